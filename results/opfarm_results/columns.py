@@ -8,7 +8,7 @@ import numpy as np
 from opfarm_results import float16
 from opfarm_results.measurement import Deviation, Measurement, Usage
 from opfarm_results.records import Outcome, Result
-from opfarm_suites.expected import Allowance
+from opfarm_suites.expected import Allowance, Caveat
 from opfarm_suites.tensor import Array
 
 # The orders and bits below are stored, so they may only grow at the end.
@@ -23,10 +23,12 @@ DEVIATION_BITS = {
     Deviation.OUT_OF_BOUNDS: 16,
     Deviation.NOT_EXACT: 32,
 }
-WRONG_SHAPE = 64
+WRONG_SHAPE, ROUNDED_INPUT = 64, 128
 
 # The bits of `usage`: whether the allowance was measured, and which fields of its Usage are not 0.
-KNOWN, OVER, FLUSHED, NON_FINITE, UNSPECIFIED = 1, 2, 4, 8, 16
+KNOWN, OVER, FLUSHED, NON_FINITE, UNSPECIFIED, INCONCLUSIVE = 1, 2, 4, 8, 16, 32
+CAVEAT_BITS = {Caveat.NAN_FROM_ROUNDING: 64, Caveat.NOTHING_SPECIFIED: 128}
+"""They hold for the whole measurement, and stand in the spare bits of the default allowance's `usage`."""
 
 NO_DISTANCE = 2**64 - 1
 """The `flushed_ulp` of a flush that led to or from NaN."""
@@ -90,6 +92,9 @@ def _figures(measurement: Measurement) -> tuple[object, ...]:
         ratios.append(np.nan if usage is None else usage.ratio)
         usages.append(0 if usage is None else _usage_bits(usage))
     deviations = 0 if measurement.wrong_shape is None else WRONG_SHAPE
+    for caveat in measurement.caveats:
+        usages[0] |= CAVEAT_BITS.get(caveat, 0)
+        deviations |= ROUNDED_INPUT if caveat is Caveat.ROUNDED_INPUT else 0
     flushed_ulp = 0
     for deviation, tally in measurement.deviations.items():
         deviations |= DEVIATION_BITS[deviation]
@@ -116,4 +121,5 @@ def _usage_bits(usage: Usage) -> int:
         | (FLUSHED if usage.flushed else 0)
         | (NON_FINITE if usage.non_finite else 0)
         | (UNSPECIFIED if usage.unspecified else 0)
+        | (INCONCLUSIVE if usage.inconclusive else 0)
     )

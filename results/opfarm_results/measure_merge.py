@@ -41,6 +41,7 @@ def merge(a: Measurement, b: Measurement) -> Measurement:
         binades=_union(a.binades, b.binades, max),
         flushed_abs=max(a.flushed_abs, b.flushed_abs),
         integer_error=max(a.integer_error, b.integer_error),
+        caveats=_union(a.caveats, b.caveats, min),
         output_hash=output_hash,
     )
 
@@ -74,6 +75,7 @@ def _usage(a: Usage, b: Usage) -> Usage:
         flushed=a.flushed + b.flushed,
         non_finite=a.non_finite + b.non_finite,
         unspecified=a.unspecified or b.unspecified,
+        inconclusive=max(a.inconclusive, b.inconclusive),
     )
 
 

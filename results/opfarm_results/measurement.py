@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from opfarm_suites.expected import Allowance
+from opfarm_suites.expected import Allowance, Caveat
 from opfarm_suites.record import Record
 from opfarm_suites.tensor import Array, DType
 
@@ -83,6 +83,8 @@ class Usage(Record):
     """The number of NaN and infinity mismatches at elements for which it promises something."""
     unspecified: bool = False
     """Whether an element differs for which it promises nothing."""
+    inconclusive: str = ""
+    """Why a wrong output could be within it. Empty where a pass means something."""
 
 
 class Measurement(Record):
@@ -105,6 +107,8 @@ class Measurement(Record):
     """The greatest absolute error among flushed elements."""
     integer_error: int = 0
     """The greatest difference among integer outputs, which a limit meant for floats must not excuse."""
+    caveats: dict[Caveat, str] = Field(default_factory=dict)
+    """Each comes with the sentence that a report prints."""
     output_hash: str
     wrong_shape: str | None = None
     """What came back, when it had another shape or type. Nothing else is then measured."""

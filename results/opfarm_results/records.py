@@ -71,6 +71,8 @@ class Run(Record):
     targets: tuple[Target, ...]
     pools: dict[str, tuple[Target, ...]] = Field(default_factory=dict)
     """For each of `targets` that is a pool, by its id: the identical targets that share its work."""
+    absent: tuple[str, ...] = ()
+    """The names of the workers that it should have had, and that were offline when it was launched."""
     profile: str = "default"
     """The name of the profile that judges this run unless a report asks for another."""
     profile_source: str | None = None
@@ -169,6 +171,8 @@ class Status(StrEnum):
     UNSUPPORTED = "unsupported"
     ERROR = "error"
     MISSING = "missing"
+    INCONCLUSIVE = "inconclusive"
+    """It ran, and a wrong answer would not have failed."""
 
 
 class Finding(StrEnum):
@@ -182,3 +186,4 @@ class Finding(StrEnum):
     FLAKY = "flaky"
     ORDER_DEPENDENT = "order-dependent"
     UNSPECIFIED = "unspecified"
+    ROUNDED_INPUT = "rounded-input"

@@ -16,9 +16,9 @@ OWED = (Status.ERROR, Status.MISSING)
 """Those that leave a run incomplete. They never replace another run's result."""
 UNMEASURED = (*OWED, Status.UNSUPPORTED)
 """Those that say nothing about a target's numbers."""
-MEASURED = (Status.PASS, Status.FAIL)
+MEASURED = (Status.PASS, Status.FAIL, Status.INCONCLUSIVE)
 """Those that come with a measurement."""
-PRECEDENCE = (*FAILURES, *UNMEASURED, Status.PASS)
+PRECEDENCE = (*FAILURES, *OWED, Status.INCONCLUSIVE, Status.UNSUPPORTED, Status.PASS)
 """Of several results' statuses, the earliest here speaks for them all."""
 
 

@@ -13,7 +13,7 @@ from opfarm_results.measurement import Deviation, Measurement
 from opfarm_results.profile import FlatLimit, Policy, Profile, Terms
 from opfarm_results.records import Finding, Outcome, Status
 from opfarm_results.statuses import STATUSES
-from opfarm_suites.expected import Allowance
+from opfarm_suites.expected import Allowance, Caveat
 from opfarm_suites.tensor import Array
 
 FINDING_BITS = {finding: 1 << position for position, finding in enumerate(Finding)}
@@ -73,10 +73,12 @@ def judge(
         Finding.NOT_EXACT: (seen[Deviation.NOT_EXACT], True),
         Finding.WRONG_SHAPE: (_has(rows["deviations"], columns.WRONG_SHAPE), True),
         Finding.UNSPECIFIED: (unspecified, terms["fail_unspecified"]),
+        Finding.ROUNDED_INPUT: (_has(rows["deviations"], columns.ROUNDED_INPUT), False),
     }
 
     measured = rows["outcome"] == OUTCOMES.index(Outcome.MEASURED)
     status = _STATUS_OF_OUTCOME[rows["outcome"]]
+    status[measured & _proves_nothing(rows, terms, usage, flat)] = STATUSES.index(Status.INCONCLUSIVE)
     findings = np.zeros(len(rows), np.uint16)
     for finding, (shown, fails) in verdicts.items():
         findings |= (shown & measured) * np.uint16(FINDING_BITS[finding])
@@ -86,6 +88,15 @@ def judge(
 
 def _has(bits: Array, bit: int) -> Array:
     return (bits & bit).astype(bool)
+
+
+def _proves_nothing(rows: Array, terms: Array, usage: Array, flat: Array) -> Array:
+    """Which rows would not have failed with a wrong output. `why_inconclusive` puts the same into words."""
+    caveats = {caveat: _has(rows["usage"][:, 0], bit) for caveat, bit in columns.CAVEAT_BITS.items()}
+    all_excused = caveats[Caveat.NOTHING_SPECIFIED] & ~terms["fail_unspecified"]
+    too_wide = _has(usage, columns.INCONCLUSIVE) & ~flat
+    nothing: Array = caveats[Caveat.NAN_FROM_ROUNDING] | all_excused | too_wide
+    return nothing
 
 
 def _usage(rows: Array, terms: Array) -> Array:
@@ -162,6 +173,18 @@ def budget(
     if usage.worst is None:
         return f"nothing is promised here by {origin}" if usage.unspecified else origin
     return f"{_amount(usage.allowed, integers)} at the worst element, by {origin}"
+
+
+def why_inconclusive(
+    profile: Profile, case: CaseInfo, dimensions: Mapping[str, str], measurement: Measurement
+) -> str:
+    """The reason for a result that `judge` calls inconclusive, as whole sentences."""
+    for caveat in columns.CAVEAT_BITS:
+        if caveat in measurement.caveats:
+            return measurement.caveats[caveat]
+    terms = profile.on(dimensions).terms(case.operator, case.row, case.dtype, case.has_tolerance)
+    assert terms.allowance is not None
+    return f"By {_ORIGINS[terms.allowance]}, {measurement.usage[terms.allowance].inconclusive}."
 
 
 def _flat_amount(limit: FlatLimit, integers: bool) -> str:

@@ -18,6 +18,17 @@ class Allowance(StrEnum):
     """The tolerance that a case file gives."""
 
 
+class Caveat(StrEnum):
+    """What a reader must know about a case, whichever allowance judges it."""
+
+    ROUNDED_INPUT = "rounded-input"
+    """A finite number became infinite or zero in the tested type."""
+    NAN_FROM_ROUNDING = "nan-from-rounding"
+    """The right answer holds a NaN that such a number caused, so agreeing with it proves nothing."""
+    NOTHING_SPECIFIED = "nothing-specified"
+    """WebNN leaves every element of the outputs open."""
+
+
 @dataclass(frozen=True)
 class Limit:
     """An element is within it when it is within `ulp` steps, or within `absolute`, of the expected value.

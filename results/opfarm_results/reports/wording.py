@@ -24,6 +24,7 @@ _WORDS = {
     Status.UNSUPPORTED: "n/a",
     Status.ERROR: "error",
     Status.MISSING: "-",
+    Status.INCONCLUSIVE: "unsure",
 }
 COUNTED = {
     Status.FAIL: "failed",
@@ -32,6 +33,7 @@ COUNTED = {
     Status.UNSUPPORTED: "unsupported",
     Status.ERROR: "in error",
     Status.MISSING: "missing",
+    Status.INCONCLUSIVE: "inconclusive",
 }
 _LEGEND = {
     "ok": "within budget",

@@ -17,7 +17,7 @@ from opfarm_results.selectors import dimensions_with
 from opfarm_results.statuses import FAILURES, STATUSES
 from opfarm_results.text import printable
 
-WORST_FIRST = (*FAILURES, Status.ERROR, Status.PASS, Status.UNSUPPORTED, Status.MISSING)
+WORST_FIRST = (*FAILURES, Status.ERROR, Status.INCONCLUSIVE, Status.PASS, Status.UNSUPPORTED, Status.MISSING)
 _CODES = np.array([WORST_FIRST.index(status) for status in STATUSES])
 _NAMES = ("worker", "backend", "spec")
 _EXACT = 2**53
