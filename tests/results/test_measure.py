@@ -266,7 +266,8 @@ def assert_agrees_with_the_loop(expected, actual):
     *figures, usage = by_loop(expected, actual)
     assert [result.max_ulp, result.max_abs, counts(result), result.histogram, result.binades] == figures
     assert {
-        name: used.model_dump(exclude={"worst", "allowed"}) for name, used in result.usage.items()
+        name: used.model_dump(exclude={"worst", "allowed", "inconclusive"})
+        for name, used in result.usage.items()
     } == usage
     if result.max_ulp:
         assert result.worst.ulp == result.max_ulp
