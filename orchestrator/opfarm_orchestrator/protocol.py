@@ -103,6 +103,8 @@ class Launch(Record):
     """How many of the cases are pieces of exhaustive ones."""
     notes: tuple[str, ...] = ()
     """What was left out, and why."""
+    absent: tuple[str, ...] = ()
+    """The names of the workers that the run should have had, and that are offline."""
 
 
 class WorkerState(StrEnum):

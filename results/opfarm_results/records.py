@@ -58,6 +58,15 @@ class RunState(StrEnum):
     """Unfinished, and no process owns it."""
 
 
+class Scope(Record):
+    """The only cases that some targets of a run are to answer: those that call their kernel."""
+
+    targets: tuple[str, ...]
+    """Their ids."""
+    cases: tuple[int, ...]
+    """Positions in the run, ascending."""
+
+
 class Run(Record):
     """One launch. Its cases and targets are frozen."""
 
@@ -71,6 +80,8 @@ class Run(Record):
     targets: tuple[Target, ...]
     pools: dict[str, tuple[Target, ...]] = Field(default_factory=dict)
     """For each of `targets` that is a pool, by its id: the identical targets that share its work."""
+    scopes: tuple[Scope, ...] = ()
+    """A target that is in none of these answers every case."""
     absent: tuple[str, ...] = ()
     """The names of the workers that it should have had, and that were offline when it was launched."""
     profile: str = "default"
@@ -102,6 +113,10 @@ class Run(Record):
     def member(self, target: Target, id: str | None) -> Target | None:
         """The member of a pool that a batch names."""
         return next((member for member in self.pools.get(target.id, ()) if member.id == id), None)
+
+    def scoped(self) -> dict[str, tuple[int, ...]]:
+        """By the id of each target that answers only some of the cases, their positions."""
+        return {target: scope.cases for scope in self.scopes for target in scope.targets}
 
     @property
     def worker_ids(self) -> set[str]:

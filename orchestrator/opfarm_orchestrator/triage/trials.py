@@ -31,6 +31,8 @@ def plan_trial(
         "created": now,
         "targets": tuple(target for target, _ in targets),
         "pools": {target.id: (member,) for target, member in targets if target.id in parent.pools},
+        "scopes": (),
+        "absent": (),
         "patience": min(parent.patience, PATIENCE),
         "parent": parent.id,
         "listed": False,
