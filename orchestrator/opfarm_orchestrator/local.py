@@ -30,6 +30,10 @@ from opfarm_worker.worker import Worker, default_slots
 
 def this_machine(home: Path, backends: Iterable[str], spares: Spares) -> Machine:
     name = machine.hostname()
+    return Machine(_worker_id(home, name), name, survey([Spec(each) for each in backends], spares=spares))
+
+
+def _worker_id(home: Path, name: str) -> str:
     path = home / "machine-id"
     try:
         with FileLock(home / "machine-id.lock"):
@@ -39,8 +43,7 @@ def this_machine(home: Path, backends: Iterable[str], spares: Spares) -> Machine
     except OSError as error:  # such as after one run under sudo
         raise StorageError(f"cannot use {error.filename or path}: {error.strerror}") from error
     # With the name, so that machines which share a home folder do not share a column.
-    worker_id = hashlib.sha256(secret + name.encode()).hexdigest()[:16]
-    return Machine(worker_id, name, survey([Spec(backend) for backend in backends], spares=spares))
+    return hashlib.sha256(secret + name.encode()).hexdigest()[:16]
 
 
 @dataclass(frozen=True)
@@ -76,6 +79,7 @@ class LocalFarm(DirectFarm):
 
     def __init__(self, home: Path, *, slots: int | None = None) -> None:
         store = Store(home)
+        store.finish_migration(lambda: {_worker_id(home, machine.hostname())})
         self._broker = private_memory()
         super().__init__(home, store, Coordinator(store, Publisher(self._broker), quarantine_patience=0))
         self._home = home

@@ -141,13 +141,14 @@ def started(home: Path, settings: Settings) -> Iterator[Server]:
         coordinator = Coordinator(store, Publisher(broker.admin), quarantine_patience=QUARANTINE_PATIENCE)
         farm = stack.enter_context(closing(DirectFarm(home, store, coordinator)))
         membership = Membership(public.url, identity, roster, broker, coordinator)
-        _take_up_interrupted(farm, roster)
+        workers = {member.id for member in roster.members(workers=True)}
+        store.finish_migration(lambda: workers)
+        _take_up_interrupted(farm, workers)
         yield Server(home, public, broker.public, farm, membership, own_url, listener)
 
 
-def _take_up_interrupted(farm: DirectFarm, roster: Roster) -> None:
+def _take_up_interrupted(farm: DirectFarm, ours: set[str]) -> None:
     """Only the farm's own: a local or an imported run has none of its workers."""
-    ours = {member.id for member in roster.members(workers=True)}
     for summary in farm.runs():
         if summary.state is RunState.INTERRUPTED:
             run = farm.store.run(summary.id)

@@ -9,6 +9,7 @@ import re
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from datetime import datetime
 from pathlib import Path
 from typing import IO, Annotated
 from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
@@ -39,6 +40,8 @@ Hash = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{64}$")]
 class BundledRun(Record):
     run: Run
     state: RunState
+    stamp: datetime | None = None
+    """Its place in its home's order of launch. Without one, its date places it."""
     shards: tuple[Hash, ...]
     files: tuple[Hash, ...]
     batches: tuple[Hash, ...]
@@ -64,12 +67,13 @@ def write_runs(archive: ZipFile, store: Store, runs: Iterable[Run]) -> None:
         BundledRun(
             run=run,
             state=store.summary(run.id).state,
+            stamp=store.stamp(run.id),
             shards=tuple(map(put, _shards(store, run))),
             files=tuple(map(put, _files(store, run))),
             batches=tuple(put(batch.model_dump_json().encode()) for batch in store.batches(run.id)),
             confirmations=tuple(store.confirmations(run.id)),
         )
-        for run in runs
+        for run in store.in_launch_order(runs)
     ]
     archive.writestr(MANIFEST, Manifest(format=FORMAT, runs=tuple(bundled)).model_dump_json())
 
@@ -137,7 +141,8 @@ class _Reader:
 
     def whole(self, bundled: BundledRun) -> WholeRun:
         run = bundled.run
-        _check_run(run)
+        stamp = bundled.stamp or run.created
+        _check_run(run, stamp)
         if not _needed(run).issuperset(bundled.files):
             raise BadInput(f"run {run.id!r} carries a file that none of its targets needs.")
         shards = [PackedShard.of(packing.from_json(self._data(hash))) for hash in bundled.shards]
@@ -147,7 +152,7 @@ class _Reader:
         if any(batch.run != run.id for batch in batches):
             raise BadInput(f"run {run.id!r} carries another run's results.")
         files = [self._data(hash) for hash in bundled.files]
-        return WholeRun(run, bundled.state, shards, files, batches, bundled.confirmations)
+        return WholeRun(run, bundled.state, stamp, shards, files, batches, bundled.confirmations)
 
     def _data(self, hash: str) -> bytes:
         data = self._member(f"data/{hash}", MAX_FILE_BYTES)
@@ -184,9 +189,9 @@ def _check_format(manifest: bytes) -> None:
         raise BadInput(f"it has format {format}, and this opfarm reads format {FORMAT}. Upgrade opfarm.")
 
 
-def _check_run(run: Run) -> None:
+def _check_run(run: Run, stamp: datetime) -> None:
     if not re.fullmatch(r"\w[\w.:+-]{0,99}", run.id, re.ASCII):
         raise BadInput(f"{run.id[:100]!r} is not a run's id.")
-    if run.created.tzinfo is None or not 1970 < run.created.year < 3000:
+    if any(when.tzinfo is None or not 1970 < when.year < 3000 for when in (run.created, stamp)):
         raise BadInput(f"run {run.id!r} has a date without a time zone, or out of range.")
     profile_of(run)

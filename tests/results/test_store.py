@@ -4,7 +4,6 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from datetime import datetime
 
 import pytest
 
@@ -122,7 +121,6 @@ def test_find(store):
         store.find(None)
     for id, label in [("abc1", "nightly"), ("abd2", "nightly"), ("x%", "abc"), ("y", "abc1")]:
         store.create_run(run(id, target("a"), label=label), SHARDS)
-    store.create_run(run("old", created=datetime.fromisoformat("2026-01-01T05:00+09:00")), [])
     names = [None, "nightly", "abd", "abc", "abc1", "x%"]
     assert [store.find(name).id for name in names] == ["y", "abd2", "abd2", "x%", "abc1", "x%"]
     for name, message in [

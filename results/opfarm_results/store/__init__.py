@@ -3,8 +3,9 @@
 `Store` draws the transactions and takes the locks. Each module beside it knows its own tables.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack
+from datetime import datetime
 from importlib.resources import files
 from pathlib import Path
 
@@ -14,7 +15,7 @@ from opfarm_results.confirmation import Confirmation
 from opfarm_results.database import Database
 from opfarm_results.encoding import PackedBatch, PackedShard
 from opfarm_results.records import Batch, Run, RunState
-from opfarm_results.store import batches, blobs, confirmations, importing, runs
+from opfarm_results.store import batches, blobs, confirmations, importing, launch_order, runs
 from opfarm_results.store.batches import StoredColumns
 from opfarm_results.store.importing import WholeRun
 from opfarm_results.store.ownership import Ownership
@@ -46,7 +47,7 @@ class Store:
         """A case's position counts through the shards in order. The run starts as `running`."""
         packed = [PackedShard.of(shard) for shard in shards]
         with self._db.transaction() as c:
-            runs.insert(c, run, packed)
+            runs.insert(c, run, packed, launch_order.next_stamp(c, run.created))
             if not run.listed:
                 runs.unlist(c, run)
 
@@ -60,10 +61,34 @@ class Store:
             return runs.find(c, name)
 
     def runs(self) -> list[RunSummary]:
-        """The latest first."""
+        """In the order of launch, the latest first."""
         with self._db.reading() as c:
             stored = runs.listed(c)
         return [self._current(summary) for summary in stored]
+
+    def in_launch_order(self, some: Iterable[Run]) -> list[Run]:
+        """Each of these runs once, the oldest first. Their dates may say otherwise, since clocks err."""
+        by_id = {run.id: run for run in some}
+        with self._db.reading() as c:
+            return sorted(by_id.values(), key=lambda run: launch_order.position(c, run.id))
+
+    def stamp(self, id: str) -> datetime:
+        """What places the run in the order of launch. It goes with the run to another home."""
+        with self._db.reading() as c:
+            return launch_order.position(c, id).stamp
+
+    def finish_migration(self, own_workers: Callable[[], set[str]]) -> None:
+        """Puts in order the runs that an older opfarm launched here after the clock had gone back.
+
+        The ids of this home's workers tell them from imported runs, which keep the place of their date.
+        """
+        with self._db.reading() as c:
+            unplaced = [runs.get(c, id) for id in launch_order.unplaced(c)]
+        ours = own_workers() if unplaced else set()
+        if launched := [run.id for run in unplaced if run.worker_ids & ours]:
+            with self._db.transaction() as c:
+                for id in launched:
+                    launch_order.place_as_launched(c, id)
 
     def unlisted(self, parent: str | None) -> list[str]:
         """The ids of the runs that serve this one, or else a command. The latest first."""
@@ -78,6 +103,10 @@ class Store:
     def set_state(self, id: str, state: RunState) -> None:
         with self._db.transaction() as c:
             runs.set_state(c, id, state)
+
+    def set_launcher(self, id: str, login: str) -> None:
+        with self._db.transaction() as c:
+            runs.set_launcher(c, id, login)
 
     def prune(self, ids: Iterable[str]) -> None:
         """Delete these runs, and every blob that no run needs. If one is running, none is deleted."""

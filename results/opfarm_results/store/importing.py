@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from sqlite3 import Connection
 
 from opfarm_results.confirmation import Confirmation
 from opfarm_results.encoding import PackedBatch, PackedShard, unpack_infos
 from opfarm_results.records import Run, RunState
-from opfarm_results.store import batches, blobs, confirmations, runs
+from opfarm_results.store import batches, blobs, confirmations, launch_order, runs
 from opfarm_suites.errors import BadInput
 
 
@@ -17,6 +18,8 @@ class WholeRun:
 
     run: Run
     state: RunState
+    stamp: datetime
+    """Its place in the order of launch, in the home that it comes from."""
     shards: Sequence[PackedShard]
     files: Sequence[bytes]
     batches: Sequence[PackedBatch]
@@ -31,7 +34,7 @@ def absorb(c: Connection, whole: WholeRun) -> None:
         if runs.get(c, run.id) != run or ours != theirs:
             raise BadInput(f"this home has a different run with the id {run.id!r}.")
     else:
-        runs.insert(c, run, whole.shards)
+        runs.insert(c, run, whole.shards, launch_order.imported_stamp(c, whole.stamp))
     for data in whole.files:
         blobs.put(c, data)
     added = sum(batches.add(c, batch) for batch in whole.batches)

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable
-from datetime import UTC, datetime
+from datetime import datetime
 from importlib.resources import files
 from sqlite3 import Connection, Row
 
@@ -10,7 +10,7 @@ from opfarm_results.case_info import CaseInfo
 from opfarm_results.database import statements
 from opfarm_results.encoding import PackedShard, unpack_infos
 from opfarm_results.records import Run, RunState
-from opfarm_results.store import blobs
+from opfarm_results.store import blobs, launch_order
 from opfarm_suites import packing
 from opfarm_suites.errors import BadInput, unknown
 from opfarm_suites.record import Record
@@ -29,23 +29,24 @@ class RunSummary(Record):
     done: int
     """The results stored, errors included."""
     errors: int
+    launched_by: str | None = None
+    """The login that launched it on a served farm."""
 
     @property
     def total(self) -> int:
         return self.cases * self.targets
 
 
-def insert(c: Connection, run: Run, packed: Iterable[PackedShard]) -> None:
+def insert(c: Connection, run: Run, packed: Iterable[PackedShard], stamp: datetime) -> None:
+    """`stamp` is its place in the order of launch."""
     if exists(c, run.id):
         raise BadInput(f"there is already a run {run.id!r}.")
     if len({target.id for target in run.targets}) < len(run.targets):
         raise BadInput(f"run {run.id!r} names a target twice.")
     stored = [(shard.size, blobs.put(c, shard.cases), blobs.put(c, shard.infos)) for shard in packed]
-    created = run.created.astimezone(UTC).isoformat(timespec="microseconds")
+    times = map(launch_order.as_text, (run.created, stamp))
     counts = sum(size for size, _, _ in stored), len(run.targets)
-    c.execute(
-        _SQL["put_run"], (run.id, run.label, created, json.dumps(run.suites), RunState.RUNNING, *counts)
-    )
+    c.execute(_SQL["put_run"], (run.id, run.label, *times, json.dumps(run.suites), RunState.RUNNING, *counts))
     c.execute(_SQL["put_plan"], (run.id, run.model_dump_json()))
     c.executemany(_SQL["put_target"], [(run.id, target.id) for target in run.targets])
     for hash in {hash for target in run.targets for hash in target.files.values()}:
@@ -64,6 +65,10 @@ def unlist(c: Connection, run: Run) -> None:
 def set_state(c: Connection, id: str, state: RunState) -> None:
     _row(c, "summary", id)
     c.execute(_SQL["set_state"], (state.value, id))
+
+
+def set_launcher(c: Connection, id: str, login: str) -> None:
+    c.execute(_SQL["set_launcher"], (login, id))
 
 
 def count(c: Connection, id: str, *, done: int, errors: int) -> None:
@@ -142,4 +147,5 @@ def _row(c: Connection, query: str, id: str) -> Row:
 
 
 def _summary(row: Row) -> RunSummary:
-    return RunSummary.model_validate({**row, "suites": json.loads(row["suites"])})
+    fields = {name: row[name] for name in RunSummary.model_fields}
+    return RunSummary.model_validate(fields | {"suites": json.loads(row["suites"])})

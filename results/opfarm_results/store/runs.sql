@@ -1,5 +1,5 @@
 -- name: put_run
-INSERT INTO runs (id, label, created, suites, state, cases, targets) VALUES (?, ?, ?, ?, ?, ?, ?);
+INSERT INTO runs (id, label, created, launched, suites, state, cases, targets) VALUES (?, ?, ?, ?, ?, ?, ?, ?);
 
 -- name: put_plan
 INSERT INTO plans (run, record) VALUES (?, ?);
@@ -23,14 +23,14 @@ SELECT record FROM plans WHERE run = ?;
 SELECT * FROM runs WHERE id = ?;
 
 -- name: summaries
-SELECT * FROM runs WHERE id NOT IN (SELECT run FROM unlisted) ORDER BY created DESC, rowid DESC;
+SELECT * FROM runs WHERE id NOT IN (SELECT run FROM unlisted) ORDER BY launched DESC, rowid DESC;
 
 -- name: named
 SELECT * FROM runs WHERE ?1 IN (id, label)
-ORDER BY id != ?1, id IN (SELECT run FROM unlisted), created DESC, rowid DESC LIMIT 1;
+ORDER BY id != ?1, id IN (SELECT run FROM unlisted), launched DESC, rowid DESC LIMIT 1;
 
 -- name: unlisted
-SELECT id FROM unlisted JOIN runs ON id = run WHERE parent IS ? ORDER BY created DESC;
+SELECT id FROM unlisted JOIN runs ON id = run WHERE parent IS ? ORDER BY launched DESC;
 
 -- name: target
 SELECT id FROM targets WHERE run = ? AND id = ?;
@@ -43,6 +43,9 @@ SELECT * FROM shards WHERE run = ? ORDER BY number;
 
 -- name: set_state
 UPDATE runs SET state = ? WHERE id = ?;
+
+-- name: set_launcher
+UPDATE runs SET launched_by = ? WHERE id = ?;
 
 -- name: count_batch
 UPDATE runs SET done = done + ?, errors = errors + ? WHERE id = ?;
