@@ -160,11 +160,17 @@ class Report(Record):
     failed: bool
     passed: bool
     """These two say whether any result did."""
+    inconclusive: int = 0
+    """How many results are."""
+    absent: int = 0
+    """How many workers were."""
 
 
 COMPLETE_HEADER = "Opfarm-Complete"
 FAILED_HEADER = "Opfarm-Failed"
 PASSED_HEADER = "Opfarm-Any-Passed"
+INCONCLUSIVE_HEADER = "Opfarm-Inconclusive"
+ABSENT_HEADER = "Opfarm-Absent"
 NOT_IN_VERSION_STATUS = 409
 
 

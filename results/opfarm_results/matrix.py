@@ -73,6 +73,8 @@ class Matrix:
     """For each column, from the latest run that probed it."""
     pieces: Mapping[str, Pieces]
     """By the id of each exhaustive case."""
+    absent: tuple[str, ...]
+    """The names of the workers that a run should have had, and for which no other of the runs stands in."""
 
     @classmethod
     def load(
@@ -104,7 +106,8 @@ class Matrix:
         if cases and not kept:
             raise BadInput("none of the chosen cases was run on any of the chosen targets.")
         traits = _traits(store, runs, columns)
-        return cls(store, tuple(runs), states, profile, kept, columns, grid, traits, pieces)
+        absent = merging.absent_workers(runs, merged, wanted, on)
+        return cls(store, tuple(runs), states, profile, kept, columns, grid, traits, pieces, absent)
 
     @property
     def complete(self) -> bool:
@@ -120,6 +123,11 @@ class Matrix:
     def passed(self) -> bool:
         """Whether any result did."""
         return bool(among(self.grid["status"], (Status.PASS,)).any())
+
+    @property
+    def inconclusive(self) -> int:
+        """How many results are."""
+        return int(among(self.grid["status"], (Status.INCONCLUSIVE,)).sum())
 
     @property
     def state(self) -> RunState:

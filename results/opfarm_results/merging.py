@@ -11,9 +11,10 @@ from opfarm_results.columns import TargetResults
 from opfarm_results.confirmation import Confirmation, Nature
 from opfarm_results.profile import Profile
 from opfarm_results.records import Finding, Run, Status, Target
-from opfarm_results.selectors import facts_of
+from opfarm_results.selectors import Selector, facts_of
 from opfarm_results.statuses import OWED, STATUSES, among
 from opfarm_results.verdict import FINDING_BITS, Verdicts, judge
+from opfarm_suites.globs import matches_folded
 from opfarm_suites.suite import select
 from opfarm_suites.tensor import Array
 
@@ -82,6 +83,32 @@ def suffixed(case: CaseInfo, numerics: int, repeat: int = 0) -> CaseInfo:
 def plain_id(case: CaseInfo) -> str:
     """A case's id as its run has it, without any suffix from a merge."""
     return case.id.rpartition(f"~{case.digest[:8]}.")[0] or case.id
+
+
+def absent_workers(
+    runs: Sequence[Run], merged: MergedCases, wanted: Array, on: Sequence[str]
+) -> tuple[str, ...]:
+    """Those that a run lacked, unless other runs gave them all of its wanted cases.
+
+    Only the name of an absent worker is known, so only a selector by `worker` can leave it out.
+    """
+    globs = [each.glob.casefold() for each in map(Selector.parse, on) if each.key == "worker"]
+    present = [{member.worker for target in run.targets for member in run.members(target)} for run in runs]
+
+    def lacking(name: str, places: Array) -> bool:
+        owed = wanted.copy()
+        for workers, given in zip(present, merged.places, strict=True):
+            if name in workers:
+                owed[given] = False
+        return bool(owed[places].any())
+
+    names = (
+        name
+        for run, places in zip(runs, merged.places, strict=True)
+        for name in run.absent
+        if (not globs or matches_folded(name, globs)) and lacking(name, places)
+    )
+    return tuple(dict.fromkeys(names))
 
 
 class Overlay:
