@@ -12,7 +12,7 @@ from opfarm_results.columns import COLUMNS, OUTCOMES, TargetResults
 from opfarm_results.database import statements
 from opfarm_results.encoding import LAYOUT, PackedBatch, unpack_batch
 from opfarm_results.records import Batch, Outcome
-from opfarm_results.store import runs
+from opfarm_results.store import runs, scopes
 from opfarm_results.traits import Traits
 from opfarm_suites.errors import BadInput
 from opfarm_suites.tensor import Array
@@ -38,7 +38,8 @@ def add(c: Connection, batch: PackedBatch) -> int:
     before: dict[int, int] = {}
     for row in c.execute(_SQL["job_columns"], (batch.run, batch.target, batch.shard)).fetchall():
         before.update(_rows(c, row)[["case", "outcome"]].tolist())
-    news = {case for case in batch.cases if before.get(case, _ERROR) == _ERROR}
+    planned = scopes.planned(c, batch.run, batch.target, batch.cases)
+    news = {case for case in planned if before.get(case, _ERROR) == _ERROR}
     if not news:
         return 0
     batch = batch.only(news)
@@ -83,7 +84,10 @@ def by_target(c: Connection, id: str) -> Iterator[TargetResults]:
 def pending(c: Connection, id: str, *, errors: bool) -> dict[tuple[str, int], tuple[int, ...]]:
     shards = runs.shards(c, id)
     cases = sum(shard["size"] for shard in shards)
-    open_ = {target.id: np.ones(cases, bool) for target in runs.get(c, id).targets}
+    run = runs.get(c, id)
+    open_ = {target.id: np.ones(cases, bool) for target in run.targets}
+    for target, positions in run.scoped().items():
+        open_[target] = np.isin(np.arange(cases), positions)
     for stored in columns(c, id):
         open_[stored.target][stored.rows["case"]] = errors & (stored.rows["outcome"] == _ERROR)
     found = {}

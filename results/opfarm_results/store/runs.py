@@ -10,7 +10,7 @@ from opfarm_results.case_info import CaseInfo
 from opfarm_results.database import statements
 from opfarm_results.encoding import PackedShard, unpack_infos
 from opfarm_results.records import Run, RunState
-from opfarm_results.store import blobs, launch_order
+from opfarm_results.store import blobs, launch_order, scopes
 from opfarm_suites import packing
 from opfarm_suites.errors import BadInput, unknown
 from opfarm_suites.record import Record
@@ -31,10 +31,12 @@ class RunSummary(Record):
     errors: int
     launched_by: str | None = None
     """The login that launched it on a served farm."""
+    unplanned: int = 0
+    """How many pairs of a case and a target it leaves out, as the case does not call the target's kernel."""
 
     @property
     def total(self) -> int:
-        return self.cases * self.targets
+        return self.cases * self.targets - self.unplanned
 
 
 def insert(c: Connection, run: Run, packed: Iterable[PackedShard], stamp: datetime) -> None:
@@ -49,6 +51,7 @@ def insert(c: Connection, run: Run, packed: Iterable[PackedShard], stamp: dateti
     c.execute(_SQL["put_run"], (run.id, run.label, *times, json.dumps(run.suites), RunState.RUNNING, *counts))
     c.execute(_SQL["put_plan"], (run.id, run.model_dump_json()))
     c.executemany(_SQL["put_target"], [(run.id, target.id) for target in run.targets])
+    scopes.put(c, run, cases=counts[0])
     for hash in {hash for target in run.targets for hash in target.files.values()}:
         c.execute(_SQL["put_file"], (run.id, hash))
         blobs.release(c, hash)

@@ -14,7 +14,10 @@ export async function runsPage(main, { visitor, signal }) {
   put(main, pageTitle("Runs", "The latest first.", launch), list);
   const line = (run) => [
     runLink(run),
-    [stateWord(run.state), run.state === "running" && progressBar(run.done, run.cases * run.targets)],
+    [
+      stateWord(run.state),
+      run.state === "running" && progressBar(run.done, run.cases * run.targets - run.unplanned),
+    ],
     run.suites.join(", "),
     grouped(run.cases),
     grouped(run.targets),
