@@ -24,8 +24,10 @@ from opfarm_orchestrator.access.records import (
 from opfarm_orchestrator.direct import load_matrix
 from opfarm_orchestrator.libraries.catalog import NotInVersion
 from opfarm_orchestrator.protocol import (
+    ABSENT_HEADER,
     COMPLETE_HEADER,
     FAILED_HEADER,
+    INCONCLUSIVE_HEADER,
     NOT_IN_VERSION_STATUS,
     PASSED_HEADER,
     Launch,
@@ -85,7 +87,15 @@ class RemoteFarm:
         complete, failed, passed = (
             response.headers[name] == "true" for name in (COMPLETE_HEADER, FAILED_HEADER, PASSED_HEADER)
         )
-        return Report(content=response.content, complete=complete, failed=failed, passed=passed)
+        inconclusive, absent = (int(response.headers.get(n, 0)) for n in (INCONCLUSIVE_HEADER, ABSENT_HEADER))
+        return Report(
+            content=response.content,
+            complete=complete,
+            failed=failed,
+            passed=passed,
+            inconclusive=inconclusive,
+            absent=absent,
+        )
 
     @contextmanager
     def matrix(self, request: ReportRequest) -> Iterator[Matrix]:

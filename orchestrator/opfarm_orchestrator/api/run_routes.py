@@ -11,8 +11,10 @@ from starlette.concurrency import run_in_threadpool
 from opfarm_orchestrator.api.gate import IS_OPERATOR, IS_READER
 from opfarm_orchestrator.direct import DirectFarm
 from opfarm_orchestrator.protocol import (
+    ABSENT_HEADER,
     COMPLETE_HEADER,
     FAILED_HEADER,
+    INCONCLUSIVE_HEADER,
     PASSED_HEADER,
     Launch,
     ProfileSource,
@@ -83,6 +85,8 @@ def router(farm: DirectFarm) -> APIRouter:
             COMPLETE_HEADER: str(made.complete).lower(),
             FAILED_HEADER: str(made.failed).lower(),
             PASSED_HEADER: str(made.passed).lower(),
+            INCONCLUSIVE_HEADER: str(made.inconclusive),
+            ABSENT_HEADER: str(made.absent),
         }
         return Response(made.content, media_type=request.format.media_type, headers=headers)
 
