@@ -136,7 +136,12 @@ class DirectFarm:
                 matrix, request.format, by_device=request.by_device, width=request.width, color=request.color
             )
             return Report(
-                content=content, complete=matrix.complete, failed=matrix.failed, passed=matrix.passed
+                content=content,
+                complete=matrix.complete,
+                failed=matrix.failed,
+                passed=matrix.passed,
+                inconclusive=matrix.inconclusive,
+                absent=len(matrix.absent),
             )
 
     @contextmanager
