@@ -59,6 +59,8 @@ class Client:
         launch = self._farm.launch(request)
         for note in (*notes, *launch.notes):
             log.info("%s", note)
+        if launch.absent:
+            log.warning("Run %s lacks workers that are offline: %s", launch.run, ", ".join(launch.absent))
         return launch.run
 
     def wait(self, run: str, *, timeout: float | None = None) -> RunState:

@@ -141,6 +141,10 @@ class WorkerView(Record):
     """Further devices, which a run takes only when it names them."""
     quarantined: tuple[Quarantine, ...]
     unavailable: dict[str, str]
+    drained: bool = False
+    """It stays true while `state` says `offline`."""
+    lost: tuple[str, ...] = ()
+    """The devices that it once offered and no longer finds, each as a spec and the device's name."""
 
 
 class ReportRequest(Record):

@@ -142,6 +142,9 @@ class RemoteFarm:
     def drain(self, worker: str, drained: bool) -> None:
         self._api.send("POST", f"/workers/{_quoted(worker)}/{'drain' if drained else 'resume'}")
 
+    def forget_losses(self, worker: str) -> None:
+        self._api.send("POST", f"/workers/{_quoted(worker)}/forget")
+
     def remove(self, worker: str) -> None:
         self._api.send("DELETE", f"/workers/{_quoted(worker)}")
 

@@ -38,6 +38,10 @@ class Offer(Record):
     def usual(self) -> bool:
         return self.named or self.device.usual
 
+    @property
+    def title(self) -> str:
+        return f"{Spec(self.backend, variant=self.device.variant or None)} {self.device.name}".strip()
+
     def fits(self, spec: Spec) -> bool:
         """Whether the spec names this device, and asks only for options that it has."""
         device = self.device
@@ -51,12 +55,19 @@ class Offer(Record):
         )
 
 
+MAX_OFFERS = 256
+
+
 class Inventory(Record):
     machine: dict[str, str] = Field(default_factory=dict)
     """The dimensions that all of its targets share, tags included."""
-    offers: tuple[Offer, ...] = Field(default=(), max_length=256)
+    offers: tuple[Offer, ...] = Field(default=(), max_length=MAX_OFFERS)
     unavailable: dict[str, str] = Field(default_factory=dict)
     """For each backend that it cannot run: why not, and what would mend it."""
+    only: tuple[str, ...] = ()
+    """The specs to which its owner has limited it, if any."""
+    lost: tuple[Offer, ...] = Field(default=(), max_length=MAX_OFFERS)
+    """What it once offered and no longer finds. The coordinator keeps this list, and not the worker."""
 
     def target(
         self,

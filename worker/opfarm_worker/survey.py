@@ -60,7 +60,7 @@ def limited(inventory: Inventory, only: Sequence[Spec]) -> Inventory:
             kept.append(offer.model_copy(update={"named": True}))
         elif None in variants:
             kept.append(offer)
-    return inventory.model_copy(update={"offers": tuple(kept)})
+    return inventory.model_copy(update={"offers": tuple(kept), "only": tuple(map(str, only))})
 
 
 def installed_state() -> frozenset[tuple[str, int]]:

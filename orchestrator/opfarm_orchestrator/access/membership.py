@@ -74,6 +74,11 @@ class Membership:
         self.roster.drain(worker, drained)
         self._coordinator.drain(worker.id, drained)
 
+    def forget_losses(self, worker: Member) -> None:
+        self._coordinator.forget_losses(worker.id)
+        self.roster.record_inventory(worker.id, self._coordinator.inventory(worker.id))
+        log.info("lost devices forgotten", extra={"worker": worker.name})
+
     def broker_for(self, worker: Member | None) -> BrokerAccess:
         """With no password: a worker derives its own."""
         return self._broker.public.model_copy(
@@ -89,7 +94,8 @@ class Membership:
             or now - self._recorded.setdefault(worker.id, now) > _CONTACT_SECONDS
         ):
             self._recorded[worker.id] = now
-            await asyncio.to_thread(self.roster.record_contact, worker.id, datetime.now(UTC), beat.inventory)
+            inventory = self._coordinator.inventory(worker.id) if beat.inventory else None
+            await asyncio.to_thread(self.roster.record_contact, worker.id, datetime.now(UTC), inventory)
         return orders
 
     def _check_room(self) -> None:

@@ -159,6 +159,10 @@ class Roster:
                 _SQL["contact"], (when.timestamp(), inventory and inventory.model_dump_json(), worker_id)
             )
 
+    def record_inventory(self, worker_id: str, inventory: Inventory) -> None:
+        with self._db.transaction() as c:
+            c.execute(_SQL["put_inventory"], (inventory.model_dump_json(), worker_id))
+
     def fleet(self) -> list[tuple[Presence, str]]:
         """Each worker as it was last known, with the hash of its broker password."""
         with self._db.reading() as c:

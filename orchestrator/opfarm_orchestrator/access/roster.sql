@@ -25,6 +25,9 @@ SELECT * FROM members ORDER BY created;
 -- name: remove
 UPDATE members SET removed = 1, inventory = NULL WHERE id = ?;
 
+-- name: put_inventory
+UPDATE members SET inventory = ? WHERE id = ?;
+
 -- name: drain
 UPDATE members SET drained = ? WHERE id = ?;
 

@@ -57,6 +57,11 @@ def router(farm: DirectFarm, membership: Membership) -> APIRouter:
     def resume(name: str) -> None:
         membership.drain(roster.find(name, workers=True), False)
 
+    @routes.post("/workers/{name:path}/forget", dependencies=[IS_OPERATOR], status_code=204)
+    def forget(name: str) -> None:
+        """Runs stop expecting the devices that the worker has lost."""
+        membership.forget_losses(roster.find(name, workers=True))
+
     @routes.delete("/workers/{name:path}", dependencies=[IS_OPERATOR], status_code=204)
     def remove(name: str) -> None:
         membership.remove(roster.find(name, workers=True))

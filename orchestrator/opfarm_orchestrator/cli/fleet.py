@@ -158,6 +158,7 @@ def workers(context: typer.Context, json: options.Json = False, local: options.L
     if context.invoked_subcommand:
         return
     from opfarm_orchestrator.connect import connect
+    from opfarm_orchestrator.protocol import WorkerState
 
     with connect(local=local) as farm:
         views = farm.workers()
@@ -169,7 +170,7 @@ def workers(context: typer.Context, json: options.Json = False, local: options.L
     rows = (
         (
             w.name,
-            w.state,
+            f"{w.state}, drained" if w.drained and w.state is WorkerState.OFFLINE else w.state,
             output.ago(w.last_contact),
             w.dimensions.get("os", ""),
             " ".join(t.spec for t in w.targets),
@@ -178,6 +179,8 @@ def workers(context: typer.Context, json: options.Json = False, local: options.L
     )
     output.print_table(("WORKER", "STATE", "CONTACT", "OS", "TARGETS"), rows)
     for view in views:
+        if view.lost:
+            print(printable(f"\n{view.name} no longer finds {', '.join(view.lost)}.", lines=True))
         for quarantine in view.quarantined:
             print(
                 printable(f"\n{view.name}: {quarantine.spec} is quarantined: {quarantine.reason}", lines=True)
@@ -202,6 +205,16 @@ def resume(worker: WorkerName) -> None:
     with connect_served() as farm:
         farm.drain(worker, False)
     output.note(f"{worker} gets jobs again.")
+
+
+@workers_app.command(epilog=example("opfarm workers forget mac-mini"))
+def forget(worker: WorkerName) -> None:
+    """Stop expecting the devices that a worker no longer finds."""
+    from opfarm_orchestrator.connect import connect_served
+
+    with connect_served() as farm:
+        farm.forget_losses(worker)
+    output.note(f"Later runs expect of {worker} only what it offers now.")
 
 
 @workers_app.command(epilog=example("opfarm workers remove old-laptop"))

@@ -11,6 +11,7 @@ from opfarm_orchestrator.coordination.active_run import ActiveRun, senders_of
 from opfarm_orchestrator.coordination.deadlines import Deadlines
 from opfarm_orchestrator.coordination.dispatch import REST_SECONDS, Dispatcher
 from opfarm_orchestrator.coordination.fleet import Obstacle, Presence
+from opfarm_orchestrator.coordination.losses import with_losses
 from opfarm_orchestrator.coordination.muster import muster, progress_of
 from opfarm_orchestrator.coordination.schedule import Schedule
 from opfarm_orchestrator.planning.plan import Plan
@@ -22,6 +23,7 @@ from opfarm_results.records import Batch, Run, RunState, Target
 from opfarm_results.store import Store
 from opfarm_suites.errors import BadInput
 from opfarm_suites.expected import NUMERICS_VERSION
+from opfarm_worker.inventory import Inventory
 from opfarm_worker.messages import HEARTBEAT_SECONDS, Heartbeat, Orders
 from opfarm_worker.transport import Publisher
 from opfarm_worker.uplink import Dismissed, Refused
@@ -82,6 +84,16 @@ class Coordinator:
         with self._lock:
             self._fleet[worker_id].drained = drained
 
+    def inventory(self, worker_id: str) -> Inventory:
+        """With the devices that the worker has lost."""
+        with self._lock:
+            return self._presence(worker_id).inventory
+
+    def forget_losses(self, worker_id: str) -> None:
+        with self._lock:
+            presence = self._presence(worker_id)
+            presence.inventory = presence.inventory.model_copy(update={"lost": ()})
+
     def workers(self) -> list[WorkerView]:
         with self._lock:
             fleet = [(presence, len(self._schedule.leases(id))) for id, presence in self._fleet.items()]
@@ -89,7 +101,10 @@ class Coordinator:
         return sorted((presence.view(jobs, now) for presence, jobs in fleet), key=lambda view: view.name)
 
     def roll_call(self) -> list[tuple[Machine, WorkerState]]:
-        """Asks for fresh heartbeats first, so that a plan sees a build that was installed a moment ago."""
+        """Asks for fresh heartbeats first, so that a plan sees a build that was installed a moment ago.
+
+        A drained worker is called drained even while it is offline, since no run expects it.
+        """
         with self._lock:
             asked = time.monotonic()
             due = [p for p in self._fleet.values() if p.online(asked) or p.expected(asked)]
@@ -107,7 +122,7 @@ class Coordinator:
             )
             now = time.monotonic()
             fleet = sorted(self._fleet.values(), key=lambda presence: presence.name)
-            return [(presence.machine, presence.state(0, now)) for presence in fleet]
+            return [(p.machine, WorkerState.DRAINED if p.drained else p.state(0, now)) for p in fleet]
 
     def reachable(self, target: Target) -> bool:
         with self._lock:
@@ -118,6 +133,8 @@ class Coordinator:
         with self._lock:
             now = time.monotonic()
             presence = self._presence(worker_id)
+            if beat.inventory:
+                beat = beat.model_copy(update={"inventory": with_losses(presence.inventory, beat.inventory)})
             if died_with := presence.hear(beat, now):
                 log.warning("a worker died", extra={"worker": presence.name, "jobs": len(died_with)})
                 self._schedule.release_all(worker_id)

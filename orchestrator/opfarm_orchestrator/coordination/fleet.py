@@ -113,4 +113,6 @@ class Presence:
             on_request=tuple(o for o in self.inventory.offers if not o.usual or o.backend in IN_BROWSER),
             quarantined=self.beat.quarantined if self.beat else (),
             unavailable=self.inventory.unavailable,
+            drained=self.drained,
+            lost=tuple(offer.title for offer in self.inventory.lost),
         )

@@ -49,7 +49,7 @@ function invitationOf({ expires, sh, powershell, loopback }) {
 
 function workerCard(worker, operator) {
   const { os, os_version: version, arch, cpu } = worker.dimensions;
-  const verb = worker.state === "drained" ? "resume" : "drain";
+  const verb = worker.drained ? "resume" : "drain";
   const order = () => call("POST", `/api/v1/workers/${encodeURIComponent(worker.id)}/${verb}`);
   const device = ([key, targets]) => [
     link({ page: "device", worker: worker.id, device: key }, deviceName(targets[0])),
@@ -65,6 +65,8 @@ function workerCard(worker, operator) {
     ),
     h("p.note", [os, version, arch, cpu].filter(Boolean).join(" · ")),
     worker.state === "offline" && h("p.note", "Last contact: ", when(worker.last_contact)),
+    worker.state === "offline" && worker.drained && h("p.note", "It is drained, so no run expects it."),
+    worker.lost.length > 0 && h("p.bad", `It no longer finds ${worker.lost.join(", ")}.`),
     factList([...groupBy(worker.targets, (target) => target.device)].map(device)),
     worker.quarantined.map(quarantineOf),
   );
