@@ -57,8 +57,12 @@ class Score:
         return sum(self[status] for status in UNMEASURED)
 
     @property
+    def inconclusive(self) -> int:
+        return self[Status.INCONCLUSIVE]
+
+    @property
     def verdict(self) -> Status:
-        """The worst failure; else why some case has no measurement; else a pass."""
+        """The worst failure; else why some case is not known to be right; else a pass."""
         worst = (status for status in PRECEDENCE if self[status])
         return next(worst, Status.MISSING)
 

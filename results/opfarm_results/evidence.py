@@ -7,7 +7,8 @@ from opfarm_results.records import Finding, Status
 from opfarm_results.selectors import facts_of
 from opfarm_results.spelling import show
 from opfarm_results.text import printable, shorten
-from opfarm_results.verdict import budget
+from opfarm_results.verdict import budget, why_inconclusive
+from opfarm_suites.expected import Caveat
 
 BLAME = (
     Finding.WRONG_SHAPE,
@@ -49,6 +50,28 @@ def budget_of(entry: Entry, profile: Profile) -> str:
     return printable(budget(profile, entry.case, facts_of(entry.column.target), entry.measurement))
 
 
+def caveats(entry: Entry, profile: Profile) -> str:
+    """Printable sentences on why a result is inconclusive, and on an input that its type cannot hold."""
+    if (measurement := entry.measurement) is None:
+        return ""
+    reason = ""
+    if entry.status is Status.INCONCLUSIVE:
+        reason = why_inconclusive(profile, entry.case, facts_of(entry.column.target), measurement)
+        if coverage := entry.coverage:
+            reason += f" That holds for {coverage.inconclusive:,} of its {coverage.pieces:,} pieces."
+    rounded = measurement.caveats.get(Caveat.ROUNDED_INPUT, "")
+    sentences = "" if rounded in reason else rounded, reason
+    return " ".join(shorten(printable(sentence), 600) for sentence in sentences if sentence)
+
+
+def detail(entry: Entry, profile: Profile) -> str:
+    """All that a result has to say besides its figures. It may hold outside text, as it came."""
+    if entry.result is None:
+        return ""
+    misshapen = entry.measurement.wrong_shape if entry.measurement else None
+    return " ".join(filter(None, (misshapen or entry.result.detail, caveats(entry, profile))))
+
+
 def explain(entry: Entry, profile: Profile) -> str:
     """One printable line on a result that did not pass."""
     return " ".join(filter(None, (observed(entry, profile), excess(entry, profile))))
@@ -64,7 +87,12 @@ def observed(entry: Entry, profile: Profile) -> str:
         return shorten(printable(f"what came back: {measurement.wrong_shape}"), 300)
     element = witness(entry, profile)
     seen = f"{describe(element)}." if element else f"findings: {', '.join(entry.findings) or 'none'}."
-    return f"{seen} {str(entry.coverage or '').capitalize()}".rstrip()
+    sentences = (
+        "" if entry.status is Status.INCONCLUSIVE else seen,
+        caveats(entry, profile),
+        str(entry.coverage or "").capitalize(),
+    )
+    return " ".join(filter(None, sentences))
 
 
 def excess(entry: Entry, profile: Profile) -> str:

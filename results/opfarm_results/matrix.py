@@ -45,6 +45,8 @@ class Entry:
     """In a pool's column, the member that measured it."""
     coverage: Coverage | None = None
     """For an exhaustive case."""
+    planned: bool = True
+    """Whether any of the runs asked for this result."""
 
     @property
     def measurement(self) -> Measurement | None:
@@ -233,7 +235,8 @@ class Matrix:
         return batches, results
 
     def _stored_entries(self, column: int, cases: list[int]) -> list[Entry]:
-        spots = self.grid[column][cases][["status", "findings", "run", "position", "serial"]].tolist()
+        line = self.grid[column][cases]
+        spots = line[["status", "findings", "run", "position", "serial"]].tolist()
         batches, results = self._read(serial for *_, serial in spots)
         members = {
             serial: self.runs[run].member(self.columns[column].target, batches[serial].member)
@@ -249,8 +252,11 @@ class Matrix:
                 results[serial, position] if serial else None,
                 self.confirmation(column, case) if STATUSES[status] in FAILURES else None,
                 members.get(serial),
+                planned=planned,
             )
-            for case, (status, findings, run, position, serial) in zip(cases, spots, strict=True)
+            for case, planned, (status, findings, run, position, serial) in zip(
+                cases, line["planned"].tolist(), spots, strict=True
+            )
         ]
 
     def by_device(self) -> list[Device]:

@@ -3,13 +3,14 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from enum import IntEnum
 
 import numpy as np
 
 from opfarm_results.case_info import CaseInfo, CaseTable
 from opfarm_results.columns import TargetResults
 from opfarm_results.confirmation import Confirmation, Nature
-from opfarm_results.profile import Profile
+from opfarm_results.profile import BUILT_IN, Profile
 from opfarm_results.records import Finding, Run, Status, Target
 from opfarm_results.selectors import Selector, facts_of
 from opfarm_results.statuses import OWED, STATUSES, among
@@ -27,6 +28,7 @@ GRID = np.dtype(
         ("max_abs", "f8"),
         ("integer_error", "?"),
         ("computed_as", "u1"),  # Its position in float16.MODES.
+        ("wgsl", "u1"),  # A value of Wgsl.
         ("planned", "?"),  # Whether any of the runs asked for this result.
         ("run", "u4"),  # These three say where the details are.
         ("position", "u4"),
@@ -34,6 +36,22 @@ GRID = np.dtype(
     ]
 )
 """One case on one column."""
+
+
+class Wgsl(IntEnum):
+    """How a result stands by WGSL's own rules. Of several results, the lowest speaks for them all."""
+
+    OUTSIDE = 0
+    """It fails them too, or it is not known to keep them."""
+    SILENT = 1
+    """It does not fail them, but it differs where they promise nothing."""
+    WITHIN = 2
+
+
+def is_held_to_wgsl(target: Target, profile: Profile) -> bool:
+    """Whether its results are also judged by WGSL's rules. A user's kernel is not the driver's work."""
+    runs_wgsl = target.backend == "wgpu" or target.dimensions.get("api") == "webgpu"
+    return runs_wgsl and "kernel" not in target.dimensions and profile != BUILT_IN["wgsl"]
 
 
 @dataclass(frozen=True)
@@ -129,7 +147,8 @@ class Overlay:
         for each in results:
             if each.target in shared:
                 target, column = shared[each.target]
-                _cover(column, places, number, each, judge(self._profile, cases, facts_of(target), each.rows))
+                verdicts = judge(self._profile, cases, facts_of(target), each.rows)
+                _cover(column, places, number, each, verdicts, self._by_wgsl(target, cases, each.rows))
 
     def mark(self, number: int, run: Run, confirmations: Iterable[Confirmation]) -> None:
         """Adds `flaky` and `order-dependent` to the findings of the run's results that stand."""
@@ -141,12 +160,25 @@ class Overlay:
                 if column["run"][place] == number:
                     column["findings"][place] |= FINDING_BITS[Finding(each.nature)]
 
+    def _by_wgsl(self, target: Target, cases: CaseTable, rows: Array) -> Array:
+        """For each row, a value of Wgsl."""
+        standing = np.full(len(rows), Wgsl.OUTSIDE, np.uint8)
+        if is_held_to_wgsl(target, self._profile):
+            verdicts = judge(BUILT_IN["wgsl"], cases, facts_of(target), rows)
+            passed = among(verdicts.status, (Status.PASS,))
+            unpromised = verdicts.findings & FINDING_BITS[Finding.UNSPECIFIED] != 0
+            standing[passed] = Wgsl.WITHIN
+            standing[(passed & unpromised) | among(verdicts.status, (Status.INCONCLUSIVE,))] = Wgsl.SILENT
+        return standing
+
     def _shared(self, run: Run) -> dict[str, tuple[Target, Array]]:
         """By id, the run's targets that have a column here, each with it."""
         return {t.id: (t, self._columns[key]) for t in run.targets if (key := t.identity) in self._columns}
 
 
-def _cover(column: Array, places: Array, run: int, results: TargetResults, verdicts: Verdicts) -> None:
+def _cover(
+    column: Array, places: Array, run: int, results: TargetResults, verdicts: Verdicts, wgsl: Array
+) -> None:
     """A later result wins, but an `error` only fills what is missing or an error."""
     rows = results.rows
     places = places[rows["case"]]
@@ -162,6 +194,7 @@ def _cover(column: Array, places: Array, run: int, results: TargetResults, verdi
         "max_abs": rows["max_abs"],
         "integer_error": rows["integer_error"] > 0,
         "computed_as": rows["computed_as"],
+        "wgsl": wgsl,
         "position": rows["case"],
         "serial": results.serials,
     }.items():

@@ -6,6 +6,8 @@ import numpy as np
 
 from opfarm_results import float16
 from opfarm_results.confirmation import Nature
+from opfarm_results.conformance import within_wgsl
+from opfarm_results.doubts import doubts
 from opfarm_results.evidence import case_name, explain
 from opfarm_results.headings import named
 from opfarm_results.matrix import Matrix
@@ -29,6 +31,8 @@ _LEFT_OUT = "outputs that are flushed, non-finite, unspecified or misshapen"
 
 def notes(matrix: Matrix) -> Iterator[str]:
     for some in (
+        doubts,
+        within_wgsl,
         _errors,
         _missing,
         _other_modes,

@@ -12,7 +12,7 @@ import xxhash
 from opfarm_results.case_info import CaseInfo
 from opfarm_results.measure_merge import merge, numbered
 from opfarm_results.merging import MergedCases, plain_id, suffixed
-from opfarm_results.records import Outcome, Result
+from opfarm_results.records import Outcome, Result, Status
 from opfarm_results.statuses import MEASURED, PRECEDENCE, STATUSES, among
 from opfarm_suites.tensor import Array
 
@@ -25,6 +25,8 @@ class Coverage:
     pieces: int
     leading: str
     """The id of the piece that speaks for the whole, which shows a failure again in a second or so."""
+    inconclusive: int
+    """How many of the measured pieces are."""
 
     def __str__(self) -> str:
         """Empty where it is complete."""
@@ -51,7 +53,9 @@ class Pieces:
     def coverage(self, column: int) -> Coverage:
         spots = self.grid[column]
         measured = int(among(spots["status"], MEASURED).sum())
-        return Coverage(measured, len(self.ids), self.ids[int(leading(spots["status"], spots["max_ulp"]))])
+        lead = self.ids[int(leading(spots["status"], spots["max_ulp"]))]
+        inconclusive = int(among(spots["status"], (Status.INCONCLUSIVE,)).sum())
+        return Coverage(measured, len(self.ids), lead, inconclusive)
 
 
 def fold(
@@ -111,6 +115,7 @@ def _whole_spots(spots: Array) -> Array:
     whole["findings"] = np.bitwise_or.reduce(spots["findings"], axis=1)
     for field in ("has_ulp", "max_ulp", "max_abs", "integer_error", "planned"):
         whole[field] = spots[field].max(axis=1)
+    whole["wgsl"] = spots["wgsl"].min(axis=1)
     # The greatest error of some pieces is no figure for all, unless it is enough to fail.
     unmeasured = ~among(whole["status"], MEASURED)
     for field in ("has_ulp", "max_ulp", "max_abs", "integer_error"):

@@ -37,10 +37,12 @@ def bisect(
     from opfarm_orchestrator.libraries import supply, versions
     from opfarm_orchestrator.libraries.catalog import NotInVersion
     from opfarm_orchestrator.planning.cases import choose_cases
+    from opfarm_orchestrator.planning.plan import profile_from
     from opfarm_orchestrator.protocol import RunRequest, SuiteSource, checked
     from opfarm_orchestrator.sources import profile_source, suite_sources
     from opfarm_orchestrator.triage.outcomes import entries_of
     from opfarm_orchestrator.triage.versions import Verdicts, find_change, verdicts_of
+    from opfarm_results.evidence import detail
     from opfarm_worker.spec import Spec
 
     if (spec := Spec.parse(backend)).version:
@@ -67,6 +69,7 @@ def bisect(
             raise
         choose_cases(request := request.model_copy(update={"suites": (SuiteSource(name="standard"),)}))
 
+    judge = profile_from(request.profile)
     with connect(local=local) as farm:
 
         def measure(version: str) -> Verdicts:
@@ -79,7 +82,7 @@ def bisect(
                 return {}
             entries = [entry for column in entries_of(farm, launch.run) for entry in column]
             verdicts = verdicts_of(entries)
-            why = entries[0].result.detail if entries[0].result else "It never ran."
+            why = detail(entries[0], judge) if entries[0].result else "It never ran."
             words = (
                 f"{sum(verdicts.values()):,} of {len(verdicts):,} fail"
                 if verdicts

@@ -13,6 +13,7 @@ from opfarm_orchestrator.triage.trials import Unit, as_job
 from opfarm_results.evidence import blame
 from opfarm_results.matrix import Entry
 from opfarm_results.records import Status
+from opfarm_results.statuses import PRECEDENCE
 from opfarm_suites.errors import OpfarmError
 from opfarm_suites.packing import pack
 
@@ -89,5 +90,5 @@ class Oracle:
         results, stream = [], iter(entries)
         for unit in units:
             lasts = list(islice(stream, len(unit) * self.repeats))[len(unit) - 1 :: len(unit)]
-            results.append(next((entry for entry in lasts if entry.status is not Status.PASS), lasts[0]))
+            results.append(min(lasts, key=lambda entry: PRECEDENCE.index(entry.status)))
         return results

@@ -75,7 +75,8 @@ def verdict(entries: Sequence[Entry], profile: Profile) -> str:
         distance = _max_ulp(first)
         unit = " ULP" * first.case.dtype.is_float
         words = [] if distance is None else [f"within {distance:,}{unit}"] if distance else ["exact"]
-        return ", ".join(["pass", *(words[: bool(distance) or not first.findings]), *first.findings])
+        summary = ", ".join(["pass", *(words[: bool(distance) or not first.findings]), *first.findings])
+        return ": ".join(filter(None, (summary, evidence.caveats(first, profile))))
     natures = dict.fromkeys(str(entry.confirmation or "not confirmed") for entry in entries)
     status = f"{first.status.upper()} ({'; '.join(natures)})" if first.status in FAILURES else first.status
     return f"{status}: {evidence.explain(first, profile)}"

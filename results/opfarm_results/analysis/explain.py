@@ -28,13 +28,15 @@ def explain(matrix: Matrix, limit: int) -> tuple[list[Cause], int]:
 def _separation(matrix: Matrix, group: Array) -> Separation:
     """A target is a witness for the other side if, of what some failing target failed, it passed all it ran.
 
-    One that ran none of those cases, or failed them in another way, says nothing about this cause.
+    One that ran none of those cases, failed them in another way, or was inconclusive, says nothing about
+    this cause.
     """
     failing = np.unique(group["column"])
     passed, failed = (among(matrix.grid["status"], statuses) for statuses in ((Status.PASS,), FAILURES))
+    in_doubt = failed | among(matrix.grid["status"], (Status.INCONCLUSIVE,))
     passing = np.zeros(len(matrix.columns), bool)
     for cases in {tuple(group["case"][group["column"] == column].tolist()) for column in failing}:
-        passing |= passed[:, list(cases)].any(axis=1) & ~failed[:, list(cases)].any(axis=1)
+        passing |= passed[:, list(cases)].any(axis=1) & ~in_doubt[:, list(cases)].any(axis=1)
     passing[failing] = False
     targets = [column.target for column in matrix.columns]
     found = separate([targets[i] for i in failing], [targets[i] for i in np.flatnonzero(passing)])

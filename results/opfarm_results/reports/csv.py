@@ -4,9 +4,10 @@ import csv
 import io
 from collections.abc import Iterable, Iterator, Sequence
 
-from opfarm_results import evidence, spelling
+from opfarm_results import doubts, evidence, spelling
 from opfarm_results.matrix import Entry, Matrix
 from opfarm_results.profile import Profile
+from opfarm_results.records import Status
 from opfarm_results.reports import Options, wording
 from opfarm_results.text import printable
 
@@ -50,6 +51,9 @@ def _rows(matrix: Matrix, options: Options) -> Iterator[Sequence[object]]:
             verdict = entry.status, " ".join(entry.findings)
             mode = inert(entry.result.computed_as or "") if entry.result else None
             yield *what, *where, *verdict, *_figures(entry, matrix.profile), mode
+    for name in matrix.absent:
+        absent = {"worker": inert(name), "status": Status.MISSING, "detail": f"absent: {doubts.ABSENT}"}
+        yield [absent.get(field) for field in _HEADER]
 
 
 def _figures(entry: Entry, profile: Profile) -> tuple[object, ...]:
@@ -62,5 +66,5 @@ def _figures(entry: Entry, profile: Profile) -> tuple[object, ...]:
         index, inputs = " ".join(map(str, element.index)), " ".join(map(spelling.show, element.inputs))
         shown = f"[{index}]", f"[{inputs}]", spelling.show(element.expected), spelling.show(element.actual)
     max_abs = None if measurement.max_abs is None else spelling.strict(measurement.max_abs)
-    detail = measurement.wrong_shape or result.detail or str(entry.coverage or "")
+    detail = " ".join(filter(None, (evidence.detail(entry, profile), str(entry.coverage or ""))))
     return measurement.max_ulp, max_abs, *shown, inert(detail)

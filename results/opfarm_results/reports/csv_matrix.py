@@ -1,30 +1,57 @@
 """CSV with a row for each operator and a column for each target, holding max ULP on ordinary inputs."""
 
+from collections import defaultdict
+
+import numpy as np
+
+from opfarm_results import evidence
 from opfarm_results.cells import Cell
 from opfarm_results.matrix import Matrix
-from opfarm_results.records import Status
+from opfarm_results.records import Finding, Status
 from opfarm_results.reports import Options, wording
 from opfarm_results.reports.csv import inert, write
+from opfarm_results.statuses import among
+from opfarm_results.verdict import FINDING_BITS
 from opfarm_suites.tensor import DType
 
 
 def render(matrix: Matrix, options: Options) -> bytes:
-    """Rows of float32 have their bare names, and the others name their type."""
-    order = wording.column_order(matrix, options)
-    rows: list[list[object]] = [["row", *(inert(matrix.columns[index].label) for index in order)]]
+    """Rows of float32 have their bare names, and the others name their type.
+
+    Each absent worker has a column after the targets'. A last one, `notes`, is there only if a row has any.
+    """
+    order, notes = wording.column_order(matrix, options), _notes(matrix)
+    labels = [matrix.columns[index].label for index in order] + [f"{name} (absent)" for name in matrix.absent]
+    rows: list[list[object]] = [["row", *map(inert, labels), *(["notes"] if notes else [])]]
     for table in matrix.tables:
         suffix = "" if table.dtype is DType.FLOAT32 else f" ({table.dtype})"
-        rows += [
-            [inert(row + suffix), *(_value(cells[i]) for i in order)] for row, cells in table.rows.items()
-        ]
+        for row, cells in table.rows.items():
+            values = [_value(cells[index]) for index in order] + [Status.MISSING] * len(matrix.absent)
+            note = [inert(" ".join(notes.get((table.dtype, row), ())))] if notes else []
+            rows.append([inert(row + suffix), *values, *note])
     return write(rows)
 
 
+def _notes(matrix: Matrix) -> dict[tuple[DType, str], list[str]]:
+    """By row: why its first inconclusive result is so, and the first rounded input behind its figures."""
+    inconclusive = among(matrix.grid["status"], (Status.INCONCLUSIVE,))
+    rounded = matrix.grid["findings"] & FINDING_BITS[Finding.ROUNDED_INPUT] != 0
+    rounded &= ~inconclusive & np.array([case.ordinary for case in matrix.cases], bool)
+    notes = defaultdict(list)
+    for where, verb in ((inconclusive, " is inconclusive."), (rounded, ":")):
+        cases = np.flatnonzero(where.any(axis=0)).tolist()
+        first = {(matrix.cases[case].dtype, matrix.cases[case].row): case for case in reversed(cases)}
+        for row, case in first.items():
+            entry = matrix.entry(int(where[:, case].argmax()), case)
+            notes[row].append(f"{evidence.case_name(entry)}{verb} {evidence.caveats(entry, matrix.profile)}")
+    return notes
+
+
 def _value(cell: Cell) -> int | str | None:
-    """A figure must not stand for a cell in which some case gave none, since it could be far too low."""
+    """A figure must not stand for a cell in which some case gave none, or none that proves anything."""
     if not cell.ordinary.total:
         return None
-    for status in (Status.CRASH, Status.TIMEOUT, Status.ERROR, Status.MISSING):
+    for status in (Status.CRASH, Status.TIMEOUT, Status.ERROR, Status.MISSING, Status.INCONCLUSIVE):
         if cell.ordinary[status]:
             return status
     return cell.ordinary.verdict if cell.max_ulp is None else cell.max_ulp

@@ -2,12 +2,10 @@
 
 import io
 from collections.abc import Mapping, Sequence
-from functools import partial
 
 from opfarm_results import evidence, spelling
-from opfarm_results.cells import Score
 from opfarm_results.confirmation import Confirmation, Nature
-from opfarm_results.headings import Column
+from opfarm_results.conformance import excused
 from opfarm_results.matrix import Entry, Matrix
 from opfarm_results.measurement import Element, Scalar
 from opfarm_results.profile import Profile
@@ -15,7 +13,6 @@ from opfarm_results.records import Status, Target, pools_of
 from opfarm_results.reports import Options, schema, wording
 from opfarm_results.statuses import FAILURES
 from opfarm_results.text import printable_json
-from opfarm_results.traits import Traits
 
 
 def render(matrix: Matrix, options: Options) -> bytes:
@@ -32,20 +29,27 @@ def render(matrix: Matrix, options: Options) -> bytes:
 
 
 def _head(matrix: Matrix) -> schema.Report:
+    pools = pools_of(matrix.runs)
     return schema.Report(
         format=1,
         run=schema.ReportRun(
-            id="+".join(run.id for run in matrix.runs), state=matrix.state, profile=matrix.profile.name
+            id="+".join(run.id for run in matrix.runs),
+            state=matrix.state,
+            profile=matrix.profile.name,
+            absent=matrix.absent,
         ),
         runs=tuple(
             schema.ReportSource(
-                id=run.id, label=run.label, created=run.created, suites=run.suites, state=state
+                id=run.id,
+                label=run.label,
+                created=run.created,
+                suites=run.suites,
+                state=state,
+                numerics=run.numerics,
             )
             for run, state in zip(matrix.runs, matrix.states, strict=True)
         ),
-        targets=tuple(
-            map(partial(_target, pools_of(matrix.runs)), matrix.columns, matrix.traits, matrix.scores)
-        ),
+        targets=tuple(_target(matrix, index, pools) for index in range(len(matrix.columns))),
         devices=tuple(
             schema.ReportDevice(
                 name=device.name, targets=tuple(column.id for column in device.matrix.columns)
@@ -56,9 +60,8 @@ def _head(matrix: Matrix) -> schema.Report:
     )
 
 
-def _target(
-    pools: Mapping[str, Sequence[Target]], column: Column, traits: Traits, score: Score
-) -> schema.ReportTarget:
+def _target(matrix: Matrix, index: int, pools: Mapping[str, Sequence[Target]]) -> schema.ReportTarget:
+    column, score, wgsl = matrix.columns[index], matrix.scores[index], excused(matrix, index)
     target = column.target
     return schema.ReportTarget(
         id=column.id,
@@ -70,8 +73,9 @@ def _target(
         spec=target.spec,
         device=target.device_name or target.device,
         dimensions=target.dimensions,
-        traits=traits,
+        traits=matrix.traits[index],
         counts={status: score[status] for status in Status},
+        wgsl=schema.ReportWgsl(within=wgsl.within, unpromised=wgsl.unpromised) if wgsl else None,
     )
 
 
@@ -87,14 +91,16 @@ def record(entry: Entry, profile: Profile) -> schema.ReportResult:
         "status": entry.status,
         "findings": entry.findings,
     }
-    if entry.coverage:
-        fields["pieces"] = schema.ReportPieces(measured=entry.coverage.measured, total=entry.coverage.pieces)
+    if coverage := entry.coverage:
+        fields["pieces"] = schema.ReportPieces(
+            measured=coverage.measured, total=coverage.pieces, inconclusive=coverage.inconclusive
+        )
     if entry.status in FAILURES:
         fields["confirmation"] = _confirmation(entry.confirmation)
     if result and entry.run:
         fields |= {
             "computed_as": result.computed_as,
-            "detail": result.detail,
+            "detail": evidence.detail(entry, profile),
             "seconds": spelling.strict(round(result.seconds, 6)),
             "run": entry.run.id,
             "member": entry.member and entry.member.worker,
@@ -115,7 +121,6 @@ def record(entry: Entry, profile: Profile) -> schema.ReportResult:
                 for deviation, tally in measurement.deviations.items()
             },
             "output_hash": measurement.output_hash,
-            "detail": measurement.wrong_shape or result.detail,
         }
     return schema.ReportResult.model_validate(fields)
 

@@ -1,11 +1,12 @@
-"""JUnit XML: a test suite for each target, and a test case for each result."""
+"""JUnit XML: a test suite for each target and each absent worker, and a test case for each result."""
 
 import math
+from collections import Counter
+from collections.abc import Iterator
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
-from opfarm_results import commands, evidence
-from opfarm_results.cells import Score
+from opfarm_results import commands, doubts, evidence
 from opfarm_results.matrix import Entry, Matrix
 from opfarm_results.profile import Profile
 from opfarm_results.records import Status
@@ -17,53 +18,63 @@ _TAGS = {
     Status.CRASH: "failure",
     Status.TIMEOUT: "failure",
     Status.ERROR: "error",
+    Status.MISSING: "error",
+    Status.INCONCLUSIVE: "error",
     Status.UNSUPPORTED: "skipped",
-    Status.MISSING: "skipped",
 }
+_COUNTS = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
+"""Each attribute of a suite, with the tag that it counts."""
 
 
 def render(matrix: Matrix, options: Options) -> bytes:
     """Suites are written one at a time, so that a million elements are never held at once."""
-    counts = _counts(sum(matrix.scores, Score()))
-    attributes = " ".join(f'{name}="{count}"' for name, count in counts.items() if name != "skipped")
+    totals: Counter[str] = Counter()
+    suites = []
+    for suite in _suites(matrix, options):
+        tags = Counter(element.tag for element in suite.iter())
+        totals += tags
+        suite.attrib |= {name: str(tags[tag]) for name, tag in _COUNTS.items()}
+        ElementTree.indent(suite)
+        suites.append(ElementTree.tostring(suite, encoding="unicode"))
+    attributes = " ".join(f'{name}="{totals[tag]}"' for name, tag in _COUNTS.items() if name != "skipped")
     head = f'<?xml version="1.0" encoding="utf-8"?>\n<testsuites name="opfarm" {attributes}>'
-    suites = [_suite(matrix, index) for index in wording.column_order(matrix, options)]
     return "\n".join([head, *suites, "</testsuites>\n"]).encode()
 
 
-def _suite(matrix: Matrix, index: int) -> str:
+def _suites(matrix: Matrix, options: Options) -> Iterator[Element]:
+    for index in wording.column_order(matrix, options):
+        yield _suite(matrix, index)
+    for name in map(printable, matrix.absent):
+        suite = Element("testsuite", name=name, time="0.000")
+        case = SubElement(suite, "testcase", classname=name, name="is present", time="0.000")
+        SubElement(case, "error", type="absent", message=f"absent: {name}. {doubts.ABSENT}")
+        yield suite
+
+
+def _suite(matrix: Matrix, index: int) -> Element:
     column = matrix.columns[index]
-    suite = Element("testsuite", _counts(matrix.scores[index]), name=column.label)
+    suite = Element("testsuite", name=column.label)
     properties = SubElement(suite, "properties")
     for name, value in [("target", column.id), *column.target.dimensions.items()]:
         SubElement(properties, "property", name=printable(name), value=printable(value))
     entries = matrix.entries(index)
     suite.extend([_case(entry, matrix.profile) for entry in entries])
     suite.set("time", f"{sum(map(_seconds, entries)):.3f}")
-    ElementTree.indent(suite)
-    return ElementTree.tostring(suite, encoding="unicode")
-
-
-def _counts(score: Score) -> dict[str, str]:
-    counts = {
-        "tests": score.total,
-        "failures": score.failed,
-        "errors": score[Status.ERROR],
-        "skipped": score[Status.UNSUPPORTED] + score[Status.MISSING],
-    }
-    return {name: str(count) for name, count in counts.items()}
+    return suite
 
 
 def _case(entry: Entry, profile: Profile) -> Element:
     time = f"{_seconds(entry):.3f}"
     case = Element("testcase", classname=entry.column.label, name=printable(entry.case.id), time=time)
-    if tag := _TAGS.get(entry.status):
-        cause = evidence.blame(entry.findings) or entry.status
+    if tag := _TAGS.get(entry.status) if entry.planned else "skipped":
+        cause = (tag == "failure" and evidence.blame(entry.findings)) or entry.status
         outcome = SubElement(case, tag, message=f"{cause}: {evidence.explain(entry, profile)}")
-        if entry.result and tag != "skipped":
+        if tag != "skipped":
             outcome.set("type", cause)
-            lines = printable(entry.result.detail, lines=True), commands.reproduce(entry, profile)
-            outcome.text = "\n".join(filter(None, lines))
+            detail = printable(entry.result.detail, lines=True) if entry.result else ""
+            outcome.text = "\n".join(filter(None, (detail, commands.reproduce(entry, profile))))
+    elif caveats := evidence.caveats(entry, profile):
+        SubElement(case, "system-out").text = caveats
     return case
 
 

@@ -25,6 +25,8 @@ class ReportRun(_Published):
     """In a merge, the ids of the runs joined by `+`."""
     state: RunState
     profile: str
+    absent: tuple[str, ...] = ()
+    """The names of the workers that it should have had, and that were offline."""
 
 
 class ReportSource(_Published):
@@ -33,6 +35,15 @@ class ReportSource(_Published):
     created: datetime
     suites: tuple[str, ...]
     state: RunState
+    numerics: int = 1
+    """The version of the rules that measured it. Results merge and compare only within one."""
+
+
+class ReportWgsl(_Published):
+    within: int
+    """How many of the target's failures do not fail under the profile `wgsl`."""
+    unpromised: int
+    """How many of those differ where WGSL promises nothing."""
 
 
 class ReportTarget(_Published):
@@ -50,6 +61,8 @@ class ReportTarget(_Published):
     dimensions: dict[str, str]
     traits: Traits
     counts: dict[Status, int]
+    wgsl: ReportWgsl | None = None
+    """For a target that runs WGSL and no user's kernel, unless the profile is `wgsl`."""
 
 
 class ReportDevice(_Published):
@@ -90,6 +103,7 @@ class ReportPieces(_Published):
     measured: int
     total: int
     """Only where all were measured is `max_ulp` the true maximum."""
+    inconclusive: int = 0
 
 
 class ReportResult(_Published):
@@ -122,7 +136,7 @@ class ReportResult(_Published):
     output_hash: str | None = None
     computed_as: str | None = None
     detail: str = ""
-    """Why nothing was measured."""
+    """Why nothing was measured, why it is inconclusive, or which input its type cannot hold."""
     seconds: Number | None = None
     run: str | None = None
     member: str | None = None

@@ -24,7 +24,7 @@ _WORDS = {
     Status.UNSUPPORTED: "n/a",
     Status.ERROR: "error",
     Status.MISSING: "-",
-    Status.INCONCLUSIVE: "unsure",
+    Status.INCONCLUSIVE: "inconclusive",
 }
 COUNTED = {
     Status.FAIL: "failed",
@@ -40,12 +40,13 @@ _LEGEND = {
     "FAIL": "outside it",
     "CRASH": "the backend died",
     "HANG": "timed out",
+    "inconclusive": "in some case, a wrong answer would not have failed",
     "part": "some passed, the rest were not measured",
     "n/a": "unsupported",
     "error": "opfarm's or the machine's fault",
     "-": "not run, or not to its end",
     "!N": "N cases with extreme inputs failed",
-    "?N": "N cases with extreme inputs were not measured",
+    "?N": "N cases with extreme inputs were not measured, or are inconclusive",
     "*": "software device",
     "(float32)": "float16 is computed in float32",
     "(mixed)": "in float16 with a float32 accumulator",
@@ -70,17 +71,17 @@ class Mark:
 @lru_cache(maxsize=4096)
 def mark(cell: Cell) -> Mark:
     headline, extreme = cell.headline, cell.extreme
-    partly = headline.passed and headline.unmeasured and not headline.failed
+    partly = headline.passed and headline.unmeasured and not (headline.failed or headline.inconclusive)
     word = "part" if partly else _WORDS[headline.verdict]
+    has_verdict = cell.ordinary.total > cell.ordinary.unmeasured
     aside = ""
     if extreme.failed:
         aside = f"!{extreme.failed}"
-    elif extreme.unmeasured and cell.ordinary.total > cell.ordinary.unmeasured:
-        aside = f"?{extreme.unmeasured}"
+    elif (extreme.unmeasured and has_verdict) or (extreme.inconclusive and cell.ordinary.total):
+        aside = f"?{extreme.unmeasured + extreme.inconclusive}"
     aside += "".join(f" ~{mode}" for mode in cell.other_modes)
-    tone: Tone = (
-        "bad" if headline.failed else "mixed" if extreme.failed else "good" if word == "ok" else "none"
-    )
+    doubtful = extreme.failed or cell.score.inconclusive
+    tone: Tone = "bad" if headline.failed else "mixed" if doubtful else "good" if word == "ok" else "none"
     return Mark("" if cell.max_ulp is None else compact(cell.max_ulp), word, aside.strip(), tone)
 
 
@@ -127,16 +128,19 @@ def row_name(row: str) -> str:
 
 
 def fraction(score: Score) -> str:
-    """Passed out of all. Where nothing was measured, a 0 would read as failure."""
+    """Passed out of all. Where nothing was judged, a 0 would read as failure."""
     return f"{score.passed if score.passed or score.failed else '-'}/{score.total}"
 
 
 def tone(score: Score) -> Tone:
-    return "bad" if score.failed else "none" if score.unmeasured or not score.total else "good"
+    if score.failed:
+        return "bad"
+    return "mixed" if score.inconclusive else "none" if score.unmeasured or not score.total else "good"
 
 
 def breakdown(score: Score) -> str:
-    return ", ".join(f"{score[s]:,} {COUNTED[s]}" for s in (*FAILURES, *UNMEASURED) if score[s])
+    statuses = (*FAILURES, Status.INCONCLUSIVE, *UNMEASURED)
+    return ", ".join(f"{score[status]:,} {COUNTED[status]}" for status in statuses if score[status])
 
 
 def title(matrix: Matrix) -> str:
@@ -148,19 +152,24 @@ def title(matrix: Matrix) -> str:
 
 def subtitle(matrix: Matrix) -> str:
     suites = ", ".join(dict.fromkeys(suite for run in matrix.runs for suite in run.suites))
+    absent = f", with {plural(len(matrix.absent), 'worker')} absent" if matrix.absent else ""
     return (
         f"{plural(len(matrix.cases), 'case')} of {shorten(printable(suites), 120)} on "
         f"{plural(len(matrix.columns), 'target')}, judged by the profile "
-        f"{shorten(printable(matrix.profile.name), 120)}; {matrix.state}"
+        f"{shorten(printable(matrix.profile.name), 120)}; {matrix.state}{absent}"
     )
 
 
 def all_clear(matrix: Matrix) -> str:
     """What stands in for the findings when there are none."""
     total = sum(matrix.scores, Score())
+    if count := total.inconclusive:
+        return f"Nothing failed, but {plural(count, 'result')} {'is' if count == 1 else 'are'} inconclusive."
     if not (total.passed or matrix.measured_in_part().any()):
         return "Nothing was measured."
-    return "Nothing that was measured failed." if total.unmeasured else "Every case passed on every target."
+    if total.unmeasured or matrix.absent:
+        return "Nothing that was measured failed."
+    return "Every case passed on every target."
 
 
 def sections(matrix: Matrix, options: Options) -> list[Device]:

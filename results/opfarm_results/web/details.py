@@ -9,7 +9,7 @@ from opfarm_results import commands, evidence, spelling
 from opfarm_results.matrix import Entry, Matrix
 from opfarm_results.measurement import Element, Scalar
 from opfarm_results.profile import Profile
-from opfarm_results.records import Status
+from opfarm_results.records import Finding, Status
 from opfarm_results.statuses import FAILURES, among
 from opfarm_results.text import printable, shorten
 from opfarm_results.web.summary import WORST_FIRST, exact, row_numbers, to_json
@@ -85,7 +85,7 @@ def _kind(entry: Entry) -> tuple[object, ...]:
     """Failures are told apart as the findings at the top of the page are, so that each of those opens."""
     if entry.status in FAILURES:
         return entry.status, entry.case.ordinary, evidence.blame(entry.findings)
-    return (entry.status,)
+    return entry.status, Finding.ROUNDED_INPUT in entry.findings
 
 
 def _ulp(entry: Entry) -> int:
@@ -121,6 +121,7 @@ def _case(entry: Entry, profile: Profile) -> dict[str, object]:
         if tally.worst != failure:
             elements[f"{deviation}: the worst of {tally.count:,}"] = tally.worst
     return shown | {
+        "caveats": evidence.caveats(entry, profile),
         "budget": evidence.budget_of(entry, profile),
         "histogram": measurement.histogram,
         "elements": [_element(title, element) for title, element in elements.items()],

@@ -9,6 +9,7 @@ from opfarm_results.records import Target
 from opfarm_results.store import Store
 from opfarm_results.text import printable
 from opfarm_results.web.summary import mark_of, score_of, to_json
+from opfarm_suites.expected import NUMERICS_VERSION
 
 RUNS_SHOWN = 20
 
@@ -55,7 +56,13 @@ def _columns(store: Store, wanted: Callable[[Target], bool]) -> Iterator[tuple[M
 
 def _run(matrix: Matrix) -> dict[str, object]:
     run = matrix.runs[0]
-    return {"id": run.id, "label": run.label, "created": run.created.isoformat(), "profile": run.profile}
+    return {
+        "id": run.id,
+        "label": run.label,
+        "created": run.created.isoformat(),
+        "profile": run.profile,
+        "olderRules": run.numerics < NUMERICS_VERSION,
+    }
 
 
 def _changes(old: Target, new: Target) -> list[tuple[str, str | None, str | None]]:

@@ -37,6 +37,7 @@ def summary(matrix: Matrix, *, by_device: bool = False) -> bytes:
         {
             "title": wording.title(matrix),
             "subtitle": wording.subtitle(matrix),
+            "absent": [printable(name) for name in matrix.absent],
             "byDevice": by_device,
             "highlights": [asdict(top) for top in found.top],
             "allClear": wording.all_clear(matrix),
@@ -95,7 +96,7 @@ def mark_of(cell: Cell) -> dict[str, object]:
         "aside": mark.aside,
         "tone": mark.tone,
         "score": ", ".join(filter(None, (f"{wording.fraction(score)} passed", wording.breakdown(score)))),
-        "rank": [cell.headline.failed, score.failed, score.unmeasured, cell.max_ulp or 0],
+        "rank": [cell.headline.failed, score.failed, score.inconclusive, score.unmeasured, cell.max_ulp or 0],
     }
 
 
@@ -104,7 +105,7 @@ def score_of(score: Score) -> dict[str, object]:
         "fraction": wording.fraction(score),
         "breakdown": wording.breakdown(score),
         "tone": wording.tone(score),
-        "shares": [score.passed, score.failed, score.unmeasured],
+        "shares": [score.passed, score.failed, score.inconclusive, score.unmeasured],
     }
 
 

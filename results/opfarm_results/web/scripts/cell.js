@@ -7,9 +7,10 @@ import { markParts } from "./sheet.js";
 import { change, view } from "./view.js";
 
 const CASES_LISTED = 300;
+const STATUS_TONES = { pass: "good", inconclusive: "mixed" };
 
 export const statusWord = (status) =>
-  h(`span.status.${FAILURES.includes(status) ? "bad" : status === "pass" ? "good" : "none"}`, status);
+  h(`span.status.${FAILURES.includes(status) ? "bad" : (STATUS_TONES[status] ?? "none")}`, status);
 
 /** `source.details(row)` gives what details.py wrote, and `source.cellLinks` adds a site's own links. */
 export function cellPanel(results, source) {
@@ -112,6 +113,7 @@ function caseEvidence({ results, row, target, details, index }) {
   const found = details[target.index].cases[index];
   const facts = [
     ["Findings", results.findingsOf(target, index).join(", ")],
+    [results.status(target, index) === "inconclusive" ? "Why" : "Note", found?.caveats],
     ["Measured by", found?.member],
     ["Run again", found?.confirmation],
     ["Budget", found?.budget],

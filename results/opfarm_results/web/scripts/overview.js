@@ -3,7 +3,7 @@ import { copyable, factList, folded, h, listing } from "./dom.js";
 import { change } from "./view.js";
 
 export function shareBar(shares) {
-  const parts = ["good", "bad", "none"].map(
+  const parts = ["good", "bad", "mixed", "none"].map(
     (tone, index) => shares[index] > 0 && h(`i.${tone}`, { style: { flexGrow: shares[index] } }),
   );
   return h("span.shares", { "aria-hidden": "true" }, parts);
@@ -27,7 +27,15 @@ export function scores(results) {
       h(`small.${tone}`, breakdown || "all passed"),
     );
   };
-  const list = folded(h("ul.scores", targets.map(card)), 10, "targets");
+  const absentCard = (name) =>
+    h(
+      "li",
+      h("span.name", h("b", name)),
+      h("span.fraction", h("b.mixed", "absent")),
+      shareBar([0, 0, 0, 1]),
+      h("small.mixed", "nothing was measured"),
+    );
+  const list = folded(h("ul.scores", results.absent.map(absentCard), targets.map(card)), 10, "targets");
   return h("section", h("h2", "Cases passed", many && h("small", "most failures first")), list);
 }
 

@@ -12,9 +12,10 @@ const TONES = {
 
 export const stateWord = (state, text = state) => h(`span.status.${TONES[state] ?? "none"}`, text);
 export const link = (changes, ...text) => h("a", { href: address(changes) }, text);
-export const runLink = ({ id, label }, more = {}) => [
+export const runLink = ({ id, label, olderRules }, more = {}) => [
   link({ page: "run", run: id, ...more }, id),
   label && ` ${label}`,
+  olderRules && h("span.note", " (measured by older rules)"),
 ];
 export const changed = ([key, old, now]) => h("div", `${key}: ${old ?? "none"} → ${now ?? "none"}`);
 
