@@ -103,24 +103,25 @@ class Table:
 
 
 def tabulate(
-    cases: Sequence[CaseInfo], status: Array, max_ulp: Array, has_ulp: Array, other_mode: Array
+    cases: Sequence[CaseInfo], status: Array, held: Array, max_ulp: Array, has_ulp: Array, other_mode: Array
 ) -> tuple[Table, ...]:
-    """The arrays are columns by cases."""
+    """The arrays are columns by cases. Only the cases that a column holds are counted."""
     keys = sorted({(case.dtype, case.row) for case in cases}, key=_order)
     codes = {key: code for code, key in enumerate(keys)}
     row = np.array([codes[case.dtype, case.row] for case in cases], np.intp)
     ordinary = np.array([case.ordinary for case in cases], bool)
     cell = cache(_cell)  # A large matrix has few different ones.
     columns = [
-        list(map(cell, _sums(len(keys), row, ordinary, *arrays)))
-        for arrays in zip(status, max_ulp, has_ulp, other_mode, strict=True)
+        list(map(cell, _sums(len(keys), *(array[own] for array in (row, ordinary, *arrays)))))
+        for own, *arrays in zip(held, status, max_ulp, has_ulp, other_mode, strict=True)
     ]
     lines = list(zip(*columns, strict=True)) if columns else [()] * len(keys)
     tables = []
     for dtype in dict.fromkeys(dtype for dtype, _ in keys):
         rows = {key[1]: lines[code] for key, code in codes.items() if key[0] is dtype}
         of_type = np.array([key[0] is dtype for key in keys])[row]
-        tables.append(Table(dtype, rows, tuple(Score.of(column[of_type]) for column in status)))
+        scores = tuple(Score.of(column[of_type & own]) for column, own in zip(status, held, strict=True))
+        tables.append(Table(dtype, rows, scores))
     return tuple(tables)
 
 

@@ -143,7 +143,9 @@ class Matrix:
     @cached_property
     def tables(self) -> tuple[Table, ...]:
         grid = self.grid
-        return tabulate(self.cases, grid["status"], grid["max_ulp"], grid["has_ulp"], self.other_mode)
+        return tabulate(
+            self.cases, grid["status"], grid["held"], grid["max_ulp"], grid["has_ulp"], self.other_mode
+        )
 
     @cached_property
     def float16_modes(self) -> tuple[str, ...]:
@@ -160,8 +162,8 @@ class Matrix:
 
     @cached_property
     def scores(self) -> tuple[Score, ...]:
-        """For each column, over all cases."""
-        return tuple(Score.of(status) for status in self.grid["status"])
+        """For each column, over all the cases that it holds."""
+        return tuple(Score.of(line["status"][line["held"]]) for line in self.grid)
 
     @cached_property
     def _confirmations(self) -> dict[tuple[int, str, int], Confirmation]:
@@ -198,8 +200,8 @@ class Matrix:
         return self.entries(column, [case])[0]
 
     def entries(self, column: int, cases: Iterable[int] | None = None) -> list[Entry]:
-        """A column's results for these cases, or for all. Each batch that holds any of them is read once."""
-        cases = list(range(len(self.cases)) if cases is None else cases)
+        """A column's results for these cases, or for all that it holds. No batch is read twice."""
+        cases = list(np.flatnonzero(self.grid["held"][column]).tolist() if cases is None else cases)
         entries = self._stored_entries(column, cases)
         return [self._whole(column, each) if each.case.id in self.pieces else each for each in entries]
 

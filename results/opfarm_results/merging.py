@@ -30,6 +30,7 @@ GRID = np.dtype(
         ("computed_as", "u1"),  # Its position in float16.MODES.
         ("wgsl", "u1"),  # A value of Wgsl.
         ("planned", "?"),  # Whether any of the runs asked for this result.
+        ("held", "?"),  # Whether it belongs in the column. A kernel's has only the cases that call it.
         ("run", "u4"),  # These three say where the details are.
         ("position", "u4"),
         ("serial", "i8"),
@@ -135,15 +136,21 @@ class Overlay:
     def __init__(self, targets: Sequence[Target], merged: MergedCases, profile: Profile) -> None:
         self.grid = np.zeros((len(targets), len(merged.cases)), GRID)
         self.grid["status"] = STATUSES.index(Status.MISSING)
+        self.grid["held"] = True
         self._columns = {target.identity: line for target, line in zip(targets, self.grid, strict=True)}
         self._places = merged.places
         self._profile = profile
+        self._scoped: set[str] = set()
 
     def lay(self, number: int, run: Run, cases: CaseTable, results: Iterable[TargetResults]) -> None:
         """Judges a run, a target at a time. `number` is its place among the merged runs."""
         shared, places = self._shared(run), self._places[number]
-        for _, column in shared.values():
-            column["planned"][places] = True
+        scoped = run.scoped()
+        for id, (target, column) in shared.items():
+            column["planned"][places[list(scoped[id])] if id in scoped else places] = True
+            if id in scoped or target.identity in self._scoped:
+                self._scoped.add(target.identity)
+                column["held"] = column["planned"]
         for each in results:
             if each.target in shared:
                 target, column = shared[each.target]

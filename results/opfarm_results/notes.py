@@ -64,7 +64,7 @@ def _errors(matrix: Matrix) -> Iterator[str]:
 def _missing(matrix: Matrix) -> Iterator[str]:
     missing, planned = among(matrix.grid["status"], (Status.MISSING,)), matrix.grid["planned"]
     yield from _counted(matrix, "Not run", missing & planned)
-    yield from _counted(matrix, "In none of the merged runs", missing & ~planned)
+    yield from _counted(matrix, "In none of the merged runs", missing & ~planned & matrix.grid["held"])
 
 
 def _other_modes(matrix: Matrix) -> Iterator[str]:

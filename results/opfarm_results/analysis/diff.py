@@ -171,7 +171,7 @@ def _compare(
         new=new.label,
         dimensions=changed(dimensions_with(old.target, "worker"), dimensions_with(new.target, "worker")),
         compared=int((~unmeasured).sum()),
-        unmeasured=int(unmeasured.sum()),
+        unmeasured=int((unmeasured & before["held"] & after["held"]).sum()),
         changes=tuple(changes),
     )
 

@@ -35,6 +35,7 @@ COUNTED = {
     Status.MISSING: "missing",
     Status.INCONCLUSIVE: "inconclusive",
 }
+_NOT_HELD = "."
 _LEGEND = {
     "ok": "within budget",
     "FAIL": "outside it",
@@ -45,6 +46,7 @@ _LEGEND = {
     "n/a": "unsupported",
     "error": "opfarm's or the machine's fault",
     "-": "not run, or not to its end",
+    _NOT_HELD: "no case here calls the column's kernel",
     "!N": "N cases with extreme inputs failed",
     "?N": "N cases with extreme inputs were not measured, or are inconclusive",
     "*": "software device",
@@ -70,6 +72,8 @@ class Mark:
 
 @lru_cache(maxsize=4096)
 def mark(cell: Cell) -> Mark:
+    if not cell.score.total:
+        return Mark("", _NOT_HELD, "", "none")
     headline, extreme = cell.headline, cell.extreme
     partly = headline.passed and headline.unmeasured and not (headline.failed or headline.inconclusive)
     word = "part" if partly else _WORDS[headline.verdict]

@@ -19,6 +19,8 @@ from opfarm_results.text import printable
 
 WORST_FIRST = (*FAILURES, Status.ERROR, Status.INCONCLUSIVE, Status.PASS, Status.UNSUPPORTED, Status.MISSING)
 _CODES = np.array([WORST_FIRST.index(status) for status in STATUSES])
+_NOT_HELD = -1
+"""The code of a case that is not in a column. It is that of no status."""
 _NAMES = ("worker", "backend", "spec")
 _EXACT = 2**53
 """From here on, JavaScript would round a number."""
@@ -62,7 +64,7 @@ def summary(matrix: Matrix, *, by_device: bool = False) -> bytes:
                 "size": [case.size for case in matrix.cases],
             },
             "grid": {
-                "status": _CODES[matrix.grid["status"]].tolist(),
+                "status": np.where(matrix.grid["held"], _CODES[matrix.grid["status"]], _NOT_HELD).tolist(),
                 "findings": matrix.grid["findings"].tolist(),
                 "ulp": [
                     [exact(ulp) if known else None for known, ulp in line[["has_ulp", "max_ulp"]].tolist()]

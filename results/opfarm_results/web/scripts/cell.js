@@ -48,7 +48,8 @@ export function cellPanel(results, source) {
     if (!dialog.open) dialog.showModal();
     for (const button of dialog.querySelectorAll(".cases button"))
       button.ariaPressed = button.value === String(index);
-    put(evidence, caseEvidence(cell), plots(cell, evidence.clientWidth));
+    if (order.length) put(evidence, caseEvidence(cell), plots(cell, evidence.clientWidth));
+    else put(evidence, h("p.note", "No case of this row calls this target's kernel."));
     dialog.querySelector(".cases [aria-pressed=true]")?.scrollIntoView({ block: "nearest" });
   }
   return { element: dialog, update };

@@ -30,7 +30,8 @@ export class Results {
   worstFirst(row, target) {
     const status = this.grid.status[target.index];
     const error = (index) => Number(this.ulp(target, index) ?? -1);
-    return [...row.cases].sort((a, b) => status[a] - status[b] || error(b) - error(a));
+    const held = row.cases.filter((index) => this.status(target, index));
+    return held.sort((a, b) => status[a] - status[b] || error(b) - error(a));
   }
 
   /** Whether any of the row's results is `failing`, or has this status or finding. */
