@@ -1,6 +1,6 @@
 """What keeps a matrix from meaning all that it seems to, in words.
 
-These are absent workers, inconclusive results, inputs that their type cannot hold, and older rules.
+These are absent workers, kernels that never ran, older rules, inconclusive results, and rounded inputs.
 """
 
 from collections.abc import Iterator
@@ -25,11 +25,11 @@ _WEAKER = {1: "Under them, a pass of a graph of several steps, or of sin, cos, t
 
 
 def doubts(matrix: Matrix) -> Iterator[str]:
-    for some in (absent, other_rules, _inconclusive, _rounded):
+    for some in (_absent, _idle_kernels, _other_rules, _inconclusive, _rounded):
         yield from some(matrix)
 
 
-def absent(matrix: Matrix) -> Iterator[str]:
+def _absent(matrix: Matrix) -> Iterator[str]:
     if names := [printable(name) for name in matrix.absent]:
         yield (
             f"Absent, so nothing was measured there: {listed(names, _NAMES)}. "
@@ -37,7 +37,12 @@ def absent(matrix: Matrix) -> Iterator[str]:
         )
 
 
-def other_rules(matrix: Matrix) -> Iterator[str]:
+def _idle_kernels(matrix: Matrix) -> Iterator[str]:
+    if kernels := [printable(kernel) for kernel in matrix.idle_kernels]:
+        yield f"No target ran the kernel {listed(kernels, 8)} on any of these cases."
+
+
+def _other_rules(matrix: Matrix) -> Iterator[str]:
     for version in sorted({run.numerics for run in matrix.runs} - {NUMERICS_VERSION}):
         ids = listed([printable(run.id) for run in matrix.runs if run.numerics == version], 3)
         older = version < NUMERICS_VERSION

@@ -64,7 +64,7 @@ class Matrix:
     store: Store
     """Details are read from it when they are asked for, so it must still be open."""
     runs: tuple[Run, ...]
-    """The oldest first."""
+    """In the order of their launch."""
     states: tuple[RunState, ...]
     profile: Profile
     cases: tuple[CaseInfo, ...]
@@ -91,7 +91,7 @@ class Matrix:
         """`cases` are globs and `on` selectors. The profile defaults to that of the latest run."""
         if not runs:
             raise BadInput("a matrix needs at least one run.")
-        runs = sorted({run.id: run for run in runs}.values(), key=lambda r: (r.created.timestamp(), r.id))
+        runs = store.in_launch_order(runs)
         profile = profile or profile_of(runs[-1])
         # Before the results, so that a run that ends meanwhile is not called complete with some missing.
         states = tuple(store.summary(run.id).state for run in runs)
@@ -123,8 +123,17 @@ class Matrix:
 
     @property
     def passed(self) -> bool:
-        """Whether any result did."""
-        return bool(among(self.grid["status"], (Status.PASS,)).any())
+        """Whether any result did. Stock columns cannot speak for a user's kernel that never ran."""
+        return bool(among(self.grid["status"], (Status.PASS,)).any()) and not self.idle_kernels
+
+    @property
+    def idle_kernels(self) -> list[str]:
+        """The users' kernels that have no result but `unsupported`, on any target."""
+        idle: dict[str, bool] = {}
+        for column, score in zip(self.columns, self.scores, strict=True):
+            if kernel := column.target.dimensions.get("kernel"):
+                idle[kernel] = idle.get(kernel, True) and score[Status.UNSUPPORTED] == score.total
+        return [kernel for kernel, is_idle in idle.items() if is_idle]
 
     @property
     def inconclusive(self) -> int:

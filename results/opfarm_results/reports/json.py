@@ -92,9 +92,7 @@ def record(entry: Entry, profile: Profile) -> schema.ReportResult:
         "findings": entry.findings,
     }
     if coverage := entry.coverage:
-        fields["pieces"] = schema.ReportPieces(
-            measured=coverage.measured, total=coverage.pieces, inconclusive=coverage.inconclusive
-        )
+        fields["pieces"] = schema.ReportPieces(measured=coverage.measured, total=coverage.pieces)
     if entry.status in FAILURES:
         fields["confirmation"] = _confirmation(entry.confirmation)
     if result and entry.run:

@@ -103,7 +103,6 @@ class ReportPieces(_Published):
     measured: int
     total: int
     """Only where all were measured is `max_ulp` the true maximum."""
-    inconclusive: int = 0
 
 
 class ReportResult(_Published):

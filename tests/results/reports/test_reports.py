@@ -170,7 +170,10 @@ def test_compact_figures():
 def test_json(matrix):
     report = json.loads(text(matrix, Format.JSON))
     jsonschema.validate(report, Report.model_json_schema())
-    assert (report["format"], report["run"]) == (1, {"id": "r1", "state": "incomplete", "profile": "default"})
+    assert (report["format"], report["run"]) == (
+        1,
+        {"id": "r1", "state": "incomplete", "profile": "default", "absent": []},
+    )
     results = {(result["case"], result["target"]): result for result in report["results"]}
     assert len(results) == len(report["results"]) == 18
     huge = results["cos/float32/huge", "gpu"]
@@ -231,7 +234,7 @@ def test_csv_matrix(matrix):
 
 def test_junit_counts_agree_with_its_cases(matrix):
     root = ElementTree.fromstring(reports.render(matrix, Format.JUNIT))
-    assert [root.get(key) for key in ("tests", "failures", "errors")] == ["18", "3", "1"]
+    assert [root.get(key) for key in ("tests", "failures", "errors")] == ["18", "3", "4"]
     for suite in root:
         for key, tag in {
             "tests": "testcase",
