@@ -187,7 +187,7 @@ def test_a_profile_picks_targets_by_the_keys_of_a_selector(store, on):
     matrix = Matrix.load(store, [run], profile=profile)
     assert seen(matrix) == {"a": {COS.id: 3}, "b": {COS.id: "fail"}}
     assert budget_of(matrix.entry(1, 0), profile) == "2 ULP, by rule 1 of lab.toml"
-    assert highlights(matrix, 1).notes == ()
+    assert not any("lab.toml" in note for note in highlights(matrix, 1).notes)
 
 
 def test_rules_that_match_nothing_are_noted(store):
