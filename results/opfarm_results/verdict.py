@@ -43,6 +43,8 @@ class Verdicts:
     """For each row, a uint8 position in STATUSES."""
     findings: Array
     """For each row, a uint16 of FINDING_BITS. Passing rows have findings too."""
+    faults: Array
+    """For each row, those of its findings that fail it."""
 
 
 @cache
@@ -79,11 +81,12 @@ def judge(
     measured = rows["outcome"] == OUTCOMES.index(Outcome.MEASURED)
     status = _STATUS_OF_OUTCOME[rows["outcome"]]
     status[measured & _proves_nothing(rows, terms, usage, flat)] = STATUSES.index(Status.INCONCLUSIVE)
-    findings = np.zeros(len(rows), np.uint16)
+    findings, faults = np.zeros((2, len(rows)), np.uint16)
     for finding, (shown, fails) in verdicts.items():
         findings |= (shown & measured) * np.uint16(FINDING_BITS[finding])
-        status[shown & fails & measured] = STATUSES.index(Status.FAIL)
-    return Verdicts(status, findings)
+        faults |= (shown & fails & measured) * np.uint16(FINDING_BITS[finding])
+    status[faults != 0] = STATUSES.index(Status.FAIL)
+    return Verdicts(status, findings, faults)
 
 
 def _has(bits: Array, bit: int) -> Array:
