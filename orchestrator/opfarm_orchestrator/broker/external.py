@@ -6,9 +6,10 @@ from urllib.parse import unquote
 from pydantic import ValidationError
 from redis import ResponseError
 
+from opfarm_orchestrator.broker.openness import opening
 from opfarm_orchestrator.broker.users import OLDEST_VERSION, Users, create_user, drop_user
 from opfarm_suites.errors import BadInput
-from opfarm_worker.transport import BrokerAccess
+from opfarm_worker.transport import BrokerAccess, BrokerDown
 from opfarm_worker.transport.redis_client import connected
 
 
@@ -22,6 +23,8 @@ class ExternalBroker(Users):
     def start(self) -> None:
         """Raises BrokerDown if the server is unreachable, and BadInput if it will not do."""
         server = f"the broker at {self.admin.host} port {self.admin.port}"
+        if advice := opening(self.admin):
+            raise BadInput(advice)
         with connected(self.admin) as client:
             client.ping()
             try:
@@ -43,6 +46,11 @@ class ExternalBroker(Users):
 
     def stop(self) -> None:
         self._stop_watching()
+
+    def _check_server(self) -> None:
+        """A restart opens a server again that was closed only in its memory."""
+        if advice := opening(self.admin):
+            raise BrokerDown(advice)
 
 
 def _parse(url: str, trust_pem: str | None) -> BrokerAccess:

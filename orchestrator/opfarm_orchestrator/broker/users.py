@@ -98,8 +98,13 @@ class Users:
             with suppress(BrokerDown), connected(self.admin) as client:
                 self._apply(client)
 
+    def _check_server(self) -> None:
+        """Raises BrokerDown if a server that has just started is not fit to get the workers' users."""
+
     def _apply(self, client: Redis) -> None:
         server_id = client.info("server")["run_id"]
+        if server_id != self._server_id:
+            self._check_server()
         with self._lock:
             if server_id != self._server_id:
                 self._server_id = server_id
