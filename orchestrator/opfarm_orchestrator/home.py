@@ -9,11 +9,15 @@ from urllib.parse import quote
 from filelock import FileLock, Timeout
 
 from opfarm_suites.errors import BadInput
+from opfarm_worker.environment import setting
 from opfarm_worker.home import home_path
 
 
 def find_home() -> Path:
     """`OPFARM_HOME`, or else the platform's data folder. It exists and is writable on return."""
+    # Backends read these two, partly in child processes, where a refusal would only leave a backend out.
+    for name in ("OPFARM_BROWSER", "OPFARM_LIBRARY_CACHE"):
+        setting(name)
     home = home_path()
     try:
         home.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -1,6 +1,5 @@
 """The client's side of trust: from a code to a login, and the login that this home keeps."""
 
-import os
 from pathlib import Path
 from typing import TypeVar
 from urllib.parse import urlsplit
@@ -11,6 +10,7 @@ from pydantic import ValidationError
 from opfarm_orchestrator.access.codes import Code
 from opfarm_orchestrator.access.records import Health, Saved, SavedLogin
 from opfarm_suites.errors import BadInput
+from opfarm_worker.environment import setting
 from opfarm_worker.https import Login, cause_of
 from opfarm_worker.private_files import write_private
 from opfarm_worker.trust import fingerprint
@@ -42,9 +42,9 @@ def login_from(code: Code) -> Login:
 
 
 def current_login(home: Path) -> Login | None:
-    if token := os.environ.get("OPFARM_TOKEN", "").strip():
+    if token := setting("OPFARM_TOKEN"):
         try:
-            code = Code.decode(token, "token")
+            code = Code.decode(token.strip(), "token")
         except BadInput as error:
             raise BadInput(f"OPFARM_TOKEN: {error}") from None
         return login_from(code)

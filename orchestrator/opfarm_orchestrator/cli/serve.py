@@ -49,7 +49,12 @@ def serve(
     from opfarm_orchestrator.home import find_home
     from opfarm_orchestrator.server import Settings, started
     from opfarm_suites.files.decoding import read_text
+    from opfarm_worker.environment import setting
 
+    if not (broker or "").strip():
+        setting("OPFARM_BROKER")  # The parser takes an empty variable for one that is not set.
+        if broker is not None:
+            raise BadInput("--broker is empty. Give it a URL, or leave it out for a broker of opfarm's own.")
     if (cert is None) != (key is None):
         raise BadInput("--cert and --key go together")
     if broker_ca and not broker:

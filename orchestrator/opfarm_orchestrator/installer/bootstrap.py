@@ -77,6 +77,8 @@ class Farm:
 def find_home() -> Path:
     """The folder that opfarm itself will choose."""
     given = os.environ.get("OPFARM_HOME")
+    if given is not None and not given.strip():
+        raise Failure("OPFARM_HOME is set but empty. Give it a value, or unset it.")
     if given:
         return Path(given).expanduser().absolute()
     if sys.platform == "win32":
