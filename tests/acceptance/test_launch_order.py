@@ -21,3 +21,13 @@ def test_the_run_after_it_is_the_latest(opfarm):
     opfarm("report", "--check")
     assert f"Run {latest}" in opfarm("wait", "nightly", "--check").stderr
     assert opfarm("prune", "--keep", 1).stdout.split() == ["fast"]
+
+
+def test_a_run_is_not_old_because_the_clock_was_slow(opfarm):
+    days = {"ancient": -50, "fast": 400, "old": -40, "recent": -1, "slow": -3000}
+    with closing(Store(opfarm.path)) as store:
+        for id, offset in days.items():
+            created = datetime.now(UTC) + timedelta(days=offset)
+            stored(store, id, [case("abs/float32/x")], (target("a"), 0), created=created)
+
+    assert opfarm("prune", "--older-than", "30d").stdout.split() == ["old", "ancient"]

@@ -1,7 +1,7 @@
 """`runs` and `prune`: what the store holds."""
 
 from datetime import UTC, datetime
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -9,6 +9,9 @@ from opfarm_orchestrator.cli import durations, fleet, options, output
 from opfarm_orchestrator.cli.options import example
 from opfarm_results.text import plural, printable
 from opfarm_suites.errors import BadInput
+
+if TYPE_CHECKING:
+    from opfarm_results.store import RunSummary
 
 app = typer.Typer()
 
@@ -59,9 +62,9 @@ def prune(
         if names:
             doomed = [farm.find(name).id for name in names]
         else:
-            now = datetime.now(UTC)
-            ended = [run for run in farm.runs()[keep or 0 :] if run.state is not RunState.RUNNING]
-            doomed = [run.id for run in ended if age is None or (now - run.created).total_seconds() > age]
+            spare = farm.runs()[keep or 0 :]
+            old = spare if age is None else _older_than(age, spare)
+            doomed = [run.id for run in old if run.state is not RunState.RUNNING]
         if not dry_run:
             farm.prune(doomed)
         for run_id in doomed:
@@ -69,3 +72,16 @@ def prune(
         output.note(
             f"{'Would delete' if dry_run else 'Deleted'} {plural(len(doomed), 'run')} of {farm.where}."
         )
+
+
+def _older_than(seconds: float, runs: list["RunSummary"]) -> list["RunSummary"]:
+    """Both lists have the latest first. A run that followed a young one is young, whatever its date."""
+    now = datetime.now(UTC)
+    old = []
+    for run in reversed(runs):
+        age = (now - run.created).total_seconds()
+        if age > seconds:
+            old.append(run)
+        elif age >= 0:  # A date in the future says nothing of the runs after it.
+            break
+    return old[::-1]
