@@ -26,7 +26,7 @@ from opfarm_orchestrator.protocol import checked
 from opfarm_suites.errors import BadInput
 from opfarm_worker import machine, transport
 from opfarm_worker.https import Connection, HttpsUplink, Login, cause_of
-from opfarm_worker.inventory import Inventory
+from opfarm_worker.inventory import OPFARM_VERSION, Inventory
 from opfarm_worker.spec import Spec
 from opfarm_worker.survey import limited, survey
 from opfarm_worker.uplink import Dismissed, Unreachable
@@ -35,7 +35,7 @@ from opfarm_worker.worker import Worker, default_slots
 log = logging.getLogger(__name__)
 
 WORKER_FILE = "worker.json"
-_RESERVED = ("id", "worker", "backend", "variant", "spec", "device", "guest")
+_RESERVED = ("id", "worker", "backend", "variant", "spec", "device", "guest", OPFARM_VERSION)
 
 
 def parse_tags(texts: Sequence[str]) -> dict[str, str]:

@@ -141,6 +141,8 @@ class WorkerView(Record):
     """Further devices, which a run takes only when it names them."""
     quarantined: tuple[Quarantine, ...]
     unavailable: dict[str, str]
+    version: str | None = None
+    """Its version of opfarm, as it last said. None if it never has."""
     drained: bool = False
     """It stays true while `state` says `offline`."""
     lost: tuple[str, ...] = ()

@@ -15,6 +15,7 @@ from opfarm_worker.spec import Spec
 
 LIBRARY = "library"
 KERNEL = "kernel"
+OPFARM_VERSION = "opfarm_version"
 
 
 @dataclass(frozen=True)
@@ -68,6 +69,8 @@ class Inventory(Record):
     """The specs to which its owner has limited it, if any."""
     lost: tuple[Offer, ...] = Field(default=(), max_length=MAX_OFFERS)
     """What it once offered and no longer finds. The coordinator keeps this list, and not the worker."""
+    version: str = ""
+    """The worker's version of opfarm. It is a dimension, since opfarm's own kernels and measuring change."""
 
     def target(
         self,
@@ -122,6 +125,8 @@ class Inventory(Record):
         device = offer.device
         machine = {} if GUEST in device.dimensions else self.machine
         dimensions = machine | device.dimensions | _defaults(device) | spec.options
+        if self.version:
+            dimensions[OPFARM_VERSION] = self.version
         if device.variant:
             dimensions["variant"] = device.variant
         if offer.plugin_version:

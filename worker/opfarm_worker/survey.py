@@ -11,6 +11,7 @@ from opfarm_worker.frames import Frame, Survey
 from opfarm_worker.inventory import Inventory, Offer
 from opfarm_worker.spec import Spec
 from opfarm_worker.supervisor import Child, Spares
+from opfarm_worker.version import measuring_version
 
 _TIMEOUT = 120.0
 
@@ -47,7 +48,9 @@ def survey(
         for child in children.values():
             child.kill()
     dimensions = machine.dimensions() | dict(tags or {})
-    inventory = Inventory(machine=dimensions, offers=tuple(offers), unavailable=unavailable)
+    inventory = Inventory(
+        machine=dimensions, offers=tuple(offers), unavailable=unavailable, version=measuring_version()
+    )
     return limited(inventory, only) if only else inventory
 
 

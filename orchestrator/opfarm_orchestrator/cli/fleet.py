@@ -173,11 +173,12 @@ def workers(context: typer.Context, json: options.Json = False, local: options.L
             f"{w.state}, drained" if w.drained and w.state is WorkerState.OFFLINE else w.state,
             output.ago(w.last_contact),
             w.dimensions.get("os", ""),
+            w.version or "",
             " ".join(t.spec for t in w.targets),
         )
         for w in views
     )
-    output.print_table(("WORKER", "STATE", "CONTACT", "OS", "TARGETS"), rows)
+    output.print_table(("WORKER", "STATE", "CONTACT", "OS", "OPFARM", "TARGETS"), rows)
     for view in views:
         if view.lost:
             print(printable(f"\n{view.name} no longer finds {', '.join(view.lost)}.", lines=True))

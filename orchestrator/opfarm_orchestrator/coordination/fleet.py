@@ -7,7 +7,7 @@ from enum import StrEnum
 from opfarm_orchestrator.planning.targets import Machine
 from opfarm_orchestrator.protocol import WorkerState, WorkerView
 from opfarm_results.records import Target
-from opfarm_worker.inventory import Inventory
+from opfarm_worker.inventory import OPFARM_VERSION, Inventory
 from opfarm_worker.messages import HEARTBEAT_SECONDS, Heartbeat, Quarantine, Ticket
 from opfarm_worker.registry import IN_BROWSER
 
@@ -23,7 +23,7 @@ class Obstacle(StrEnum):
     DRAINED = "drained"
     QUARANTINED = "quarantined"
     DIES = "it dies on the jobs that are left"
-    CHANGED = "its device, driver or library has changed"
+    CHANGED = "its device, driver, library or opfarm has changed"
     REMOVED = "removed"
 
 
@@ -102,17 +102,19 @@ class Presence:
         return WorkerState.BUSY if jobs else WorkerState.IDLE
 
     def view(self, jobs: int, now: float) -> WorkerView:
+        version = self.inventory.version
         return WorkerView(
             id=self.id,
             name=self.name,
             state=self.state(jobs, now),
             last_contact=self.last_contact,
             jobs=jobs,
-            dimensions=self.inventory.machine,
+            dimensions=self.inventory.machine | ({OPFARM_VERSION: version} if version else {}),
             targets=self._usual,
             on_request=tuple(o for o in self.inventory.offers if not o.usual or o.backend in IN_BROWSER),
             quarantined=self.beat.quarantined if self.beat else (),
             unavailable=self.inventory.unavailable,
+            version=version or None,
             drained=self.drained,
             lost=tuple(offer.title for offer in self.inventory.lost),
         )
