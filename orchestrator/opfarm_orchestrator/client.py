@@ -77,7 +77,7 @@ class Client:
         self._farm.cancel(self._farm.find(run).id)
 
     def report(self, *runs: str, profile: Name | None = None, cases: Names = (), on: Names = ()) -> Report:
-        """The JSON report of these runs merged, or of the latest, as records."""
+        """The JSON report of these runs merged, or of this home's latest, as records."""
         return Report.model_validate_json(self.render("json", *runs, profile=profile, cases=cases, on=on))
 
     def render(

@@ -18,7 +18,7 @@ from opfarm_results.store import RunSummary
 
 
 class Farm(Protocol):
-    """A `name` is a run's id or label, and None the latest run."""
+    """A `name` is a run's id or label, and None the latest run that this home launched or imported."""
 
     @property
     def where(self) -> str:

@@ -12,11 +12,13 @@ from filelock import FileLock
 from opfarm_orchestrator.coordination.coordinator import Coordinator
 from opfarm_orchestrator.coordination.fleet import Presence
 from opfarm_orchestrator.direct import DirectFarm
+from opfarm_orchestrator.own_runs import latest_in_store
 from opfarm_orchestrator.planning.targets import Machine
-from opfarm_orchestrator.protocol import Progress, WorkerView
+from opfarm_orchestrator.protocol import Progress, ReportRequest, WorkerView
 from opfarm_results.database import StorageError
+from opfarm_results.matrix import Matrix
 from opfarm_results.records import Batch
-from opfarm_results.store import Store
+from opfarm_results.store import RunSummary, Store
 from opfarm_worker import machine, registry
 from opfarm_worker.messages import Heartbeat, Orders
 from opfarm_worker.private_files import write_private
@@ -77,12 +79,13 @@ class _DirectUplink:
 class LocalFarm(DirectFarm):
     """The worker starts with the first launch, so reading reports costs no survey."""
 
-    def __init__(self, home: Path, *, slots: int | None = None) -> None:
+    def __init__(self, home: Path, *, slots: int | None = None, own_only: bool = False) -> None:
         store = Store(home)
         store.finish_migration(lambda: {_worker_id(home, machine.hostname())})
         self._broker = private_memory()
         super().__init__(home, store, Coordinator(store, Publisher(self._broker), quarantine_patience=0))
         self._home = home
+        self._own_only = own_only
         self._slots = slots or default_slots()
         self._worker: Worker | None = None
         self._surveyed: set[str] = set()
@@ -92,6 +95,17 @@ class LocalFarm(DirectFarm):
         if self._failures:
             raise self._failures[0]
         return super().progress(run_id)
+
+    def find(self, name: str | None) -> RunSummary:
+        if name is None and (own := latest_in_store(self._home, self.runs(), strict=self._own_only)):
+            return own
+        return super().find(name)
+
+    @contextmanager
+    def matrix(self, request: ReportRequest) -> Iterator[Matrix]:
+        named = request.model_copy(update={"runs": request.runs or (self.find(None).id,)})
+        with super().matrix(named) as matrix:
+            yield matrix
 
     def workers(self) -> list[WorkerView]:
         self._gather(registry.names())

@@ -8,6 +8,8 @@ from datetime import UTC, datetime
 from opfarm_results.text import printable
 
 _STANDARD = {*vars(logging.makeLogRecord({})), "message", "asctime", "color_message"}
+NOTES = "opfarm_orchestrator.notes"
+"""The logger of what a command tells its user in plain sentences, and the Python client logs."""
 _OURS = ("opfarm_orchestrator", "opfarm_worker")
 
 
@@ -33,6 +35,11 @@ class _Lines(logging.Formatter):
         return f"{line}\n{printable(trace, lines=True)}" if trace else line
 
 
+class _Plain(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return printable(record.getMessage())
+
+
 def configure(*, service: bool) -> None:
     """A service logs what it does, as JSON unless a person is watching. A command logs only errors."""
     handler = logging.StreamHandler()
@@ -41,3 +48,7 @@ def configure(*, service: bool) -> None:
     logging.captureWarnings(service)  # or a library's warning would break the stream of JSON
     for name in (*_OURS, "py.warnings"):
         logging.getLogger(name).setLevel(logging.INFO if service else logging.ERROR)
+    notes, plain = logging.getLogger(NOTES), logging.StreamHandler()
+    plain.setFormatter(_Plain())
+    notes.setLevel(logging.INFO)
+    notes.handlers, notes.propagate = [plain], False

@@ -23,6 +23,7 @@ from opfarm_orchestrator.access.records import (
 )
 from opfarm_orchestrator.direct import load_matrix
 from opfarm_orchestrator.libraries.catalog import NotInVersion
+from opfarm_orchestrator.own_runs import OwnRuns
 from opfarm_orchestrator.protocol import (
     ABSENT_HEADER,
     COMPLETE_HEADER,
@@ -49,7 +50,9 @@ _ADVICE = " Is `opfarm serve` running there? With --local, a command uses this m
 
 
 class RemoteFarm:
-    def __init__(self, login: Login) -> None:
+    def __init__(self, login: Login, own: OwnRuns | None = None) -> None:
+        """Without `own`, the farm's latest run is meant where none is named."""
+        self._own = own
         self.url = login.url
         self.where = f"the farm at {login.url}"
         self._api = Connection(
@@ -61,7 +64,10 @@ class RemoteFarm:
         suites = sum(len(suite.cases or b"") for suite in request.suites)
         builds = sum(len(data) for build in request.builds for data in build.files.values())
         _check_size(f"the suite files {'and builds ' if builds else ''}are", (suites + builds) * 4 // 3)
-        return self._api.ask(Launch, "POST", "/runs", request)
+        launch = self._api.ask(Launch, "POST", "/runs", request)
+        if self._own and request.listed:
+            self._own.add([launch.run])
+        return launch
 
     def trial(self, request: TrialRequest) -> Launch:
         _check_size("the trial's cases are", sum(map(len, request.jobs)) * 4 // 3)
@@ -71,6 +77,8 @@ class RemoteFarm:
         return self._watch.ask(Progress, "GET", f"/runs/{_quoted(run_id)}/progress")
 
     def find(self, name: str | None) -> RunSummary:
+        if name is None and self._own and (own := self._own.latest(self.runs)):
+            return own
         return self._api.ask(RunSummary, "GET", "/run", None, **({} if name is None else {"name": name}))
 
     def runs(self) -> list[RunSummary]:
@@ -83,7 +91,8 @@ class RemoteFarm:
         self._api.send("POST", f"/runs/{_quoted(run_id)}/resume")
 
     def report(self, request: ReportRequest) -> Report:
-        response = self._api.send("POST", "/report", request)
+        named = request.model_copy(update={"runs": request.runs or (self.find(None).id,)})
+        response = self._api.send("POST", "/report", named)
         complete, failed, passed = (
             response.headers[name] == "true" for name in (COMPLETE_HEADER, FAILED_HEADER, PASSED_HEADER)
         )
@@ -110,10 +119,15 @@ class RemoteFarm:
     def import_bundle(self, source: IO[bytes]) -> list[RunSummary]:
         _check_size("the bundle is", os.fstat(source.fileno()).st_size)
         response = self._api.send("POST", "/bundles", iter(lambda: source.read(2**20), b""))
-        return TypeAdapter(list[RunSummary]).validate_json(response.content)
+        imported = TypeAdapter(list[RunSummary]).validate_json(response.content)
+        if self._own:
+            self._own.add(run.id for run in imported)
+        return imported
 
     def prune(self, run_ids: Sequence[str]) -> None:
         self._api.send("POST", "/prune", Pruning(runs=tuple(run_ids)))
+        if self._own:
+            self._own.forget(run_ids)
 
     def workers(self) -> list[WorkerView]:
         return self._api.ask(list[WorkerView], "GET", "/workers")

@@ -8,7 +8,7 @@ from zipfile import ZIP_DEFLATED, ZipFile
 from fastapi import APIRouter, Query, Request, Response
 from starlette.concurrency import run_in_threadpool
 
-from opfarm_orchestrator.api.gate import IS_OPERATOR, IS_READER
+from opfarm_orchestrator.api.gate import IS_OPERATOR, IS_READER, AsReader
 from opfarm_orchestrator.direct import DirectFarm
 from opfarm_orchestrator.protocol import (
     ABSENT_HEADER,
@@ -35,8 +35,9 @@ def router(farm: DirectFarm) -> APIRouter:
     routes = APIRouter(tags=["runs"], dependencies=[IS_READER])
 
     @routes.post("/runs", dependencies=[IS_OPERATOR])
-    async def launch(request: RunRequest, caller: Request) -> Launch:
+    async def launch(request: RunRequest, caller: Request, member: AsReader) -> Launch:
         launched = await run_in_threadpool(farm.launch, request)
+        await run_in_threadpool(farm.store.set_launcher, launched.run, member.name)
         # Ctrl-C during the timing of the sample must not leave hours of work that nobody knows of.
         if launched.pieces and await caller.is_disconnected():
             await run_in_threadpool(farm.coordinator.cancel, launched.run)

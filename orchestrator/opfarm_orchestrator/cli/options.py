@@ -53,7 +53,7 @@ Expect = Annotated[
     Option("--expect", metavar="FILE", help="Exit with 1 only on news. `opfarm expect` writes the file."),
 ]
 Runs = Annotated[
-    list[str] | None, Argument(metavar="RUN", help="Ids or labels, to merge. [default: the latest run]")
+    list[str] | None, Argument(metavar="RUN", help="Ids or labels, to merge. [default: this home's latest]")
 ]
 Output = Annotated[Path | None, Option("--output", "-o", metavar="FILE", help="Where to write.")]
 Detach = Annotated[bool, Option("--detach", help="Print the run's id, and do not wait for it.")]
@@ -61,7 +61,7 @@ Local = Annotated[bool, Option("--local", help="Use this machine alone, even whe
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 RunName = Annotated[
     str | None,
-    Argument(metavar="RUN", help="An id or a label. [default: the latest run]", show_default=False),
+    Argument(metavar="RUN", help="An id or a label. [default: this home's latest]", show_default=False),
 ]
 Name = Annotated[
     str | None,

@@ -59,7 +59,7 @@ def report(
         width=100 if file else output.width(),
         color=not file and output.color(),
     )
-    with connect(local=local) as farm:
+    with connect(local=local, own_only=check) as farm:
         made = farm.report(request)
         output.write(made.content, file)
         output.note(f"Wrote {file}, from {farm.where}." if file else f"From {farm.where}.")

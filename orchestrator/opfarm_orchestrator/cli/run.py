@@ -106,7 +106,7 @@ def wait(
     from opfarm_orchestrator.connect import connect
 
     expected = gate.load(expect)
-    with connect(local=local) as farm:
+    with connect(local=local, own_only=bool(check or expect)) as farm:
         run_id = farm.find(run).id
         output.note(f"Run {run_id}, of {farm.where}.")
         try:
@@ -122,7 +122,7 @@ def cancel(run: options.RunName = None, local: options.Local = False) -> None:
     """Stop a run. What it has measured is kept."""
     from opfarm_orchestrator.connect import connect
 
-    with connect(local=local) as farm:
+    with connect(local=local, own_only=True) as farm:
         run_id = farm.find(run).id
         farm.cancel(run_id)
         output.note(f"Cancelled run {run_id}, of {farm.where}.")
@@ -145,7 +145,7 @@ def resume(
 
     _refuse_verdicts(detach and bool(check or expect))
     expected = gate.load(expect)
-    with connect(local=local) as farm:
+    with connect(local=local, own_only=True) as farm:
         summary = farm.find(run)
         farm.resume(summary.id)
         left = summary.total - summary.done + summary.errors

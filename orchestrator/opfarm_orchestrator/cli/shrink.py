@@ -23,7 +23,8 @@ def shrink(
         "repro"
     ),
     run: Annotated[
-        str | None, typer.Option("--run", metavar="RUN", help="An id or a label. [default: the latest run]")
+        str | None,
+        typer.Option("--run", metavar="RUN", help="An id or a label. [default: this home's latest]"),
     ] = None,
     time_limit: Annotated[str, typer.Option(metavar="TIME", help="Then write the smallest so far.")] = "10m",
     local: options.Local = False,
