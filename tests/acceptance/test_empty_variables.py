@@ -29,6 +29,11 @@ def test_an_empty_broker_flag_starts_no_other_broker(opfarm):
     assert "--broker is empty" in opfarm(*SERVE, "--broker", "", status=2).stderr
 
 
+@pytest.mark.parametrize("command", [RUN, ("report", "--check")])
+def test_an_empty_profile_is_not_the_default_one(opfarm, command):
+    assert "--profile is empty" in opfarm(*command, "--profile", "", status=2).stderr
+
+
 def test_a_command_that_asks_for_this_machine_needs_no_token(opfarm):
     opfarm.env["OPFARM_TOKEN"] = ""
 

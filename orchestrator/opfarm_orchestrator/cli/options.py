@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from opfarm_orchestrator.cli import completion
+from opfarm_suites.errors import BadInput
 
 Suites = Annotated[
     list[str] | None,
@@ -33,6 +34,16 @@ On = Annotated[
     list[str] | None,
     Option("--on", metavar="KEY=GLOB", help="Only targets with such a dimension: os=macos. Repeatable."),
 ]
+
+
+def _not_empty(profile: str | None) -> str | None:
+    if profile is not None and not profile.strip():
+        raise BadInput(
+            "--profile is empty, as a missing variable leaves it. Name one, or leave the flag out."
+        )
+    return profile
+
+
 Profile = Annotated[
     str | None,
     Option(
@@ -40,6 +51,7 @@ Profile = Annotated[
         metavar="NAME|FILE",
         help="Judge by default, webnn, wgsl, exact or a TOML file.",
         autocompletion=completion.profiles,
+        callback=_not_empty,
     ),
 ]
 Label = Annotated[str | None, Option("--label", metavar="NAME", help="List the run under this name.")]
