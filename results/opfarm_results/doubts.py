@@ -10,7 +10,7 @@ import numpy as np
 from opfarm_results import evidence
 from opfarm_results.headings import named
 from opfarm_results.matrix import Entry, Matrix
-from opfarm_results.records import Finding, Status
+from opfarm_results.records import Finding, Run, Status
 from opfarm_results.statuses import among
 from opfarm_results.text import listed, plural, printable, shorten
 from opfarm_results.verdict import FINDING_BITS
@@ -29,6 +29,18 @@ def doubts(matrix: Matrix) -> Iterator[str]:
         yield from some(matrix)
 
 
+def rules(run: Run | None) -> str:
+    """For a format without notes: which rules measured a run, unless they are this opfarm's."""
+    if run is None or run.numerics == NUMERICS_VERSION:
+        return ""
+    return f"{_measured_by(run.numerics)}."
+
+
+def _measured_by(version: int) -> str:
+    age = "older" if version < NUMERICS_VERSION else "newer"
+    return f"Measured by {age} rules than this opfarm's (numerics {version}, not {NUMERICS_VERSION})"
+
+
 def _absent(matrix: Matrix) -> Iterator[str]:
     if names := [printable(name) for name in matrix.absent]:
         yield (
@@ -45,12 +57,10 @@ def _idle_kernels(matrix: Matrix) -> Iterator[str]:
 def _other_rules(matrix: Matrix) -> Iterator[str]:
     for version in sorted({run.numerics for run in matrix.runs} - {NUMERICS_VERSION}):
         ids = listed([printable(run.id) for run in matrix.runs if run.numerics == version], 3)
-        older = version < NUMERICS_VERSION
         sentences = (
-            f"Measured by {'older' if older else 'newer'} rules than this opfarm's "
-            f"(numerics {version}, not {NUMERICS_VERSION}): {ids}.",
+            f"{_measured_by(version)}: {ids}.",
             _WEAKER.get(version),
-            "Run the cases again." if older else "Upgrade opfarm.",
+            "Run the cases again." if version < NUMERICS_VERSION else "Upgrade opfarm.",
         )
         yield " ".join(filter(None, sentences))
 

@@ -6,10 +6,10 @@ from itertools import count
 
 import numpy as np
 
-from opfarm_results.measurement import Element, Measurement, Scalar, Usage
+from opfarm_results.measurement import Deviation, Element, Measurement, Scalar, Tally, Usage
 from opfarm_results.records import Batch, Outcome, Result, Run, RunState, Target
 from opfarm_suites.case import Case, Tensor
-from opfarm_suites.expected import Allowance
+from opfarm_suites.expected import Allowance, Caveat
 from opfarm_suites.graph import Step
 
 BUDGET = 10
@@ -71,11 +71,39 @@ def measured(ulp, worst=None, **fields):
     usage = Usage(ratio=ulp / BUDGET, over=int(ulp > BUDGET), worst=worst, allowed=BUDGET)
     defaults = {
         "elements": 100,
+        "max_ulp": ulp,
         "max_abs": ulp * 1e-7,
         "usage": {Allowance.DEFAULT: usage},
         "output_hash": "ab",
     }
-    return Measurement(max_ulp=ulp, worst=worst, **defaults | fields)
+    return Measurement(worst=worst, **defaults | fields)
+
+
+def wrong(ulp=0, *, over=1, nans=0):
+    """Of its 100 elements, `over` are outside the budget if `ulp` is, and `nans` are NaN."""
+    over *= ulp > BUDGET
+    nan = Tally(count=nans, worst=element(actual=np.nan))
+    worst = element(ulp=ulp) if ulp else None
+    usage = Usage(ratio=ulp / BUDGET, over=over, worst=worst, allowed=BUDGET, non_finite=nans)
+    return measured(
+        ulp,
+        max_ulp=None if nans == 100 else ulp,
+        usage={Allowance.DEFAULT: usage},
+        deviations={Deviation.NON_FINITE: nan} if nans else {},
+        output_hash=f"{zlib.crc32(repr((ulp, over, nans)).encode()):x}",
+    )
+
+
+TOO_WIDE = "an output of zeros would pass"
+ROUNDED = "The input -3.4e38 is -Infinity in float16."
+
+
+def inconclusive(ulp=0):
+    return measured(ulp, usage={Allowance.DEFAULT: Usage(ratio=0, inconclusive=TOO_WIDE)})
+
+
+def rounded():
+    return measured(0, caveats={Caveat.ROUNDED_INPUT: ROUNDED})
 
 
 def result(position, what):

@@ -66,5 +66,6 @@ def _figures(entry: Entry, profile: Profile) -> tuple[object, ...]:
         index, inputs = " ".join(map(str, element.index)), " ".join(map(spelling.show, element.inputs))
         shown = f"[{index}]", f"[{inputs}]", spelling.show(element.expected), spelling.show(element.actual)
     max_abs = None if measurement.max_abs is None else spelling.strict(measurement.max_abs)
-    detail = " ".join(filter(None, (evidence.detail(entry, profile), str(entry.coverage or ""))))
+    words = evidence.detail(entry, profile), str(entry.coverage or ""), doubts.rules(entry.run)
+    detail = " ".join(filter(None, words))
     return measurement.max_ulp, max_abs, *shown, inert(detail)

@@ -1,10 +1,11 @@
 """CSV with a row for each operator and a column for each target, holding max ULP on ordinary inputs."""
 
 from collections import defaultdict
+from itertools import compress
 
 import numpy as np
 
-from opfarm_results import evidence
+from opfarm_results import doubts, evidence
 from opfarm_results.cells import Cell
 from opfarm_results.matrix import Matrix
 from opfarm_results.records import Finding, Status
@@ -33,7 +34,7 @@ def render(matrix: Matrix, options: Options) -> bytes:
 
 
 def _notes(matrix: Matrix) -> dict[tuple[DType, str], list[str]]:
-    """By row: why its first inconclusive result is so, and the first rounded input behind its figures."""
+    """By row: why its first inconclusive result is so, its first rounded input, and any other rules."""
     inconclusive = among(matrix.grid["status"], (Status.INCONCLUSIVE,))
     rounded = matrix.grid["findings"] & FINDING_BITS[Finding.ROUNDED_INPUT] != 0
     rounded &= ~inconclusive & np.array([case.ordinary for case in matrix.cases], bool)
@@ -44,6 +45,11 @@ def _notes(matrix: Matrix) -> dict[tuple[DType, str], list[str]]:
         for row, case in first.items():
             entry = matrix.entry(int(where[:, case].argmax()), case)
             notes[row].append(f"{evidence.case_name(entry)}{verb} {evidence.caveats(entry, matrix.profile)}")
+    for words in dict.fromkeys(filter(None, map(doubts.rules, matrix.runs))):
+        of_runs = np.array([doubts.rules(run) == words for run in matrix.runs])
+        where = of_runs[matrix.grid["run"]] & (matrix.grid["serial"] != 0)
+        for row in {(case.dtype, case.row) for case in compress(matrix.cases, where.any(axis=0))}:
+            notes[row].append(words)
     return notes
 
 

@@ -55,7 +55,8 @@ def _suite(matrix: Matrix, index: int) -> Element:
     column = matrix.columns[index]
     suite = Element("testsuite", name=column.label)
     properties = SubElement(suite, "properties")
-    for name, value in [("target", column.id), *column.target.dimensions.items()]:
+    numerics = " ".join(map(str, sorted({run.numerics for run in matrix.runs})))
+    for name, value in [("target", column.id), *column.target.dimensions.items(), ("numerics", numerics)]:
         SubElement(properties, "property", name=printable(name), value=printable(value))
     entries = matrix.entries(index)
     suite.extend([_case(entry, matrix.profile) for entry in entries])

@@ -10,7 +10,20 @@ from opfarm_results.confirmation import Confirmation
 from opfarm_results.matrix import Matrix
 from opfarm_results.records import Outcome, Result
 from opfarm_results.traits import Arithmetic, Traits
-from tests.results.samples import batch, case, element, measured, run, stored, target
+from opfarm_suites.expected import NUMERICS_VERSION
+from tests.results.samples import (
+    ROUNDED,
+    TOO_WIDE,
+    batch,
+    case,
+    element,
+    inconclusive,
+    measured,
+    rounded,
+    run,
+    stored,
+    target,
+)
 from tests.support.pages import HOSTILE, cells, chromium, rows, watched_page
 
 
@@ -211,3 +224,18 @@ def test_outside_text_stays_text(show, store):
     page.locator(".matrix button").first.click()
     expect(page.locator("dialog pre")).to_have_text(rf"{HOSTILE}\u202e")
     expect(page.locator("img")).to_have_count(0)
+
+
+def test_it_shows_what_is_inconclusive_absent_or_measured_by_older_rules(show, store):
+    cases = [case("cos/float32/a"), case("abs/float32/a")]
+    column = target("numpy"), inconclusive(), rounded()
+    page = show(stored(store, "r", cases, column, absent=(HOSTILE,), numerics=NUMERICS_VERSION - 1))
+
+    expect(page.locator(".scores .fraction")).to_have_text(["absent", "1/2"])
+    expect(page.locator(".scores li").first).to_contain_text(HOSTILE)
+    expect(page.get_by_text("Measured by older rules")).to_be_visible()
+    for row, mark, words in (("cos", "inconclusive", TOO_WIDE), ("abs", "ok", ROUNDED)):
+        expect(cells(page, row)).to_contain_text(mark)
+        cells(page, row).click()
+        expect(page.get_by_role("dialog")).to_contain_text(words)
+        page.keyboard.press("Escape")
