@@ -47,6 +47,8 @@ class Entry:
     """For an exhaustive case."""
     planned: bool = True
     """Whether any of the runs asked for this result."""
+    faults: tuple[Finding, ...] = ()
+    """Those of the findings that fail it."""
 
     @property
     def measurement(self) -> Measurement | None:
@@ -264,9 +266,10 @@ class Matrix:
                 self.confirmation(column, case) if STATUSES[status] in FAILURES else None,
                 members.get(serial),
                 planned=planned,
+                faults=findings_of(faults),
             )
-            for case, planned, (status, findings, run, position, serial) in zip(
-                cases, line["planned"].tolist(), spots, strict=True
+            for case, (planned, faults), (status, findings, run, position, serial) in zip(
+                cases, line[["planned", "faults"]].tolist(), spots, strict=True
             )
         ]
 

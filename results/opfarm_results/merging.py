@@ -23,6 +23,8 @@ GRID = np.dtype(
     [
         ("status", "u1"),  # Its position in STATUSES.
         ("findings", "u2"),
+        ("faults", "u2"),  # Those of the findings that fail it.
+        ("output_hash", "u4"),  # Its low bits.
         ("has_ulp", "?"),
         ("max_ulp", "u8"),
         ("max_abs", "f8"),
@@ -196,6 +198,8 @@ def _cover(
     for field, values in {
         "status": verdicts.status,
         "findings": verdicts.findings,
+        "faults": verdicts.faults,
+        "output_hash": rows["output_hash"].astype(np.uint32),
         "has_ulp": rows["has_ulp"],
         "max_ulp": rows["max_ulp"],
         "max_abs": rows["max_abs"],

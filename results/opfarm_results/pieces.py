@@ -113,12 +113,14 @@ def _whole_spots(spots: Array) -> Array:
     whole: Array = spots[np.arange(len(spots)), leading(spots["status"], spots["max_ulp"])]
     own_findings = whole["findings"].copy()  # such as that a crash is flaky
     whole["findings"] = np.bitwise_or.reduce(spots["findings"], axis=1)
+    whole["faults"] = np.bitwise_or.reduce(spots["faults"], axis=1)
+    whole["output_hash"] = spots["output_hash"].sum(axis=1, dtype=np.uint32)
     for field in ("has_ulp", "max_ulp", "max_abs", "integer_error", "planned", "held"):
         whole[field] = spots[field].max(axis=1)
     whole["wgsl"] = spots["wgsl"].min(axis=1)
     # The greatest error of some pieces is no figure for all, unless it is enough to fail.
     unmeasured = ~among(whole["status"], MEASURED)
-    for field in ("has_ulp", "max_ulp", "max_abs", "integer_error"):
+    for field in ("faults", "has_ulp", "max_ulp", "max_abs", "integer_error"):
         whole[field][unmeasured] = 0
     whole["findings"][unmeasured] = own_findings[unmeasured]
     return whole

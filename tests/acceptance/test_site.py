@@ -168,3 +168,19 @@ def test_a_link_works_once_and_only_to_log_in(farm):
         client.headers["Authorization"] = f"Bearer {code}"
         assert client.get("/api/v1/runs").status_code == 401
         assert [client.post("/site/session").status_code for _ in range(2)] == [204, 401]
+
+
+def test_compare_puts_the_older_run_first_from_whichever_run_it_is_opened(farm, page):
+    for _ in range(2):
+        farm.await_end(farm.call("POST", "/runs", json={"cases": ["abs/*"]})["run"])
+    latest, previous, *_ = ids = [run["id"] for run in farm.call("GET", "/runs")]
+    log_in(page, farm, token(farm, "comparer"))
+
+    for opened, (old, new) in {farm.first: (farm.first, ids[-2]), latest: (previous, latest)}.items():
+        page.goto(f"{farm.url}/#page=run&run={opened}")
+        page.locator("main").get_by_role("link", name="Compare").click()
+        expect(page.get_by_label("From")).to_have_value(old)
+        expect(page.locator("select").last).to_have_value(new)
+        expect(page.get_by_text("No change on 1 target")).to_be_visible()
+    page.goto(f"{farm.url}/#page=diff&old={latest}&new={previous}")
+    expect(page.get_by_text("goes back in time")).to_be_visible()

@@ -67,7 +67,7 @@ def diff(
     json: options.Json = False,
     local: options.Local = False,
 ) -> None:
-    """Show regressions, fixes and drift between two runs. Exits with 1 on a regression."""
+    """Show regressions, fixes and drift between two runs. Exits with 1 on a regression, and 3 on a gap."""
     from opfarm_orchestrator.connect import connect
     from opfarm_orchestrator.protocol import ProfileSource
     from opfarm_orchestrator.sources import report_request
@@ -86,7 +86,7 @@ def diff(
         _print_diff(found, limit)
     if found.count(Kind.REGRESSION):
         raise typer.Exit(Exit.FAILED)
-    raise typer.Exit(Exit.INCOMPLETE if any(pair.unmeasured for pair in found.pairs) else Exit.DONE)
+    raise typer.Exit(Exit.DONE if found.whole else Exit.INCOMPLETE)
 
 
 @app.command(
@@ -156,7 +156,7 @@ def _print_diff(found: "Diff", limit: int) -> None:
     from opfarm_results.analysis.diff import Kind
 
     for pair in found.pairs:
-        if pair.changes or pair.dimensions or pair.unmeasured:
+        if pair.changes or pair.dimensions or pair.unmeasured or pair.inconclusive:
             _print_pair(pair, limit)
     for labels, cases, run in (
         (found.only_old, found.cases_only_old, found.old),
@@ -164,12 +164,16 @@ def _print_diff(found: "Diff", limit: int) -> None:
     ):
         if alone := [*labels, *([plural(cases, "case")] if cases else [])]:
             print(f"Only in {printable(run)}, so not compared: {listed(alone, 8)}.")
+    if found.absent:
+        print(f"Absent from {printable(found.new)}, so not compared: {listed(found.absent, 50)}.")
     compared = sum(pair.compared for pair in found.pairs)
     regressed, fixed, changed, drifted = map(found.count, Kind)
     print(
         f"{regressed:,} regressed, {fixed:,} fixed, {changed:,} changed status, {drifted:,} drifted, "
         f"of {plural(compared, 'result')} on {plural(len(found.pairs), 'target')}"
     )
+    if not found.whole:
+        print("The comparison is incomplete, so a regression may have gone unseen.")
 
 
 def _print_pair(pair: "Pair", limit: int) -> None:
@@ -185,8 +189,12 @@ def _print_pair(pair: "Pair", limit: int) -> None:
             print(
                 f"  {kind:<10}  {printable(change.case)}: {change.old} -> {change.new}, ULP {then} -> {now}"
             )
+            if change.worse:
+                print(f"  {'':<10}  {change.worse}")
         if len(changes) > limit:
             print(f"  {kind:<10}  and {len(changes) - limit:,} more")
     if pair.unmeasured:
         print(f"  not compared, being missing or in error: {plural(pair.unmeasured, 'case')}")
+    if pair.inconclusive:
+        print(f"  inconclusive now, so that a regression would not show: {plural(pair.inconclusive, 'case')}")
     print()

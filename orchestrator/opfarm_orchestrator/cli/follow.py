@@ -9,7 +9,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, TaskID, TextColumn, Tim
 from rich.progress import Progress as Bars
 
 from opfarm_orchestrator.cli import gate, output
-from opfarm_orchestrator.cli.exits import Exit, exit_status
+from opfarm_orchestrator.cli.exits import Exit, report_status
 from opfarm_orchestrator.farm import Farm
 from opfarm_orchestrator.home import find_home, page_of
 from opfarm_orchestrator.local import LocalFarm
@@ -86,11 +86,9 @@ def conclude(
         output.note(
             f"The run is {progress.state}. `opfarm resume {progress.run}` runs what is missing or in error."
         )
-    status = exit_status(
-        check and not expected, complete=report.complete, failed=report.failed, passed=report.passed
+    status = (
+        gate.apply(farm, ReportRequest(runs=runs), expected) if expected else report_status(check, report)
     )
-    if expected and not gate.apply(farm, ReportRequest(runs=runs), expected):
-        status = Exit.FAILED
     page = page_of(find_home(), progress.run)
     output.write(farm.report(ReportRequest(runs=runs, format=Format.HTML)).content, page)
     output.note(f"Report: {page.as_uri()}")

@@ -10,7 +10,7 @@ from typing import IO, Annotated
 import typer
 
 from opfarm_orchestrator.cli import options, output
-from opfarm_orchestrator.cli.exits import exit_status
+from opfarm_orchestrator.cli.exits import report_status
 from opfarm_orchestrator.cli.options import example
 from opfarm_results.reports.formats import Format
 from opfarm_results.text import plural, printable
@@ -66,7 +66,7 @@ def report(
     if not made.complete:
         output.note("Incomplete: some results are missing or in error.")
     if check:
-        raise typer.Exit(exit_status(check, complete=made.complete, failed=made.failed, passed=made.passed))
+        raise typer.Exit(report_status(check, made))
 
 
 @contextmanager

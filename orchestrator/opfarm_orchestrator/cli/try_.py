@@ -2,6 +2,7 @@
 
 import shlex
 import textwrap
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -81,7 +82,7 @@ def try_(
     from opfarm_orchestrator.triage.twins import with_twins
     from opfarm_orchestrator.triage.typed_case import typed_case
     from opfarm_results.records import TYPED_SUITE, Status
-    from opfarm_results.statuses import FAILURES
+    from opfarm_results.statuses import FAILURES, OWED
     from opfarm_suites import files
     from opfarm_suites.packing import pack
     from opfarm_suites.resolve import resolve
@@ -130,11 +131,16 @@ def try_(
         output.note(
             f"\nNext: {shlex.join(['opfarm', 'shrink', failures[0].case.id, *which, *['--local'] * local])}"
         )
-    statuses = {entry.status for entry in entries}
-    complete = not statuses & {Status.MISSING, Status.ERROR}
-    raise typer.Exit(
-        exit_status(check, complete=complete, failed=bool(failures), passed=Status.PASS in statuses)
+    statuses = Counter(entry.status for entry in entries)
+    status = exit_status(
+        check,
+        complete=not any(statuses[each] for each in OWED),
+        failed=bool(failures),
+        passed=Status.PASS in statuses,
+        inconclusive=statuses[Status.INCONCLUSIVE],
+        absent=len(launch.absent),
     )
+    raise typer.Exit(status)
 
 
 def _show(case: "Case", entries: Sequence["Entry"], profile: "Profile") -> None:
@@ -164,8 +170,9 @@ def _show_twins(entries: Sequence["Entry"], profile: "Profile") -> None:
     failures = [entry for entry in entries if entry.status in FAILURES]
     passed = sum(entry.status is Status.PASS for entry in entries)
     print(f"\nWith twins: {passed:,} of {plural(len(entries), 'result')} pass, and {len(failures):,} fail.")
-    for name in dict.fromkeys(entry.case.id for entry in failures):
-        for group in grouped([entry for entry in failures if entry.case.id == name]):
+    shown = failures + [entry for entry in entries if entry.status is Status.INCONCLUSIVE]
+    for name in dict.fromkeys(entry.case.id for entry in shown):
+        for group in grouped([entry for entry in shown if entry.case.id == name]):
             _paragraph("   ", f"{name} on {group.targets}")
             _paragraph("      ", verdict(group.entries, profile))
 

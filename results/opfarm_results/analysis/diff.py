@@ -3,14 +3,17 @@
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from enum import StrEnum
+from typing import NamedTuple
 
 import numpy as np
 
+from opfarm_results.analysis.symptoms import Symptom, symptoms, worsening
 from opfarm_results.headings import Column
 from opfarm_results.matrix import Matrix
 from opfarm_results.records import Status, Target
 from opfarm_results.selectors import dimensions_with
 from opfarm_results.statuses import FAILURES, OWED, STATUSES, among
+from opfarm_results.text import printable
 from opfarm_suites.errors import BadInput
 from opfarm_suites.record import Record
 from opfarm_suites.tensor import Array
@@ -18,10 +21,10 @@ from opfarm_suites.tensor import Array
 
 class Kind(StrEnum):
     REGRESSION = "regression"
-    """It passed, and now fails, crashes, hangs or is unsupported."""
+    """It passed and now fails or is unsupported, was inconclusive and now fails, or fails worse."""
     FIX = "fix"
     CHANGE = "change"
-    """Any other new status, such as from a crash to a failure."""
+    """Any other new status, such as from a crash to a failure, or a milder kind of failure."""
     DRIFT = "drift"
     """The same status, with another max ULP."""
 
@@ -33,6 +36,8 @@ class Change(Record):
     new: Status
     old_ulp: int | None
     new_ulp: int | None
+    worse: str = ""
+    """For a failure that has become worse: how."""
 
 
 class Pair(Record):
@@ -45,6 +50,8 @@ class Pair(Record):
     compared: int
     unmeasured: int
     """Cases that cannot be compared, since one side is `missing`, `error` or measured only in part."""
+    inconclusive: int
+    """Cases that are so in the new run, where a regression would not have shown."""
     changes: tuple[Change, ...]
     """In the order of `Kind`, and then the largest change in ULP first."""
 
@@ -60,6 +67,14 @@ class Diff(Record):
     cases_only_old: int
     """A case whose content changed counts here and below."""
     cases_only_new: int
+    absent: tuple[str, ...]
+    """The workers that the new run should have had."""
+
+    @property
+    def whole(self) -> bool:
+        """Whether the new run judged all that the old one had, and lacked no worker."""
+        gaps = any(pair.unmeasured or pair.inconclusive for pair in self.pairs)
+        return not (gaps or self.only_old or self.cases_only_old or self.absent)
 
     def count(self, kind: Kind) -> int:
         return sum(change.kind is kind for pair in self.pairs for change in pair.changes)
@@ -68,9 +83,15 @@ class Diff(Record):
 def diff(old: Matrix, new: Matrix) -> Diff:
     """Both must have been judged by the same profile."""
     old_run, new_run = old.runs[-1], new.runs[-1]
+    if old_run.id == new_run.id:
+        raise BadInput(
+            f"both are the run {new_run.id}, which cannot differ from itself. A label names its latest run, "
+            "and `opfarm runs` lists the ids of the earlier ones."
+        )
     if old_run.numerics != new_run.numerics:
         raise BadInput(
-            f"{old_run.id} and {new_run.id} were measured against different versions of the reference"
+            f"{old_run.id} and {new_run.id} were measured by different rules (numerics {old_run.numerics} "
+            f"and {new_run.numerics}), so their verdicts do not compare. Make a new run to compare with."
         )
     then = {(case.id, case.digest): index for index, case in enumerate(old.cases)}
     shared = [(then[c.id, c.digest], index) for index, c in enumerate(new.cases) if (c.id, c.digest) in then]
@@ -87,20 +108,14 @@ def diff(old: Matrix, new: Matrix) -> Diff:
         new=new_run.id,
         profile=new.profile.name,
         pairs=tuple(
-            _compare(
-                old.columns[a],
-                new.columns[b],
-                old.grid[a][before],
-                new.grid[b][after],
-                ids,
-                in_part=old_part[a] | new_part[b],
-            )
+            _compare(_Side(old, a, before, old_part[a]), _Side(new, b, after, new_part[b]), ids)
             for a, b in paired
         ),
         only_old=tuple(c.label for i, c in enumerate(old.columns) if all(i != a for a, _ in paired)),
         only_new=tuple(c.label for i, c in enumerate(new.columns) if all(i != b for _, b in paired)),
         cases_only_old=len(old.cases) - len(shared),
         cases_only_new=len(new.cases) - len(shared),
+        absent=tuple(map(printable, new.absent)),
     )
 
 
@@ -157,32 +172,68 @@ def _pair(old: Sequence[Column], new: Sequence[Column]) -> list[tuple[int, int]]
     return sorted(pairs, key=lambda pair: pair[1])
 
 
-def _compare(
-    old: Column, new: Column, before: Array, after: Array, ids: Sequence[str], in_part: Array
-) -> Pair:
+class _Side(NamedTuple):
+    """One column of one run, at the cases that both runs have."""
+
+    matrix: Matrix
+    column: int
+    cases: Array
+    in_part: Array
+
+    @property
+    def line(self) -> Array:
+        line: Array = self.matrix.grid[self.column][self.cases]
+        return line
+
+    def symptoms(self, where: Array) -> list[Symptom]:
+        return list(symptoms(self.matrix, self.column, self.cases[where].tolist()).values())
+
+
+def _compare(old: _Side, new: _Side, ids: Sequence[str]) -> Pair:
+    before, after = old.line, new.line
+    failing = among(before["status"], (Status.FAIL,)) & among(after["status"], (Status.FAIL,))
     unmeasured = among(before["status"], OWED) | among(after["status"], OWED)
     # The worst of some pieces is only a lower bound, which would read as a drift.
-    unmeasured |= in_part & among(before["status"], (Status.FAIL,)) & among(after["status"], (Status.FAIL,))
+    unmeasured |= (old.in_part | new.in_part) & failing
     differs = (before["status"] != after["status"]) | (before["max_ulp"] != after["max_ulp"])
-    changes = [_change(ids[i], before[i], after[i]) for i in np.flatnonzero(differs & ~unmeasured).tolist()]
+    differs |= before["faults"] != after["faults"]
+    anew = np.flatnonzero(failing & ~unmeasured & (differs | (before["output_hash"] != after["output_hash"])))
+    both = zip(anew.tolist(), old.symptoms(anew), new.symptoms(anew), strict=True)
+    worse = {index: words for index, then, now in both if (words := worsening(then, now))}
+    differs[list(worse)] = True
+
+    changes = [
+        _change(ids[i], before[i], after[i], worse.get(i, ""))
+        for i in np.flatnonzero(differs & ~unmeasured).tolist()
+    ]
     changes.sort(key=lambda c: (list(Kind).index(c.kind), -abs((c.new_ulp or 0) - (c.old_ulp or 0))))
+    then, now = old.matrix.columns[old.column], new.matrix.columns[new.column]
     return Pair(
-        old=old.label,
-        new=new.label,
-        dimensions=changed(dimensions_with(old.target, "worker"), dimensions_with(new.target, "worker")),
+        old=then.label,
+        new=now.label,
+        dimensions=changed(dimensions_with(then.target, "worker"), dimensions_with(now.target, "worker")),
         compared=int((~unmeasured).sum()),
         unmeasured=int((unmeasured & before["held"] & after["held"]).sum()),
+        inconclusive=int(among(after["status"], (Status.INCONCLUSIVE,)).sum()),
         changes=tuple(changes),
     )
 
 
-def _change(case: str, before: Array, after: Array) -> Change:
+def _change(case: str, before: Array, after: Array, worse: str) -> Change:
     old, new = STATUSES[before["status"]], STATUSES[after["status"]]
-    if old is new:
-        kind = Kind.DRIFT
-    elif old is Status.PASS:
-        kind = Kind.REGRESSION
-    else:
-        kind = Kind.FIX if new is Status.PASS and old in FAILURES else Kind.CHANGE
+    kind = Kind.REGRESSION if worse else _kind(old, new)
+    if kind is Kind.DRIFT and before["faults"] != after["faults"]:
+        kind = Kind.CHANGE
     old_ulp, new_ulp = (int(spot["max_ulp"]) if spot["has_ulp"] else None for spot in (before, after))
-    return Change(kind=kind, case=case, old=old, new=new, old_ulp=old_ulp, new_ulp=new_ulp)
+    return Change(kind=kind, case=case, old=old, new=new, old_ulp=old_ulp, new_ulp=new_ulp, worse=worse)
+
+
+def _kind(old: Status, new: Status) -> Kind:
+    if old is new:
+        return Kind.DRIFT
+    if new is Status.PASS:
+        return Kind.FIX if old in FAILURES else Kind.CHANGE
+    newly_failing = new in FAILURES and old in (Status.PASS, Status.INCONCLUSIVE, Status.FAIL)
+    return (
+        Kind.REGRESSION if newly_failing or (old, new) == (Status.PASS, Status.UNSUPPORTED) else Kind.CHANGE
+    )

@@ -1,14 +1,18 @@
 """Known failures as data, and the gate that fails only on news."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from opfarm_results.analysis.symptoms import KINDS, Bounds, Symptom, symptoms
+from opfarm_results.evidence import blame
 from opfarm_results.matrix import Matrix
-from opfarm_results.records import Status, Target
+from opfarm_results.records import Finding, Status, Target
 from opfarm_results.selectors import LACKING, Selector
 from opfarm_results.statuses import FAILURES, OWED, among
 from opfarm_results.text import plural, printable
+from opfarm_results.verdict import findings_of
 from opfarm_suites.errors import BadInput, unknown
 from opfarm_suites.files import fields
 from opfarm_suites.files.decoding import parse_toml
@@ -18,6 +22,7 @@ from opfarm_suites.tensor import Array
 NEWS = (*FAILURES, Status.UNSUPPORTED)
 """The statuses that fail the gate unless they are expected."""
 MAX_ENTRIES = 10_000
+_ENTRY_KEYS = ("cases", "on", "status", "reason", "findings", "max_ulp", "max_wrong_percent")
 
 
 @dataclass(frozen=True)
@@ -32,6 +37,10 @@ class Choice:
             for key in self.keys
         )
 
+    def about(self, key: str) -> "Choice":
+        """Only what it asks of this key."""
+        return Choice(tuple(each for each in self.keys if each[0].key == key.casefold()))
+
     def __str__(self) -> str:
         return printable(", ".join(" or ".join(map(str, key)) for key in self.keys)) or "any target"
 
@@ -43,6 +52,8 @@ class Expectation:
     statuses: tuple[Status, ...]
     """With `pass` among them, as for a flaky case, passing does not make it stale."""
     reason: str
+    bounds: Bounds
+    """They hold for the status `fail`."""
 
     def columns(self, matrix: Matrix) -> list[int]:
         return [
@@ -61,43 +72,109 @@ class Expectations:
 class Gate:
     news: Array
     """Columns by cases: true where a result is bad, and not expected to be."""
+    unlike: dict[tuple[int, int], str]
+    """By column and case, for news that an entry expects to fail: words for how this failure differs."""
     expected: int
     absent: tuple[Choice, ...]
+    inconclusive: Array
+    """Columns by cases: true where a result is, and no entry accepts that."""
+    whole: bool
+    """Whether the run had all its workers, and has all its results."""
     stale: tuple[str, ...]
     """Words for each entry that promises a failure which this run did not show."""
     unused: tuple[int, ...]
     """The numbers of the entries that match no case and target of this run."""
+    unbounded: tuple[int, ...]
+    """The numbers of the entries that excused a failure without knowing its kind and size."""
+
+    @property
+    def failed(self) -> bool:
+        return bool(self.absent or self.news.any())
 
     @property
     def passed(self) -> bool:
-        return not self.absent and not self.news.any()
+        return self.whole and not self.failed and not self.inconclusive.any()
+
+
+class Failures:
+    """The results of a matrix whose status is `fail`. A column's details are read when first needed."""
+
+    def __init__(self, matrix: Matrix) -> None:
+        self._matrix = matrix
+        self.where = among(matrix.grid["status"], (Status.FAIL,))
+        self._columns: dict[int, dict[int, Symptom]] = {}
+
+    def symptom(self, column: int, case: int) -> Symptom:
+        if column not in self._columns:
+            self._columns[column] = symptoms(
+                self._matrix, column, np.flatnonzero(self.where[column]).tolist()
+            )
+        return self._columns[column][case]
+
+    def unlike(self, entry: Expectation, column: int, case: int) -> str:
+        """Words for how a result fails otherwise than the entry expects. Empty where it does not."""
+        if not self.where[column, case]:
+            return ""
+        if entry.bounds != Bounds():
+            return entry.bounds.excess(self.symptom(column, case))
+        cause = blame(findings_of(int(self._matrix.grid["findings"][column, case])))
+        known = entry.reason.removesuffix(f", {Finding.FLAKY}").removesuffix(f", {Finding.ORDER_DEPENDENT}")
+        # `expect` gives the finding as the reason, which is all that a file without bounds knows of the kind.
+        return f"it fails as {cause}, and was known as {known}" if known in KINDS and known != cause else ""
 
 
 def gate(matrix: Matrix, expectations: Expectations) -> Gate:
-    status = matrix.grid["status"]
-    bad, measured = among(status, NEWS), ~among(status, OWED)
+    status, failures = matrix.grid["status"], Failures(matrix)
+    bad, inconclusive = among(status, NEWS), among(status, (Status.INCONCLUSIVE,))
+    judged = ~among(status, OWED) & ~inconclusive
     excused = np.zeros(status.shape, bool)
     ids = [case.id for case in matrix.cases]
-    stale, unused = [], []
+    stale, unused, unbounded, unlike = [], [], set(), {}
     for number, entry in enumerate(expectations.entries, 1):
         columns, used = entry.columns(matrix), False
         for glob in entry.cases if columns else ():
             # Unlike with `--case`, a sequence's other cases do not come along.
-            spots = np.ix_(np.array(columns), np.array(matching(ids, glob), np.intp))
+            cases = matching(ids, glob)
+            spots = np.ix_(np.array(columns), np.array(cases, np.intp))
+            covered = int(matrix.grid["held"][spots].sum())
+            used |= bool(covered)
             held = among(status[spots], entry.statuses)
-            excused[spots] |= held
-            used |= bool(held.size)
-            if other := int((measured[spots] & ~held).sum()):
+            if other := int((judged[spots] & ~held).sum()):
                 verdicts = " or ".join(entry.statuses)
                 stale.append(
                     printable(f"expect {number}: {glob} is no longer `{verdicts}` in {other:,} of ")
-                    + f"{plural(held.size, 'result')}"
+                    + f"{plural(covered, 'result')}"
                 )
+            for i, j in np.argwhere(held & failures.where[spots]).tolist():
+                if words := failures.unlike(entry, columns[i], cases[j]):
+                    held[i, j], unlike[columns[i], cases[j]] = False, f"{words} (expect {number})"
+                elif entry.bounds == Bounds():
+                    unbounded.add(number)
+            excused[spots] |= held
         if not used:
             unused.append(number)
-    present = [column.target for column, line in zip(matrix.columns, measured, strict=True) if line.any()]
-    absent = tuple(choice for choice in expectations.required if not any(map(choice.matches, present)))
-    return Gate(bad & ~excused, int((bad & excused).sum()), absent, tuple(stale), tuple(unused))
+    return Gate(
+        news=bad & ~excused,
+        unlike={spot: words for spot, words in unlike.items() if not excused[spot]},
+        expected=int(((bad | inconclusive) & excused).sum()),
+        absent=unmet(matrix, expectations.required),
+        inconclusive=inconclusive & ~excused,
+        whole=matrix.complete and not matrix.absent,
+        stale=tuple(stale),
+        unused=tuple(unused),
+        unbounded=tuple(sorted(unbounded)),
+    )
+
+
+def present(matrix: Matrix) -> list[int]:
+    """The columns on which anything ran."""
+    return np.flatnonzero(~among(matrix.grid["status"], OWED).all(axis=1)).tolist()
+
+
+def unmet(matrix: Matrix, choices: Iterable[Choice]) -> tuple[Choice, ...]:
+    """Those that match no target on which anything ran."""
+    targets = [matrix.columns[column].target for column in present(matrix)]
+    return tuple(choice for choice in choices if not any(map(choice.matches, targets)))
 
 
 def parse_expectations(name: str, toml_text: str) -> Expectations:
@@ -111,17 +188,36 @@ def parse_expectations(name: str, toml_text: str) -> Expectations:
         entries = []
         for number, table in enumerate(tables, 1):
             with fields.at(f"expect {number}"):
-                entries.append(_entry(fields.table(table, ("cases", "on", "status", "reason"))))
+                entries.append(_entry(fields.table(table, _ENTRY_KEYS)))
     return Expectations(name, required, tuple(entries))
 
 
 def _entry(table: dict[str, object]) -> Expectation:
-    return Expectation(
+    entry = Expectation(
         cases=fields.required(table, "cases", _texts),
         on=fields.optional(table, "on", _choices) or (Choice(),),
         statuses=fields.optional(table, "status", _statuses) or (Status.FAIL,),
         reason=fields.required(table, "reason", fields.text),
+        bounds=_bounds(table),
     )
+    if entry.bounds != Bounds() and Status.FAIL not in entry.statuses:
+        raise BadInput("findings and sizes describe the status `fail`, which this entry does not have.")
+    return entry
+
+
+def _bounds(table: dict[str, object]) -> Bounds:
+    """A size in ULP speaks of an inaccurate result, so alone it does not excuse a NaN."""
+    max_ulp = fields.optional(table, "max_ulp", fields.limit)
+    kinds = fields.optional(table, "findings", _kinds) or (() if max_ulp is None else (Finding.INACCURATE,))
+    if max_ulp is not None and Finding.INACCURATE not in kinds:
+        raise BadInput("max_ulp bounds the finding `inaccurate`, which this entry does not have.")
+    return Bounds(kinds, max_ulp, fields.optional(table, "max_wrong_percent", _percent))
+
+
+def _percent(value: object) -> float:
+    if (percent := fields.limit(value)) > 100:
+        raise fields.wrong(value, "a number from 0 to 100")
+    return percent
 
 
 def _texts(value: object) -> tuple[str, ...]:
@@ -129,11 +225,18 @@ def _texts(value: object) -> tuple[str, ...]:
 
 
 def _statuses(value: object) -> tuple[Status, ...]:
-    known = [status.value for status in (*NEWS, Status.PASS)]
+    return tuple(map(Status, _words(value, "status", (*NEWS, Status.INCONCLUSIVE, Status.PASS))))
+
+
+def _kinds(value: object) -> tuple[Finding, ...]:
+    return tuple(map(Finding, _words(value, "finding", KINDS)))
+
+
+def _words(value: object, noun: str, known: Sequence[str]) -> list[str]:
     for text in (texts := _texts(value)):
         if text.casefold() not in known:
-            raise unknown("status", text, known)
-    return tuple(Status(text.casefold()) for text in texts)
+            raise unknown(noun, text, list(map(str, known)))
+    return [text.casefold() for text in texts]
 
 
 def _choices(value: object) -> tuple[Choice, ...]:

@@ -2,16 +2,28 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from opfarm_results.analysis.expectations import NEWS, Expectations, gate
+from opfarm_results.analysis.expectations import (
+    NEWS,
+    Choice,
+    Expectation,
+    Expectations,
+    Failures,
+    gate,
+    present,
+    unmet,
+)
+from opfarm_results.analysis.symptoms import Bounds
 from opfarm_results.analysis.toml_text import array, bare, literal, string
 from opfarm_results.evidence import blame
 from opfarm_results.matrix import Matrix
 from opfarm_results.records import Finding, Status, Target
-from opfarm_results.selectors import LACKING, dimensions_with
+from opfarm_results.selectors import LACKING, Selector, dimensions_with
 from opfarm_results.statuses import OWED, STATUSES, among
 from opfarm_results.text import listed, printable
 from opfarm_results.verdict import findings_of
@@ -21,64 +33,127 @@ from opfarm_suites.globs import matching
 _KEYS = ("kernel", "os", "gpu", "arch", "os_version", "driver", "cpu")
 _VERSION = "library_version"
 _BUILD = "@local-"
+_UNJUDGED = (*OWED, Status.INCONCLUSIVE)
+
+
+class _Terms(NamedTuple):
+    """What an entry says of the results that it covers."""
+
+    statuses: tuple[Status, ...]
+    reason: str
+    bounds: Bounds
 
 
 def write_expectations(matrix: Matrix, old: Expectations | None = None) -> str:
-    """The reasons of `old` are kept for the results that it expected."""
+    """Of `old`, it keeps what is required, the reasons that still hold, and what this run did not measure."""
+    old = old or Expectations("", (), ())
+    away = unmet(matrix, old.required)
     ids = [case.id for case in matrix.cases]
-    targets = [column.target for column in matrix.columns]
-    builds = {target.dimensions.get(_VERSION) for target in targets if _BUILD in target.spec}
-    facts = [_as_globs(target, one_build=len(builds) == 1) for target in targets]
-    choices = [_choice(ours, facts) for ours in facts]
-    reasons = _reasons(matrix, old, ids) if old else {}
     family = Counter(glob for id in ids for glob in _globs(id))
+    choices = _choices([column.target for column in matrix.columns], away)
+    failures, there = Failures(matrix), present(matrix)
+    earlier = _earlier(matrix, old, failures)
 
     # Targets that fail the same cases in the same way share an entry.
-    entries: defaultdict[tuple[tuple[Status, ...], str, tuple[str, ...]], list[str]] = defaultdict(list)
-    for column, line in enumerate(matrix.grid):
-        groups: defaultdict[tuple[tuple[Status, ...], str], list[str]] = defaultdict(list)
-        for case in np.flatnonzero(among(line["status"], NEWS)).tolist():
-            status, findings = STATUSES[line["status"][case]], findings_of(int(line["findings"][case]))
-            unsteady = {Finding.FLAKY, Finding.ORDER_DEPENDENT} & set(findings)
-            reason = reasons.get((column, case)) or ", ".join([blame(findings) or status, *sorted(unsteady)])
-            groups[(status, Status.PASS) if unsteady else (status,), reason].append(ids[case])
-        for (statuses, reason), members in groups.items():
-            entries[statuses, reason, _compact(members, family)].append(choices[column])
+    shared: defaultdict[tuple[_Terms, tuple[str, ...]], list[Choice]] = defaultdict(list)
+    for column in there:
+        groups: defaultdict[_Terms, list[str]] = defaultdict(list)
+        for case, terms in _terms(matrix, column, failures, earlier[column]):
+            groups[terms].append(ids[case])
+        for terms, members in groups.items():
+            shared[terms, _compact(members, family)].append(choices[column])
+    entries = [Expectation(globs, tuple(on), *terms) for (terms, globs), on in shared.items()]
 
-    ran = [not among(line, OWED).all() for line in matrix.grid["status"]]
-    required = dict.fromkeys(choice for choice, there in zip(choices, ran, strict=True) if there)
+    required = _distinct([*old.required, *(choices[column] for column in there)])
     lines = [
         f"# Known results, for `opfarm run --expect`, under the profile {printable(matrix.profile.name)}.",
         "format = 1",
-        *([f"require = {array(list(required))}"] if required else []),
+        *([f"require = {array(required)}"] if required else []),
     ]
-    for (statuses, reason, globs), on in entries.items():
-        lines += (
-            "\n[[expect]]",
-            f"reason = {string(reason)}",
-            f"status = [{', '.join(map(string, statuses))}]",
-            f"on = {array(list(dict.fromkeys(on)))}",
-            f"cases = {array([string(glob) for glob in globs])}",
-        )
+    for entry in (*entries, *_of_targets_away(matrix, old).values()):
+        lines += _lines(entry)
     return "\n".join(lines) + "\n"
 
 
 def dropped(matrix: Matrix, old: Expectations) -> list[str]:
     """Words for the entries of `old` that this run cannot speak for, and that a rewrite therefore loses."""
-    entries = (old.entries[number - 1] for number in gate(matrix, old).unused)
+    kept = _of_targets_away(matrix, old)
+    entries = (old.entries[number - 1] for number in gate(matrix, old).unused if number not in kept)
     return [printable(f"{listed(entry.cases, 3)} ({entry.reason})") for entry in entries]
 
 
-def _reasons(matrix: Matrix, old: Expectations, ids: Sequence[str]) -> dict[tuple[int, int], str]:
-    reasons: dict[tuple[int, int], str] = {}
+def _of_targets_away(matrix: Matrix, old: Expectations) -> dict[int, Expectation]:
+    """By number, the entries for targets on which nothing ran, if the run lacks any that it should have."""
+    if matrix.complete and not matrix.absent and not unmet(matrix, old.required):
+        return {}
+    parts = ((number, entry, unmet(matrix, entry.on)) for number, entry in enumerate(old.entries, 1))
+    return {number: replace(entry, on=on) for number, entry, on in parts if on}
+
+
+def _earlier(
+    matrix: Matrix, old: Expectations, failures: Failures
+) -> defaultdict[int, dict[int, Expectation]]:
+    """By column and case, the entry of `old` that expects the result, or covers one that proves nothing."""
+    ids = [case.id for case in matrix.cases]
+    earlier: defaultdict[int, dict[int, Expectation]] = defaultdict(dict)
     for entry in old.entries:
         cases = [case for glob in entry.cases for case in matching(ids, glob)]
         for column in entry.columns(matrix):
-            status = matrix.grid["status"][column]
-            reasons |= {
-                (column, case): entry.reason for case in cases if STATUSES[status[case]] in entry.statuses
+            line = matrix.grid[column]
+            covered = among(line["status"], (*entry.statuses, *_UNJUDGED)) & line["held"]
+            earlier[column] |= {
+                case: entry for case in cases if covered[case] and not failures.unlike(entry, column, case)
             }
-    return reasons
+    return earlier
+
+
+def _terms(
+    matrix: Matrix, column: int, failures: Failures, earlier: Mapping[int, Expectation]
+) -> Iterator[tuple[int, _Terms]]:
+    """Each case of a column that needs an entry. Only a person's own entry accepts an inconclusive one."""
+    line = matrix.grid[column]
+    for case in np.flatnonzero(among(line["status"], (*NEWS, *_UNJUDGED))).tolist():
+        status, entry = STATUSES[line["status"][case]], earlier.get(case)
+        if status in _UNJUDGED:
+            if entry:
+                yield case, _Terms(entry.statuses, entry.reason, entry.bounds)
+            continue
+        findings = findings_of(int(line["findings"][case]))
+        unsteady = {Finding.FLAKY, Finding.ORDER_DEPENDENT} & set(findings)
+        reason = entry.reason if entry else ", ".join([blame(findings) or status, *sorted(unsteady)])
+        bounds = Bounds.around(failures.symptom(column, case)) if status is Status.FAIL else Bounds()
+        if unsteady:  # How much of it is wrong varies from one try to the next.
+            yield case, _Terms((status, Status.PASS), reason, replace(bounds, max_percent=None))
+        else:
+            yield case, _Terms((status,), reason, bounds)
+
+
+def _lines(entry: Expectation) -> Iterator[str]:
+    bounds = entry.bounds
+    yield "\n[[expect]]"
+    yield f"reason = {string(entry.reason)}"
+    yield f"status = [{', '.join(map(string, entry.statuses))}]"
+    if bounds.kinds:
+        yield f"findings = [{', '.join(map(string, bounds.kinds))}]"
+    for key, size in {"max_ulp": bounds.max_ulp, "max_wrong_percent": bounds.max_percent}.items():
+        if size is not None:
+            yield f"{key} = {int(size) if size == int(size) and size < 2**63 else size:_}"
+    yield f"on = {array(_distinct(entry.on))}"
+    yield f"cases = {array([string(glob) for glob in entry.cases])}"
+
+
+def _distinct(choices: Iterable[Choice]) -> list[str]:
+    """Each as an inline table, and only once, in whichever order it has its keys."""
+    tables: dict[frozenset[tuple[Selector, ...]], str] = {}
+    for choice in choices:
+        pairs = ", ".join(f"{bare(key[0].key)} = {_globs_of(key)}" for key in choice.keys)
+        tables.setdefault(frozenset(choice.keys), f"{{ {pairs} }}" if pairs else "{}")
+    return list(tables.values())
+
+
+def _globs_of(key: Sequence[Selector]) -> str:
+    globs = [string(selector.glob) for selector in key]
+    return globs[0] if len(globs) == 1 else f"[{', '.join(globs)}]"
 
 
 def _globs(id: str) -> Iterator[str]:
@@ -94,15 +169,24 @@ def _compact(members: Sequence[str], family: Counter[str]) -> tuple[str, ...]:
     return tuple(sorted(set(chosen)))
 
 
-def _choice(ours: dict[str, str], facts: Sequence[dict[str, str]]) -> str:
-    """An inline table with the spec and the device, and as few further facts as tell the target apart."""
+def _choices(targets: Sequence[Target], away: Sequence[Choice]) -> list[Choice]:
+    builds = {target.dimensions.get(_VERSION) for target in targets if _BUILD in target.spec}
+    facts = [_as_globs(target, one_build=len(builds) == 1) for target in targets]
+    return [_choice(target, ours, facts, away) for target, ours in zip(targets, facts, strict=True)]
+
+
+def _choice(
+    target: Target, ours: dict[str, str], facts: Sequence[dict[str, str]], away: Sequence[Choice]
+) -> Choice:
+    """The spec and the device, and as few further facts as tell the target apart, also from those away."""
     chosen = {}
     for key in ("spec", "device", *_KEYS, *sorted(ours.keys() - {"worker"}), "worker"):
         narrowed = [other for other in facts if other.get(key) == ours.get(key)]
-        if (key in ("spec", "device") and ours[key]) or len(narrowed) < len(facts):
-            chosen[key], facts = ours.get(key, LACKING), narrowed
-    pairs = (f"{bare(key)} = {string(value or LACKING)}" for key, value in chosen.items())
-    return f"{{ {', '.join(pairs)} }}"
+        still_away = [choice for choice in away if choice.about(key).matches(target)]
+        tells_apart = len(narrowed) < len(facts) or len(still_away) < len(away)
+        if (key in ("spec", "device") and ours[key]) or tells_apart:
+            chosen[key], facts, away = ours.get(key), narrowed, still_away
+    return Choice(tuple((Selector(key.casefold(), glob or LACKING),) for key, glob in chosen.items()))
 
 
 def _as_globs(target: Target, *, one_build: bool) -> dict[str, str]:

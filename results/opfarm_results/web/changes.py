@@ -20,6 +20,7 @@ def changes(old: Matrix, new: Matrix) -> bytes:
         case = cases[each.case]
         return {
             "kind": each.kind,
+            "worse": each.worse,
             "cell": {"type": case.dtype, "row": printable(case.row), "case": printable(case.id)},
             "old": (each.old, each.old_ulp and exact(each.old_ulp)),
             "new": (each.new, each.new_ulp and exact(each.new_ulp)),

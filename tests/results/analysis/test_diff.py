@@ -3,7 +3,7 @@ import pytest
 from opfarm_results.analysis.diff import diff
 from opfarm_results.matrix import Matrix
 from opfarm_suites.errors import BadInput
-from tests.results.samples import case, stored, target
+from tests.results.samples import case, inconclusive, stored, target, wrong
 
 CASES = [case(f"cos/float32/{n}") for n in range(7)]
 
@@ -44,3 +44,52 @@ def test_targets_pair_across_library_versions_and_never_across_variants(store):
 def test_a_case_whose_inputs_changed_is_not_compared(store):
     with pytest.raises(BadInput, match="no case in common"):
         between(store, [(target("a"), 1)], [(target("a"), 99)], new_cases=[case("cos/float32/0", seed=-1)])
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "kind", "whole"),
+    [
+        (99, inconclusive(), "change", False),
+        (1, inconclusive(), "change", False),
+        (inconclusive(), inconclusive(1), "drift", False),
+        (inconclusive(), 1, "change", True),
+        (inconclusive(), 99, "regression", True),
+        (99, "crash", "regression", True),
+    ],
+)
+def test_an_inconclusive_result_is_no_fix_and_leaves_a_gap(store, old, new, kind, whole):
+    found = between(store, [(target("a"), old)], [(target("a"), new)])
+
+    assert ([change.kind for change in found.pairs[0].changes], found.whole) == ([kind], whole)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "kind"),
+    [
+        (wrong(nans=100), wrong(12), "change"),
+        (wrong(12), wrong(20), "drift"),
+        (wrong(9000), wrong(12), "drift"),
+    ],
+)
+def test_a_failure_that_is_milder_or_about_the_same_is_no_regression(store, old, new, kind):
+    [change] = between(store, [(target("a"), old)], [(target("a"), new)]).pairs[0].changes
+
+    assert (change.kind, change.worse) == (kind, "")
+
+
+def test_a_target_or_case_that_has_gone_leaves_a_gap_and_a_new_one_does_not(store):
+    a, b = target("a"), target("b", worker="mac")
+    runs = {
+        "all": stored(store, "all", CASES[:2], (a, 1, 1), (b, 1, 1)),
+        "one target": stored(store, "one-target", CASES[:2], (a, 1, 1)),
+        "one case": stored(store, "one-case", CASES[:1], (a, 1), (b, 1)),
+        "absent": stored(store, "absent", CASES[:2], (a, 1, 1), absent=("mac",)),
+    }
+
+    def whole(old, new):
+        return diff(Matrix.load(store, [runs[old]]), Matrix.load(store, [runs[new]])).whole
+
+    assert [whole("all", "one target"), whole("all", "one case"), whole("one target", "absent")] == [
+        False
+    ] * 3
+    assert [whole("one target", "all"), whole("one case", "all"), whole("absent", "all")] == [True] * 3

@@ -8,7 +8,7 @@ from opfarm_results.analysis.expectations import gate, parse_expectations
 from opfarm_results.analysis.expectations_writer import dropped, write_expectations
 from opfarm_results.matrix import Matrix
 from opfarm_suites.errors import BadInput
-from tests.results.samples import case, stored, target
+from tests.results.samples import case, inconclusive, stored, target, wrong
 
 IDS = [
     "cos/float32/huge-1",
@@ -22,8 +22,8 @@ OLD, NEW = (target(f"t{v}", "wgpu", worker=f"mac {v}", os_version=v) for v in ("
 KERNEL = target("k", "wgpu", worker="mac 13.3", os_version="13.3", kernel="cos=my.wgsl")
 
 
-def matrix(store, *columns):
-    return Matrix.load(store, [stored(store, f"r{len(store.runs())}", CASES, *columns)])
+def matrix(store, *columns, **fields):
+    return Matrix.load(store, [stored(store, f"r{len(store.runs())}", CASES, *columns, **fields)])
 
 
 def written(of, old=None):
@@ -87,6 +87,14 @@ def test_rewriting_from_a_narrower_run_names_what_it_drops(store):
         ('[[expect]]\ncase = "*"\nreason = "r"', "Did you mean 'cases'"),
         ('[[expect]]\ncases = "*"\nreason = "r"\nstatus = "failed"', "Did you mean 'fail'"),
         ("require = { os_version = 13.30 }", "os_version: must be text in quotes"),
+        ('[[expect]]\ncases = "*"\nreason = "r"\nfindings = "nonfinite"', "Did you mean 'non-finite'"),
+        ('[[expect]]\ncases = "*"\nreason = "r"\nmax_ulp = -1', "max_ulp: must be a finite number"),
+        ('[[expect]]\ncases = "*"\nreason = "r"\nmax_wrong_percent = 101', "from 0 to 100"),
+        (
+            '[[expect]]\ncases = "*"\nreason = "r"\nmax_ulp = 9\nstatus = "crash"',
+            "describe the status `fail`",
+        ),
+        ('[[expect]]\ncases = "*"\nreason = "r"\nmax_ulp = 9\nfindings = "non-finite"', "bounds the finding"),
         ("format = 2", "Upgrade opfarm"),
     ],
 )
@@ -106,3 +114,64 @@ def test_the_file_gates_the_next_version_or_build_of_a_library(store, then, now)
     found = gate(tfjs(now, 99, 1, 99, 1, 1), written(tfjs(then, 99, 1, 1, 1, 1)))
 
     assert (found.absent, found.expected, found.news.sum()) == ((), 1, 1)
+
+
+MAC, LINUX = (target(os, "numpy", worker=f"{os} box", os=os) for os in ("macos", "linux"))
+ACCEPTS = '[[expect]]\ncases = "cos/*/huge-1"\nreason = "It is chaotic"\nstatus = ["inconclusive"]'
+
+
+def test_only_a_persons_own_entry_accepts_an_inconclusive_result_and_rewriting_keeps_it(store):
+    doubtful = matrix(store, (OLD, inconclusive(), 1, 1, 1, 1))
+    own = parse_expectations("known.toml", ACCEPTS)
+
+    found = gate(doubtful, written(doubtful))
+    assert (found.passed, found.failed) == (False, False)
+    assert gate(doubtful, own).passed
+    assert gate(doubtful, written(doubtful, own)).passed
+    assert gate(matrix(store, (OLD, 99, 1, 1, 1, 1)), own).failed
+
+
+@pytest.mark.parametrize("unjudged", [inconclusive(), None, "error"])
+def test_a_known_failure_that_was_not_judged_is_neither_fixed_nor_forgotten(store, unjudged):
+    old = written(matrix(store, (OLD, 99, 1, 1, 1, 1)))
+    later = matrix(store, (OLD, unjudged, 1, 1, 1, 1))
+
+    found = gate(later, old)
+
+    assert (found.passed, found.failed, found.stale) == (False, False, ())
+    assert written(later, old) == old
+
+
+def test_an_absent_worker_keeps_the_gate_from_passing(store):
+    found = gate(matrix(store, (LINUX, *[1] * 5), absent=("mac",)), parse_expectations("known.toml", ""))
+
+    assert (found.passed, found.failed) == (False, False)
+
+
+@pytest.mark.parametrize("mac", [(), ((MAC, *[None] * 5),)], ids=["left out", "vanished"])
+def test_rewriting_without_a_target_loses_nothing_of_it(store, mac):
+    old = written(matrix(store, (LINUX, 1, 1, 99, 1, 1), (MAC, 99, 1, 1, 1, 1)))
+    without = matrix(store, (LINUX, 1, 1, 99, 1, 1), *mac)
+
+    assert written(without, old) == old
+    assert dropped(without, old) == []
+
+
+def test_what_a_person_required_is_kept_as_it_was(store):
+    old = parse_expectations("known.toml", 'require = [{ OS = ["mac*", "ios"], gpu = "(none)" }, {}]')
+
+    required = written(matrix(store, (LINUX, *[1] * 5)), old).required
+
+    assert [str(choice) for choice in required] == [
+        "os=mac* or os=ios, gpu=(none)",
+        "any target",
+        "spec=numpy, os=linux",
+    ]
+
+
+def test_rewriting_does_not_give_a_known_failures_reason_to_another_kind(store):
+    old = parse_expectations("known.toml", '[[expect]]\ncases = "cos/*"\nreason = "harmless"\nmax_ulp = 20')
+
+    entries = written(matrix(store, (OLD, wrong(12), wrong(nans=100), 1, 1, 1)), old).entries
+
+    assert [entry.reason for entry in entries] == ["harmless", "non-finite"]

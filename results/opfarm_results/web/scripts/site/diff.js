@@ -7,14 +7,21 @@ import { changed, link, pageTitle, stateWord } from "./parts.js";
 
 const KINDS = { regression: "regressed", fix: "fixed", change: "changed status", drift: "drifted" };
 
+/** Fills in a side that is not given with its neighbour, so that the older run is first. `ids` are newest first. */
+function pairFor(ids, old, now) {
+  if (old && now) return { old, new: now };
+  const given = old ?? now ?? ids[0];
+  const place = ids.indexOf(given);
+  const [newer, older] = [ids[place - 1], ids[place + 1]];
+  const givenIsOld = old ? newer : !older;
+  return givenIsOld ? { old: given, new: newer } : { old: older, new: given };
+}
+
 export async function diffPage(main, { signal }) {
   const runs = await get("/api/v1/runs", {}, signal);
-  const latest = view().get("new") ?? runs[0]?.id;
-  const others = runs.filter((run) => run.id !== latest);
-  const chosen = {
-    old: view().get("old") ?? (runs[runs.findIndex((run) => run.id === latest) + 1] ?? others.at(-1))?.id,
-    new: latest,
-  };
+  const ids = runs.map((run) => run.id);
+  const chosen = pairFor(ids, view().get("old"), view().get("new"));
+  const enough = Boolean(chosen.old && chosen.new);
   const picker = (side, label) => {
     const option = (run) =>
       h("option", { value: run.id, selected: run.id === chosen[side] }, run.id, run.label && ` ${run.label}`);
@@ -25,10 +32,13 @@ export async function diffPage(main, { signal }) {
   put(
     main,
     pageTitle("Compare runs", "Both are judged by the profile of the second."),
-    others.length > 0 && h("section.pair", picker("old", "From"), picker("new", "To")),
+    enough && h("section.pair", picker("old", "From"), picker("new", "To")),
+    ids.includes(chosen.old) &&
+      ids.indexOf(chosen.old) < ids.indexOf(chosen.new) &&
+      h("p.note", "This goes back in time, so a regression shows as a fix."),
     body,
   );
-  if (!others.length) return put(body, h("p.empty", "It takes two runs to compare."));
+  if (!enough) return put(body, h("p.empty", "It takes two runs to compare."));
   await get("/site/diff", chosen, signal).then(
     (found) => put(body, differences(found)),
     (error) => put(body, h("p.empty", cause(error))),
@@ -40,11 +50,15 @@ function differences(found) {
   const same = found.pairs.filter((pair) => !moved(pair));
   const sum = (pairs, key) => pairs.reduce((total, pair) => total + pair[key], 0);
   const unmeasured = sum(found.pairs, "unmeasured");
+  const inconclusive = sum(found.pairs, "inconclusive");
   const notes = [
     same.length > 0 &&
       `No change on ${counted(same.length, "target")}, in ${counted(sum(same, "compared"), "result")}.`,
     unmeasured > 0 &&
       `Not compared, since one side is missing or in error: ${counted(unmeasured, "result")}.`,
+    inconclusive > 0 &&
+      `Inconclusive in the second, so that a regression would not show: ${counted(inconclusive, "result")}.`,
+    found.absent.length > 0 && `Absent from the second: ${found.absent.join(", ")}.`,
     found.only_old.length > 0 && `Only in the first: ${found.only_old.join(", ")}.`,
     found.only_new.length > 0 && `Only in the second: ${found.only_new.join(", ")}.`,
     found.cases_only_old > 0 && `Only in the first: ${counted(found.cases_only_old, "case")}.`,
@@ -74,7 +88,7 @@ function pairChanges(pair, run, open) {
     link({ page: "run", run, target: pair.target, ...each.cell }, each.cell.case),
     each.kind,
     side(each.old),
-    side(each.new),
+    [side(each.new), each.worse && h("div.note", each.worse)],
   ];
   return h(
     "details.changes",

@@ -1,0 +1,123 @@
+"""The kind and size of a failure, and whether another failure is still the same one."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from opfarm_results.matrix import Entry, Matrix
+from opfarm_results.measurement import Measurement
+from opfarm_results.profile import Profile
+from opfarm_results.records import Finding
+from opfarm_results.selectors import facts_of
+from opfarm_results.text import listed
+
+KINDS = (
+    Finding.WRONG_SHAPE,
+    Finding.NON_FINITE,
+    Finding.OUT_OF_BOUNDS,
+    Finding.NOT_EXACT,
+    Finding.INACCURATE,
+    Finding.FLUSHED_SUBNORMAL,
+    Finding.SIGNED_ZERO,
+    Finding.UNSPECIFIED,
+)
+"""The findings that can fail a result, the gravest first."""
+
+_ULP_STEPS = tuple(10**power for power in range(1, 19))
+_PERCENT_STEPS = (0.001, 0.01, 0.1, 1, 10, 50, 90)
+_HEADROOM = 2
+"""A failure may grow by this factor and still be the same one."""
+_MOSTLY, _NEARLY_ALL = 80, 99
+"""Percentages. One that has no room to double is still not the same as an output that is all wrong."""
+
+
+@dataclass(frozen=True)
+class Symptom:
+    """How one result fails."""
+
+    kinds: tuple[Finding, ...]
+    """In the order of KINDS."""
+    ulp: int | None
+    """Its max ULP, where it fails as inaccurate."""
+    percent: float
+    """How many of its elements are wrong."""
+
+
+@dataclass(frozen=True)
+class Bounds:
+    """How a known failure may fail. What is left out is not bounded."""
+
+    kinds: tuple[Finding, ...] = ()
+    max_ulp: float | None = None
+    max_percent: float | None = None
+
+    @classmethod
+    def around(cls, symptom: Symptom) -> "Bounds":
+        """Sizes are rounded up coarsely, so that like failures share bounds, and drift stays inside."""
+        max_ulp = None if symptom.ulp is None else _step_above(symptom.ulp, _ULP_STEPS)
+        max_percent = _step_above(symptom.percent, _PERCENT_STEPS)
+        if max_percent is None and symptom.percent <= _MOSTLY:
+            max_percent = _NEARLY_ALL
+        return cls(symptom.kinds, max_ulp, max_percent)
+
+    def excess(self, symptom: Symptom) -> str:
+        """Words for how a failure lies outside these bounds. Empty where it does not."""
+        if self.kinds and (gained := [kind for kind in symptom.kinds if kind not in self.kinds]):
+            return f"it fails as {_names(gained)}, and was known as {_names(self.kinds)}"
+        return self.growth(symptom)
+
+    def growth(self, symptom: Symptom) -> str:
+        """As `excess`, for the sizes alone."""
+        if self.max_ulp is not None and symptom.ulp is not None and symptom.ulp > self.max_ulp:
+            return f"its max ULP is {symptom.ulp:,}, and was known to be at most {self.max_ulp:,.0f}"
+        if self.max_percent is not None and symptom.percent > self.max_percent:
+            return f"{symptom.percent:.3g}% of its elements are wrong, and at most {self.max_percent:g}% were"
+        return ""
+
+
+def worsening(old: Symptom, new: Symptom) -> str:
+    """Words for how a failure has become worse. Empty where it has not, though its kind may be milder."""
+    bounds = Bounds.around(old)
+    gained, lost = set(new.kinds) - set(old.kinds), set(old.kinds) - set(new.kinds)
+    gravest_change = next((kind for kind in KINDS if kind in gained | lost), None)
+    return bounds.excess(new) if gravest_change in gained else bounds.growth(new)
+
+
+def symptoms(matrix: Matrix, column: int, cases: Iterable[int]) -> dict[int, Symptom]:
+    """For these cases of a column, whose status must be `fail`."""
+    cases = list(cases)
+    profile = matrix.profile.on(facts_of(matrix.columns[column].target))
+    entries = matrix.entries(column, cases)
+    return {case: _symptom(entry, profile) for case, entry in zip(cases, entries, strict=True)}
+
+
+def _symptom(entry: Entry, profile: Profile) -> Symptom:
+    measurement = entry.measurement
+    assert measurement is not None
+    kinds = tuple(kind for kind in KINDS if kind in entry.faults)
+    if Finding.WRONG_SHAPE in kinds:
+        return Symptom(kinds, None, 100)
+    wrong = sum(tally.count for each, tally in measurement.deviations.items() if Finding(each) in kinds)
+    ulp = None
+    if Finding.INACCURATE in kinds:
+        wrong += _over_budget(entry, measurement, profile)
+        ulp = measurement.max_ulp
+    return Symptom(kinds, ulp, min(100, 100 * max(wrong, 1) / max(measurement.elements, 1)))
+
+
+def _over_budget(entry: Entry, measurement: Measurement, profile: Profile) -> int:
+    """How many elements are. Under a flat limit only the histogram tells, which may count too many."""
+    case = entry.case
+    terms = profile.terms(case.operator, case.row, case.dtype, case.has_tolerance)
+    flat = terms.floats if case.dtype.is_float else terms.integers
+    if not flat and terms.allowance and (usage := measurement.usage.get(terms.allowance)):
+        return usage.over
+    least_over = int(flat.value) + 1 if flat and not flat.absolute else 1
+    return sum(measurement.histogram[least_over.bit_length() :])
+
+
+def _step_above(size: float, steps: Iterable[float]) -> float | None:
+    return next((step for step in steps if step >= _HEADROOM * size), None)
+
+
+def _names(kinds: Iterable[Finding]) -> str:
+    return listed(list(kinds), len(KINDS))
