@@ -8,6 +8,7 @@ import numpy as np
 from opfarm_suites.graph import Graph, Step
 from opfarm_suites.tensor import Array, DType
 from opfarm_worker.backend import Float16Mode, Kernel, Outputs, Session, Unsupported
+from opfarm_worker.kernel_calls import why_unserved
 
 BLOCK = 2**20
 """The most elements that a kernel is given at once."""
@@ -54,7 +55,8 @@ class KernelSession:
 
     def _apply(self, graph: Graph, step: Step, arrays: Mapping[str, Array]) -> Array:
         result = graph.types[step.outputs[0]]
-        self._require_served(step, result.dtype)
+        if reason := why_unserved(self._kernel.call, step, result.dtype, self._float16):
+            raise Unsupported(f"{self._kernel.name} {reason}")
         operands = [np.broadcast_to(arrays[name], result.shape).ravel() for name in step.inputs]
         out = np.empty(result.size, np.float32)
         with np.errstate(all="ignore"):
@@ -62,16 +64,6 @@ class KernelSession:
                 block = slice(start, start + BLOCK)
                 self._compiled.apply([x[block].astype(np.float32, copy=False) for x in operands], out[block])
             return out.astype(result.dtype.numpy, copy=False).reshape(result.shape)
-
-    def _require_served(self, step: Step, dtype: DType) -> None:
-        name, call = self._kernel.name, self._kernel.call
-        if not dtype.is_float:
-            raise Unsupported(f"{name} takes float32, not {dtype}")
-        if dtype is DType.FLOAT16 and self._float16 is not Float16Mode.FLOAT32:
-            raise Unsupported(f"{name} takes float32, and this target has float16={self._float16}")
-        if step.options != call.options:
-            defaults = ", ".join(f"{key}={value}" for key, value in call.options.items())
-            raise Unsupported(f"{name} stands for {call.operator} with its default options only: {defaults}")
 
 
 def _alone(graph: Graph, step: Step) -> Graph:
