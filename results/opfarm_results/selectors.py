@@ -39,7 +39,8 @@ def pick(
 ) -> tuple[Target, ...]:
     """The targets that match, for every key given, one of that key's globs.
 
-    A pool matches also where one of its members does.
+    A pool matches also where one of its members does. Every selector must pick something, so that
+    `os=macos` is not ignored beside `os=linux` when another key rules its targets out.
     """
     forms = [(target, *pools.get(target.id, ())) for target in targets]
     everyone = [form for each in forms for form in each]
@@ -53,8 +54,14 @@ def pick(
         return all(any(selector.matches(target) for selector in group) for group in by_key.values())
 
     picked = tuple(each[0] for each in forms if any(map(fits, each)))
+    keys = [group[0] for group in by_key.values()]
     if selectors and not picked:
-        raise _no_combination([group[0] for group in by_key.values()], selectors, everyone)
+        raise _no_combination(keys, selectors, everyone)
+    fitting = list(filter(fits, everyone))
+    for key, group in by_key.items():
+        if idle := next((selector for selector in group if not any(map(selector.matches, fitting))), None):
+            others = [each for other, rest in by_key.items() if other != key for each in rest]
+            raise _no_combination(keys, [str(each) for each in (idle, *others)], everyone)
     return picked
 
 

@@ -38,6 +38,7 @@ def test_different_keys_narrow_and_the_same_key_widens(selectors, ids):
         (["os=linux", "os=mac"], "'os=mac'"),
         (["gpus=*"], "Did you mean 'gpu'"),
         (["os=macos", "backend=numpy"], "There are: os=linux backend=numpy, os=linux backend=wgpu"),
+        (["os=macos", "os=linux", "backend=numpy"], "all of 'os=macos', 'backend=numpy'"),
     ],
 )
 def test_a_selector_that_matches_nothing_says_what_exists(selectors, message):
