@@ -11,7 +11,7 @@ from opfarm_orchestrator.coordination.coordinator import Coordinator
 from opfarm_orchestrator.libraries import supply
 from opfarm_orchestrator.libraries.cache import Cache
 from opfarm_orchestrator.libraries.catalog import library_of
-from opfarm_orchestrator.planning.cases import choose_cases, uploaded
+from opfarm_orchestrator.planning.cases import selection_of, uploaded
 from opfarm_orchestrator.planning.forecast import forecast
 from opfarm_orchestrator.planning.plan import plan, profile_from
 from opfarm_orchestrator.protocol import (
@@ -46,7 +46,7 @@ class DirectFarm:
 
     def launch(self, request: RunRequest) -> Launch:
         profile_from(request.profile)
-        cases = choose_cases(request)
+        selection = selection_of(request)
         specs = [Spec.parse(text) for text in request.backends]
         for spec in specs:
             supply.version_of(spec)  # refuses a bad one before any browser starts
@@ -54,9 +54,11 @@ class DirectFarm:
             self._libraries.keep_build(library_of(build.backend), build.files)
         self._gather(request.backends)
         fleet = self.coordinator.roll_call()
-        offers = (offer for machine, _ in fleet for offer in machine.inventory.offers)
+        offers = (
+            offer for machine, _ in fleet for offer in (*machine.inventory.offers, *machine.inventory.lost)
+        )
         supplies = supply.supply(specs, offers, self._libraries, self.store.put_blob)
-        planned = plan(request, cases, fleet, datetime.now(UTC), supplies)
+        planned = plan(request, selection.cases, fleet, datetime.now(UTC), supplies)
         for kernel in request.kernels:
             self.store.put_blob(kernel.content)
         slots = {machine.id: machine.slots for machine, _ in fleet}
@@ -65,9 +67,15 @@ class DirectFarm:
         if (expected or not request.listed) and (old := self.store.unlisted(None)[KEPT_UNLISTED:]):
             with suppress(BadInput):  # One is still going, so they wait for the next time.
                 self.store.prune(old)
-        notes = (*planned.notes, expected) if expected else planned.notes
-        pieces, targets = sum(case.piece is not None for case in cases), len(planned.run.targets)
-        return Launch(run=planned.run.id, cases=len(cases), targets=targets, pieces=pieces, notes=notes)
+        notes = (*selection.notes, *planned.notes)
+        return Launch(
+            run=planned.run.id,
+            cases=sum(map(len, planned.shards)),
+            targets=len(planned.run.targets),
+            pieces=sum(case.piece is not None for shard in planned.shards for case in shard),
+            notes=(*notes, expected) if expected else notes,
+            absent=planned.run.absent,
+        )
 
     def trial(self, request: TrialRequest) -> Launch:
         parent = self.store.run(request.parent)
@@ -96,14 +104,15 @@ class DirectFarm:
         if workers := self.coordinator.progress(run_id):
             return Progress(run=run_id, state=RunState.RUNNING, workers=workers)
         summary = self.store.summary(run_id)
-        owners = {target.id: target.worker for target in self.store.run(run_id).targets}
+        run = self.store.run(run_id)
+        owners = {target.id: target.worker for target in run.targets}
         left: Counter[str] = Counter()
         if summary.done < summary.total:
             for (target, _), positions in self.store.pending(run_id).items():
                 left[owners[target]] += len(positions)
         workers = tuple(
-            WorkerProgress(worker=name, done=count * summary.cases - left[name], total=count * summary.cases)
-            for name, count in Counter(owners.values()).items()
+            WorkerProgress(worker=name, done=total - left[name], total=total)
+            for name, total in run.totals(summary.cases).items()
         )
         return Progress(run=run_id, state=summary.state, workers=workers)
 

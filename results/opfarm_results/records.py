@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections import Counter
 from collections.abc import Iterable
 from datetime import datetime
 from enum import StrEnum
@@ -117,6 +118,14 @@ class Run(Record):
     def scoped(self) -> dict[str, tuple[int, ...]]:
         """By the id of each target that answers only some of the cases, their positions."""
         return {target: scope.cases for scope in self.scopes for target in scope.targets}
+
+    def totals(self, cases: int) -> Counter[str]:
+        """By worker's name, how many results it owes in all. `cases` is how many the run has."""
+        scoped = self.scoped()
+        totals: Counter[str] = Counter()
+        for target in self.targets:
+            totals[target.worker] += len(scoped[target.id]) if target.id in scoped else cases
+        return totals
 
     @property
     def worker_ids(self) -> set[str]:

@@ -1,4 +1,5 @@
 import base64
+import shlex
 
 from tests.support.farms import Farm
 
@@ -27,6 +28,7 @@ input = [-1000.0]
 HANGS_ON_LARGE = """(module (func (export "op") (param f32) (result f32)
   (loop $again (br_if $again (f32.gt (local.get 0) (f32.const 100))))
   (f32.neg (local.get 0))))"""
+NEGATES = '(module (func (export "op") (param f32) (result f32) (f32.neg (local.get 0))))'
 WRONG = "fn op(x: f32) -> f32 { return 7.0; }"
 BROKEN = "// a comment\nfn op(x: f32) -> f32 {\n  return -y;\n}\n"
 
@@ -58,7 +60,7 @@ def test_a_detached_run_keeps_its_kernel_and_a_hang_is_a_timeout(opfarm):
     assert "neg=slow.wat" in table
     assert statuses(opfarm.report()) == {
         None: {"small": "pass", "large": "pass", "whole": "pass", "other": "pass"},
-        "neg=slow.wat": {"small": "pass", "large": "timeout", "whole": "unsupported", "other": "pass"},
+        "neg=slow.wat": {"small": "pass", "large": "timeout"},
     }
 
 
@@ -91,3 +93,43 @@ def test_a_farm_runs_a_kernel_on_every_adapter_and_reports_a_compile_error_witho
     assert all(r["detail"].startswith("k.wgsl:3: ") for r in report["results"] if r["status"] == "error")
     assert farm.worker("gpu")["quarantined"] == []
     assert launch(WRONG)[1] == {None: {"pass"}, "neg=k.wgsl": {"fail"}}
+
+
+def test_a_kernel_that_no_chosen_case_calls_is_refused_with_a_command_that_does_call_it(opfarm):
+    write(opfarm, negate_wat=NEGATES)
+
+    done = opfarm("run", "--kernel", "gelu=negate.wat", "--backend", "wasmtime:simd", "--check", status=2)
+
+    assert "no chosen case calls the kernel gelu=negate.wat" in done.stderr
+    assert "gelu/float32/ordinary" in done.stderr
+    assert "no runs yet" in opfarm("report", status=2).stderr
+    advised = shlex.split(done.stderr.partition("For example: opfarm")[2])
+    opfarm(*advised, "--check", "--no-confirm", status=1)
+
+
+def test_a_served_farm_gives_wasm_and_wgsl_kernels_only_the_cases_that_call_them(homes):
+    farm = Farm(homes)
+    farm.join("lab", "--backend", "wgpu", "--backend", "wasmtime:simd")
+    opfarm = farm.opfarm
+    write(opfarm, right_wat=NEGATES, wrong_wgsl=WRONG)
+    run = ("run", "--suite", "s.toml", "--check")
+
+    refusal = opfarm(*run, "--kernel", "neg=wrong.wgsl", "--case", "*/whole", status=2).stderr
+    done = opfarm(*run, "--kernel", "neg=right.wat", "--kernel", "neg=wrong.wgsl", status=1)
+
+    assert "takes float32, not int32" in refusal
+    assert "1 case that it cannot compute" in done.stderr
+    report = opfarm.report()
+    assert report["run"]["state"] == "complete"
+    assert statuses(report) == {
+        None: {"small": "pass", "large": "pass", "whole": "pass", "other": "pass"},
+        "neg=right.wat": {"small": "pass", "large": "pass"},
+        "neg=wrong.wgsl": {"small": "fail", "large": "fail"},
+    }
+    assert {r["confirmation"]["nature"] for r in report["results"] if r["status"] == "fail"} == {"steady"}
+    # A gate over the kernel's column is green for the cases that it holds, and not for the others.
+    opfarm("report", "--check", "--on", "kernel=neg=right.wat")
+    assert opfarm("report", "--check", "--on", "kernel=*", "--case", "abs/*", status=None).returncode in (
+        2,
+        3,
+    )

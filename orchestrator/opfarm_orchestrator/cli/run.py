@@ -43,9 +43,9 @@ def run(
     ] = 0,
     timeout: Annotated[str, typer.Option(metavar="TIME", help="How long one case may take.")] = "60s",
     patience: Annotated[
-        str, typer.Option(metavar="TIME", help="How long to wait for an absent worker.")
+        str, typer.Option(metavar="TIME", help="How long to wait for a worker that is away.")
     ] = "10m",
-    absent: Annotated[bool, typer.Option("--absent", help="Include offline and drained workers.")] = False,
+    absent: Annotated[bool, typer.Option("--absent", help="Wait for offline and drained workers.")] = False,
     no_confirm: options.NoConfirm = False,
     detach: options.Detach = False,
     local: options.Local = False,

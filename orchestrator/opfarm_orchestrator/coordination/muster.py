@@ -44,12 +44,9 @@ def progress_of(
     active: ActiveRun, lanes: Iterable[Lane], fleet: Mapping[str, Presence], now: float, *, confirming: bool
 ) -> tuple[WorkerProgress, ...]:
     """Pools count as one worker, since no member owes any part of their work."""
-    total: Counter[str] = Counter()
+    total = active.run.totals(active.starts[-1])
     left: Counter[str] = Counter()
-    waits = {}
-    for target in active.run.targets:
-        total[target.worker] += active.starts[-1]
-        waits[target.worker] = "failures are being confirmed" if confirming else ""
+    waits = dict.fromkeys(total, "failures are being confirmed" if confirming else "")
     for lane in lanes:
         left[lane.target.worker] += lane.left
         if stall := muster(lane, fleet, now):

@@ -1,9 +1,12 @@
 """Which cases a request names."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from opfarm_orchestrator import limits
+from opfarm_orchestrator.planning.kernel_cases import require_callers
 from opfarm_orchestrator.protocol import KernelSource, RunRequest
+from opfarm_results.text import listed
 from opfarm_suites.case import Case
 from opfarm_suites.catalog import built_in
 from opfarm_suites.errors import BadInput
@@ -11,22 +14,41 @@ from opfarm_suites.packing import unpack
 from opfarm_suites.resolve import resolve
 from opfarm_suites.suite import select
 
+_MOST_NAMED = 10
+
+
+@dataclass(frozen=True)
+class Selection:
+    cases: tuple[Case, ...]
+    notes: tuple[str, ...]
+
 
 def choose_cases(request: RunRequest) -> tuple[Case, ...]:
+    return selection_of(request).cases
+
+
+def selection_of(request: RunRequest) -> Selection:
     chosen: dict[str, Case] = {}
+    suites: dict[str, Sequence[Case]] = {}
     for source in request.suites:
         cases = built_in(source.name).cases if source.cases is None else uploaded(source.name, source.cases)
+        if not cases:
+            raise BadInput(f"{source.name}: there is no case to run in it")
+        suites[source.name] = cases
         for case in cases:
             if (other := chosen.setdefault(case.id, case)) is not case and other.digest != case.digest:
                 raise BadInput(f"{source.name}: another suite has a different case named {case.id!r}")
     cases = select(tuple(chosen.values()), request.cases) if request.cases else tuple(chosen.values())
     if request.kernels and not request.cases:
         cases = _for_kernels(cases, request.kernels)
-    if not cases:
-        raise BadInput("there is no case to run")
     if len(cases) > limits.MAX_CASES:
         raise BadInput(f"{len(cases):,} cases is past the limit of {limits.MAX_CASES:,} in a run")
-    return cases
+    require_callers(request, cases, tuple(chosen.values()))
+    # This is no refusal, since the command that reproduces a case names all the suites of its run.
+    ids = {case.id for case in cases}
+    unused = [name for name, own in suites.items() if ids.isdisjoint(case.id for case in own)]
+    notes = (f"Left out {listed(unused, _MOST_NAMED)}, of which no case was chosen.",) if unused else ()
+    return Selection(cases, notes)
 
 
 def _for_kernels(cases: Sequence[Case], kernels: Sequence[KernelSource]) -> tuple[Case, ...]:

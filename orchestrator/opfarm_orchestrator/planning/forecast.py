@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from opfarm_orchestrator.coordination.coordinator import Coordinator
+from opfarm_orchestrator.planning.kernel_cases import scopes_of
 from opfarm_orchestrator.planning.plan import Plan
 from opfarm_results.records import Batch, Outcome, Run
 from opfarm_results.store import Store
@@ -38,14 +39,18 @@ def forecast(planned: Plan, slots: Mapping[str, int], store: Store, coordinator:
     if not pieces:
         return None
     sample = sample_of(pieces)
-    timings = _timed(planned.run, sample, store, coordinator)
+    trial = _trial(planned.run, sample)
+    timings = _timed(trial, sample, store, coordinator)
+    scoped = trial.scoped()
     work = {
-        target: seconds for target, each in timings.items() if (seconds := work_of(sample, each)) is not None
+        target: seconds
+        for target, each in timings.items()
+        if (seconds := work_of(sample, each, scoped.get(target))) is not None
     }
-    inputs = f"{sum(piece.size for piece in pieces):,} inputs on {plural(len(planned.run.targets), 'target')}"
+    inputs = f"{sum(piece.size for piece in pieces):,} inputs on {plural(len(trial.targets), 'target')}"
     if not work:
         return f"Expected duration: unknown, for {inputs}. No target answered a sample in time."
-    untimed = len(planned.run.targets) - len(work)
+    untimed = len(trial.targets) - len(work)
     but = f", of which {untimed:,} did not answer a sample in time" if untimed else ""
     seconds = wall_seconds(planned.run, work, slots)
     return f"Expected duration: {'at least' if untimed else 'about'} {duration(seconds)}, for {inputs}{but}."
@@ -66,13 +71,17 @@ def sample_of(pieces: Sequence[Case]) -> Sample:
     return Sample(jobs, weights)
 
 
-def work_of(sample: Sample, seconds: Mapping[int, float]) -> float | None:
-    """One slot's seconds for one target, from those of the sample's positions. The mean fills gaps."""
+def work_of(sample: Sample, seconds: Mapping[int, float], scope: Sequence[int] | None = None) -> float | None:
+    """One slot's seconds for one target, from those of the sample's positions. The mean fills gaps.
+
+    `scope` holds the positions that the target answers, where those are not all.
+    """
     known = [each for position, each in seconds.items() if sample.weights[position]]
     if not known:
         return None
     mean = fmean(known)
-    return sum(weight * seconds.get(position, mean) for position, weight in enumerate(sample.weights))
+    positions = range(len(sample.weights)) if scope is None else scope
+    return sum(sample.weights[position] * seconds.get(position, mean) for position in positions)
 
 
 def wall_seconds(run: Run, work: Mapping[str, float], slots: Mapping[str, int]) -> float:
@@ -97,10 +106,23 @@ def _spread(pieces: Sequence[Case]) -> Iterator[Case]:
         yield piece.but(inputs={name: block}, piece=piece.piece)
 
 
-def _timed(run: Run, sample: Sample, store: Store, coordinator: Coordinator) -> dict[str, dict[int, float]]:
+def _trial(run: Run, sample: Sample) -> Run:
+    """A kernel that none of the pieces calls is not in it."""
+    scopes = scopes_of([case for job in sample.jobs for case in job], run.targets)
+    idle = {target for scope in scopes if not scope.cases for target in scope.targets}
+    changes = {
+        "id": run.id + secrets.token_hex(3),
+        "label": None,
+        "listed": False,
+        "confirm": False,
+        "targets": tuple(target for target in run.targets if target.id not in idle),
+        "scopes": tuple(scope for scope in scopes if scope.cases),
+    }
+    return run.model_copy(update=changes)
+
+
+def _timed(trial: Run, sample: Sample, store: Store, coordinator: Coordinator) -> dict[str, dict[int, float]]:
     """By target and position. The processes that this starts stay warm for the run."""
-    changes = {"id": run.id + secrets.token_hex(3), "label": None, "listed": False, "confirm": False}
-    trial = run.model_copy(update=changes)
     coordinator.start(Plan(trial, sample.jobs, ()))
     try:
         deadline = time.monotonic() + SAMPLE_SECONDS

@@ -7,18 +7,17 @@ from datetime import datetime
 
 from opfarm_orchestrator import limits
 from opfarm_orchestrator.libraries.supply import NO_SUPPLIES, Supplies
+from opfarm_orchestrator.planning.attendance import Attendance
+from opfarm_orchestrator.planning.kernel_cases import narrowed, scopes_of
 from opfarm_orchestrator.planning.pools import Pooling, pooled
 from opfarm_orchestrator.planning.shards import cut
-from opfarm_orchestrator.planning.targets import Machine, choose_targets, left_out
+from opfarm_orchestrator.planning.targets import Machine, candidates, left_out
 from opfarm_orchestrator.planning.variations import require_kernels
 from opfarm_orchestrator.protocol import ProfileSource, RunRequest, WorkerState
 from opfarm_results.profile import BUILT_IN, Profile, load_profile, parse_profile
 from opfarm_results.records import Run
-from opfarm_results.text import listed
 from opfarm_suites.case import Case
 from opfarm_suites.errors import BadInput, unknown
-
-_MOST_NAMED = 10
 
 
 @dataclass(frozen=True)
@@ -37,29 +36,23 @@ def plan(
 ) -> Plan:
     if not fleet:
         raise BadInput("this farm has no worker yet. Add one with `opfarm invite`, or pass --local.")
-    machines = [machine for machine, _ in fleet]
-    absent = {
-        machine.id: f"{machine.name} ({state})"
-        for machine, state in fleet
-        if state in (WorkerState.OFFLINE, WorkerState.DRAINED) and not request.absent
-    }
-    matching = choose_targets(request, machines, supplies)
-    targets = tuple(target for target in matching if target.worker_id not in absent)
-    present = [machine for machine in machines if machine.id not in absent]
-    notes = list(supplies.notes if request.backends else left_out(present))
-    if away := dict.fromkeys(absent[target.worker_id] for target in matching if target.worker_id in absent):
-        names = listed(list(away), _MOST_NAMED)
-        if not targets:
-            raise BadInput(f"the workers with such targets are all absent: {names}. Pass --absent to wait.")
-        notes.append(f"Left out {names}. Pass --absent to wait for such workers.")
-    require_kernels(request.kernels, targets)
+    named = candidates(request, [machine for machine, _ in fleet], supplies)
+    attendance = Attendance(request, fleet, named)
+    require_kernels(request.kernels, attendance.targets)
+    work = narrowed(request.kernels, cases, attendance.targets)
+    cases, targets = work.cases, work.targets
+    attendance.require_heeded(targets)
+    notes = [*(supplies.notes if request.backends else left_out(attendance.machines)), *work.notes]
     if request.kernels and not request.cases and any(case.piece for case in cases):
         notes.append("Left out the exhaustive cases of operators without a kernel. --case '*' runs them too.")
     pooling = Pooling(targets, {})
     if request.pool:
-        pooling = pooled(targets, {machine.id: machine.inventory.machine for machine in present})
-    targets = pooling.targets
-    notes += pooling.notes
+        # In a pool, the others would do a lost device's work and hide its loss.
+        found = [target for target in targets if target.id not in named.lost]
+        pooling = pooled(found, {machine.id: machine.inventory.machine for machine in attendance.machines})
+        targets = (*pooling.targets, *(target for target in targets if target.id in named.lost))
+    absent = attendance.absent(pooling.pools)
+    notes += (*pooling.notes, *attendance.notes(absent))
     if len(targets) > limits.MAX_TARGETS or len(cases) * len(targets) > limits.MAX_RESULTS:
         raise BadInput(
             f"{len(cases):,} cases on {len(targets):,} targets is past the limit of a run: "
@@ -74,6 +67,8 @@ def plan(
         kernels={f"{k.operator}={k.name}": f"{k.operator}={k.path}" for k in request.kernels if k.path},
         targets=targets,
         pools=pooling.pools,
+        scopes=scopes_of(cases, targets),
+        absent=absent,
         profile=request.profile.name,
         profile_source=request.profile.toml,
         priority=request.priority,

@@ -1,7 +1,7 @@
 """Which targets a request names, and why a spec or a backend gives none."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import product
 
 from opfarm_orchestrator.libraries.catalog import LIBRARIES
@@ -9,7 +9,6 @@ from opfarm_orchestrator.libraries.supply import NO_SUPPLIES, Supplies
 from opfarm_orchestrator.planning.variations import varied
 from opfarm_orchestrator.protocol import RunRequest
 from opfarm_results.records import Target
-from opfarm_results.selectors import pick
 from opfarm_suites.errors import BadInput, unknown
 from opfarm_worker.inventory import LIBRARY, Inventory
 from opfarm_worker.registry import IN_BROWSER
@@ -49,22 +48,54 @@ def require_offers(specs: Sequence[Spec], machines: Sequence[Machine]) -> None:
             raise _why_not(spec, machines)
 
 
-def choose_targets(
+@dataclass(frozen=True)
+class Candidates:
+    """The targets that a request's backends name, whatever their workers' states, before its selectors."""
+
+    targets: tuple[Target, ...]
+    by_spec: dict[str, set[str]]
+    """By each of the request's backends, the ids of its targets."""
+    lost: set[str]
+    """The ids of those whose worker no longer finds their device."""
+
+
+def candidates(
     request: RunRequest, machines: Sequence[Machine], supplies: Supplies = NO_SUPPLIES
-) -> tuple[Target, ...]:
-    specs = [Spec.parse(text) for text in request.backends]
-    require_offers(specs, machines)
-    targets = {
-        target.id: target
-        for machine in machines
-        for target in varied(request, machine.inventory, machine.targets(specs, supplies))
-    }
+) -> Candidates:
+    specs = {text: Spec.parse(text) for text in request.backends}
+    require_offers(list(specs.values()), machines)
+    targets: dict[str, Target] = {}
+    by_spec: dict[str, set[str]] = {text: set() for text in specs}
+    lost: set[str] = set()
+    for machine in machines:
+        for offers, is_lost in ((machine.inventory.offers, False), (machine.inventory.lost, True)):
+            part = replace(machine, inventory=machine.inventory.model_copy(update={"offers": offers}))
+            for text, target in _named(request, specs, part, supplies):
+                targets[target.id] = target
+                if text:
+                    by_spec[text].add(target.id)
+                if is_lost:
+                    lost.add(target.id)
     if not targets:
         raise BadInput(" ".join(("there is no target to run on.", *left_out(machines))))
-    return pick(tuple(targets.values()), request.on) if request.on else tuple(targets.values())
+    return Candidates(tuple(targets.values()), by_spec, lost)
+
+
+def _named(
+    request: RunRequest, specs: Mapping[str, Spec], machine: Machine, supplies: Supplies
+) -> Iterator[tuple[str, Target]]:
+    """Each of a worker's targets, with the text of the spec that names it, which is empty without specs."""
+    stocks = {text: machine.targets([spec], supplies) for text, spec in specs.items()}
+    for text, stock in (stocks or {"": machine.targets((), supplies)}).items():
+        for target in varied(request, machine.inventory, stock):
+            yield text, target
 
 
 def _why_not(spec: Spec, machines: Sequence[Machine]) -> BadInput:
+    for machine in machines:
+        if gone := next((offer for offer in machine.inventory.lost if offer.fits(spec)), None):
+            cause = machine.inventory.unavailable.get(spec.name, "see `opfarm workers`.")
+            return BadInput(f"{machine.name} no longer finds {gone.title}: {cause}")
     offers = [offer for machine in machines for offer in machine.inventory.offers]
     devices = [offer.device for offer in offers if offer.backend == spec.name]
     if not devices:
