@@ -121,11 +121,14 @@ def _terms(
         findings = findings_of(int(line["findings"][case]))
         unsteady = {Finding.FLAKY, Finding.ORDER_DEPENDENT} & set(findings)
         reason = entry.reason if entry else ", ".join([blame(findings) or status, *sorted(unsteady)])
-        bounds = Bounds.around(failures.symptom(column, case)) if status is Status.FAIL else Bounds()
-        if unsteady:  # How much of it is wrong varies from one try to the next.
-            yield case, _Terms((status, Status.PASS), reason, replace(bounds, max_percent=None))
-        else:
-            yield case, _Terms((status,), reason, bounds)
+        bounds = Bounds()
+        if status is Status.FAIL:
+            bounds = Bounds.around(failures.symptom(column, case))
+            if unsteady:  # How much of it is wrong varies from one try to the next.
+                bounds = replace(bounds, max_percent=None)
+            if entry:  # A limit that still holds is never loosened.
+                bounds = bounds.within(entry.bounds)
+        yield case, _Terms((status, Status.PASS) if unsteady else (status,), reason, bounds)
 
 
 def _lines(entry: Expectation) -> Iterator[str]:

@@ -59,6 +59,11 @@ class Bounds:
             max_percent = _NEARLY_ALL
         return cls(symptom.kinds, max_ulp, max_percent)
 
+    def within(self, other: "Bounds") -> "Bounds":
+        """These bounds, with each size no larger than the other's."""
+        max_ulp = _least(self.max_ulp, other.max_ulp) if Finding.INACCURATE in self.kinds else None
+        return Bounds(self.kinds, max_ulp, _least(self.max_percent, other.max_percent))
+
     def excess(self, symptom: Symptom) -> str:
         """Words for how a failure lies outside these bounds. Empty where it does not."""
         if self.kinds and (gained := [kind for kind in symptom.kinds if kind not in self.kinds]):
@@ -117,6 +122,10 @@ def _over_budget(entry: Entry, measurement: Measurement, profile: Profile) -> in
 
 def _step_above(size: float, steps: Iterable[float]) -> float | None:
     return next((step for step in steps if step >= _HEADROOM * size), None)
+
+
+def _least(*limits: float | None) -> float | None:
+    return min((limit for limit in limits if limit is not None), default=None)
 
 
 def _names(kinds: Iterable[Finding]) -> str:

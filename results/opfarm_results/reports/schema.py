@@ -145,7 +145,7 @@ class ReportResult(_Published):
 
 
 class Report(_Published):
-    """There is exactly one result for each case and target."""
+    """There is one result for each case and target, but a kernel's target has only the cases that call it."""
 
     format: Literal[1]
     run: ReportRun

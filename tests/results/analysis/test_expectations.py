@@ -169,9 +169,12 @@ def test_what_a_person_required_is_kept_as_it_was(store):
     ]
 
 
-def test_rewriting_does_not_give_a_known_failures_reason_to_another_kind(store):
+def test_rewriting_keeps_a_reason_and_a_limit_only_for_the_failure_that_they_describe(store):
     old = parse_expectations("known.toml", '[[expect]]\ncases = "cos/*"\nreason = "harmless"\nmax_ulp = 20')
 
     entries = written(matrix(store, (OLD, wrong(12), wrong(nans=100), 1, 1, 1)), old).entries
 
-    assert [entry.reason for entry in entries] == ["harmless", "non-finite"]
+    assert [(entry.reason, entry.bounds.max_ulp) for entry in entries] == [
+        ("harmless", 20),
+        ("non-finite", None),
+    ]
