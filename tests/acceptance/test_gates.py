@@ -81,3 +81,21 @@ def test_a_known_error_that_becomes_nan_is_news_and_a_regression(opfarm, keep):
 
     for command in (("wait", "--expect", "known.toml"), ("diff", "before", "after")):
         assert "it fails as non-finite, and was known as inaccurate" in opfarm(*command, status=1).stdout
+
+
+def test_a_real_kernel_is_held_to_the_kind_and_size_of_its_known_error(opfarm):
+    def run(factor, *arguments, status=0):
+        body = f"(f32.mul (f32.abs (local.get 0)) (f32.const {factor}))"
+        (opfarm.folder / "abs.wat").write_text(
+            f'(module (func (export "op") (param f32) (result f32) {body}))'
+        )
+        where = "--backend", "wasmtime:scalar", "--kernel", "abs=abs.wat", "--case", "abs/float32/ordinary"
+        return opfarm("run", *where, "--no-confirm", "--label", factor, *arguments, status=status).stdout
+
+    run("1.000001")
+    opfarm("expect", "-o", "known.toml")
+
+    for factor, status in {"1.0000012": 0, "1.01": 1, "nan": 1}.items():
+        said = run(factor, "--expect", "known.toml", status=status)
+        assert ("not the known failure" in said) == bool(status)
+        opfarm("diff", "1.000001", factor, status=status)
