@@ -4,10 +4,11 @@ import logging
 import re
 import socket
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 from opfarm_orchestrator.access import logins
 from opfarm_orchestrator.access.codes import Code
@@ -21,10 +22,12 @@ from opfarm_orchestrator.access.records import (
 )
 from opfarm_orchestrator.access.roles import Role
 from opfarm_orchestrator.access.roster import broker_password
+from opfarm_orchestrator.logs import NOTES
 from opfarm_orchestrator.planning.targets import Machine, require_offers
 from opfarm_orchestrator.protocol import checked
 from opfarm_suites.errors import BadInput
 from opfarm_worker import machine, transport
+from opfarm_worker.claims import Claims, Copied
 from opfarm_worker.https import Connection, HttpsUplink, Login, cause_of
 from opfarm_worker.inventory import OPFARM_VERSION, Inventory
 from opfarm_worker.spec import Spec
@@ -33,6 +36,9 @@ from opfarm_worker.uplink import Dismissed, Unreachable
 from opfarm_worker.worker import Worker, default_slots
 
 log = logging.getLogger(__name__)
+notes = logging.getLogger(NOTES)
+
+T = TypeVar("T")
 
 WORKER_FILE = "worker.json"
 _RESERVED = ("id", "worker", "backend", "variant", "spec", "device", "guest", OPFARM_VERSION)
@@ -72,16 +78,23 @@ def join(
     tags: dict[str, str],
     slots: int | None,
 ) -> tuple[SavedWorker, Inventory]:
-    """Everything is checked before the invite is spent. A worker of this farm keeps its identity."""
+    """Everything is checked before the invite is spent.
+
+    A worker of this farm keeps its identity. A copy of its home gets a new one, with the same settings.
+    """
     login = logins.login_from(Code.decode(invite, "invite"))
     old = logins.load(home / WORKER_FILE, SavedWorker)
     # The old secret goes only to the farm that issued it, though that farm may have moved.
-    same_farm = old and old.login.trust_pem == login.trust_pem
-    if old and same_farm and _still_member(again := login.model_copy(update={"secret": old.login.secret})):
-        if name not in (None, old.name):
-            raise BadInput(f"this home is already the worker {old.name}. To rename it, remove it first.")
-        backends, tags, slots = backends or old.backends, tags or old.tags, slots or old.slots
-        worker_id, name, login, inventory = old.id, old.name, again, _offered(backends, tags)
+    kept = None
+    if old and old.login.trust_pem == login.trust_pem:
+        again = old.model_copy(update={"login": login.model_copy(update={"secret": old.login.secret})})
+        if _still_member(again.login):
+            backends, tags, slots = backends or old.backends, tags or old.tags, slots or old.slots
+            kept = None if _is_copy(home, again, name) else again
+            if kept is None:
+                notes.info("This home is a copy of %s's, so it joins as a new worker.", old.name)
+    if kept:
+        worker_id, name, login, inventory = kept.id, kept.name, kept.login, _offered(backends, tags)
     else:
         with closing(Connection(login, timeout=30)) as api:
             welcome = api.ask(Welcome, "GET", "/join")
@@ -91,6 +104,7 @@ def join(
             inventory = _offered(backends, tags)
             member, login = _apply(api, login, name, inventory)
         worker_id, name = member.id, member.name
+        Claims(home, worker_id, name).save()
     saved = SavedWorker(
         login=login, id=worker_id, name=name, backends=tuple(backends), tags=tags, slots=slots
     )
@@ -109,9 +123,10 @@ def enrolled(home: Path) -> SavedWorker:
 def work(home: Path, saved: SavedWorker, inventory: Inventory | None = None) -> None:
     """Until Ctrl-C or SIGTERM, or until the farm sends this worker away."""
     resurvey = partial(survey, [Spec.parse(text) for text in saved.backends], saved.tags)
-    broker = _await_broker(saved.login)
-    inventory = inventory or resurvey()
-    with closing(HttpsUplink(saved.login)) as uplink:
+    broker = _patiently(partial(_broker, saved.login))
+    with closing(HttpsUplink(saved.login, Claims(home, saved.id, saved.name))) as uplink:
+        _patiently(uplink.claim)  # Before the broker is used, or a copy would take the original's jobs.
+        inventory = inventory or resurvey()
         slots = saved.slots or default_slots()
         spool = home / "spool" / saved.id
         worker = Worker(
@@ -133,6 +148,24 @@ def work(home: Path, saved: SavedWorker, inventory: Inventory | None = None) -> 
             worker.wait()
         finally:
             worker.stop()
+
+
+def _is_copy(home: Path, saved: SavedWorker, name: str | None) -> bool:
+    """`name` is the one that its owner now asks for."""
+    claims = Claims(home, saved.id, saved.name)
+    if name not in (None, saved.name):
+        if claims.moved or claims.refused:
+            return True
+        raise BadInput(
+            f"this home is already the worker {saved.name}. To rename it, remove it first. "
+            f"If it is a copy of that worker's home, delete {home / WORKER_FILE} and join again."
+        )
+    try:
+        with closing(HttpsUplink(saved.login, claims)) as uplink:
+            uplink.claim(working=False)
+    except Copied:
+        return True
+    return False
 
 
 def _check_port(broker: transport.BrokerAccess) -> None:
@@ -179,12 +212,12 @@ def _still_member(login: Login) -> bool:
     return True
 
 
-def _await_broker(login: Login) -> transport.BrokerAccess:
+def _patiently(request: Callable[[], T]) -> T:
     """After a reboot, the network or the coordinator may come up later than this worker."""
     said = ""
     while True:
         try:
-            return _broker(login)
+            return request()
         except Unreachable as error:
             if str(error) != said:
                 log.warning("waiting for the coordinator", extra={"cause": (said := str(error))})

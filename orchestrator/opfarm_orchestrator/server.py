@@ -30,6 +30,7 @@ from opfarm_results.records import RunState
 from opfarm_results.store import Store
 from opfarm_suites.errors import BadInput
 from opfarm_worker import machine
+from opfarm_worker.claims import Claims
 from opfarm_worker.https import KEEP_ALIVE_SECONDS, Login
 from opfarm_worker.transport import BrokerAccess, Publisher
 
@@ -67,7 +68,7 @@ class Server:
 
     def enroll_own_home(self) -> None:
         old = logins.load(path := self.home / WORKER_FILE, SavedWorker)
-        member, login = self._own_member(old, Role.WORKER)
+        member, login = self._own_member(None if old and self._is_copy(old) else old, Role.WORKER)
         kept = old.model_dump(include={"backends", "tags", "slots"}) if old else {}
         logins.save(path, SavedWorker(login=login, id=member.id, name=member.name, **kept))
 
@@ -93,6 +94,11 @@ class Server:
         tune_interpreter()
         with suppress(KeyboardInterrupt):
             uvicorn.Server(config).run([self.listener])
+
+    def _is_copy(self, saved: SavedWorker) -> bool:
+        """As when the coordinator's whole home was moved to another machine, which is then a new worker."""
+        claims = Claims(self.home, saved.id, saved.name)
+        return claims.refused or self.membership.holders.objection(saved.id, claims.make()) is not None
 
     def _own_member(self, saved: SavedLogin | SavedWorker | None, role: Role) -> tuple[Member, Login]:
         try:

@@ -1,6 +1,7 @@
 """Requests to a coordinator, which is trusted by its certificate alone."""
 
 import hashlib
+import secrets
 import ssl
 import threading
 from collections.abc import Iterable, Mapping, Sequence
@@ -14,6 +15,7 @@ from opfarm_results.encoding import pack_batch
 from opfarm_results.records import Batch
 from opfarm_suites.errors import OpfarmError
 from opfarm_suites.record import Record
+from opfarm_worker.claims import CLAIM_HEADER, PULSE_HEADER, UNCLAIMED_STATUS, Claim, Claims, Ruling
 from opfarm_worker.messages import PROTOCOL, PROTOCOL_HEADER, Heartbeat, Orders
 from opfarm_worker.trust import client_context
 from opfarm_worker.uplink import Dismissed, Refused, Unreachable
@@ -25,6 +27,8 @@ KEEP_ALIVE_SECONDS = 30
 """The coordinator waits twice as long, so that it never closes a connection under a request."""
 TURN_SECONDS = 2.0
 """How long a worker's request waits for its connection, before it opens another."""
+_RULING_SECONDS = 40.0
+"""The coordinator may first wait until an earlier start of this worker counts as offline."""
 
 
 class Login(Record):
@@ -59,10 +63,11 @@ class Connection:
         *,
         query: Mapping[str, str | Sequence[str]] | None = None,
         timeout: float | None = None,
+        headers: Mapping[str, str] = {},
     ) -> httpx.Response:
         is_json = isinstance(body, Record)
         content = body.model_dump_json().encode() if isinstance(body, Record) else body
-        headers = {"Content-Type": "application/json" if is_json else "application/octet-stream"}
+        headers = {**headers, "Content-Type": "application/json" if is_json else "application/octet-stream"}
         try:
             response = self._client.request(
                 method,
@@ -91,6 +96,10 @@ class Connection:
         self._client.close()
 
 
+class _Unclaimed(Unreachable):
+    """The coordinator takes another process for this worker, until a new claim settles it."""
+
+
 class HttpsUplink:
     """Requests take turns on one connection, which heartbeats keep open.
 
@@ -98,13 +107,32 @@ class HttpsUplink:
     would get more of them, since slow requests overlap.
     """
 
-    def __init__(self, login: Login) -> None:
-        self._api = Connection(login, timeout=20)
+    def __init__(self, login: Login, claims: Claims) -> None:
+        self._api = Connection(login, timeout=20, errors={UNCLAIMED_STATUS: _Unclaimed})
         self._turn = threading.Lock()
+        self._claims = claims
+        self._claim: Claim | None = None
+        self._granted = False
+        self._answered_pulse = ""
+        self._open_pulse = ""
+
+    def claim(self, *, working: bool = True) -> None:
+        """It comes before any other request, and raises Copied if this home is a copy of the worker's."""
+        if self._claim is None or self._granted:
+            self._claim = self._claims.make(starting=self._claim is None, working=working)
+            self._granted = False
+        answer = self._send("POST", "/worker/claim", self._claim, timeout=_RULING_SECONDS)
+        self._claims.accept(self._claim, Ruling.model_validate_json(answer))
+        self._granted = True
 
     def heartbeat(self, beat: Heartbeat) -> Orders:
-        # It gives up on a dead connection long before a large batch has to.
-        return Orders.model_validate_json(self._send("POST", "/worker/heartbeat", beat, timeout=5))
+        try:
+            return self._beat(beat)
+        except _Unclaimed:
+            if beat.leaving:
+                raise
+        self.claim()
+        return self._beat(beat)
 
     def deliver(self, batch: Batch) -> None:
         self._send("POST", "/worker/batches", pack_batch(batch))
@@ -118,13 +146,28 @@ class HttpsUplink:
     def close(self) -> None:
         self._api.close()
 
+    def _beat(self, beat: Heartbeat) -> Orders:
+        pulse = self._open_pulse = self._open_pulse or secrets.token_hex(8)
+        headers = {PULSE_HEADER: f"{self._answered_pulse or pulse} {pulse}"}
+        # It gives up on a dead connection long before a large batch has to.
+        answer = self._send("POST", "/worker/heartbeat", beat, timeout=5, headers=headers)
+        self._answered_pulse, self._open_pulse = pulse, ""
+        return Orders.model_validate_json(answer)
+
     def _send(
-        self, method: str, path: str, body: Record | bytes | None = None, timeout: float | None = None
+        self,
+        method: str,
+        path: str,
+        body: Record | bytes | None = None,
+        timeout: float | None = None,
+        headers: Mapping[str, str] = {},
     ) -> bytes:
+        if self._claim:
+            headers = {**headers, CLAIM_HEADER: self._claim.id}
         with ExitStack() as turn:
             if self._turn.acquire(timeout=TURN_SECONDS):
                 turn.callback(self._turn.release)
-            return self._api.send(method, path, body, timeout=timeout).content
+            return self._api.send(method, path, body, timeout=timeout, headers=headers).content
 
 
 def cause_of(error: BaseException) -> str:

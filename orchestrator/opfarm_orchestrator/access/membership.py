@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 
 from opfarm_orchestrator.access.certificates import Identity
 from opfarm_orchestrator.access.codes import Code
+from opfarm_orchestrator.access.holders import Holders
 from opfarm_orchestrator.access.records import Admission, Application, Invite, InviteRequest, Member
 from opfarm_orchestrator.access.roles import Role
 from opfarm_orchestrator.access.roster import Invitee, Roster, broker_password, digest, invite_id
@@ -31,6 +32,7 @@ class Membership:
         self.url = url
         self.identity = identity
         self.roster = roster
+        self.holders = Holders(roster.database)
         self._broker = broker
         self._coordinator = coordinator
         self._recorded: dict[str, float] = {}

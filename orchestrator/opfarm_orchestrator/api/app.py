@@ -9,6 +9,7 @@ from fastapi.responses import JSONResponse
 from fastapi.security import HTTPBearer
 from starlette.requests import ClientDisconnect
 
+from opfarm_orchestrator.access.holders import Unclaimed
 from opfarm_orchestrator.access.membership import Membership
 from opfarm_orchestrator.access.records import Health
 from opfarm_orchestrator.access.roster import Denied
@@ -28,6 +29,7 @@ from opfarm_orchestrator.libraries.catalog import NotInVersion
 from opfarm_orchestrator.protocol import NOT_IN_VERSION_STATUS
 from opfarm_results.database import StorageError
 from opfarm_suites.errors import OpfarmError
+from opfarm_worker.claims import UNCLAIMED_STATUS
 from opfarm_worker.https import API
 from opfarm_worker.transport import BrokerDown
 from opfarm_worker.uplink import Dismissed, Refused
@@ -43,6 +45,7 @@ def create_app(farm: DirectFarm, membership: Membership) -> FastAPI:
     for kind, status in _STATUSES.items():
         app.add_exception_handler(kind, _answer(status))
     app.add_exception_handler(NotInVersion, _answer(NOT_IN_VERSION_STATUS))
+    app.add_exception_handler(Unclaimed, _answer(UNCLAIMED_STATUS))
     app.add_exception_handler(ClientDisconnect, _answer(400))  # Nobody hears it, and the log stays clean.
     app.add_exception_handler(RequestValidationError, _invalid)
 

@@ -6,6 +6,7 @@ thread, would each cost more than a heartbeat's own work, so these routes do wit
 
 import asyncio
 from collections.abc import Callable, Coroutine
+from typing import TypeVar
 
 from fastapi import APIRouter, Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -16,8 +17,12 @@ from opfarm_orchestrator.access.membership import Membership
 from opfarm_orchestrator.api.gate import worker_of
 from opfarm_orchestrator.api.intake import Intake
 from opfarm_orchestrator.coordination.coordinator import Coordinator
+from opfarm_suites.record import Record
+from opfarm_worker.claims import CLAIM_HEADER, PULSE_HEADER, Claim, Ruling
 from opfarm_worker.messages import Heartbeat, Orders
 from opfarm_worker.transport import BrokerAccess
+
+R = TypeVar("R", bound=Record)
 
 _BATCHES_IN_HAND = 6
 """Some are checked while others are written. The rest wait their turn, and so hold up no heartbeat."""
@@ -29,18 +34,31 @@ class _BareRoute(APIRoute):
         return self.endpoint
 
 
+async def _body(request: Request, kind: type[R]) -> R:
+    try:
+        return kind.model_validate_json(await request.body())
+    except ValidationError as error:
+        raise RequestValidationError(error.errors()) from None
+
+
 def router(coordinator: Coordinator, membership: Membership) -> APIRouter:
     routes = APIRouter(prefix="/worker", tags=["worker"], route_class=_BareRoute)
     intake, in_hand = Intake(), asyncio.Semaphore(_BATCHES_IN_HAND)
+
+    @routes.post("/claim", response_model=Ruling)
+    async def claim(request: Request) -> Response:
+        """The body is a claim to this worker's identity, as JSON. The answer may take 20 seconds."""
+        ruling = await membership.holders.rule(await worker_of(request), await _body(request, Claim))
+        return Response(ruling.model_dump_json(), media_type="application/json")
 
     @routes.post("/heartbeat", response_model=Orders)
     async def heartbeat(request: Request) -> Response:
         """The body is a heartbeat, as JSON."""
         worker = await worker_of(request)
-        try:
-            beat = Heartbeat.model_validate_json(await request.body())
-        except ValidationError as error:
-            raise RequestValidationError(error.errors()) from None
+        beat = await _body(request, Heartbeat)
+        if claim_id := request.headers.get(CLAIM_HEADER):
+            pulse = request.headers.get(PULSE_HEADER, "")
+            await membership.holders.hear(worker.id, claim_id, pulse, leaving=beat.leaving)
         intake.expect(worker.id)
         orders = await membership.heartbeat(worker, beat)
         return Response(orders.model_dump_json(), media_type="application/json")
@@ -52,6 +70,8 @@ def router(coordinator: Coordinator, membership: Membership) -> APIRouter:
         Answers once the batch is on disk. Sending it again changes nothing.
         """
         worker, body = await worker_of(request), await request.body()
+        if claim_id := request.headers.get(CLAIM_HEADER):
+            membership.holders.check(worker.id, claim_id)
         async with in_hand:
             batch = await intake.check(body)
             await asyncio.to_thread(coordinator.deliver, worker.id, batch)

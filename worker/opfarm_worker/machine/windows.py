@@ -16,6 +16,11 @@ def facts() -> dict[str, str]:
     }
 
 
+def machine_guid() -> str:
+    """Empty on any other system."""
+    return _registry(r"SOFTWARE\Microsoft\Cryptography").get("MachineGuid", "")
+
+
 def version(current: Mapping[str, str]) -> str:
     """Such as `11 23H2 (build 22631.4317)`, from the values of the CurrentVersion key."""
     # In compatibility mode, only the first is true.
