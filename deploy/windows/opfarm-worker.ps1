@@ -31,7 +31,7 @@ function Start-Worker {
         $worker = Start-Process $opfarm 'work' -NoNewWindow -PassThru -RedirectStandardError $log
         $null = $worker.Handle  # Windows PowerShell loses the exit code unless the handle was read.
         $worker.WaitForExit()
-        # 2 is final: this worker never joined, was removed, or needs another version.
+        # 2 is final: this worker never joined, was removed, is a copy of another, or needs another version.
         if ($worker.ExitCode -in 0, 2) { exit $worker.ExitCode }
         Start-Sleep -Seconds 5
     }
