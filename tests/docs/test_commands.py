@@ -42,6 +42,7 @@ def lab(homes, monkeypatch):
         client.post(
             "/api/v1/join", json={"name": "old-laptop", "inventory": {}}, headers=invitee
         ).raise_for_status()
+    farm.call("POST", "/workers/old-laptop/drain")  # or it would be absent from every run
     monkeypatch.delenv("OPFARM_TOKEN", raising=False)
     monkeypatch.setenv("OPFARM_HOME", str(farm.opfarm.path))
     monkeypatch.setattr(logs, "configure", lambda service: None)  # It would replace pytest's handlers.
