@@ -18,7 +18,7 @@ _AWAY = (WorkerState.OFFLINE, WorkerState.DRAINED)
 class Attendance:
     """A worker is absent if it is offline, not drained, and last offered a target that the request chooses.
 
-    An offline worker that has never said what it offers is absent unless its name rules it out.
+    An offline worker that has never said what it offers has only its name for selectors to match.
     """
 
     def __init__(
@@ -26,8 +26,7 @@ class Attendance:
     ) -> None:
         self._request, self._candidates = request, candidates
         self._states = {machine.id: state for machine, state in fleet}
-        self._selectors = [Selector.parse(text) for text in request.on]
-        self._unheard = _unheard(fleet, self._selectors)
+        self._unheard = _unheard(fleet)
         self._chosen = pick((*candidates.targets, *self._unheard), request.on)
         self.machines = [machine for machine, state in fleet if request.absent or state not in _AWAY]
         """Those that may be given work."""
@@ -40,7 +39,7 @@ class Attendance:
     def require_heeded(self, planned: Sequence[Target]) -> None:
         """Refuses a selector or a backend that gave neither a target of the run nor an absent worker."""
         counted = [*planned, *self._missed()]
-        for selector in self._selectors:
+        for selector in map(Selector.parse, self._request.on):
             if not any(map(selector.matches, counted)):
                 raise self._unheeded(f"--on {selector}", list(filter(selector.matches, self._chosen)))
         for spec, ids in self._candidates.by_spec.items():
@@ -84,7 +83,7 @@ class Attendance:
     def _missed(self) -> list[Target]:
         """The targets of absent workers."""
         offline = filter(self._is_offline, self._left_out(self._chosen))
-        return [*(target for target in offline if GUEST not in target.dimensions), *self._unheard]
+        return [target for target in offline if GUEST not in target.dimensions]
 
     def _unheeded(self, flag: str, chosen: Sequence[Target]) -> BadInput:
         if not chosen:
@@ -108,16 +107,13 @@ class Attendance:
         return listed(list(dict.fromkeys(map(name, targets))), _MOST_NAMED)
 
 
-def _unheard(fleet: Sequence[tuple[Machine, WorkerState]], selectors: Sequence[Selector]) -> list[Target]:
-    """A stand-in for each offline worker of which only the name is known, unless that name is not chosen."""
-    stand_ins = [
+def _unheard(fleet: Sequence[tuple[Machine, WorkerState]]) -> list[Target]:
+    """A stand-in for each offline worker of which only the name is known. None is ever planned for."""
+    return [
         Target(id=each.id, worker=each.name, worker_id=each.id, backend="", spec="", device="", dimensions={})
         for each, state in fleet
         if state is WorkerState.OFFLINE and not (each.inventory.offers or each.inventory.machine)
     ]
-    if by_name := [selector for selector in selectors if selector.key == "worker"]:
-        return [target for target in stand_ins if any(selector.matches(target) for selector in by_name)]
-    return stand_ins
 
 
 def _command(verb: str, worker: str) -> str:

@@ -94,12 +94,12 @@ def test_a_worker_that_is_waited_for_is_not_absent_but_a_pool_waits_for_nobody()
     [
         ({}, ("silent",)),
         ({"absent": True}, ("silent",)),
-        ({"on": ("os=linux",)}, ("silent",)),
         ({"on": ("worker=desk", "worker=silent")}, ("silent",)),
         ({"on": ("worker=desk",)}, ()),
+        ({"on": ("os=linux",)}, ()),
     ],
 )
-def test_only_its_name_rules_out_a_worker_that_never_said_what_it_offers(options, absent):
+def test_selectors_see_only_the_name_of_a_worker_that_never_said_what_it_offers(options, absent):
     run = planned(DESK, offline=[SILENT], **options).run
 
     assert (places(run), run.absent) == (["desk cpu"], absent)

@@ -24,6 +24,13 @@ def test_warming_up_does_not_count_and_the_mean_stands_in_for_what_was_not_timed
     assert work_of(sample, {0: 100.0, 1: 0.5}) == 0.5 * (2**32 + 2**24) / BLOCK
 
 
+def test_a_kernel_is_not_expected_to_work_on_the_pieces_of_another_operator(sample):
+    blocks = [block for job in sample.jobs for block in job]
+    scope = [position for position, block in enumerate(blocks) if block.operator == "log"]
+
+    assert work_of(sample, {1: 0.5}, scope) == 0.5 * 2**24 / BLOCK
+
+
 def test_a_crash_or_a_hang_is_no_timing():
     results = {0: 0, 1: "crash", 2: "timeout", 3: "error", 4: "unsupported"}
 
