@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from pydantic import Field
 
@@ -25,6 +25,8 @@ class Attachment:
     label: str
     """A library's version, or a kernel's `OPERATOR=FILE`."""
     digest: str
+    options: Mapping[str, str] = field(default_factory=dict)
+    """Spec options that the file settles, such as the only build in which a version has the variant."""
 
 
 class Offer(Record):
@@ -84,7 +86,8 @@ class Inventory(Record):
         """`attached` holds the target's `LIBRARY` and `KERNEL`, where it has them."""
         device = offer.device
         defaults = _defaults(device)
-        chosen = {key: value for key, value in spec.options.items() if value != defaults.get(key)}
+        options = {**spec.options, **(attached[LIBRARY].options if LIBRARY in attached else {})}
+        chosen = {key: value for key, value in options.items() if value != defaults.get(key)}
         version = attached[LIBRARY].label if LIBRARY in attached else None
         canonical = Spec(offer.backend, version, device.variant or None, chosen)
         kernel = attached.get(KERNEL)
