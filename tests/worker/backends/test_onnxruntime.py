@@ -1,3 +1,4 @@
+import os
 import platform
 import subprocess
 import sys
@@ -12,6 +13,7 @@ from opfarm_worker.backend import Float16Mode, Setup, Unavailable, Unsupported
 from opfarm_worker.backends import onnxruntime as backend
 from opfarm_worker.backends.onnxruntime import BACKEND, providers, wheels
 from tests.support import needs
+from tests.support.wheels import installed
 from tests.worker.lowering.checked import case_of
 
 HALVES = np.ones((1, 2, 2, 2), np.float16)
@@ -65,6 +67,25 @@ def test_float16_is_said_to_be_computed_in_float32_only_where_the_runtime_casts_
 def test_what_the_runtime_declines_is_unsupported(operator, dtype, options, words):
     with pytest.raises(Unsupported, match=words):
         compute(operator, HALVES.astype(dtype), **options)
+
+
+def test_a_refusal_that_only_the_optimiser_makes_is_a_crash_in_1_26(opfarm):
+    """That version folds a Pad into the MaxPool after it, and then finds the pool's padding too large."""
+    opfarm.env["PYTHONPATH"] += os.pathsep + str(installed("onnxruntime==1.26.0"))
+    cases = ("--suite", "standard", "--case", "maxPool2d/*/fusion-after-pad")
+    backends = ("--backend=onnxruntime:cpu", "--backend=onnxruntime:cpu,optimization=disabled")
+
+    opfarm("run", "--no-confirm", "--check", *cases, *backends, status=1)
+
+    report = opfarm.report()
+    levels = {target["id"]: target["dimensions"]["optimization"] for target in report["targets"]}
+    assert {target["dimensions"]["library_version"] for target in report["targets"]} == {"1.26.0"}
+    assert Counter((levels[r["target"]], r["status"]) for r in report["results"]) == {
+        ("all", "crash"): 2,
+        ("disabled", "pass"): 2,
+    }
+    for result in report["results"]:
+        assert result["status"] == "pass" or "the optimiser rejects its own rewrite" in result["detail"]
 
 
 def test_a_provider_that_would_leave_the_work_to_the_cpu_is_no_target(monkeypatch):

@@ -11,14 +11,18 @@ from onnxruntime.capi import _pybind_state as native  # type: ignore[import-unty
 
 from opfarm_suites.graph import Graph
 from opfarm_suites.tensor import Array, DType
-from opfarm_worker.backend import Float16Mode, Outputs, Setup, Unsupported
+from opfarm_worker.backend import Float16Mode, ForeignError, Outputs, Setup, Unsupported
 from opfarm_worker.backends.onnxruntime import providers
-from opfarm_worker.translation.onnx.model import translate
+from opfarm_worker.translation.onnx.model import Model, translate
 from opfarm_worker.translation.onnx.precision import float16_mode
-from opfarm_worker.translation.onnx.refusals import REFUSAL
+from opfarm_worker.translation.onnx.refusals import OPTIMISER_FAULT, REFUSAL
 
 _KEPT_SESSIONS = 16
 _SMALL_ELEMENTS = 2**18
+
+
+class OptimiserError(ForeignError):
+    """The runtime refused a graph only after it had rewritten it."""
 
 
 class ProviderSession:
@@ -43,11 +47,12 @@ class ProviderSession:
             session, mode = load(model.serialized, self._casts and has_float16)
             results = session.run(names, model.feeds, None)
         except Exception as error:
-            if refusal := REFUSAL.search(str(error)):
-                raise Unsupported(refusal[0]) from None
-            if isinstance(error, native.NotImplemented):
-                raise Unsupported(str(error).rpartition(" : ")[2]) from None
-            raise
+            if (refusal := _refusal(error)) is None:
+                raise
+            lack = refusal if self._optimization == "disabled" else self._refusal_unoptimised(model)
+            if lack is None:
+                raise OptimiserError(f"{OPTIMISER_FAULT}: {refusal}") from None
+            raise Unsupported(lack) from None
         return Outputs(model.finish(dict(zip(names, results, strict=True))), mode)
 
     def reset(self) -> None:
@@ -55,6 +60,16 @@ class ProviderSession:
 
     def close(self) -> None:
         self.reset()
+
+    def _refusal_unoptimised(self, model: Model) -> str | None:
+        try:
+            session = providers.start(model.serialized, self._provider, self._flags, "disabled")
+            session.run(list(model.outputs.values()), model.feeds, None)
+        except Exception as error:
+            if (refusal := _refusal(error)) is None:
+                raise
+            return refusal
+        return None
 
     def _load(self, model: bytes, find_mode: bool) -> tuple[Any, Float16Mode | None]:
         settings = (self._provider, self._flags, self._optimization)
@@ -65,3 +80,10 @@ class ProviderSession:
             return providers.start(model, *settings, str(optimised)), float16_mode(optimised.read_bytes())
         finally:
             optimised.unlink(missing_ok=True)
+
+
+def _refusal(error: Exception) -> str | None:
+    """The words with which the runtime declined a model, or None if it failed in another way."""
+    if words := REFUSAL.search(str(error)):
+        return words[0]
+    return str(error).rpartition(" : ")[2] if isinstance(error, native.NotImplemented) else None

@@ -81,7 +81,11 @@ def _initializers(graph: Graph) -> frozenset[str]:
 def _as_webnn(result: Array, dtype: DType) -> Array:
     if result.dtype == bool:
         return result.view(np.uint8)
-    return result.astype(np.int32) if result.dtype == np.int64 and dtype is DType.INT32 else result
+    if result.dtype == np.int64 and dtype is DType.INT32:
+        # An index that does not fit must not wrap around into a right one.
+        narrow = result.astype(np.int32)
+        return narrow if np.array_equal(narrow, result) else result
+    return result
 
 
 def _serialized(draft: Draft) -> bytes:

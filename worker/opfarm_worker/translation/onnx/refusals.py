@@ -18,3 +18,8 @@ REFUSAL = re.compile(
         )
     )
 )
+
+OPTIMISER_FAULT = (
+    "the optimiser rejects its own rewrite of a graph that is accepted with optimization=disabled"
+)
+"""A refusal says what the runtime lacks only if the graph is also refused as it was given."""
