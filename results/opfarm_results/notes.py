@@ -36,6 +36,7 @@ def notes(matrix: Matrix) -> Iterator[str]:
         _errors,
         _missing,
         _other_modes,
+        _builds,
         _tolerated,
         _exhaustive,
         _idle_rules,
@@ -71,6 +72,16 @@ def _other_modes(matrix: Matrix) -> Iterator[str]:
     for code, mode in enumerate(float16.MODES[1:], 1):
         words = f"Computed as float16={mode}, which is not the column's mode"
         yield from _counted(matrix, words, matrix.other_mode == code)
+
+
+def _builds(matrix: Matrix) -> Iterator[str]:
+    """A heading names only the options that are not the default, and these builds have different kernels."""
+    ort_web = [(index, c.target) for index, c in enumerate(matrix.columns) if c.target.backend == "ort-web"]
+    if usual := [index for index, target in ort_web if target.dimensions.get("build") == "default"]:
+        yield (
+            "Loaded the package's default build, ort.min.mjs, whose WebGPU kernels are JSEP's: "
+            f"{named(matrix.columns, np.array(usual))}. The option build=webgpu or build=wasm loads another."
+        )
 
 
 def _tolerated(matrix: Matrix) -> Iterator[str]:

@@ -1,10 +1,13 @@
 """Which npm packages make up each library, and which of their files each variant needs."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 from opfarm_orchestrator.libraries import versions
 from opfarm_suites.errors import BadInput
+
+BUILD = "build"
+"""The spec option that chooses between a package's builds."""
 
 
 class NotInVersion(BadInput):
@@ -20,6 +23,11 @@ class Part:
     loads: tuple[str, ...] = ()
     """Globs over the files beside it. One is taken if the script, or a script so taken, names it."""
     since: str = "0.0.0"
+    sign: bytes = b""
+    """What the script holds if it has the variant, where that differs between versions."""
+
+    def serves(self, files: Mapping[str, bytes]) -> bool:
+        return self.script in files and self.sign in files[self.script]
 
 
 @dataclass(frozen=True)
@@ -34,10 +42,13 @@ class Library:
     """The versions before `oldest` that work too."""
     flag_pattern: bytes | None = None
     """Finds, as its one group, each flag that the scripts declare."""
+    own_builds: Mapping[str, Part] = field(default_factory=dict)
+    """By variant, the script that `build=VARIANT` loads in place of the package's default one."""
 
     @property
     def parts(self) -> tuple[Part, ...]:
-        return tuple(dict.fromkeys(part for parts in self.variants.values() for part in parts))
+        usual = (part for parts in self.variants.values() for part in parts)
+        return tuple(dict.fromkeys((*usual, *self.own_builds.values())))
 
     def supports(self, version: str) -> bool:
         return version in self.older or versions.order(version) >= versions.order(self.oldest)
@@ -48,6 +59,8 @@ _TF_WASM = Part("@tensorflow/tfjs-backend-wasm", "tf-backend-wasm.min.js", ("*.w
 # Before 4.6 it was published only as alphas, with numbers of their own.
 _TF_WEBGPU = Part("@tensorflow/tfjs-backend-webgpu", "tf-backend-webgpu.min.js", since="4.6.0")
 _ORT_RUNTIME = ("ort-wasm*.mjs", "ort-wasm*.wasm")
+# The package's `exports` give this build for ".", as ort.bundle.min.mjs with the runtime's script inside it.
+_ORT = Part("onnxruntime-web", "ort.min.mjs", _ORT_RUNTIME)
 
 LIBRARIES = {
     library.backend: library
@@ -67,9 +80,11 @@ LIBRARIES = {
             "onnxruntime-web",
             default="1.31.1",
             oldest="1.19.0",
-            variants={
-                "wasm": (Part("onnxruntime-web", "ort.wasm.min.mjs", _ORT_RUNTIME),),
-                "webgpu": (Part("onnxruntime-web", "ort.webgpu.min.mjs", _ORT_RUNTIME),),
+            # From 1.21 on, the default build registers a backend of this name.
+            variants={"wasm": (_ORT,), "webgpu": (replace(_ORT, sign=b'("webgpu",'),)},
+            own_builds={
+                "wasm": replace(_ORT, script="ort.wasm.min.mjs"),
+                "webgpu": replace(_ORT, script="ort.webgpu.min.mjs"),
             },
         ),
     )

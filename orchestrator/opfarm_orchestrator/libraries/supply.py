@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from opfarm_orchestrator.libraries import contents, versions
 from opfarm_orchestrator.libraries.cache import Cache
-from opfarm_orchestrator.libraries.catalog import LIBRARIES, Library, NotInVersion, Part, library_of
+from opfarm_orchestrator.libraries.catalog import BUILD, LIBRARIES, Library, NotInVersion, Part, library_of
 from opfarm_orchestrator.libraries.contents import Files
 from opfarm_suites.errors import BadInput, unknown
 from opfarm_worker.inventory import Attachment, Offer
@@ -61,12 +61,13 @@ def supply(
         for variant, device in devices.items():
             flags = {key: value for key, value in spec.options.items() if key not in device.options}
             try:
-                files = _files(Spec(spec.name, version, variant, flags), version, cache)
+                parts, settled = _chosen_parts(replace(spec, variant=variant), version, cache)
+                files = _files(Spec(spec.name, version, variant, flags), parts, version, cache)
             except NotInVersion as lack:
                 lacks.append(lack)
                 notes.append(f"Left out {replace(spec, variant=variant)}: {lack}")
             else:
-                attachments[str(spec), variant] = Attachment(version, put_blob(contents.pack(files)))
+                attachments[str(spec), variant] = Attachment(version, put_blob(contents.pack(files)), settled)
         if lacks and len(lacks) == len(devices):
             raise lacks[0]
     return Supplies(attachments, tuple(notes))
@@ -84,14 +85,29 @@ def published_versions(backend: str, cache: Cache) -> list[str]:
     return listed
 
 
-def _files(spec: Spec, version: str, cache: Cache) -> Files:
+def _chosen_parts(spec: Spec, version: str, cache: Cache) -> tuple[tuple[Part, ...], dict[str, str]]:
+    """Those of the spec's build. Also the option that names it, where the default build lacks the variant."""
+    library, variant = LIBRARIES[spec.name], spec.variant or ""
+    usual, own = _parts(library, variant), library.own_builds.get(variant)
+    if own is None:
+        return usual, {}
+    if BUILD in spec.options:
+        return ((own,) if spec.options[BUILD] == variant else usual), {}
+    source = _source(library, own, version, cache)
+    if all(part.serves(source) for part in usual) or not own.serves(source):
+        return usual, {}
+    return (own,), {BUILD: variant}
+
+
+def _files(spec: Spec, parts: Iterable[Part], version: str, cache: Cache) -> Files:
     library = LIBRARIES[spec.name]
     files: Files = {}
-    for part in _parts(library, spec.variant or ""):
-        source = _build(library, version, cache) if versions.is_build(version) else None
-        source = _release(library, part, version, cache) if source is None else source
+    for part in parts:
+        source = _source(library, part, version, cache)
         if part.script not in source:
             raise NotInVersion(f"{spec.name} {version} has no {part.script}, which {spec.variant} needs.")
+        if not part.serves(source):
+            raise NotInVersion(f"the {part.script} of {spec.name} {version} has no {spec.variant}.")
         files |= contents.needed([part], source)
     if library.flag_pattern:
         _check_flags(spec, library.flag_pattern, files)
@@ -102,6 +118,12 @@ def _parts(library: Library, variant: str) -> tuple[Part, ...]:
     if variant not in library.variants:
         raise unknown(f"variant of {library.backend}", variant, library.variants)
     return library.variants[variant]
+
+
+def _source(library: Library, part: Part, version: str, cache: Cache) -> Files:
+    if versions.is_build(version):
+        return _build(library, version, cache)
+    return _release(library, part, version, cache)
 
 
 def _build(library: Library, label: str, cache: Cache) -> Files:

@@ -69,9 +69,8 @@ def page_targets(
         for offer in fitting:
             library = supplies.library(spec, offer)
             if library or not supply.version_of(spec):
-                exact = Spec(
-                    spec.name, library.label if library else None, offer.device.variant, spec.options
-                )
+                options = {**spec.options, **(library.options if library else {})}
+                exact = Spec(spec.name, library.label if library else None, offer.device.variant, options)
                 targets.append(PageTarget(exact, blobs[int(library.digest)] if library else None))
     return targets, notes
 

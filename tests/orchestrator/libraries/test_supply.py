@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 import pytest
 
 from opfarm_orchestrator.libraries import contents
-from opfarm_orchestrator.libraries.cache import SETTING, Cache
+from opfarm_orchestrator.libraries.cache import SETTING, Cache, label_of
 from opfarm_orchestrator.libraries.catalog import LIBRARIES, NotInVersion
 from opfarm_orchestrator.libraries.supply import published_versions, supply, version_of
 from opfarm_orchestrator.planning.plan import plan
@@ -186,4 +186,43 @@ def test_a_script_brings_the_runtime_that_it_names():
         "ort-wasm.mjs": b"ort-wasm.wasm",
         "ort-wasm.wasm": b"",
     }
-    assert list(contents.needed(LIBRARIES["ort-web"].variants["webgpu"], files)) == list(files)[:3]
+    assert list(contents.needed(LIBRARIES["ort-web"].own_builds.values(), files)) == list(files)[:3]
+
+
+ORT_OFFERS = tuple(
+    Offer(backend="ort-web", device=Device(variant=variant, options={"build": ("default", variant)}))
+    for variant in ("wasm", "webgpu")
+)
+OWN_BUILDS = {"ort.wasm.min.mjs": b"", "ort.webgpu.min.mjs": b'register("webgpu",'}
+
+
+@pytest.mark.parametrize(
+    ("default", "tail", "build", "script"),
+    [
+        (b'register("webgpu",', ":webgpu", "default", "ort.min.mjs"),
+        (b'register("webgpu",', ":webgpu,build=webgpu", "webgpu", "ort.webgpu.min.mjs"),
+        (b"", ":wasm", "default", "ort.min.mjs"),
+        (b"", ":wasm,build=wasm", "wasm", "ort.wasm.min.mjs"),
+        (b"", ":webgpu", "webgpu", "ort.webgpu.min.mjs"),
+        (None, ":wasm", "wasm", "ort.wasm.min.mjs"),
+    ],
+)
+def test_the_dimension_build_names_the_script_that_is_sent(cache, default, tail, build, script):
+    files = OWN_BUILDS | ({} if default is None else {"ort.min.mjs": default})
+    cache.keep_build(LIBRARIES["ort-web"], files)
+    spec, sent = Spec.parse(f"ort-web@{label_of(files)}{tail}"), []
+
+    supplies = supply([spec], ORT_OFFERS, cache, lambda data: sent.append(data) or "digest")
+
+    (target,) = Machine("id", "bench", Inventory(offers=ORT_OFFERS)).targets([spec], supplies)
+    assert target.dimensions["build"] == build
+    assert [zipfile.ZipFile(io.BytesIO(data)).namelist() for data in sent] == [[script]]
+    assert Inventory(offers=ORT_OFFERS).setup(target).options == {"build": build}
+
+
+def test_no_other_build_stands_in_for_a_default_one_that_is_asked_for(cache):
+    cache.keep_build(LIBRARIES["ort-web"], files := OWN_BUILDS | {"ort.min.mjs": b""})
+    spec = Spec.parse(f"ort-web@{label_of(files)}:webgpu,build=default")
+
+    with pytest.raises(NotInVersion, match=r"the ort\.min\.mjs of ort-web .* has no webgpu"):
+        supply([spec], ORT_OFFERS, cache, str)

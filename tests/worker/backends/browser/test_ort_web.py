@@ -42,6 +42,62 @@ def test_what_webgpu_lacks_does_not_run_in_wasm_instead(results, case, words):
     assert words in results["webgpu", case]["detail"]
 
 
+DILATED_POOL = """
+operator = "maxPool2d"
+input = [[[[1, 2, 3, 4], [5, 6, 7, 8], [9, 10, 11, 12], [13, 14, 15, 16]]]]
+options = { windowDimensions = [2, 2], dilations = [2, 2] }
+expected = [11, 12, 15, 16]
+"""
+
+
+def by_build(opfarm, *arguments):
+    opfarm.env |= browsers.chromium()
+    table = opfarm("run", "--no-confirm", *arguments).stdout
+    report = opfarm.report()
+    builds = {target["id"]: target["dimensions"]["build"] for target in report["targets"]}
+    return " ".join(table.split()), {
+        (builds[each["target"]], each["dtype"]): each for each in report["results"]
+    }
+
+
+def test_the_packages_default_build_is_loaded_unless_the_other_is_named(opfarm):
+    needs.program("npm", package="npm")
+    (opfarm.folder / "pool.toml").write_text(DILATED_POOL)
+    backends = ("--backend=ort-web@1.31.1:webgpu", "--backend=ort-web@1.31.1:webgpu,build=webgpu")
+
+    table, found = by_build(
+        opfarm, "--suite", "pool.toml", "--suite", "standard", "--case=pool/*", f"--case={HALF}", *backends
+    )
+
+    assert {key: result["status"] for key, result in found.items()} == {
+        ("default", "float32"): "fail",
+        ("webgpu", "float32"): "pass",
+        ("default", "float16"): "unsupported",
+        ("webgpu", "float16"): "unsupported",
+    }
+    worst = found["default", "float32"]["worst"]
+    assert (worst["expected"], worst["actual"]) == (11, 6)
+    assert (
+        "default build, ort.min.mjs, whose WebGPU kernels are JSEP's: ort-web@1.31.1 webgpu chromium."
+        in table
+    )
+
+
+def test_a_refusal_that_only_the_optimiser_makes_is_a_crash(opfarm):
+    """This version folds a Pad into the MaxPool after it, and then finds the pool's padding too large."""
+    needs.program("npm", package="npm")
+    opfarm.env |= browsers.chromium()
+    spec = "--backend=ort-web@1.23.2:wasm,build=wasm"
+    cases = ("--suite", "standard", "--case", "maxPool2d/float32/fusion-after-pad")
+
+    opfarm("run", "--no-confirm", "--check", *cases, spec, f"{spec},optimization=disabled", status=1)
+
+    optimised, plain = opfarm.report()["results"]
+    assert (optimised["status"], plain["status"]) == ("crash", "pass")
+    assert "the optimiser rejects its own rewrite" in optimised["detail"]
+    assert "Pad should be smaller than kernel" in optimised["detail"]
+
+
 def test_without_onnx_it_names_the_extra(monkeypatch):
     monkeypatch.setattr(ort_web, "find_spec", lambda name: None)
     with pytest.raises(Unavailable, match=r"opfarm\[onnx\]"):

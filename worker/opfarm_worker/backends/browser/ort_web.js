@@ -3,8 +3,9 @@
 const FATAL = 4;
 
 export async function open({ variant, options, library, files, Unsupported, Unavailable }) {
-  const script = `ort.${variant}.min.mjs`;
-  if (!files.includes(script)) throw new Unavailable(`the library has no ${script}`);
+  // The coordinator sends only the build that the option `build` chose.
+  const script = files.find((name) => /^ort(\.\w+)?\.min\.mjs$/.test(name));
+  if (!script) throw new Unavailable("the library has no ort.min.mjs, nor any other build");
   const ort = await import(library + script);
   ort.env.wasm.wasmPaths = library;
   ort.env.wasm.numThreads = 1;
@@ -14,9 +15,9 @@ export async function open({ variant, options, library, files, Unsupported, Unav
     ort.env.webgpu.powerPreference = "high-performance";
   }
 
-  const settings = () => ({
+  const settings = (optimization) => ({
     executionProviders: [variant],
-    graphOptimizationLevel: options.optimization,
+    graphOptimizationLevel: optimization,
     logSeverityLevel: FATAL,
     // Otherwise a node that WebGPU lacks would run in wasm.
     extra: variant === "wasm" ? {} : { session: { disable_cpu_ep_fallback: "1" } },
@@ -28,23 +29,43 @@ export async function open({ variant, options, library, files, Unsupported, Unav
     return new ort.Tensor(dtype, halves ? new Float16Array(data.buffer) : data, shape);
   }
 
-  async function compute({ model, ...inputs }) {
-    const feeds = mapValues(inputs, tensor);
-    const session = await ort.InferenceSession.create(model.data, settings());
+  /** JSEP does not refuse float16 on a device without it. Its shaders fail to compile, and it gives zeros. */
+  async function unlessFloat16IsLacking(work) {
+    const device = variant === "webgpu" && (await ort.env.webgpu.device);
+    if (!device || device.features.has("shader-f16")) return work();
+    device.pushErrorScope("validation");
     try {
-      const results = await session.run(feeds, { logSeverityLevel: FATAL });
+      return await work();
+    } finally {
+      if (await device.popErrorScope()) throw new Error("it requires f16 but the device does not support it");
+    }
+  }
+
+  async function compute({ model, ...inputs }, optimization, hasFloat16) {
+    const feeds = mapValues(inputs, tensor);
+    const session = await ort.InferenceSession.create(model.data, settings(optimization));
+    try {
+      const work = () => session.run(feeds, { logSeverityLevel: FATAL });
+      const results = await (hasFloat16 ? unlessFloat16IsLacking(work) : work());
       return mapValues(results, ({ type, dims, data }) => ({ dtype: type, shape: dims, data }));
     } finally {
       await session.release();
     }
   }
 
-  return async function run({ refusal }, tensors) {
+  return async function run({ refusal, optimiserFault, hasFloat16 }, tensors) {
+    const attempt = (optimization) =>
+      compute(tensors, optimization, hasFloat16).catch((error) => {
+        const words = String(error).match(refusal);
+        throw words ? new Unsupported(words[0]) : error;
+      });
     try {
-      return await compute(tensors);
+      return await attempt(options.optimization);
     } catch (error) {
-      const words = String(error).match(refusal);
-      throw words ? new Unsupported(words[0]) : error;
+      if (!(error instanceof Unsupported) || options.optimization === "disabled") throw error;
+      // This throws Unsupported if the graph is also refused as it was given.
+      await attempt("disabled");
+      throw new Error(`${optimiserFault}: ${error.message}`);
     }
   };
 }

@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from opfarm_suites.graph import Graph
-from opfarm_suites.tensor import Array
+from opfarm_suites.tensor import Array, DType
 from opfarm_worker.backend import Device, Setup, Unavailable
 from opfarm_worker.backends.browser.host import Api, BrowserBackend, Program, Variant
-from opfarm_worker.translation.onnx.refusals import REFUSAL
+from opfarm_worker.translation.onnx.refusals import OPTIMISER_FAULT, REFUSAL
 
 
 class _OrtWeb(BrowserBackend):
@@ -25,13 +25,19 @@ def _program(graph: Graph, inputs: Mapping[str, Array], _: Setup) -> Program:
 
     model = translate(graph, inputs)
     tensors = {"model": np.frombuffer(model.serialized, np.uint8), **model.feeds}
-    return Program({"refusal": REFUSAL.pattern}, tensors, finish=model.finish)
+    has_float16 = any(tensor.dtype is DType.FLOAT16 for tensor in graph.types.values())
+    calls = {"refusal": REFUSAL.pattern, "optimiserFault": OPTIMISER_FAULT, "hasFloat16": has_float16}
+    return Program(calls, tensors, finish=model.finish, onnx_names=model.outputs)
 
 
-_OPTIONS = {"optimization": ("all", "extended", "basic", "disabled")}
+def _variant(name: str, needs: Api) -> Variant:
+    """Its builds are what `import "onnxruntime-web"` gives, and what `import "onnxruntime-web/NAME"` does."""
+    options = {"optimization": ("all", "extended", "basic", "disabled"), "build": ("default", name)}
+    return Variant(name, needs, options=options)
+
 
 BACKEND = _OrtWeb(
     script=Path(__file__).with_name("ort_web.js"),
-    variants=(Variant("wasm", Api.WASM, options=_OPTIONS), Variant("webgpu", Api.WEBGPU, options=_OPTIONS)),
+    variants=(_variant("wasm", Api.WASM), _variant("webgpu", Api.WEBGPU)),
     translate=_program,
 )

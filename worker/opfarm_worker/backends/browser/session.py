@@ -1,7 +1,7 @@
 """One target in one browser."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TypeAlias
 
 from opfarm_suites.graph import Graph
@@ -26,6 +26,8 @@ class Program:
     computed_as: Float16Mode | None = None
     finish: Callable[[dict[str, Array]], Mapping[str, Array]] = dict
     """Turns what the script returned into the graph's outputs, where names or types differ."""
+    onnx_names: Mapping[str, str] = field(default_factory=dict)
+    """An ONNX model's name for each output, with which a repro page does as `finish` does."""
 
 
 Translate: TypeAlias = Callable[[Graph, Mapping[str, Array], Setup], Program]
