@@ -1,21 +1,23 @@
-"""A repro script gives the bits that its backend gives, without opfarm."""
+"""A repro script gives the bits that its backend gives, and judges them, without opfarm."""
 
 import subprocess
 import sys
 from contextlib import closing
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from opfarm_orchestrator.triage.repro.script import literal, python_script
-from opfarm_results.measurement import Element, Scalar
 from opfarm_suites.catalog import built_in
 from opfarm_suites.resolve import resolve
 from opfarm_worker import registry
 from opfarm_worker.backend import Setup, Unavailable, Unsupported
 from opfarm_worker.inventory import Inventory, Offer
 from opfarm_worker.spec import Spec
+from tests.orchestrator.triage.answers import ANSWERS, REPORTED, ROOTS, key_of, verdict_of
 from tests.support.needs import lacks
+from tests.worker.lowering.checked import case_of
 
 WITHOUT_OPFARM = """
 import runpy, sys
@@ -55,7 +57,7 @@ def smallest(*operators):
 def test_a_script_computes_what_its_backend_does(name, options, operators):
     (target, session), cases = opened(name, **options), smallest(*operators)
     script = {"__name__": "repro"}
-    exec(python_script(target, tuple(cases), None), script)
+    exec(python_script(target, tuple(cases), key_of(cases[-1]), None), script)
     compared = 0
     with session as backend, np.errstate(all="ignore"):
         for number, case in enumerate(cases, 1):
@@ -69,21 +71,62 @@ def test_a_script_computes_what_its_backend_does(name, options, operators):
     assert compared >= max(len(operators), 2)
 
 
-@pytest.mark.parametrize(("still_wrong", "status", "verdict"), [(True, 1, "WRONG"), (False, 0, "right")])
-def test_a_script_runs_without_opfarm_and_says_whether_the_fault_shows(
-    tmp_path, still_wrong, status, verdict
-):
-    (target, session), case = opened("numpy"), smallest("exp")[0]
-    with session as backend:
-        (output,) = backend.run(resolve(case), case.make_inputs()).arrays.values()
-    here, other = Scalar.first(output, 1)[0], Scalar.first(output + 1, 1)[0]
-    expected, actual = (other, here) if still_wrong else (here, other)
-    shown = Element(output=case.outputs[0], index=(0,) * output.ndim, expected=expected, actual=actual, ulp=1)
-    (path := tmp_path / "repro.py").write_text(python_script(target, (case,), shown))
-
+def ran(folder, source):
+    (path := folder / "repro.py").write_text(source)
     done = subprocess.run([sys.executable, "-c", WITHOUT_OPFARM, path], capture_output=True, text=True)
+    return done.returncode, done.stdout.strip() or done.stderr
 
-    assert (done.returncode, done.stdout.partition(":")[0]) == (status, verdict), done.stderr
+
+@pytest.mark.parametrize(("profile", "status", "verdict"), [("exact", 1, "WRONG"), ("default", 0, "right")])
+def test_a_script_runs_without_opfarm_and_judges_by_its_runs_profile(tmp_path, profile, status, verdict):
+    target, case = (
+        opened("numpy", float16="native")[0],
+        case_of("reduceSum", np.float16([[1, 2**-11, 2**-11]])),
+    )
+
+    code, words = ran(tmp_path, python_script(target, (case,), key_of(case, profile), None))
+
+    assert (code, words.partition(":")[0]) == (status, verdict), words
+
+
+@pytest.mark.parametrize(("answer", "wrong"), ANSWERS)
+def test_a_script_calls_wrong_whatever_opfarm_does(answer, wrong):
+    script = {"__name__": "repro"}
+    exec(python_script(opened("onnxruntime")[0], (ROOTS,), key_of(ROOTS), REPORTED), script)
+
+    status, words = script["judge"]({} if answer is None else {"y0": answer})
+
+    assert (status, words.partition(":")[0]) == ((1, "WRONG") if wrong else (0, "right"))
+    assert (verdict_of(ROOTS, {} if answer is None else {"y0": answer}) == "fail") is wrong
+
+
+@pytest.mark.parametrize("operator", ["equal", "argMax"])
+def test_onnxs_own_types_are_no_wrong_answer(tmp_path, operator):
+    case = smallest(operator)[0]
+
+    assert ran(tmp_path, python_script(opened("onnxruntime")[0], (case,), key_of(case), None))[0] == 0
+
+
+def test_a_script_does_not_answer_for_a_provider_with_the_cpus_result(tmp_path):
+    target = opened("onnxruntime")[0]
+    sources = {
+        variant: python_script(target.model_copy(update={"spec": spec}), (ROOTS,), key_of(ROOTS), None)
+        for variant, spec in {"absent": "onnxruntime:cuda", "idle": "onnxruntime:azure"}.items()
+    }
+
+    assert ran(tmp_path, sources["absent"]) == (
+        3,
+        "not judged: this onnxruntime has no cudaexecutionprovider",
+    )
+    assert "fallback to CPU EP" in ran(tmp_path, sources["idle"])[1]
+
+
+def test_a_script_gives_no_all_clear_on_an_inconclusive_case(tmp_path):
+    key = replace(key_of(ROOTS), inconclusive='A "zero" would pass.')
+
+    source = python_script(opened("numpy")[0], (ROOTS,), key, REPORTED)
+
+    assert ran(tmp_path, source) == (3, 'inconclusive: A "zero" would pass.')
 
 
 @pytest.mark.parametrize(
@@ -98,7 +141,7 @@ def test_a_script_runs_without_opfarm_and_says_whether_the_fault_shows(
 )
 def test_a_literal_keeps_every_bit(array):
     script = {"__name__": "repro"}
-    exec(python_script(opened("numpy")[0], (smallest("exp")[0],), None), script)
+    exec(python_script(opened("numpy")[0], (ROOTS,), key_of(ROOTS), None), script)
 
     again = eval(literal(array), script)
 

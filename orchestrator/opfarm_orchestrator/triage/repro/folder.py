@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Callable, Iterator
 
 from opfarm_orchestrator.triage.culprit import Culprit
+from opfarm_orchestrator.triage.repro.answer_key import answer_key
 from opfarm_orchestrator.triage.repro.page import PageTarget, repro_page
 from opfarm_orchestrator.triage.repro.rendering import call_of, render, require_translator, values_of
 from opfarm_orchestrator.triage.repro.script import python_script
@@ -13,10 +14,12 @@ from opfarm_results import commands, evidence
 from opfarm_results.confirmation import Nature
 from opfarm_results.records import Status
 from opfarm_results.reports.md import as_code
+from opfarm_results.selectors import facts_of
 from opfarm_results.text import printable
 from opfarm_suites import files
 from opfarm_suites.errors import BadInput
 from opfarm_worker.inventory import KERNEL
+from opfarm_worker.references import Prepared
 from opfarm_worker.registry import IN_BROWSER
 from opfarm_worker.spec import Spec
 
@@ -35,10 +38,13 @@ def repro_file(culprit: Culprit, shrunk: Shrunk) -> dict[str, str]:
     if KERNEL in target.files:
         raise BadInput("a kernel's file and the input in the report are all that it takes")
     require_translator(target.backend)
+    case = shrunk.unit[-1]
+    key = answer_key(case, Prepared(case).expected(), culprit.profile, facts_of(target))
     if target.backend in IN_BROWSER:
         page = PageTarget(Spec.parse(target.spec), culprit.library)
-        return {"repro.html": repro_page(page, shrunk.unit, shown, *headline(culprit, shrunk))}
-    return {"repro.py": python_script(target, shrunk.unit, shown, shrunk.repeats)}
+        title, summary = headline(culprit, shrunk)
+        return {"repro.html": repro_page(page, shrunk.unit, key, shown, title, summary, shrunk.repeats)}
+    return {"repro.py": python_script(target, shrunk.unit, key, shown, shrunk.repeats)}
 
 
 def headline(culprit: Culprit, shrunk: Shrunk, quote: Callable[[str], str] = str) -> tuple[str, str]:

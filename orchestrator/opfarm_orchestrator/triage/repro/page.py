@@ -6,19 +6,19 @@ import json
 import re
 import zipfile
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
+from opfarm_orchestrator.triage.repro.answer_key import AnswerKey, answer_key
 from opfarm_orchestrator.triage.repro.rendering import call_of, render, require_translator, values_of
 from opfarm_orchestrator.triage.trials import Unit
-from opfarm_results.measurement import Element, Scalar
-from opfarm_results.spelling import show
+from opfarm_results.measurement import Element
+from opfarm_results.profile import BUILT_IN
 from opfarm_results.text import printable
 from opfarm_suites.case import Case
 from opfarm_suites.errors import BadInput
 from opfarm_suites.packing import pack
-from opfarm_suites.reference import evaluate
 from opfarm_suites.resolve import resolve
 from opfarm_suites.suite import units
 from opfarm_worker import registry
@@ -26,6 +26,7 @@ from opfarm_worker.backend import Device, Setup, Unsupported
 from opfarm_worker.backends.browser import wire
 from opfarm_worker.backends.browser.host import BrowserBackend, Program, Variant
 from opfarm_worker.backends.browser.site import PAGE
+from opfarm_worker.references import Prepared
 from opfarm_worker.spec import Spec
 
 MAX_BYTES = 200 * 2**20
@@ -33,6 +34,10 @@ MAX_BYTES = 200 * 2**20
 _LIBRARY = "https://library.invalid/"
 """As in page.js, which serves what is under it from the page itself."""
 _SPOTS = 64
+_MOST_PROBED = 2**19
+"""Elements of a case's outputs. Their key is three times their size, and the page has to be sent."""
+_PROBE_PROFILE = BUILT_IN["default"]
+"""That of the run which `opfarm import` makes of the results."""
 
 
 @dataclass(frozen=True)
@@ -71,23 +76,44 @@ def browser_backend(name: str) -> BrowserBackend:
     return backend
 
 
-def repro_page(target: PageTarget, unit: Unit, shown: Element | None, title: str, summary: str) -> str:
-    plan = _Plan([target])
-    spots = []
-    if shown:
-        place = unit[-1].outputs.index(shown.output)
-        index = int(np.ravel_multi_index(shown.index, resolve(unit[-1]).types[shown.output].shape))
-        spots.append(_spot(place, index, shown.index, shown.expected, shown.actual))
-    plan.add_frame(0, [(0, case, []) for case in unit[:-1]] + [(0, unit[-1], spots)])
+@dataclass(frozen=True)
+class _Member:
+    """A case on a page. One without a key is run, and is not judged."""
+
+    position: int
+    case: Case
+    key: AnswerKey | None = None
+    spots: Mapping[str, Sequence[int]] = field(default_factory=dict)
+    """By output, the flat positions of the elements that are shown whether or not they are wrong."""
+    doubt: str = ""
+    """Why the page cannot give it the all-clear."""
+
+
+def repro_page(
+    target: PageTarget,
+    unit: Unit,
+    key: AnswerKey,
+    shown: Element | None,
+    title: str,
+    summary: str,
+    repeats: int = 1,
+) -> str:
+    """`key` is that of the unit's last case."""
+    *primers, case = unit
+    spots = {shown.output: [key.position_of(shown)]} if shown else {}
+    plan = _Plan([target], key.profile, repeats)
+    plan.add_frame(
+        0, [*(_Member(0, each) for each in primers), _Member(0, case, key, spots, key.inconclusive)]
+    )
     listing = "\n\n".join("\n".join(listing_of(target, case)) for case in unit)
     return render("page.html", title=title, introduction=summary, listing=listing, plan=plan.json(None))
 
 
 def probe_page(targets: Sequence[PageTarget], cases: Sequence[Case]) -> str:
     """What a backend cannot translate is left out for it."""
-    plan, position = _Plan(targets), 0
+    plan, position = _Plan(targets, _PROBE_PROFILE.name), 0
     for unit in units(cases):
-        members = [(number, case, _first_spots(case)) for number, case in enumerate(unit, position)]
+        members = [_probed(number, case) for number, case in enumerate(unit, position)]
         position += len(unit)
         for number in range(len(targets)):
             plan.add_frame(number, members)
@@ -119,36 +145,40 @@ def listing_of(target: PageTarget, case: Case) -> Iterator[str]:
         yield f"{step['result']} = tf.{step['function']}({arguments[1:-1]});"
 
 
-def _spot(
-    output: int, flat: int, index: Sequence[int], expected: Scalar, reported: Scalar | None = None
-) -> dict[str, object]:
-    words = {"label": str(list(index)), "expected": show(expected), "reported": reported and show(reported)}
-    return {"output": output, "index": flat, **words}
-
-
-def _first_spots(case: Case) -> list[dict[str, object]]:
-    right = evaluate(resolve(case), case.make_inputs())[case.outputs[0]]
-    pairs = zip(np.ndindex(right.shape), Scalar.first(right, _SPOTS), strict=False)
-    return [_spot(0, flat, index, value) for flat, (index, value) in enumerate(pairs)]
+def _probed(position: int, case: Case) -> _Member:
+    prepared = Prepared(case)
+    sizes = [prepared.graph.types[name].size for name in case.outputs]
+    if sum(sizes) > _MOST_PROBED:
+        return _Member(position, case, doubt="Its output is too large to judge here. Send the results back.")
+    key = answer_key(case, prepared.expected(), _PROBE_PROFILE, {})
+    return _Member(position, case, key, {case.outputs[0]: range(min(sizes[0], _SPOTS))}, key.inconclusive)
 
 
 class _Plan:
     """What page.js reads. Each file is held once, however many targets need it."""
 
-    def __init__(self, targets: Sequence[PageTarget]) -> None:
+    def __init__(self, targets: Sequence[PageTarget], profile: str, repeats: int = 1) -> None:
         self._targets = targets
+        self._settings = {"profile": profile, "repeats": repeats}
         self._files: dict[bytes, int] = {}
         self._frames: list[object] = []
 
-    def add_frame(self, target: int, members: Sequence[tuple[int, Case, Sequence[object]]]) -> None:
+    def add_frame(self, target: int, members: Sequence[_Member]) -> None:
         cases = []
-        for position, case, spots in members:
+        for member in members:
             try:
-                program = self._targets[target].program(case)
+                program = self._targets[target].program(member.case)
             except Unsupported:
                 continue
-            order = self._hold(wire.encode({"calls": program.calls}, program.tensors))
-            cases.append({"position": position, "title": call_of(case), "order": order, "spots": spots})
+            cases.append(
+                {
+                    "position": member.position,
+                    "title": call_of(member.case),
+                    "order": self._hold(wire.encode({"calls": program.calls}, program.tensors)),
+                    "outputs": list(self._outputs(member, program)),
+                    "doubt": member.doubt,
+                }
+            )
         if cases:
             self._frames.append({"target": target, "cases": cases})
 
@@ -157,7 +187,17 @@ class _Plan:
             raise BadInput("none of these backends has this operator in this type")
         targets = list(map(self._describe, self._targets))
         files = [base64.b64encode(data).decode() for data in self._files]
-        return {"targets": targets, "frames": self._frames, "files": files, "kept": kept}
+        return {"targets": targets, "frames": self._frames, "files": files, "kept": kept, **self._settings}
+
+    def _outputs(self, member: _Member, program: Program) -> Iterator[object]:
+        for output in member.key.outputs if member.key else ():
+            tensors = {"values": output.values, "lows": output.lows, "highs": output.highs}
+            yield {
+                "name": output.name,
+                "onnxName": program.onnx_names.get(output.name),
+                "key": self._hold(wire.encode({}, tensors)),
+                "spots": list(member.spots.get(output.name, ())),
+            }
 
     def _describe(self, target: PageTarget) -> object:
         script, setup = target.backend.script, target.setup
@@ -186,5 +226,5 @@ class _Plan:
     def _hold(self, data: bytes) -> int:
         index = self._files.setdefault(data, len(self._files))
         if sum(map(len, self._files)) > MAX_BYTES:
-            raise BadInput(f"the page's inputs and libraries are past the limit of {MAX_BYTES >> 20} MiB")
+            raise BadInput(f"the page's tensors and libraries are past the limit of {MAX_BYTES >> 20} MiB")
         return index

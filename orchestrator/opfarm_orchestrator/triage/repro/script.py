@@ -8,12 +8,12 @@ from functools import cache
 
 import numpy as np
 
+from opfarm_orchestrator.triage.repro.answer_key import AnswerKey
 from opfarm_orchestrator.triage.repro.numpy_calls import numpy_calls
 from opfarm_orchestrator.triage.repro.rendering import call_of, render
 from opfarm_orchestrator.triage.trials import Unit
-from opfarm_results.measurement import Element
+from opfarm_results.measurement import Element, Scalar
 from opfarm_results.records import Target
-from opfarm_results.spelling import number
 from opfarm_suites.graph import Graph
 from opfarm_suites.resolve import resolve
 from opfarm_suites.tensor import Array
@@ -24,6 +24,8 @@ from opfarm_worker.primitives import Buffer, Program
 from opfarm_worker.spec import Spec
 
 _LISTED = 64
+_FLAT = ("numpy", "wasmtime", "wgpu")
+"""Their kernels fill buffers, which have no shape."""
 
 
 @dataclass(frozen=True)
@@ -32,28 +34,27 @@ class _Part:
 
     title: str
     inputs: dict[str, str]
-    shapes: dict[str, tuple[int, ...]]
     body: object
 
 
-def python_script(target: Target, unit: Unit, shown: Element | None, repeats: int = 1) -> str:
-    """A plugin's script goes through the plugin, and so needs what the plugin needs."""
+def python_script(target: Target, unit: Unit, key: AnswerKey, shown: Element | None, repeats: int = 1) -> str:
+    """`key` is that of the unit's last case. A plugin's script goes through the plugin, and so needs it."""
     kind = target.backend if target.backend in _BODIES else "plugin"
     parts = []
     for case in unit:
         graph, inputs = resolve(case), case.make_inputs()
         body = _BODIES.get(kind, _plugin)(graph, inputs, target)
-        shapes = {name: graph.types[name].shape for name in graph.outputs}
-        parts.append(_Part(call_of(case), {name: literal(x) for name, x in inputs.items()}, shapes, body))
-    values = shown and (number(shown.expected), number(shown.actual))
+        parts.append(_Part(call_of(case), {name: literal(x) for name, x in inputs.items()}, body))
     return render(
         f"{kind}.py.jinja",
         target=target,
         spec=Spec.parse(target.spec),
         parts=parts,
-        shown=shown,
-        values=values,
+        flat=kind in _FLAT,
+        key=key,
+        reported=shown and (shown.output, key.position_of(shown), _text(shown.actual)),
         repeats=repeats,
+        literal=literal,
         packed=_packed,
     )
 
@@ -73,6 +74,11 @@ def literal(array: Array) -> str:
             values = f"range(1, {parsed.size + 1})" if counting else f"[{', '.join(texts)}]"
             return f"np.resize(np.array({values}, {kind}), {array.shape})"
     return f"np.frombuffer({_packed(flat.tobytes())}, {kind}).reshape({array.shape})"
+
+
+def _text(scalar: Scalar) -> str:
+    """As the script prints its own values."""
+    return str(scalar.dtype.numpy.type(scalar.value))
 
 
 def _packed(data: bytes) -> str:
@@ -161,7 +167,7 @@ def _onnxruntime(graph: Graph, inputs: Mapping[str, Array], _: Target) -> object
         "model": model.serialized,
         "text": onnx.printer.to_text(onnx.load_from_string(model.serialized))[:4000].splitlines(),
         "feeds": {name: names.get(id(array)) or literal(array) for name, array in model.feeds.items()},
-        "outputs": dict(model.outputs),
+        "outputs": {ours: (theirs, graph.types[ours].dtype.value) for ours, theirs in model.outputs.items()},
     }
 
 

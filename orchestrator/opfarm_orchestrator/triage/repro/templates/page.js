@@ -1,4 +1,4 @@
-// Runs a plan's cases with the libraries that it holds, and shows the values. See page.py.
+// Runs a plan's cases with the libraries that it holds, and shows the values and the verdict. See page.py.
 
 const plan = JSON.parse(document.getElementById("plan").textContent);
 const LIBRARY = "https://library.invalid/";
@@ -41,20 +41,6 @@ function mount(files) {
     new Promise((onload, onerror) => add(document.head, "script", { src: urls[url], onload, onerror }));
 }
 
-function text({ dtype, data }, index) {
-  let value = data[index];
-  if (dtype === "float16" && Number.isInteger(value) && data instanceof Uint16Array) {
-    const [exponent, fraction] = [(value >> 10) & 31, (value & 1023) / 1024];
-    const finite = exponent ? (1 + fraction) * 2 ** (exponent - 15) : fraction * 2 ** -14;
-    value = (value >> 15 ? -1 : 1) * (exponent < 31 ? finite : fraction ? NaN : Infinity);
-  }
-  if (Object.is(value, -0)) return "-0";
-  if (!dtype.startsWith("float") || !Number.isFinite(value)) return String(value);
-  if (Number.isInteger(value) && Math.abs(value) < 1e16) return String(value);
-  const shortest = [1, 2, 3, 4, 5, 6, 7, 8, 9].map((digits) => Number(value.toPrecision(digits)));
-  return String(shortest.find((number) => Math.fround(number) === value));
-}
-
 /** One target's answers to one sequence of cases, from a newly loaded library. */
 async function runFrame({ target, cases }) {
   const { files, script, settings, api } = plan.targets[target];
@@ -65,24 +51,35 @@ async function runFrame({ target, cases }) {
   const { open } = await import(`${LIBRARY}opfarm/${script}`);
   const host = { files: Object.keys(files), library: LIBRARY, loadScript, Unsupported, Unavailable };
   const run = await open({ ...settings, ...host });
-  const answers = [];
-  for (const { order, spots } of cases) {
+  const read = (file) => decode(fromBase64(plan.files[file]).buffer);
+
+  async function answer({ order, outputs }) {
     let reply;
-    let values = [];
     try {
-      const { calls, tensors: inputs } = decode(fromBase64(plan.files[order]).buffer);
+      const { calls, tensors: inputs } = read(order);
       reply = { outcome: "done", tensors: await run(calls, inputs) };
-      const outputs = decode(await new Blob([encode(reply)]).arrayBuffer()).tensors;
-      values = spots.map(({ output, index }) => text(Object.values(outputs)[output], index));
     } catch (error) {
       const outcome =
         error instanceof Unsupported ? "unsupported" : error instanceof Unavailable ? "unavailable" : "crash";
       reply = { outcome, detail: String(error).slice(0, 1500) };
     }
-    answers.push({ values, detail: reply.detail, reply: plan.kept && (await toBase64(encode(reply))) });
+    const { outcome, detail } = reply;
+    const message = new Blob([encode(reply)]);
+    const results = decode(await message.arrayBuffer()).tensors;
+    const judged = detail ? { rows: [], faults: [] } : judge(results, outputs, (file) => read(file).tensors);
+    return { ...judged, outcome, detail, reply: plan.kept && (await toBase64(message)) };
+  }
+
+  // A fault that shows only at times gets several tries.
+  let answers = [];
+  for (let tries = 0; tries < plan.repeats && !answers.some(fails); tries++) {
+    answers = [];
+    for (const each of cases) answers.push(await answer(each));
   }
   return { facts, answers };
 }
+
+const fails = ({ outcome, faults }) => outcome === "crash" || faults.length > 0;
 
 const troubled = (error) => ({ trouble: String(error?.message ?? error).slice(0, 1500) });
 
@@ -94,32 +91,45 @@ function inFrame(number) {
   }).finally(() => frame.remove());
 }
 
-/** Returns whether a reported wrong value came again. */
+/** A case that only primes the next has no verdict, unless it does not run. */
+function verdictOn({ outputs, doubt }, { outcome, detail, faults }) {
+  if (outcome === "crash") return `WRONG: it crashes. ${detail}`;
+  if (faults.length) return `WRONG: ${faults.join(" ")}`;
+  if (detail) return `Not judged: it did not run. ${detail}`;
+  if (doubt) return `Inconclusive: ${doubt}`;
+  return outputs.length ? `Right: every element passes the profile ${plan.profile}.` : "";
+}
+
 function show({ target, cases }, { facts, answers = [], trouble }) {
   const results = document.getElementById("results");
   const { spec, api } = plan.targets[target];
   const device = [facts?.browser, facts?.version, facts?.apis[api]?.gpu].filter(Boolean).join(" ");
   add(results, "h2", { textContent: `${spec} on ${device || "this browser"}` });
   if (trouble) add(results, "p", { textContent: `It did not run: ${trouble}` });
-  let again = false;
-  for (const [number, { values, detail }] of answers.entries()) {
-    const { title, spots } = cases[number];
-    if (detail || spots.length) add(results, "p", { textContent: detail ? `${title}: ${detail}` : title });
-    if (!values.length) continue;
+  for (const [number, answer] of answers.entries()) {
+    const verdict = verdictOn(cases[number], answer);
+    if (!verdict) continue;
+    const line = add(results, "p", { textContent: cases[number].title });
+    add(line, "br");
+    add(line, "span", { textContent: verdict, className: fails(answer) ? "verdict wrong" : "verdict" });
+    if (!answer.rows.length) continue;
     const table = add(results, "table");
     const heading = add(table, "tr");
     for (const textContent of ["element", "expected", "got here"]) add(heading, "th", { textContent });
-    for (const [place, { label, expected, reported }] of spots.entries()) {
-      const [got, row] = [values[place], add(table, "tr")];
-      const same = (other) => got === other || (Object.is(+got, +other) && !/^-?\d+$/.test(other));
-      const further = Math.abs(got - expected) >= Math.abs(reported - expected) && +reported !== +expected;
-      const wrong = reported !== null && (same(reported) || further);
-      for (const textContent of [label, expected]) add(row, "td", { textContent });
-      add(row, "td", { textContent: got, className: wrong ? "wrong" : "" });
-      again ||= wrong;
+    for (const { cells, wrong } of answer.rows) {
+      const row = add(table, "tr");
+      const [, , got] = cells.map((textContent) => add(row, "td", { textContent }));
+      got.className = wrong ? "wrong" : "";
     }
   }
-  return again;
+}
+
+/** A repro's last word. It is the all-clear only if every case ran, and the last could have failed. */
+function conclusion({ cases }, { answers = [], trouble }) {
+  if (answers.some(fails)) return "WRONG: it fails here.";
+  if (trouble || answers.some(({ detail }) => detail)) return "Not judged: it did not run here.";
+  if (cases.at(-1).doubt) return "Inconclusive: a wrong answer could have passed too.";
+  return "Right: the fault does not show here.";
 }
 
 async function main() {
@@ -128,17 +138,15 @@ async function main() {
     return parent.postMessage({ ended: await runFrame(plan.frames[own]).catch(troubled) }, "*");
   }
   const ends = [];
-  let again = false;
   for (const [number, frame] of plan.frames.entries()) {
     ends.push(await (plan.frames.length > 1 ? inFrame(number) : runFrame(frame).catch(troubled)));
-    again = show(frame, ends[number]) || again;
+    show(frame, ends[number]);
   }
   const status = document.getElementById("status");
-  status.className = again ? "wrong" : "";
-  const broken = ends.some(({ trouble, answers = [] }) => trouble || answers.some(({ detail }) => detail));
-  const otherwise = broken ? "It ended in an error." : "Done. The reported value does not show here.";
-  status.textContent = again ? "WRONG: the fault shows here." : otherwise;
-  if (plan.kept) {
+  if (!plan.kept) {
+    status.className = ends[0].answers?.some(fails) ? "wrong" : "";
+    status.textContent = conclusion(plan.frames[0], ends[0]);
+  } else {
     status.textContent = "Done.";
     const frames = ends.map(({ facts, trouble, answers = [] }, number) => ({
       spec: plan.targets[plan.frames[number].target].spec,

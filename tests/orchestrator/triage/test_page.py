@@ -1,0 +1,173 @@
+"""A repro page judges as opfarm does. Another device is a real library, with a planted answer."""
+
+import io
+import json
+import zipfile
+from contextlib import closing
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from opfarm_orchestrator.libraries import contents
+from opfarm_orchestrator.triage.reporter import page_targets
+from opfarm_orchestrator.triage.repro.page import probe_page, repro_page
+from tests.orchestrator.triage.answers import ANSWERS, REPORTED, RIGHT, ROOTS, but, key_of
+from tests.support import browsers, needs
+from tests.support.homes import LIBRARY_CACHE
+from tests.support.pages import HOSTILE
+from tests.worker.lowering.checked import case_of
+
+PATIENCE = 240_000
+ALL_CLEAR = "Right: the fault does not show here."
+
+
+@pytest.fixture(scope="module")
+def target_of(tmp_path_factory):
+    needs.program("npm", package="npm")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("OPFARM_LIBRARY_CACHE", str(LIBRARY_CACHE))
+        yield lambda spec: page_targets(tmp_path_factory.mktemp("home"), [spec], [])[0][0]
+
+
+@pytest.fixture(scope="module")
+def opened(tmp_path_factory):
+    path = browsers.chromium()["OPFARM_BROWSER"]
+    with sync_playwright() as playwright:
+        flags = ["--enable-unsafe-webgpu", *browsers.SWIFTSHADER.split()]
+        launched = playwright.chromium.launch(executable_path=path, args=flags)
+        with closing(launched) as browser:
+            page = browser.new_page(offline=True)
+
+            def open_text(html):
+                (file := tmp_path_factory.mktemp("page") / "repro.html").write_text(html)
+                page.goto(file.as_uri(), timeout=PATIENCE)
+                expect(page.get_by_role("status")).not_to_have_text("Running...", timeout=PATIENCE)
+                return page
+
+            yield open_text
+
+
+@pytest.fixture(scope="module")
+def device(target_of):
+    """tfjs, in which `tf.sqrt` is a function with this body."""
+    target = target_of("tfjs:cpu")
+    with zipfile.ZipFile(io.BytesIO(target.library)) as archive:
+        library = archive.read("tf.min.js")
+
+    def planted(body):
+        patch = f"\n;globalThis.tf = {{ ...tf, sqrt() {{ {body} }} }};"
+        return replace(target, library=contents.pack({"tf.min.js": library + patch.encode()}))
+
+    return planted
+
+
+def returning(answer):
+    return f"return tf.tensor({json.dumps(answer.tolist())})"
+
+
+def roots_page(target, key=None, **more):
+    return repro_page(target, (ROOTS,), key or key_of(ROOTS), REPORTED, "Roots", "It gave 100.", **more)
+
+
+def status(page):
+    return page.get_by_role("status").inner_text()
+
+
+# tfjs's script names each output and its type itself.
+@pytest.mark.parametrize(
+    ("answer", "wrong"), [a for a in ANSWERS if a.id not in ("another type", "no output")]
+)
+def test_a_page_calls_wrong_whatever_opfarm_does(opened, device, answer, wrong):
+    page = opened(roots_page(device(returning(answer))))
+
+    assert status(page) == ("WRONG: it fails here." if wrong else ALL_CLEAR)
+
+
+def test_it_shows_the_reported_element_and_those_that_are_wrong_here(opened, device):
+    page = opened(roots_page(device(returning(but(3, np.nan)))))
+
+    assert page.locator("td").all_inner_texts() == ["[0, 1]", "3", "3", "[1, 1]", "5", "NaN"]
+    assert page.locator(".wrong").all_inner_texts()[1:] == ["WRONG: Wrong elements in y0: 1 of 4.", "NaN"]
+
+
+def test_it_names_a_wrong_shape(opened, device):
+    page = opened(roots_page(device(returning(RIGHT.ravel()))))
+
+    assert page.locator(".verdict").inner_text() == "WRONG: y0 is float32[4], not float32[2,2]."
+
+
+@pytest.mark.parametrize(
+    ("error", "words"),
+    [("out of luck", "WRONG: it fails here."), ("not yet implemented", "Not judged: it did not run here.")],
+)
+def test_a_crash_is_wrong_and_what_is_unsupported_is_not_judged(opened, device, error, words):
+    assert status(opened(roots_page(device(f"throw new Error({error!r})")))) == words
+
+
+def test_an_inconclusive_case_gets_no_all_clear_but_can_still_be_wrong(opened, device):
+    key = replace(key_of(ROOTS), inconclusive=HOSTILE)
+
+    page = opened(roots_page(device(returning(RIGHT)), key))
+
+    assert status(page).startswith("Inconclusive")
+    assert page.locator(".verdict").inner_text() == f"Inconclusive: {HOSTILE}"
+    assert status(opened(roots_page(device(returning(-RIGHT)), key))).startswith("WRONG")
+
+
+def test_it_judges_by_the_profile_of_its_run(opened, device):
+    target = device(returning(but(1, 3.001)))
+
+    assert status(opened(roots_page(target, key_of(ROOTS, "absolute = 0.01")))) == ALL_CLEAR
+
+
+def test_a_flaky_fault_gets_as_many_tries_as_it_took_to_shrink(opened, device):
+    third = f"if ((globalThis.calls = (globalThis.calls ?? 0) + 1) === 3) {returning(-RIGHT)};"
+    target = device(third + returning(RIGHT))
+
+    assert status(opened(roots_page(target, repeats=2))) == ALL_CLEAR
+    assert status(opened(roots_page(target, repeats=5))).startswith("WRONG")
+
+
+def test_a_probe_page_judges_too(opened, device):
+    page = opened(probe_page([device(returning(but(2, 7)))], [ROOTS]))
+
+    assert page.locator(".wrong").all_inner_texts() == ["WRONG: Wrong elements in y0: 1 of 4.", "7"]
+
+
+def test_a_probe_page_says_so_where_an_output_is_too_large_to_judge(opened, target_of):
+    page = opened(probe_page([target_of("tfjs:cpu")], [case_of("abs", np.zeros(2**19 + 1, np.float32))]))
+
+    assert "too large to judge here" in page.locator(".verdict").inner_text()
+
+
+def test_every_type_is_read_from_an_onnx_model(opened, target_of):
+    signed = np.array([-3, 0, 7])
+    cases = [
+        case_of("neg", signed.astype(dtype)) for dtype in ("float16", "float32", "int8", "int32", "int64")
+    ]
+    cases += [case_of("identity", np.abs(signed).astype(dtype)) for dtype in ("uint8", "uint32", "uint64")]
+    cases += [
+        case_of("sqrt", np.float16([-1, np.inf])),
+        case_of("isNaN", np.float32([1, np.nan])),
+        case_of("argMax", np.float32([1, 3, 2]), axis=0),
+        case_of("split", np.float32([1, 2]), splits=2),
+    ]
+    cases = [case.but(sequence="one library") for case in cases]
+
+    page = opened(probe_page([target_of("ort-web:wasm,build=wasm")], cases))
+
+    assert (
+        page.locator(".verdict").all_inner_texts()
+        == ["Right: every element passes the profile default."] * 12
+    )
+
+
+@pytest.mark.parametrize(("build", "words"), [("default", "WRONG: it fails here."), ("webgpu", ALL_CLEAR)])
+def test_a_page_holds_the_build_that_its_spec_names(opened, target_of, build, words):
+    image = np.arange(1, 17, dtype=np.float32).reshape(1, 1, 4, 4)
+    case = case_of("maxPool2d", image, windowDimensions=(2, 2), dilations=(2, 2))
+    target = target_of(f"ort-web@1.31.1:webgpu,build={build}")
+
+    assert status(opened(repro_page(target, (case,), key_of(case), None, "Pool", ""))) == words
