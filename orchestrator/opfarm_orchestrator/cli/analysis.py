@@ -114,7 +114,12 @@ def tolerances(
     from opfarm_orchestrator.connect import connect
     from opfarm_orchestrator.sources import report_request
     from opfarm_results.analysis.tolerances import propose
-    from opfarm_results.analysis.tolerances_writer import write_csv, write_markdown, write_profile
+    from opfarm_results.analysis.tolerances_writer import (
+        float16_gap,
+        write_csv,
+        write_markdown,
+        write_profile,
+    )
 
     fraction = _fraction(share)
     write = {BudgetFormat.TOML: write_profile, BudgetFormat.MD: write_markdown, BudgetFormat.CSV: write_csv}[
@@ -128,7 +133,11 @@ def tolerances(
         output.note(f"Wrote {file}: {what}" if file else what)
         if not matrix.complete:
             output.note("Some results are missing or in error, so budgets may be too low.")
-        if hopeless := [f"{p.row} in {p.dtype}" for p in proposals if p.budget is None]:
+        for sentence in float16_gap(proposals):
+            output.note(sentence)
+        if hopeless := [
+            f"{p.row} in {p.dtype}" for p in proposals if p.budget is None and not p.lacks_float16
+        ]:
             output.note(f"No budget lets that share pass {listed(hopeless, 8)}.")
 
 

@@ -3,11 +3,12 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import ROUND_CEILING, Context, Decimal
 
 import numpy as np
 
+from opfarm_results.analysis.float16_evidence import Float16Evidence
 from opfarm_results.matrix import Entry, Matrix
 from opfarm_results.records import Finding, Status
 from opfarm_results.run_cases import RunCases
@@ -34,7 +35,7 @@ class Proposal:
     row: str
     dtype: DType
     budget: float | None
-    """None where too many targets fail in ways that no budget excuses."""
+    """None where too many targets fail in ways that no budget excuses, or where it `lacks_float16`."""
     absolute: bool
     ulp: float | None
     """What the budget would be in ULP."""
@@ -46,6 +47,13 @@ class Proposal:
     values: int
     wpt: Limit
     """For the case that sets the budget."""
+    in_float16: tuple[int, ...] | None = None
+    """The columns whose results show float16 arithmetic. None where the row reads no float16."""
+
+    @property
+    def lacks_float16(self) -> bool:
+        """Its results are of wider arithmetic, whose budget a device that computes in float16 would fail."""
+        return self.in_float16 == ()
 
 
 def propose(matrix: Matrix, share: float) -> list[Proposal]:
@@ -55,8 +63,11 @@ def propose(matrix: Matrix, share: float) -> list[Proposal]:
         if not case.has_tolerance:  # No profile replaces a case file's own.
             rows[case.dtype, case.row].append(index)
     order = sorted(rows, key=lambda key: (key[1].casefold(), list(DType).index(key[0])))
-    wpt = _wpt_limits(matrix)
-    proposals = [p for key in order if (p := _propose(matrix, np.array(rows[key]), share, wpt))]
+    wpt, evidence = _wpt_limits(matrix), Float16Evidence(matrix)
+    proposals = []
+    for cases in (np.array(rows[key]) for key in order):
+        if proposal := _propose(matrix, cases, share, wpt):
+            proposals.append(_founded(proposal, matrix, cases, evidence))
     if not proposals:
         raise BadInput("there is no measurement to go by, other than of cases with a tolerance of their own")
     return proposals
@@ -102,6 +113,16 @@ def _propose(matrix: Matrix, cases: Array, share: float, wpt: Callable[[Entry], 
         values=sum(info.size for info in infos),
         wpt=wpt(entry),
     )
+
+
+def _founded(proposal: Proposal, matrix: Matrix, cases: Array, evidence: Float16Evidence) -> Proposal:
+    """Withdraws a budget for float16 that no float16 arithmetic has had a part in."""
+    if not evidence.concerns(cases):
+        return proposal
+    answered = among(matrix.grid["status"][:, cases], (Status.PASS, Status.FAIL))
+    if in_float16 := np.flatnonzero((evidence.shown(cases) & answered).any(axis=1)).tolist():
+        return replace(proposal, in_float16=tuple(in_float16))
+    return replace(proposal, in_float16=(), budget=None, absolute=False, left_out=())
 
 
 def _absolute_is_honest(entry: Entry, ulp: float, absolute: float) -> bool:

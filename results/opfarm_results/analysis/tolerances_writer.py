@@ -22,7 +22,8 @@ def write_profile(matrix: Matrix, proposals: Sequence[Proposal], share: float) -
     for proposal in proposals:
         head, remarks = f"{printable(proposal.row)}, {proposal.dtype}:", _remarks(matrix, proposal)
         if proposal.budget is None:
-            lines += ("", f"# {head} no budget will do. {' '.join(remarks)}")
+            outcome = "the default allowance stays" if proposal.lacks_float16 else "no budget will do"
+            lines += ("", f"# {head} {outcome}. {' '.join(remarks)}")
             continue
         lines += (
             "",
@@ -83,14 +84,30 @@ def _heading(matrix: Matrix, proposals: Sequence[Proposal], share: float) -> lis
         f"Sampled in {runs}: true maxima may be higher." if sampled else f"From every input, in {runs}.",
         f"Every budget is met by {len(measured - left_out)} of {plural(len(measured), 'target')}.",
         *([] if matrix.complete else ["Some results are missing or in error, so budgets may be too low."]),
+        *float16_gap(proposals),
+    ]
+
+
+def float16_gap(proposals: Sequence[Proposal]) -> list[str]:
+    """The sentences on the rows that get no budget for want of float16 arithmetic, if there are any."""
+    rows = list(dict.fromkeys(printable(each.row) for each in proposals if each.lacks_float16))
+    if not rows:
+        return []
+    return [
+        f"There is no data on float16 arithmetic for {listed(rows, 4)}, so float16 gets no budget there.",
+        "Run with --float16-modes, or add a target that computes in float16, such as numpy,float16=native.",
     ]
 
 
 def _remarks(matrix: Matrix, proposal: Proposal) -> list[str]:
     out = listed([matrix.columns[index].label for index in proposal.left_out], 5)
+    if proposal.lacks_float16:
+        return ["No data on float16 arithmetic: no target is known to have computed all of this in float16."]
     if proposal.budget is None:
         return [f"These crash, or err in a way that no budget excuses: {out}."]
     remarks = [f"It leaves out {out}."] if out else []
+    if proposal.in_float16 and set(proposal.in_float16) <= set(proposal.left_out):
+        remarks.append("No target that computes in float16 meets it.")
     if proposal.absolute:
         remarks.append(
             f"An absolute bound, as the error does not shrink with the result. In ULP: {proposal.ulp:,.0f}."

@@ -4,7 +4,8 @@ from opfarm_results.analysis.tolerances import propose
 from opfarm_results.analysis.tolerances_writer import write_csv, write_markdown, write_profile
 from opfarm_results.matrix import Matrix
 from opfarm_results.profile import parse_profile
-from tests.results.samples import case, element, measured, stored, target
+from opfarm_results.traits import Arithmetic, Traits
+from tests.results.samples import batch, case, element, measured, run, stored, target
 
 
 def proposed(store, id, results, share):
@@ -86,3 +87,43 @@ def test_a_budget_that_checks_nothing_is_called_that(store):
     _, text, _ = proposed(store, "cos/float32/huge", [measured(2**31)], 1)
 
     assert "checks next to nothing" in text
+
+
+def float16_matrix(store, cases, *columns):
+    """A column is its dimensions, its traits in float16, and its result for each case."""
+    targets = [target(f"t{n}", **dimensions) for n, (dimensions, *_) in enumerate(columns)]
+    store.create_run(made := run("r", *targets), [cases])
+    for on, (_, seen, *results) in zip(targets, columns, strict=True):
+        each = batch(dict(enumerate(results)), target=on.id)
+        store.add(each.model_copy(update={"traits": Traits(float16=Arithmetic(**seen))}))
+    return Matrix.load(store, [made])
+
+
+@pytest.mark.parametrize(
+    ("dimensions", "seen", "result", "budget"),
+    [
+        ({"float16": "float32"}, {}, 1, None),
+        ({"float16": "native"}, {}, 1, 1),
+        ({"float16": "native"}, {}, "unsupported", None),
+        ({}, {}, 1, None),
+        ({}, {"multiply_add": "wider", "accumulator_bits": 23}, 1, None),
+        ({}, {"multiply_add": "separate", "accumulator_bits": 23}, 1, 1),
+        ({}, {"multiply_add": "fused", "accumulator_bits": 10}, 1, 1),
+    ],
+)
+def test_a_float16_budget_needs_a_result_that_is_known_to_be_float16s(
+    store, dimensions, seen, result, budget
+):
+    columns = ({"float16": "float32"}, {}, 0), (dimensions, seen, result)
+
+    (proposal,) = propose(float16_matrix(store, [case("exp/float16/x")], *columns), 1)
+
+    assert (proposal.budget, proposal.lacks_float16) == (budget, budget is None)
+
+
+def test_a_share_that_leaves_out_all_float16_arithmetic_says_so(store):
+    columns = ({"float16": "float32"}, {}, 0), ({"float16": "native"}, {}, 3)
+    matrix = float16_matrix(store, [case("exp/float16/x")], *columns)
+
+    assert "No target that computes in float16 meets it." in write_profile(matrix, propose(matrix, 0.5), 0.5)
+    assert "computes in float16" not in write_profile(matrix, propose(matrix, 1), 1)

@@ -1,0 +1,56 @@
+"""Which results show the errors of float16 arithmetic. Those of float32 arithmetic, rounded once, do not."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from opfarm_results import float16
+from opfarm_results.matrix import Matrix
+from opfarm_results.run_cases import RunCases
+from opfarm_results.traits import MultiplyAdd, Traits
+from opfarm_suites.case import Case
+from opfarm_suites.operators import OPERATORS
+from opfarm_suites.tensor import Array, DType
+
+_MIXED, _NATIVE = float16.code("mixed"), float16.code("native")
+_MANTISSA_BITS = 10
+
+
+class Float16Evidence:
+    def __init__(self, matrix: Matrix) -> None:
+        self._reads_float16, self._elementwise = np.zeros((2, len(matrix.cases)), bool)
+        for index, case in _stored_cases(matrix):
+            self._reads_float16[index] = any(x.dtype is DType.FLOAT16 for x in case.inputs.values())
+            self._elementwise[index] = all(OPERATORS[step.operator].elementwise for step in case.steps)
+        columns = zip(matrix.float16_modes, matrix.traits, strict=True)
+        usual = np.array([float16.code(mode) or _probed_mode(traits) for mode, traits in columns])
+        told = matrix.grid["computed_as"]
+        self._modes = np.where(told > 0, told, usual[:, np.newaxis])
+
+    def concerns(self, cases: Array) -> bool:
+        """Whether these cases' results depend on how float16 is computed."""
+        return bool(self._reads_float16[cases].any())
+
+    def shown(self, cases: Array) -> Array:
+        """Columns by these cases. The mode `mixed` sums in float32, so it says nothing of a sum."""
+        modes, concerned = self._modes[:, cases], self._reads_float16[cases]
+        without_sums = self._elementwise[cases][concerned].all()
+        shown: Array = ((modes == _NATIVE) | (modes == _MIXED) & without_sums) & concerned
+        return shown
+
+
+def _probed_mode(traits: Traits) -> int:
+    """For a backend that does not tell its mode. It is 0 unless the probes saw float16 arithmetic."""
+    seen = traits.float16
+    if seen.accumulator_bits == _MANTISSA_BITS:
+        return _NATIVE
+    return _MIXED if seen.multiply_add is MultiplyAdd.SEPARATE else 0
+
+
+def _stored_cases(matrix: Matrix) -> Iterator[tuple[int, Case]]:
+    """Those that have a result, each with its index in the matrix."""
+    runs = [RunCases(matrix.store, run.id) for run in matrix.runs]
+    answered = matrix.grid["serial"] > 0
+    for index in np.flatnonzero(answered.any(axis=0)).tolist():
+        run, position = matrix.grid[answered[:, index].argmax(), index][["run", "position"]].item()
+        yield index, runs[run].at(position)
