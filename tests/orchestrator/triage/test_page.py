@@ -89,7 +89,7 @@ def test_it_shows_the_reported_element_and_those_that_are_wrong_here(opened, dev
     page = opened(roots_page(device(returning(but(3, np.nan)))))
 
     assert page.locator("td").all_inner_texts() == ["[0, 1]", "3", "3", "[1, 1]", "5", "NaN"]
-    assert page.locator(".wrong").all_inner_texts()[1:] == ["WRONG: Wrong elements in y0: 1 of 4.", "NaN"]
+    assert page.locator(".wrong").all_inner_texts()[1:] == ["WRONG: y0 fails at 1 of 4 elements.", "NaN"]
 
 
 def test_it_names_a_wrong_shape(opened, device):
@@ -133,7 +133,7 @@ def test_a_flaky_fault_gets_as_many_tries_as_it_took_to_shrink(opened, device):
 def test_a_probe_page_judges_too(opened, device):
     page = opened(probe_page([device(returning(but(2, 7)))], [ROOTS]))
 
-    assert page.locator(".wrong").all_inner_texts() == ["WRONG: Wrong elements in y0: 1 of 4.", "7"]
+    assert page.locator(".wrong").all_inner_texts() == ["WRONG: y0 fails at 1 of 4 elements.", "7"]
 
 
 def test_a_probe_page_says_so_where_an_output_is_too_large_to_judge(opened, target_of):

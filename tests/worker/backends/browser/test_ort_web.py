@@ -87,7 +87,7 @@ def test_a_refusal_that_only_the_optimiser_makes_is_a_crash(opfarm):
     """This version folds a Pad into the MaxPool after it, and then finds the pool's padding too large."""
     needs.program("npm", package="npm")
     opfarm.env |= browsers.chromium()
-    spec = "--backend=ort-web@1.23.2:wasm,build=wasm"
+    spec = "--backend=ort-web@1.31.1:wasm"
     cases = ("--suite", "standard", "--case", "maxPool2d/float32/fusion-after-pad")
 
     opfarm("run", "--no-confirm", "--check", *cases, spec, f"{spec},optimization=disabled", status=1)

@@ -71,7 +71,7 @@ function judgeOutput(got, { name, spots }, { values, lows, highs }, prefix) {
     wrong: isWrong(at),
   }));
   const share = `${count.toLocaleString("en")} of ${size.toLocaleString("en")}`;
-  return { rows, fault: count ? `Wrong elements in ${name}: ${share}.` : "" };
+  return { rows, fault: count ? `${name} fails at ${share} elements.` : "" };
 }
 
 /** `results` are by the script's names. `read` gives the tensors in one of the plan's files. */
