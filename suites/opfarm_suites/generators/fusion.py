@@ -66,6 +66,8 @@ def views_before() -> Iterator[Case]:
             assert isinstance(operand, Operand)
             for name, view in _views(operand).items():
                 fused = result.on(*result.inputs[:position], view)
+                if (operator, name) == ("argMax", "expand"):
+                    fused = fused.but(axis=0)  # Along the expanded axis all elements tie.
                 yield case(f"fusion-after-{name}" + "-right" * position, dtype, fused, exact=data.exact)
 
 

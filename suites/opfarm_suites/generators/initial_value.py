@@ -8,7 +8,7 @@ from opfarm_suites.generators.calls import typical
 from opfarm_suites.generators.data import Data, is_signed, largest, uniform, whole_limit
 from opfarm_suites.generators.draft import case, filled
 from opfarm_suites.generators.groups import SEARCHES, names, typed
-from opfarm_suites.recipes import Ramp, Recipe
+from opfarm_suites.recipes import Planted, Ramp, Recipe
 from opfarm_suites.tensor import DType
 
 
@@ -16,6 +16,9 @@ def one_sided() -> Iterator[Case]:
     operators = (*SEARCHES, *names("maxPool2d reduceLogSumExp reduceMax reduceMin softmax"))
     for operator, dtype in typed(operators):
         for name, recipe in _rows(dtype).items():
+            if operator == "softmax" and name.endswith("infinity"):
+                # WebNN leaves such rows open, but not the last one, which they must not spoil.
+                recipe = Planted(base=recipe, at=tuple(range(25, 30)), values=(0.5, 2, -1, 1, 0))
             yield case(f"initial-{name}", dtype, typical(operator, dtype, (6, 5), Data.all(recipe)))
 
 

@@ -41,7 +41,9 @@ def every_exponent() -> Iterator[Case]:
         for name, start in {"positive": 0, "negative": 0x80000000}.items():
             x = Operand((0x7F800000 // step,), Bits(start=start, step=step))
             yield case(f"range-exponents-{name}", dtype, unary(operator, dtype, x))
-        for name, band in _BANDS.items():
+        # Past 100, exp gives infinity or so few subnormal steps that its budget covers any of them.
+        bands = _BANDS | {"log-least": (96, 106)} if operator == "exp" else _BANDS
+        for name, band in bands.items():
             yield case(
                 f"range-near-{name}", dtype, unary(operator, dtype, Operand((1024,), magnitudes(*band)))
             )

@@ -44,9 +44,10 @@ def large_totals() -> Iterator[Case]:
     for operator, dtype in typed(("averagePool2d", "l2Pool2d")):
         yield case("narrow-total", dtype, call(operator, data.x(1, 3, 32, 32)))
     for operator, dtype in typed(("reduceSum", "reduceMean"), FLOATS):
-        large = largest(dtype)
-        terms = literal(dtype, [large] * 17 + [-large] * 16)
-        yield case("narrow-overflow-then-cancel", dtype, call(operator, terms))
+        # The first row may overflow in any accumulator, or at its end. The second does only in float16.
+        sizes = (largest(dtype), largest(dtype) / (64 if dtype == F32 else 2))
+        terms = literal(dtype, [[size] * 17 + [-size] * 16 for size in sizes])
+        yield case("narrow-overflow-then-cancel", dtype, call(operator, terms, axes=(1,)))
 
 
 def times_identity() -> Iterator[Case]:

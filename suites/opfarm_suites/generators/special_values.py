@@ -1,7 +1,7 @@
 """`special`: NaN, infinities, signed zeros or subnormals are dropped, or spread to their neighbours."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 import numpy as np
 
@@ -25,6 +25,7 @@ from opfarm_suites.generators.groups import (
 from opfarm_suites.recipes import Planted
 from opfarm_suites.tensor import DType
 
+_ORDINARY = (1.5, -0.75, 3.0)
 _PASSING_ON = (
     *(operator for operator in MOVES if operator not in UNARY),
     *names("cast cumulativeSum maxPool2d reduceMax reduceMin reduceSum"),
@@ -37,25 +38,30 @@ def zeros_and_subnormals() -> Iterator[Case]:
         least, normal = float(info.smallest_subnormal), float(info.smallest_normal)
         yield from _each_operator("special-zeros", dtype, both_signs([0.0]))
         subnormals = both_signs([least, 3 * least, normal / 2, normal - least, normal])
-        yield from _each_operator("special-subnormals", dtype, subnormals)
+        sums = names("cumulativeSum reduceSum") if dtype is DType.FLOAT32 else ()
+        yield from _each_operator("special-subnormals", dtype, subnormals, also_ordinary=sums)
 
 
 def non_finite() -> Iterator[Case]:
     for dtype in FLOATS:
-        yield from _each_operator(
-            "special-non-finite", dtype, [math.nan, *both_signs([math.inf, largest(dtype)])]
-        )
+        values = [math.nan, *both_signs([math.inf, largest(dtype)])]
+        left_open = names("cast cumulativeSum gelu hardSwish maxPool2d reduceSum softplus")
+        yield from _each_operator("special-non-finite", dtype, values, also_ordinary=left_open)
 
 
-def _each_operator(variant: str, dtype: DType, values: list[float]) -> Iterator[Case]:
+def _each_operator(
+    variant: str, dtype: DType, values: list[float], also_ordinary: Collection[str] = ()
+) -> Iterator[Case]:
+    """`also_ordinary` names the operators of which these values alone would ask too little."""
     for operator, _ in typed(UNARY, [dtype]):
-        yield case(variant, dtype, unary(operator, dtype, literal(dtype, values)))
+        x = [*values, *_ORDINARY] if operator in also_ordinary else values
+        yield case(variant, dtype, unary(operator, dtype, literal(dtype, x)))
     partners = [*values, *both_signs([0.5, 2])]
     for operator, _ in typed(BINARY, [dtype]):
         yield case(variant, dtype, call(operator, *crossed(dtype, partners, partners)))
-    data = Data.all(literal(dtype, values).recipe)
     for operator in _PASSING_ON:
-        yield case(variant, dtype, typical(operator, dtype, (7, 3), data))
+        rows, x = (10, [*np.resize(values, 21), *_ORDINARY * 3]) if operator in also_ordinary else (7, values)
+        yield case(variant, dtype, typical(operator, dtype, (rows, 3), Data.all(literal(dtype, x).recipe)))
 
 
 def through_lanes() -> Iterator[Case]:

@@ -7,15 +7,25 @@ from opfarm_suites.case import Case
 from opfarm_suites.generators.calls import condition, typical
 from opfarm_suites.generators.data import Data, integers, probing_data
 from opfarm_suites.generators.draft import Operand, call, case, filled, in_sequence
-from opfarm_suites.generators.groups import BINARY, EVERY, F32, FLOATS, I32, PRODUCTS, main_type, typed
+from opfarm_suites.generators.groups import BINARY, EVERY, F32, FLOATS, I32, PRODUCTS, main_type, names, typed
 from opfarm_suites.generators.probe import probe
+from opfarm_suites.recipes import Planted, Recipe
+
+_NAN_LEFT_OPEN = (
+    *names("cast clamp elu hardSigmoid leakyRelu max maxPool2d min prelu quantizeLinear"),
+    *names("reduceMax reduceMin relu"),
+)
 
 
 def after_nan() -> Iterator[Case]:
     """NaN survives a product with zero, so it shows in any element that is padded, skipped or accumulated."""
     shape = (5, 7)
     for operator, dtype in typed(EVERY, [F32]):
-        poison = typical(operator, dtype, shape, Data.all(filled(dtype, math.nan)))
+        nan: Recipe = filled(dtype, math.nan)
+        if operator in _NAN_LEFT_OPEN:
+            # The last row and the corner above it are numbers, so that this case too can fail.
+            nan = Planted(base=nan, at=tuple(range(26, 35)), values=(1.5, 2, 1) * 3, every=35)
+        poison = typical(operator, dtype, shape, Data.all(nan))
         yield from in_sequence(
             case("stale-1-nan", dtype, poison), probe("stale-2-clean", operator, dtype, shape, ordinary=False)
         )
