@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from opfarm_results.measure import measure
 from opfarm_results.measurement import Deviation, Element, Measurement, Scalar
 from opfarm_suites.case import Case
-from opfarm_suites.expected import Allowance
+from opfarm_suites.expected import Allowance, Caveat
 from opfarm_suites.reference import expect
 from opfarm_suites.resolve import resolve
 from opfarm_suites.suite import Skipped, Suite
@@ -22,25 +22,45 @@ class Check:
     agree: int
     disagreements: tuple[Disagreement, ...]
     skipped: tuple[Skipped, ...]
-    """Those that could not be loaded, and those that have no expected outputs."""
+    """Those that could not be loaded, have no expected outputs, or would agree with wrong ones."""
 
 
 def check(suite: Suite) -> Check:
     """A case agrees within its own tolerance, or else the default allowance. A flush gets no leniency."""
-    checked = [case for case in suite.cases if case.expected]
-    disagreements = [Disagreement(case.id, words) for case in checked if (words := _disagreement(case))]
-    unchecked = [Skipped(case.id, "it has no expected outputs") for case in suite.cases if not case.expected]
-    return Check(len(checked) - len(disagreements), tuple(disagreements), (*suite.skipped, *unchecked))
+    agree, disagreements, skipped = 0, [], list(suite.skipped)
+    for case in suite.cases:
+        if not case.expected:
+            skipped.append(Skipped(case.id, "it has no expected outputs"))
+            continue
+        allowance = Allowance.CASE if case.tolerance else Allowance.DEFAULT
+        measurement = _measured(case, allowance)
+        if words := _disagreement(case, allowance, measurement):
+            disagreements.append(Disagreement(case.id, words))
+        elif reason := _why_inconclusive(allowance, measurement):
+            skipped.append(Skipped(case.id, f"it is inconclusive: {reason}"))
+        else:
+            agree += 1
+    return Check(agree, tuple(disagreements), tuple(skipped))
 
 
-def _disagreement(case: Case) -> str | None:
-    allowance = Allowance.CASE if case.tolerance else Allowance.DEFAULT
+def _why_inconclusive(allowance: Allowance, measurement: Measurement) -> str:
+    if Caveat.NOTHING_SPECIFIED in measurement.caveats:
+        return "WebNN leaves the whole of an output open"
+    if Caveat.NAN_FROM_ROUNDING in measurement.caveats:
+        return "its NaN comes from a finite number that the type cannot hold"
+    return measurement.usage[allowance].inconclusive
+
+
+def _measured(case: Case, allowance: Allowance) -> Measurement:
     references = [
         replace(output, limits={allowance: output.limits[allowance]}, flushed=None)
         for output in expect(case.but(expected={}), resolve(case), case.make_inputs())
         if output.name in case.expected
     ]
-    measurement = measure(references, {name: tensor.make() for name, tensor in case.expected.items()})
+    return measure(references, {name: tensor.make() for name, tensor in case.expected.items()})
+
+
+def _disagreement(case: Case, allowance: Allowance, measurement: Measurement) -> str | None:
     usage = measurement.usage[allowance]
     outside = usage.over + usage.flushed + usage.non_finite
     if not outside:

@@ -169,7 +169,7 @@ class UsageGauge:
         steps = int(min(ratio * self.ulp, 2.0**63))
         return steps + 1 if (steps + 1) / self.ulp <= ratio else steps
 
-    def usage(self, element_at: Callable[[int], Element], expected: Array) -> Usage:
+    def usage(self, element_at: Callable[[int], Element], expected: Array, blind_spot: str) -> Usage:
         worst, allowed = None, 0.0
         if self._ratio:
             worst = element_at(self._position)
@@ -183,4 +183,5 @@ class UsageGauge:
             flushed=self.flushed,
             non_finite=self.non_finite,
             unspecified=self.unspecified,
+            inconclusive=blind_spot,
         )

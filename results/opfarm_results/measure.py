@@ -10,6 +10,7 @@ data: it is a trait of the device that shows in every operator, and the profile'
 import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import reduce
 
 import numpy as np
@@ -38,9 +39,16 @@ def measure(expected: Sequence[Expected], outputs: Mapping[str, Array]) -> Measu
 def _measure(expected: Expected, actual: Array | None, seed: int) -> Measurement:
     wanted = expected.values
     if actual is not None and actual.dtype == wanted.dtype and actual.shape == wanted.shape:
-        return _Comparison(expected, actual, seed).run()
+        return _Comparison(_decided(expected, actual), actual, seed).run()
     words = f"output {expected.name} is {'missing' if actual is None else _type(actual)}, not {_type(wanted)}"
     return misshapen(wanted.size, xxhash.xxh3_64_hexdigest(words.encode(errors="replace")), words)
+
+
+def _decided(expected: Expected, actual: Array) -> Expected:
+    """Where the reference cannot tell which of two values is right, it takes the one that came back."""
+    if expected.as_right is None:
+        return expected
+    return replace(expected, values=np.where(actual == expected.as_right, expected.as_right, expected.values))
 
 
 def _type(array: Array) -> str:
@@ -87,13 +95,19 @@ class _Comparison:
             else:
                 self._integer_block(block)
 
+        if default := self._gauges.get(Allowance.DEFAULT):
+            # What WebNN leaves open is a class of its own. Any other infinite allowance is only too wide.
+            default.unspecified = False
         measured, top = size - self._classed, max(self._worst.steps, 0)
         return Measurement(
             elements=size,
             max_ulp=top if measured else None,
             max_abs=self._max_abs if measured else None,
             worst=self._element(self._worst.position) if top else None,
-            usage={name: gauge.usage(self._element, self._expected) for name, gauge in self._gauges.items()},
+            usage={
+                name: gauge.usage(self._element, self._expected, self._source.blind_spots.get(name, ""))
+                for name, gauge in self._gauges.items()
+            },
             deviations={
                 deviation: Tally(count=peak.count, worst=self._element(peak.position))
                 for deviation, peak in self._tallies.items()
@@ -103,6 +117,7 @@ class _Comparison:
             binades=self._binades.by_exponent() if self._binades else {},
             flushed_abs=self._flushed_abs,
             integer_error=0 if self._format else top,
+            caveats=dict(self._source.caveats),
             output_hash=self._hash.hexdigest(),
         )
 

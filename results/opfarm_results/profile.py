@@ -98,8 +98,11 @@ class Profile:
         return replace(self, rules=tuple(rule for rule in self.rules if rule.covers_target(dimensions)))
 
     def terms(self, operator: str, row: str, dtype: DType, has_tolerance: bool) -> Terms:
-        """Call it on the result of `on`. A case's own tolerance replaces the budget, not the policies."""
-        terms = self.base
+        """Call it on the result of `on`.
+
+        A case's own tolerance replaces the budget, and holds for flushes too unless a rule says otherwise.
+        """
+        terms = replace(self.base, subnormals=Policy.MEASURE) if has_tolerance else self.base
         for rule in self.rules:
             terms = rule.apply(terms, operator, row, dtype)
         return (

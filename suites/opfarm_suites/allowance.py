@@ -2,7 +2,8 @@
 
 Inputs are exact. Each step runs its operator's stable formula on values that carry an error (`approx`),
 under one model of arithmetic. Where WebNN leaves an answer open the error is infinite, and so it
-is for everything that is computed from that answer.
+is for everything that is computed from that answer. Under the default model `narrowing` keeps each bound
+from growing past the error that sound arithmetic shows.
 """
 
 import math
@@ -16,12 +17,13 @@ from opfarm_suites.approx import Approx, open_up, settled, wide
 from opfarm_suites.arithmetic import Arithmetic, Default, Exact, Wgsl
 from opfarm_suites.blocks import blockwise
 from opfarm_suites.budgets import capped
-from opfarm_suites.evaluation import operands_of
+from opfarm_suites.evaluation import formula_of, operands_of, working_type
 from opfarm_suites.extremes import is_tame
 from opfarm_suites.graph import Graph, Step
+from opfarm_suites.narrowing import Narrowing
 from opfarm_suites.operator import Kind, call
 from opfarm_suites.operators import definition
-from opfarm_suites.scans import greatest
+from opfarm_suites.scans import all_finite, greatest, some
 from opfarm_suites.tensor import Array, DType
 
 Model: TypeAlias = type[Arithmetic]
@@ -31,24 +33,24 @@ Errors: TypeAlias = Mapping[str, Array | None]
 _FLAT_KINDS: dict[Model, tuple[Kind, ...]] = {
     Default: (Kind.ROUNDED, Kind.FLAT),
     Wgsl: (Kind.ROUNDED,),
-    Exact: (),
 }
 
 
-def allowances(graph: Graph, values: Tensors, rounded: Tensors, model: Model) -> list[Array | None]:
+def allowances(
+    graph: Graph, values: Tensors, rounded: Tensors, model: Model, wide_sums: bool = False
+) -> list[Array | None]:
     """For each output, how far from its rounded value a correct result may be. None stands for zeros.
 
     A lone operator with a flat budget gets only the infinities here: the rest is in `budgets`.
     """
     first = graph.steps[0]
-    flat = len(graph.steps) == 1 and definition(first).kind in _FLAT_KINDS[model]
+    flat = len(graph.steps) == 1 and definition(first).kind in _FLAT_KINDS.get(model, ())
     if flat and all(map(is_tame, (*(values[name] for name in first.operands), *rounded.values()))):
         errors = dict(zip(first.outputs, _with_unspecified(graph, first, values, [None]), strict=True))
     else:
-        errors = dict.fromkeys(graph.inputs)
-        for step in graph.steps:
-            found = _with_unspecified(graph, step, values, _step_errors(graph, step, values, errors, model))
-            errors |= zip(step.outputs, found, strict=True)
+        errors = _walk(
+            graph, values, model, Narrowing(graph, values, wide_sums) if model is Default else None
+        )
 
     limits = []
     for name in graph.outputs:
@@ -62,9 +64,28 @@ def allowances(graph: Graph, values: Tensors, rounded: Tensors, model: Model) ->
     return limits
 
 
+def _walk(graph: Graph, values: Tensors, model: Model, narrow: Narrowing | None) -> dict[str, Array | None]:
+    errors: dict[str, Array | None] = dict.fromkeys(graph.inputs)
+    for step in graph.steps:
+        read = {name: _as_read(graph, step, name, values[name], errors[name]) for name in step.operands}
+        found = _with_unspecified(graph, step, values, _step_errors(graph, step, values, read, model))
+        if narrow:
+            open_operand = any(error is not None and not all_finite(error) for error in read.values())
+            found = narrow(step, found, open_operand)
+        errors |= zip(step.outputs, found, strict=True)
+    return errors
+
+
 @cache
 def _arithmetic(model: Model, dtype: DType) -> Arithmetic:
     return model(dtype)
+
+
+def _as_read(graph: Graph, step: Step, name: str, value: Array, error: Array | None) -> Array | None:
+    dtype = graph.types[name].dtype
+    if name in graph.inputs or not dtype.is_float or definition(step).kind is Kind.MOVE:
+        return error
+    return _arithmetic(Default, dtype).at_rest(wide(value), error)[1]
 
 
 def _step_errors(
@@ -75,8 +96,7 @@ def _step_errors(
     if operator.kind is Kind.MOVE:
         return [None] * len(step.outputs) if given else _moved_errors(graph, step, values, errors)
 
-    dtypes = [graph.types[name].dtype for name in (*step.outputs, *step.operands)]
-    dtype = next((dtype for dtype in dtypes if dtype.is_float), None)
+    dtype = working_type(graph, step)
     if dtype is None and not operator.interpolates:
         return [open_up(None, _in_doubt(step, step.operands, errors))]
     nothing_rounds = operator.kind is Kind.EXACT or model is Exact
@@ -88,31 +108,18 @@ def _step_errors(
 def _formula_errors(
     graph: Graph, step: Step, values: Tensors, errors: Errors, arithmetic: Arithmetic
 ) -> list[Array | None]:
-    operator = definition(step)
-    operands = {}
-    for name in step.operands:
-        error = _once_stored(graph.types[name].dtype, values[name], errors[name])
-        operands[name] = Approx(values[name], error, arithmetic)
-    results = call(operator.formula or operator.reference, step, operands, graph.types[step.outputs[0]])
-    found = [result.error for result in (results if operator.count else [results])]
-    del results
+    operands = {name: Approx(values[name], errors[name], arithmetic) for name in step.operands}
+    found = [result.error for result in formula_of(graph, step, operands)]
 
     floor = 0.0
-    if type(arithmetic) is Default and operator.kind in (Kind.FLAT, Kind.COMPOSITE):
+    if type(arithmetic) is Default and definition(step).kind in (Kind.FLAT, Kind.COMPOSITE):
         floor = capped(graph, step).ulp
     for i, name in enumerate(step.outputs):
-        if found[i] is not None:
-            found[i] = found[i].reshape(values[name].shape)
+        if (error := found[i]) is not None:
+            found[i] = error.reshape(values[name].shape)
         if floor:
             (found[i],) = blockwise(partial(_at_least, floor, arithmetic), values[name], found[i])
     return found
-
-
-def _once_stored(dtype: DType, value: Array, error: Array | None) -> Array | None:
-    """Between steps a backend may keep more range than the type has, or may overflow."""
-    if error is None or not dtype.is_float:
-        return error
-    return open_up(error, _arithmetic(Default, dtype).may_overflow(value, error))
 
 
 def _at_least(ulps: float, arithmetic: Arithmetic, value: Array, error: Array | None) -> tuple[Array]:
@@ -133,7 +140,17 @@ def _moved_errors(graph: Graph, step: Step, values: Tensors, errors: Errors) -> 
     on_errors = step.model_copy(update={"inputs": tuple(operands), "options": {**step.options, "value": 0}})
     moved = call(operator.reference, on_errors, operands, graph.types[step.outputs[0]])
     doubt = _in_doubt(step, steering, errors)
+    if operator.jumps and some(doubt):
+        return [np.where(doubt, _either_branch(step, values, errors), moved)]
     return [open_up(np.asarray(error), doubt) for error in (moved if operator.count else [moved])]
+
+
+def _either_branch(step: Step, values: Tensors, errors: Errors) -> Array:
+    """For `where`: a condition that rounding may tip gives one of two values, and not just any."""
+    condition, *branches = step.inputs
+    gap = abs(wide(values[branches[0]]) - wide(values[branches[1]]))
+    reach = sum((error for name in branches if (error := errors[name]) is not None), start=gap)
+    return np.where(np.asarray(errors[condition]) < math.inf, settled(reach), math.inf)
 
 
 def _in_doubt(step: Step, integers: Iterable[str], errors: Errors) -> Array | bool:

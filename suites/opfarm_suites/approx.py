@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
-from opfarm_suites.arithmetic import Arithmetic
+from opfarm_suites.arithmetic import FLOAT32_NORMAL, Arithmetic
 from opfarm_suites.blocks import blockwise
 from opfarm_suites.scans import all_finite, greatest, least, some
 from opfarm_suites.tensor import Array, Shape
@@ -54,6 +54,9 @@ class Approx(NDArrayOperatorsMixin):
         """With one more cause of error."""
         causes = [error] if self.error is None else [self.error, error]
         return Approx(self.value, self.arithmetic.combine(causes), self.arithmetic)
+
+    def tightened(self, most: Array) -> "Approx":
+        return Approx(self.value, None if self.error is None else tighter(self.error, most), self.arithmetic)
 
     def opened(self, where: Array) -> "Approx":
         """With nothing promised in some places."""
@@ -104,6 +107,11 @@ def open_up(error: Array | None, where: Array | bool) -> Array | None:
     return np.where(where, math.inf, 0.0 if error is None else error)
 
 
+def tighter(error: Array, most: Array) -> Array:
+    """The smaller of the two, except where nothing is promised."""
+    return np.where(error < math.inf, np.fmin(error, most), math.inf)
+
+
 def settled(error: Array) -> Array:
     """A NaN among errors comes from an infinite one, and promises as little."""
     return np.fmin(error, math.inf) if math.isnan(greatest(error)) else error
@@ -146,7 +154,10 @@ def _stays_exact(
         exact = exact & (error == 0)
     if name == "divide":  # which may multiply by the reciprocal
         exact = exact & (abs(np.frexp(values[1])[0]) == 0.5) & (abs(values[1]) <= 1 / arithmetic.normal)
-    return exact & arithmetic.holds(result) if some(exact) else False
+    if not some(exact):
+        return False
+    # A subnormal result may be flushed, and only one that carries an error is taken to be.
+    return np.asarray(exact & arithmetic.holds(result) & ((abs(result) >= FLOAT32_NORMAL) | (result == 0)))
 
 
 def _farthest(result: Array, others: list[Array]) -> Array:
@@ -219,7 +230,7 @@ def _selection(ufunc: np.ufunc, result: Array, values: list[Array], errors: Erro
 
 def _comparison(ufunc: np.ufunc, result: Array, values: list[Array], errors: Errors) -> list[Array]:
     reach = np.asarray(sum(_unchanged(ufunc, result, values, errors)))
-    return [np.where(_reaches_zero(values[0] - values[1], reach), math.inf, 0.0)]
+    return [np.where(_reaches_zero(values[0] - values[1], reach), 1.0, 0.0)]
 
 
 def _reaches_zero(value: Array, error: Array | None) -> Array:

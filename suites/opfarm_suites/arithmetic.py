@@ -6,12 +6,13 @@ An error is an absolute distance from the true value. An infinite one means that
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import reduce
 from typing import ClassVar, Literal
 
 import numpy as np
 
-from opfarm_suites.scans import all_finite, greatest, least, some
+from opfarm_suites.scans import all_finite, greatest, has_below, least, some
 from opfarm_suites.tensor import Array, DType
 
 FLOAT32_MAX = float(np.finfo(np.float32).max)
@@ -20,11 +21,26 @@ FLOAT32_NORMAL = float(np.finfo(np.float32).smallest_normal)
 _EXPONENT = np.uint64(0x7FF << 52)
 
 
+@dataclass(frozen=True)
+class Sum:
+    """What a model needs to know about the finite terms of some sums."""
+
+    terms: int
+    operations: int
+    total: Array
+    magnitude: Array
+    """The sum of the terms' magnitudes."""
+    root_square: Array
+    """The root of the sum of their squares. Only a statistical model gets it; the others, the magnitude."""
+
+
 class Arithmetic(ABC):
     """Arithmetic in one float type."""
 
     POWER: ClassVar[Literal[1, 2]]
     """Whether errors add up, or their squares do."""
+    STATISTICAL: ClassVar[bool] = False
+    """Whether errors are standard deviations, and not bounds."""
     FAITHFUL: ClassVar[tuple[str, ...]] = ("add", "subtract", "multiply")
     """The functions that give the exact result where the type holds it."""
 
@@ -42,6 +58,10 @@ class Arithmetic(ABC):
         return pair[self.dtype is DType.FLOAT16]
 
     def ulp(self, value: Array) -> Array:
+        """The unit that errors are counted in."""
+        return self.spacing(value)
+
+    def spacing(self, value: Array) -> Array:
         """The type's spacing at each value, continued past its range. It is 0 at NaN and infinity."""
         binade = (np.asarray(value, np.float64).view(np.uint64) & _EXPONENT).view(np.float64)
         spacing: Array = np.maximum(binade * self.epsilon, self.subnormal)
@@ -49,10 +69,10 @@ class Arithmetic(ABC):
 
     def holds(self, value: Array) -> Array:
         """Where a finite value needs no more digits than the type has."""
-        units = value / self.ulp(value)
+        units = value / self.spacing(value)
         return np.asarray(units == np.rint(units))
 
-    def may_overflow(self, value: Array, error: Array) -> Array:
+    def may_overflow(self, value: Array, error: Array | float) -> Array:
         """Where a finite value may become infinite in this type."""
         reach = abs(value) + error
         return np.asarray((reach >= self.overflow) & (reach < math.inf))
@@ -79,17 +99,26 @@ class Arithmetic(ABC):
     def accumulation(self, magnitude: Array, operations: int) -> Array:
         """The error of that many roundings in any order, none of them at more than this magnitude."""
 
+    def summation(self, parts: Sum) -> Array:
+        return self.accumulation(parts.magnitude, parts.operations)
+
+    def at_rest(self, value: Array, error: Array | None) -> tuple[Array, Array | None]:
+        """A value between two steps, where a backend may keep more range than the type has, or overflow."""
+        overflows = self.may_overflow(value, _or_zero(error))
+        return value, _only(~overflows, _or_zero(error)) if some(overflows) else error
+
     @property
     @abstractmethod
     def accumulator(self) -> tuple[float, float]:
         """The normal range of partial sums and products."""
 
-    def _flushable(self, value: Array, error: Array | None) -> Array | None:
+    def flushable(self, value: Array, error: Array) -> Array:
+        """The error of a value that may become zero wherever it may be subnormal."""
         size = abs(value)
-        nearest = size if error is None else size - error
+        nearest = size - error
         if least(nearest) >= self.normal or not some(subnormal := (nearest < self.normal) & (size > 0)):
             return error
-        return np.where(subnormal, size if error is None else np.fmax(size, error), _or_zero(error))
+        return np.where(subnormal, np.fmax(size, error), error)
 
 
 class Default(Arithmetic):
@@ -105,17 +134,35 @@ class Default(Arithmetic):
     """On budgets that grow with size, which would otherwise pass a long sum that is percents off."""
 
     def own(self, function: str, value: Array, *operands: Array) -> Array | None:
-        if function not in _WPT_ULP:
+        if function not in WPT_ULP:
             return None
-        error = self.pick(_WPT_ULP[function]) * self.ulp(value)
+        error = self.pick(WPT_ULP[function]) * self.ulp(value)
         if function == "exp" and not all_finite(operands[0]):
             # What is masked with -infinity contributes nothing at all.
             return np.where(operands[0] == -math.inf, 0.0, error)
-        return np.maximum(error, self.pick(_WPT_ABSOLUTE[function])) if function in _WPT_ABSOLUTE else error
+        if function in _WPT_ABSOLUTE:
+            return np.fmax(error, self.beyond_ulp(function, value, operands[0]))
+        return error
+
+    def beyond_ulp(self, function: str, value: Array, x: Array) -> Array:
+        """For a function to which WPT gives an absolute bound, the part of it that sound algorithms need.
+
+        A fitted polynomial has an absolute error, which never excuses half of a result. Reducing the
+        argument of a periodic function moves it by a few of its ULP.
+        """
+        error = np.minimum(_FIT, abs(value) / 2)
+        if function != "erf":
+            slope = 1 + value**2 if function == "tan" else np.sqrt(1 - value**2)
+            error = np.fmax(error, self.pick((4, 2)) * self.epsilon * abs(x) * slope)
+        capped: Array = np.minimum(error, self.pick(_WPT_ABSOLUTE[function]))
+        return capped
 
     def operand(self, value: Array, error: Array | None) -> Array | None:
         # Many devices flush float32 subnormals. Doing so to an input is a finding of its own.
-        return error if error is None or self.dtype is DType.FLOAT16 else self._flushable(value, error)
+        if error is None or self.dtype is DType.FLOAT16:
+            return error
+        flushed = self.flushable(value, error)
+        return error if flushed is error else np.where(error > 0, flushed, 0.0)
 
     def accumulation(self, magnitude: Array, operations: int) -> Array:
         error = min(operations, self.pick(self.CAP)) * self.ulp(magnitude)
@@ -127,17 +174,18 @@ class Default(Arithmetic):
         return FLOAT32_NORMAL, FLOAT32_MAX
 
 
-_WPT_ULP = {
-    **dict.fromkeys(("add", "subtract", "multiply", "sqrt", "sin", "cos", "erf"), (1, 1)),
+WPT_ULP = {
+    **dict.fromkeys(("add", "subtract", "multiply", "sqrt"), (1, 1)),
     "divide": (2, 2),
     "exp": (32, 1),
     "log": (8, 8),
     "power": (32, 2),
     "tanh": (16, 16),
-    # WPT has no figure for these. They get those of their relatives, and of OpenCL.
+    # WPT has no figure in ULP for these. They get those of their relatives, and of OpenCL.
     "expm1": (32, 1),
     "log1p": (8, 8),
-    "erfc": (16, 2),
+    **dict.fromkeys(("sin", "cos"), (4, 2)),
+    **dict.fromkeys(("erf", "erfc"), (16, 2)),
     "tan": (5, 2),
 }
 _WPT_ABSOLUTE = {
@@ -146,6 +194,15 @@ _WPT_ABSOLUTE = {
     "tan": (2**-10, 2**-9),
     "erf": (2**-10, 2**-9),
 }
+_FIT = 2.0**-20
+"""The absolute error of a good float32 approximation to a function that reaches 1."""
+
+
+class Unflushed(Default):
+    """Subnormal inner values are kept."""
+
+    def operand(self, value: Array, error: Array | None) -> Array | None:
+        return error
 
 
 class Exact(Default):
@@ -159,6 +216,10 @@ class Exact(Default):
 
     def own(self, function: str, value: Array, *operands: Array) -> None:
         return None
+
+
+class Unrounded(Exact):
+    """The same for inputs that are not known to give exact results, so that every formula is run."""
 
 
 class Wgsl(Arithmetic):
@@ -192,16 +253,17 @@ class Wgsl(Arithmetic):
                 return self._tan(x, value)
             case "tanh":
                 return self._tanh(x, value)
-            case "erf" | "erfc":  # WGSL has neither
-                return np.full(np.shape(value), math.inf)
+            case "erf" | "erfc":  # WGSL has neither, so a shader's own is held to WPT's bound
+                return np.full(np.shape(value), self.pick(_WPT_ABSOLUTE["erf"]))
         return None
 
     def operand(self, value: Array, error: Array | None) -> Array | None:
-        error = self._flushable(value, error)
+        if error is not None or has_below(value, self.normal):
+            error = self.flushable(value, np.zeros(()) if error is None else error)
         return error if all_finite(value) else _only(np.isfinite(value), _or_zero(error))
 
     def result(self, value: Array, error: Array) -> Array:
-        flushed = np.asarray(self._flushable(value, error))
+        flushed = self.flushable(value, error)
         if -self.largest <= least(value) and greatest(value) <= self.largest:
             return flushed
         return _only(abs(value) <= self.largest, flushed)

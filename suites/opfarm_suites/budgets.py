@@ -1,6 +1,7 @@
 """The flat part of each allowance: what holds for every element of an output alike."""
 
 from opfarm_suites.arithmetic import Default
+from opfarm_suites.evaluation import is_rounding
 from opfarm_suites.expected import Limit
 from opfarm_suites.graph import Graph, Step
 from opfarm_suites.operator import Kind, call
@@ -18,25 +19,21 @@ def webnn_limit(graph: Graph) -> Limit:
 
 
 def capped(graph: Graph, step: Step) -> Limit:
-    """WPT's budget for one step, as the default allowance takes it. Integers are exact."""
+    """WPT's budget in ULP for one step, as the default allowance takes it. Integers are exact."""
     dtype = graph.types[step.outputs[0]].dtype
-    if not dtype.is_float:
+    if not dtype.is_float or definition(step).budget.nearest:
         return Limit()
     limit = _published(graph, step, dtype)
     least = 0 if definition(step).kind in (Kind.MOVE, Kind.EXACT) else 1
-    return Limit(min(max(limit.ulp, least), _for_type(Default.CAP, dtype)), limit.absolute)
+    return Limit(min(max(limit.ulp, least), _for_type(Default.CAP, dtype)))
 
 
 def default_floor(graph: Graph) -> Limit:
-    """For a graph with one output: the capped budgets, added along the path that has the most."""
+    """For a graph with one output. Each step's budget is in the errors that run through a longer one."""
     if len(graph.steps) == 1:
         return capped(graph, graph.steps[0])
-    ulps = dict.fromkeys(graph.inputs, 0.0)
-    for step in graph.steps:
-        dtype = graph.types[step.outputs[0]].dtype
-        before = max((ulps[name] for name in step.operands if graph.types[name].dtype == dtype), default=0)
-        ulps |= dict.fromkeys(step.outputs, before + capped(graph, step).ulp)
-    return Limit(ulp=ulps[graph.outputs[0]])
+    rounds = any(is_rounding(graph, step) for step in graph.steps)
+    return Limit(ulp=float(rounds and graph.types[graph.outputs[0]].dtype.is_float))
 
 
 def wgsl_floor(graph: Graph) -> Limit:

@@ -5,7 +5,7 @@ import json
 from functools import cached_property
 from typing import Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, FiniteFloat, model_validator
 
 from opfarm_suites.graph import Step
 from opfarm_suites.recipes import Bits, Recipe, Values
@@ -16,6 +16,8 @@ from opfarm_suites.tensor import Array, DType, TensorType
 class Tensor(TensorType):
     recipe: Recipe
     constant: bool = False
+    lost: tuple[FiniteFloat, ...] = ()
+    """Of the numbers that a file gave, one that the type rounds to infinity and one that it rounds to 0."""
 
     @classmethod
     def of(cls, array: Array) -> "Tensor":
@@ -87,6 +89,8 @@ class Case(Record):
     def digest(self) -> str:
         """Identifies what is computed and how it is judged, whatever the case is called."""
         content = self.model_dump(mode="json", include=set(_CONTENT), exclude_defaults=True)
+        for tensor in (*content["inputs"].values(), *content.get("expected", {}).values()):
+            tensor.pop("lost", None)
         for step in content["steps"]:
             if "options" in step:
                 step["options"] = {name: _plainest(value) for name, value in step["options"].items()}

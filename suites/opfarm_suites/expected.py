@@ -1,12 +1,12 @@
 """What the reference says about one output: the right values, and how far from them is still right."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 from opfarm_suites.tensor import Array
 
-NUMERICS_VERSION = 1
+NUMERICS_VERSION = 2
 """Raised when a reference, an allowance or measuring changes its answers. Results merge only within one."""
 
 
@@ -52,8 +52,13 @@ class Expected:
     unspecified: Array | None = None
     """True where WebNN leaves the answer open, so that a difference is recorded and does not fail."""
     flushed: Array | None = None
-    """The values once subnormal inputs are zeroed. None when no input is subnormal."""
+    """The values once subnormal inputs, or inner values, are zeroed. None when there are none."""
     bounds: tuple[Array | float, Array | float] | None = None
     """The closed range that no tolerance excuses leaving, such as clamp's."""
     moved: bool = False
     """The graph only moves data, so every bit must be kept."""
+    as_right: Array | None = None
+    """The values again, but with the other side of each tie that float64 lies too near to decide."""
+    blind_spots: Mapping[Allowance, str] = field(default_factory=dict)
+    """For each allowance that a wrong output would be within, the reason."""
+    caveats: Mapping[Caveat, str] = field(default_factory=dict)

@@ -6,8 +6,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from opfarm_suites.approx import Approx, open_up, settled
-from opfarm_suites.arithmetic import Arithmetic
+from opfarm_suites.approx import Approx, open_up, settled, wide
+from opfarm_suites.arithmetic import Arithmetic, Sum
 from opfarm_suites.blocks import blockwise
 from opfarm_suites.scans import all_finite, least
 from opfarm_suites.summation import accurate, finite_part
@@ -47,9 +47,9 @@ def norm(add_up: Callable[[Array], Array], x: Value, *, terms: int) -> Value:
 
 def stored(x: Value) -> Value:
     """A value that an implementation may or may not keep in the tested type, where it can overflow."""
-    if not isinstance(x, Approx) or x.error is None:
+    if not isinstance(x, Approx):
         return x
-    return x.opened(x.arithmetic.may_overflow(x.value, x.error))
+    return Approx(*x.arithmetic.at_rest(wide(x.value), x.error), x.arithmetic)
 
 
 def in_range(x: Value) -> Value:
@@ -75,17 +75,6 @@ def _running_sum(
     add_up: Callable[..., Array], factors: list[Approx], terms: int, plus: Approx | None
 ) -> Approx:
     arithmetic = factors[0].arithmetic
-    result, signed, magnitude, causes = _sums(add_up, factors, plus)
-    (error,) = blockwise(
-        partial(_sum_error, arithmetic, terms * len(factors)), result, signed, magnitude, *causes
-    )
-    return Approx(result, error, arithmetic)
-
-
-def _sums(
-    add_up: Callable[..., Array], factors: list[Approx], plus: Approx | None
-) -> tuple[Array, Array, Array, list[Array]]:
-    """The sum, that of its finite terms, that of their magnitudes, and what each operand's error does."""
     values, errors = zip(*(x.read() for x in factors), strict=True)
     start, start_error = (None, None) if plus is None else plus.read()
 
@@ -97,21 +86,40 @@ def _sums(
     signed = result if all_finite(result) else total(finite_part)
     one_sign = start is None and all(least(x) >= 0 for x in values)
     magnitude = signed if one_sign else total(lambda x: abs(finite_part(x)))
+    root_square = np.sqrt(total(lambda x: finite_part(x) ** 2)) if arithmetic.STATISTICAL else magnitude
 
-    # In a plain sum, terms that came from one function may well all be off the same way.
-    power = 1 if len(factors) == 1 else factors[0].arithmetic.POWER
     causes = [] if start_error is None else [start_error]
+    causes += _from_operands(add_up, values, errors, arithmetic)
+    sum_error = partial(_sum_error, arithmetic, terms, terms * len(factors))
+    (error,) = blockwise(sum_error, result, signed, magnitude, root_square, *causes)
+    return Approx(result, error, arithmetic)
+
+
+def _from_operands(
+    add_up: Callable[..., Array], values: Sequence[Array], errors: Sequence[Array | None], model: Arithmetic
+) -> list[Array]:
+    """What each factor's error does to the sum."""
+    # In a plain sum, terms that came from one function may well all be off the same way.
+    power = 1 if len(values) == 1 else model.POWER
+    causes = []
     for i, error in enumerate(errors):
         if error is not None:
             weights = [error if j == i else abs(finite_part(x)) for j, x in enumerate(values)]
             causes.append(add_up(*weights) if power == 1 else np.sqrt(add_up(*map(np.square, weights))))
-    return result, signed, magnitude, causes
+    return causes
 
 
 def _sum_error(
-    arithmetic: Arithmetic, operations: int, result: Array, signed: Array, magnitude: Array, *causes: Array
+    arithmetic: Arithmetic,
+    terms: int,
+    operations: int,
+    result: Array,
+    signed: Array,
+    magnitude: Array,
+    root_square: Array,
+    *causes: Array,
 ) -> tuple[Array | None]:
-    own = arithmetic.accumulation(magnitude, operations)
+    own = arithmetic.summation(Sum(terms, operations, signed, magnitude, root_square))
     error = arithmetic.result(result, settled(arithmetic.combine([own, *causes])))
     terms_of_one_sign = (magnitude + abs(signed)) / 2
     return (open_up(error, terms_of_one_sign + own > arithmetic.accumulator[1]),)

@@ -48,6 +48,8 @@ class Budget:
     absolute: tuple[float, float] = (0, 0)
     in_graphs: bool = True
     """False for the figures that WPT leaves out when it adds up a graph's budget."""
+    nearest: bool = False
+    """WebNN asks for the nearest value, so the default allowance takes none of this budget."""
 
 
 def _same_shape(x: TensorType) -> Shape:
@@ -94,6 +96,10 @@ class Operator:
     """The stable formula that allowances run through, where the reference does not serve as one."""
     interpolates: bool = False
     """Even integers are computed by way of floats."""
+    recurs: bool = False
+    """It feeds its own results back, so that its errors grow or fade as those of a graph do."""
+    jumps: bool = False
+    """The least error in an operand can change a float result by much."""
     unspecified: Callable[..., Array | bool] | None = None
     """Where WebNN leaves the answer open."""
     bounds: Callable[..., Range] | None = None

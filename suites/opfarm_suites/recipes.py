@@ -37,6 +37,10 @@ class _Recipe(Record):
     def check(self, dtype: DType) -> None:
         """Raises BadInput if the type cannot hold what the recipe asks for."""
 
+    def stated(self) -> list[float]:
+        """The numbers that the recipe names, before any type rounds them."""
+        return []
+
     def make(self, dtype: DType, count: int) -> Array:
         """The first `count` elements, as a new flat array."""
         self.check(dtype)
@@ -82,6 +86,9 @@ class _Drawn(_Recipe):
         if self.low > self.high:
             raise ValueError(f"low ({self.low}) is above high ({self.high})")
         return self
+
+    def stated(self) -> list[float]:
+        return [float(self.low), float(self.high)]
 
     def _make(self, dtype: DType, count: int) -> Array:
         stream = np.random.PCG64(self.seed)
@@ -186,6 +193,9 @@ class Ramp(_Recipe):
             start, step = int(start), int(step)
         self._require(dtype, start, start + step * (self.period - 1))
 
+    def stated(self) -> list[float]:
+        return [float(self.start), float(self.start + self.step)]
+
     def _make(self, dtype: DType, count: int) -> Array:
         def block(start: int, stop: int) -> Array:
             if dtype.is_float:
@@ -239,6 +249,9 @@ class Planted(_Recipe):
             dtype, *(value for value in self.values if isinstance(value, int) or math.isfinite(value))
         )
 
+    def stated(self) -> list[float]:
+        return [*map(float, self.values), *self.base.stated()]
+
     def _make(self, dtype: DType, count: int) -> Array:
         elements = self.base._make(dtype, count)
         for index, position in enumerate(self.at):
@@ -258,6 +271,9 @@ class Scaled(_Recipe):
     def check(self, dtype: DType) -> None:
         self._require_float(dtype)
         self.base.check(dtype)
+
+    def stated(self) -> list[float]:
+        return [number * 2.0**self.exponent for number in self.base.stated()]
 
     def _make(self, dtype: DType, count: int) -> Array:
         elements = self.base._make(dtype, count)

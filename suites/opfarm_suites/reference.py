@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
 from opfarm_suites import rounding
 from opfarm_suites.allowance import Model, allowances
-from opfarm_suites.arithmetic import Default, Exact, Wgsl
+from opfarm_suites.arithmetic import Default, Exact, Unflushed, Unrounded, Wgsl
 from opfarm_suites.blocks import blockwise
 from opfarm_suites.bounds import bounds_of
 from opfarm_suites.budgets import default_floor, webnn_limit, wgsl_floor
@@ -19,26 +20,51 @@ from opfarm_suites.expected import Allowance, Expected, Limit
 from opfarm_suites.extremes import flush, has_subnormal
 from opfarm_suites.graph import Graph, Step
 from opfarm_suites.known_answers import KNOWN_ANSWERS
+from opfarm_suites.lost_numbers import caveats_of
 from opfarm_suites.operator import Kind
 from opfarm_suites.operators import definition
 from opfarm_suites.resolve import resolve_steps
-from opfarm_suites.scans import greatest
+from opfarm_suites.scans import greatest, some
+from opfarm_suites.sensitivity import with_blind_spots
 from opfarm_suites.tensor import Array, DType, TensorType
+
+
+@dataclass(frozen=True)
+class _Output:
+    values: Array
+    undecided: Array | None
+    limits: dict[Model, Array | None]
+
+    @property
+    def as_right(self) -> Array | None:
+        if self.undecided is None:
+            return None
+        bits = DType.of(self.values).bits
+        return np.asarray(self.values.view(bits) + self.undecided.astype(bits)).view(self.values.dtype)
 
 
 @np.errstate(all="ignore")
 def evaluate(graph: Graph, inputs: Mapping[str, Array]) -> dict[str, Array]:
     """Each output, rounded once to its type."""
-    return {name: values for name, (values, _) in _run(graph, inputs, ()).items()}
+    return {name: output.values for name, output in _run(graph, inputs, ()).items()}
 
 
 @np.errstate(all="ignore")
-def expect(case: Case, graph: Graph, inputs: Mapping[str, Array]) -> tuple[Expected, ...]:
-    """What each output of a case must be. `graph` is the case once resolved."""
-    outputs = _run(graph, inputs, (Exact,) if case.exact else (Default, Wgsl))
+def expect(
+    case: Case, graph: Graph, inputs: Mapping[str, Array], wide_sums: bool = False
+) -> tuple[Expected, ...]:
+    """What each output of a case must be. `graph` is the case once resolved.
+
+    `wide_sums` says that the target adds up float16 terms in float32, and is to be held to that.
+    """
+    models = (Exact,) if case.exact else (Default, Wgsl)
+    outputs = _run(graph, inputs, models, wide_sums)
+    unspecified = _unspecified(graph, inputs, {name: x.limits[models[0]] for name, x in outputs.items()})
     flushed = {}
     if any(map(has_subnormal, inputs.values())):
         flushed = evaluate(graph, {name: flush(x) for name, x in inputs.items()})
+    own = {name: output.values for name, output in outputs.items() if name not in case.expected}
+    caveats = caveats_of(case, graph, inputs, own)
 
     published = {Allowance.WEBNN: webnn_limit(graph)}
     if tolerance := case.tolerance:
@@ -46,31 +72,67 @@ def expect(case: Case, graph: Graph, inputs: Mapping[str, Array]) -> tuple[Expec
         published[Allowance.CASE] = Limit(ulp=tolerance.value) if in_ulp else Limit(absolute=tolerance.value)
 
     expectations = []
-    for name, (values, running) in outputs.items():
-        part = upstream(graph, name)
+    for name, output in outputs.items():
+        part, values, zeroed = upstream(graph, name), output.values, flushed.get(name)
         if case.exact:
             default = wgsl = Limit()
         else:
-            default, wgsl = _limit(default_floor(part), running[0]), _limit(wgsl_floor(part), running[1])
+            kept, zeroed = _without_flushes(part, inputs, values, output.limits[Default], zeroed)
+            default, wgsl = _limit(default_floor(part), kept), _limit(wgsl_floor(part), output.limits[Wgsl])
         operands = part.inputs if is_elementwise(part) else ()
         # A file's own baseline may itself be rounded or out of bounds, so only its budget holds against it.
         baseline = case.expected.get(name)
         # With a budget, it also settles what WebNN leaves open, but for ties: any tied index is as right.
         ties = len(part.steps) == 1 and definition(part.steps[0]).candidates is not None
         settled = baseline and case.tolerance and not ties
-        expectations.append(
-            Expected(
-                name=name,
-                values=baseline.make() if baseline else values,
-                limits={Allowance.DEFAULT: default, Allowance.WGSL: wgsl, **published},
-                operands=tuple(np.broadcast_to(inputs[operand], values.shape) for operand in operands),
-                unspecified=None if settled else _unspecified(running[0]),
-                flushed=flushed.get(name),
-                bounds=None if baseline and not ties else bounds_of(part, inputs),
-                moved=not baseline and all(definition(step).kind is Kind.MOVE for step in part.steps),
-            )
+        expected = Expected(
+            name=name,
+            values=baseline.make() if baseline else values,
+            limits={Allowance.DEFAULT: default, Allowance.WGSL: wgsl, **published},
+            operands=tuple(np.broadcast_to(inputs[operand], values.shape) for operand in operands),
+            unspecified=None if settled else unspecified[name],
+            flushed=zeroed,
+            bounds=None if baseline and not ties else bounds_of(part, inputs),
+            moved=not baseline and all(definition(step).kind is Kind.MOVE for step in part.steps),
+            as_right=None if baseline else output.as_right,
+            caveats=caveats,
         )
+        # A piece is measured only where it differs, and is judged together with all the others.
+        expectations.append(expected if case.piece else with_blind_spots(expected, part))
     return tuple(expectations)
+
+
+def _unspecified(
+    graph: Graph, inputs: Mapping[str, Array], limits: Mapping[str, Array | None]
+) -> dict[str, Array | None]:
+    """Where WebNN leaves each output open. An allowance that merely grew without bound is not that."""
+    masks = {name: _infinite(limit) for name, limit in limits.items()}
+    may_grow = len(graph.steps) > 1 or definition(graph.steps[0]).recurs
+    if may_grow and any(mask is not None for mask in masks.values()):
+        return {name: _infinite(x.limits[Unrounded]) for name, x in _run(graph, inputs, (Unrounded,)).items()}
+    return masks
+
+
+def _without_flushes(
+    graph: Graph, inputs: Mapping[str, Array], values: Array, limit: Array | None, flushed: Array | None
+) -> tuple[Array | None, Array | None]:
+    """The limit and the flushed values of one output.
+
+    An inner value that is flushed can make a lone elementwise result zero. That is a flush like any
+    other, and no reason to let the result be off by its own size.
+    """
+    lone = len(graph.steps) == 1 and is_elementwise(graph)
+    if limit is None or not lone or values.dtype != np.float32:
+        return limit, flushed
+    size = abs(values)
+    vanishes = (size > 0) & (size <= limit) & (limit < math.inf)
+    if not some(vanishes):
+        return limit, flushed
+    strict = _run(graph, inputs, (Unflushed,))[graph.outputs[0]].limits[Unflushed]
+    strict = np.zeros_like(limit) if strict is None else strict
+    flushed = values if flushed is None else flushed
+    by_flush = vanishes & (strict < size) & (flushed == values)
+    return np.where(vanishes, np.minimum(strict, limit), limit), np.where(by_flush, values * 0, flushed)
 
 
 def self_check() -> None:
@@ -89,41 +151,42 @@ def self_check() -> None:
 
 
 def _run(
-    graph: Graph, inputs: Mapping[str, Array], models: Sequence[Model]
-) -> dict[str, tuple[Array, list[Array | None]]]:
-    """For each output, its rounded values, and its allowance under each model."""
+    graph: Graph, inputs: Mapping[str, Array], models: Sequence[Model], wide_sums: bool = False
+) -> dict[str, _Output]:
     if len(graph.outputs) == 1 and is_elementwise(graph):
         graph = upstream(graph, graph.outputs[0])
-        flat = blockwise(partial(_run_whole, graph, models), *(inputs[name] for name in graph.inputs))
+        run = partial(blockwise, partial(_run_whole, graph, models, wide_sums))
     else:
-        flat = _run_whole(graph, models, *(inputs[name] for name in graph.inputs))
+        run = partial(_run_whole, graph, models, wide_sums)
+    flat = run(*(inputs[name] for name in graph.inputs))
     outputs = {}
     for position, name in enumerate(graph.outputs):
-        values, *running = flat[position :: len(graph.outputs)]
+        values, undecided, *limits = flat[position :: len(graph.outputs)]
         assert values is not None
-        outputs[name] = (values, running)
+        outputs[name] = _Output(values, undecided, dict(zip(models, limits, strict=True)))
     return outputs
 
 
-def _run_whole(graph: Graph, models: Sequence[Model], *inputs: Array) -> list[Array | None]:
+def _run_whole(graph: Graph, models: Sequence[Model], wide_sums: bool, *inputs: Array) -> list[Array | None]:
     values = true_values(graph, dict(zip(graph.inputs, inputs, strict=True)))
     rounded = {name: _rounded(graph, name, values) for name in graph.outputs}
-    running = [limit for model in models for limit in allowances(graph, values, rounded, model)]
-    return [*rounded.values(), *running]
+    undecided = [rounding.undecided(graph, values[name], graph.types[name].dtype) for name in graph.outputs]
+    running = [limit for model in models for limit in allowances(graph, values, rounded, model, wide_sums)]
+    return [*rounded.values(), *undecided, *running]
 
 
 def _rounded(graph: Graph, name: str, values: Mapping[str, Array]) -> Array:
     dtype, (step, *others) = graph.types[name].dtype, graph.steps
     if others:
         return np.asarray(values[name], dtype.numpy, "C")
-    return rounding.rounded(step, values[step.inputs[0]], values[name], dtype)
+    return rounding.rounded(step, [values[operand] for operand in step.inputs], values[name], dtype)
 
 
 def _limit(floor: Limit, running: Array | None) -> Limit:
     if running is None:
         return floor
-    return Limit(floor.ulp, np.asarray(np.maximum(running, floor.absolute)) if floor.absolute else running)
+    return Limit(floor.ulp, running)
 
 
-def _unspecified(running: Array | None) -> Array | None:
+def _infinite(running: Array | None) -> Array | None:
     return None if running is None or greatest(running) < math.inf else np.asarray(running == math.inf)

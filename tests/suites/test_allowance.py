@@ -146,7 +146,7 @@ def test_flat_budgets_stay_scalars():
     limits = expected(op("add", X, X)).limits
     assert limits == dict.fromkeys((Allowance.DEFAULT, Allowance.WEBNN, Allowance.WGSL), Limit(ulp=1))
     assert expected(op("exp", X)).limits[Allowance.DEFAULT] == Limit(ulp=32)
-    assert expected(op("cos", X)).limits[Allowance.DEFAULT] == Limit(ulp=1, absolute=2**-10)
+    assert expected(op("cos", X)).limits[Allowance.WEBNN] == Limit(absolute=2**-10)
 
 
 @pytest.mark.parametrize(
@@ -159,7 +159,7 @@ def test_flat_budgets_stay_scalars():
         (op("div", f32(1, 1e38), f32(1, 1e38)), [2.5 * 2**-23, math.inf]),
         (op("tanh", f32(0, 100)), [1e-5, math.inf]),
         (op("pow", f32(-2), f32(3)), [math.inf]),
-        (op("erf", f32(1)), [math.inf]),
+        (op("erf", f32(1)), [2**-10]),
         (op("max", f32(1, math.inf, 1e-40), f32(0)), [0, math.inf, 1e-40]),
     ],
 )

@@ -67,8 +67,8 @@ def test_an_option_has_one_digest_however_its_number_is_written():
 
 def test_an_exact_case_has_no_allowance_and_no_doubt():
     calls = op("matmul", f32((1, 2)), f32((3,), (4,))), op("greater", PREVIOUS, f32(11))
-    assert open_places(expected(*calls)) == [0]
-    assert open_places(expected(*calls, exact=True)) == []
+    assert expected(*calls).limits[Allowance.DEFAULT].absolute == 1
+    assert expected(*calls, exact=True).limits[Allowance.DEFAULT] == Limit()
     limits = expected(calls[0], exact=True).limits
     assert limits == {Allowance.DEFAULT: Limit(), Allowance.WGSL: Limit(), Allowance.WEBNN: Limit(ulp=4)}
 
@@ -138,7 +138,6 @@ def test_an_exact_case_has_no_allowance_and_no_doubt():
             ],
             [0],
         ),
-        ([op("div", f32(3, 3.5), f32(3)), op("pow", f32(-2), PREVIOUS)], [0]),
         # What follows an open answer is open, and only that.
         ([op("max", f32(NAN, 1), f32(0)), op("mul", PREVIOUS, f32(0))], [0]),
         (
@@ -149,20 +148,35 @@ def test_an_exact_case_has_no_allowance_and_no_doubt():
             [1],
         ),
         ([op("div", i32(1, 1), i32(0, 1)), op("cast", PREVIOUS, dataType="float32")], [0]),
-        (
-            [
-                op("exp", f32(1, 2)),
-                op("greater", PREVIOUS, f32(math.e)),
-                op("where", PREVIOUS, f32(1), f32(2)),
-            ],
-            [0],
-        ),
-        ([op("exp", f32((1, 1.0000001), (1, 2))), op("argMax", PREVIOUS, axis=1)], [0]),
-        ([op("exp", f32(1, 2)), op("sub", PREVIOUS, f32(math.e)), op("reciprocal", PREVIOUS)], [0]),
+        # A backend may keep an inner value that overflows the type, or not.
+        ([op("add", f16(6e4, 1), f16(6e4)), op("mul", PREVIOUS, f16(0.25))], [0]),
     ],
 )
 def test_what_is_left_open(calls, places):
     assert open_places(expected(*calls)) == places
+
+
+@pytest.mark.parametrize(
+    ("calls", "allowed"),
+    [
+        ([op("div", f32(3, 3.5), f32(3)), op("pow", f32(-2), PREVIOUS)], INF),
+        ([op("exp", f32((1, 1.0000001), (1, 2))), op("argMax", PREVIOUS, axis=1)], INF),
+        ([op("exp", f32(1, 2)), op("sub", PREVIOUS, f32(math.e)), op("reciprocal", PREVIOUS)], INF),
+        (
+            [
+                op("exp", f32(1, 2)),
+                op("greater", PREVIOUS, f32(math.e)),
+                op("where", PREVIOUS, f32(1), f32(4)),
+            ],
+            3,
+        ),
+    ],
+)
+def test_what_a_rounding_may_tip_has_a_wide_allowance_and_is_not_left_open(calls, allowed):
+    wanted = expected(*calls)
+    first, second = wanted.limits[Allowance.DEFAULT].absolute
+    assert (first, open_places(wanted)) == (pytest.approx(allowed), [])
+    assert second < 1e-5
 
 
 def test_flushed_values_come_only_with_subnormal_inputs():

@@ -12,6 +12,8 @@ from opfarm_results.measurement import Scalar
 from opfarm_results.records import Outcome, Result
 from opfarm_suites.case import Case
 from opfarm_suites.suite import units
+from opfarm_suites.tensor import DType
+from opfarm_worker.backend import Float16Mode
 from opfarm_worker.frames import Answer, Compute, Frame, Sweep
 from opfarm_worker.messages import Job
 from opfarm_worker.references import Prepared, References
@@ -88,6 +90,8 @@ def _stream(
     sent: deque[Prepared | Exception] = deque()
     ahead = 0
     previous = None
+    # The reference is computed before the answer is here, for the way that the last float16 case went.
+    computed_as: Float16Mode | None = Float16Mode.FLOAT32
     while waiting:
         # In bursts, since each one wakes a thread on either side of the pipe.
         wanted = min(len(waiting), _AHEAD_CASES) if len(sent) <= _AHEAD_CASES // 2 else 0
@@ -102,8 +106,10 @@ def _stream(
             yield _our_fault(position, case, prepared)
             continue
         ahead -= prepared.nbytes
-        failure = _compute_reference(prepared)
+        failure = _compute_reference(prepared, computed_as)
         answer, frame = _receive(child, job.case_timeout, interrupted)
+        if case.dtype is DType.FLOAT16 and answer.outcome is Outcome.MEASURED:
+            computed_as = answer.computed_as
         if failure and answer.outcome is Outcome.MEASURED:
             yield _our_fault(position, case, failure)
         else:
@@ -156,9 +162,9 @@ def _send(child: Child, case: Case, references: References) -> Prepared | Except
     return prepared
 
 
-def _compute_reference(prepared: Prepared) -> Exception | None:
+def _compute_reference(prepared: Prepared, computed_as: Float16Mode | None) -> Exception | None:
     try:
-        prepared.expected()
+        prepared.expected(computed_as)
     except Exception as error:
         return error
     return None
@@ -175,7 +181,7 @@ def _result(
 ) -> Result:
     try:
         measured = answer.outcome is Outcome.MEASURED
-        measurement = measure(prepared.expected(), frame.arrays) if measured else None
+        measurement = measure(prepared.expected(answer.computed_as), frame.arrays) if measured else None
     except Exception as error:
         return _our_fault(position, case, error)
     well_formed = measurement is not None and measurement.wrong_shape is None

@@ -5,13 +5,16 @@ import threading
 from collections import OrderedDict
 
 from opfarm_suites.case import Case
+from opfarm_suites.evaluation import has_float16_sums
 from opfarm_suites.expected import Expected
 from opfarm_suites.reference import expect
 from opfarm_suites.resolve import resolve
+from opfarm_worker.backend import Float16Mode
 
 CACHE_BYTES = 384 * 2**20
 _BYTES_PER_OUTPUT = 32  # the value, and a float64 for each allowance
 _OVERHEAD = 8 * 2**10
+_WIDE_SUMS = (Float16Mode.FLOAT32, Float16Mode.MIXED)
 _NAMES = {"id", "row", "sequence", "sweep"}
 
 
@@ -23,14 +26,18 @@ class Prepared:
         self.nbytes = _OVERHEAD + sum(a.nbytes for a in self.inputs.values()) + outputs * _BYTES_PER_OUTPUT
         self._case = case
         self._lock = threading.Lock()
-        self._expected: tuple[Expected, ...] | None = None
+        self._expected: dict[bool, tuple[Expected, ...]] = {}
 
-    def expected(self) -> tuple[Expected, ...]:
-        """Computed on first use, so that the reference runs while the backend does."""
+    def expected(self, computed_as: str | None = None) -> tuple[Expected, ...]:
+        """Computed on first use, so that the reference runs while the backend does.
+
+        A target that does not say how it computes float16 is taken to add it up in float16.
+        """
+        wide_sums = computed_as in _WIDE_SUMS and has_float16_sums(self.graph)
         with self._lock:
-            if self._expected is None:
-                self._expected = expect(self._case, self.graph, self.inputs)
-            return self._expected
+            if wide_sums not in self._expected:
+                self._expected[wide_sums] = expect(self._case, self.graph, self.inputs, wide_sums)
+            return self._expected[wide_sums]
 
 
 def _key(case: Case) -> bytes:

@@ -178,7 +178,7 @@ def _result(
         reply, arrays = wire.decode(frame.replies[place])
         if reply.outcome != "done":
             return Result(case=position, outcome=_OUTCOMES[reply.outcome], detail=reply.detail)
-        measurement = measure(prepared.expected(), program.finish(arrays))
+        measurement = measure(prepared.expected(program.computed_as), program.finish(arrays))
     except (KeyError, ValueError) as error:
         raise BadInput(f"the answer to case {position} cannot be read: {str(error)[:200]}") from None
     return Result(case=position, outcome=Outcome.MEASURED, measurement=measurement)

@@ -79,8 +79,12 @@ def _data(tensor: Tensor) -> object | None:
     values = recipe.make(tensor.dtype, count)
     with np.errstate(invalid="ignore"):
         numbers = [float(str(value)) for value in values] if tensor.dtype.is_float else values.tolist()
+    for number in tensor.lost:
+        # It takes the place of the first element that it may have become, and so is lost again on reading.
+        became = literals.convert(np.array([number]), tensor.dtype).view(tensor.dtype.bits)
+        numbers[int((values.view(tensor.dtype.bits) == became).argmax())] = number
     data = [literals.spell(number) for number in numbers]
-    if Values.of(literals.array(data, tensor.dtype)) != recipe:
+    if Values.of(literals.convert(literals.array(data, tensor.dtype), tensor.dtype)) != recipe:
         return None
     return data if count == tensor.size else data[0]
 

@@ -57,18 +57,18 @@ def _option_item(value: object) -> bool | int | float | str:
 
 
 def array(data: object, dtype: DType) -> Array:
-    """A number or nested lists, in the shape of the nesting. Floats are rounded to the type."""
+    """A number or nested lists, in the shape of the nesting. Floats are not yet rounded to the type."""
     shape, flat = _flatten(data)
     plain = {int, float} if dtype.is_float else {int}
     if not set(map(type, flat)) <= plain:
         flat = [_element(item, index, dtype) for index, item in enumerate(flat)]
     if not dtype.is_float:
-        return convert(np.array(flat, object).reshape(shape), dtype)
+        return np.array(flat, object).reshape(shape)
     try:
         values = np.array(flat, np.float64)
     except OverflowError:
         values = np.array([_as_float(item) for item in flat])
-    return convert(values.reshape(shape), dtype)
+    return values.reshape(shape)
 
 
 def convert(values: Array, dtype: DType) -> Array:

@@ -63,10 +63,10 @@ class Source:
         if "file" in spec:
             values = fields.required(spec, "file", self._read)
             own = next((allowed for allowed in wanted.allowed if allowed.numpy == values.dtype), None)
-            return tensors.of_values(literals.convert(values, dtype or own or wanted.allowed[0]), shape)
+            return tensors.of_values(values, dtype or own or wanted.allowed[0], shape)
         dtype = dtype or wanted.allowed[0]
         if "values" in spec:
-            return tensors.of_values(literals.array(spec["values"], dtype), shape)
+            return tensors.of_values(literals.array(spec["values"], dtype), dtype, shape)
         with fields.at("recipe"):
             recipe = fields.table(spec.get("recipe", _plain_recipe(dtype, wanted.binary)))
             if "low" in recipe:

@@ -12,7 +12,8 @@ from pydantic import TypeAdapter
 
 from opfarm_suites.case import Tensor
 from opfarm_suites.errors import BadInput, unknown
-from opfarm_suites.files import fields
+from opfarm_suites.files import fields, literals
+from opfarm_suites.lost_numbers import lost_in
 from opfarm_suites.recipes import Recipe, Values
 from opfarm_suites.tensor import MAX_ELEMENTS, MAX_RANK, Array, DType, Shape
 
@@ -45,8 +46,9 @@ def _is_size(size: object) -> bool:
     return (type(size) is int or (type(size) is float and size.is_integer())) and size >= 1
 
 
-def of_values(values: Array, declared: Shape | None) -> Tensor:
+def of_values(given: Array, dtype: DType, declared: Shape | None) -> Tensor:
     """A bare number fills the declared shape, a flat list is folded into it, and nesting must match it."""
+    values = literals.convert(given, dtype)
     if declared is None:
         declared = values.shape
     elif values.ndim == 1 and values.size != math.prod(declared):
@@ -56,7 +58,7 @@ def of_values(values: Array, declared: Shape | None) -> Tensor:
         )
     elif values.ndim > 1 and values.shape != declared:
         raise BadInput(f"is nested as {list(values.shape)}, but the shape is {list(declared)}.")
-    return Tensor(dtype=DType.of(values), shape=declared, recipe=Values.of(values))
+    return Tensor(dtype=dtype, shape=declared, recipe=Values.of(values), lost=lost_in(given, dtype))
 
 
 def of_recipe(value: object, dtype: DType, declared: Shape) -> Tensor:
@@ -68,7 +70,7 @@ def of_recipe(value: object, dtype: DType, declared: Shape) -> Tensor:
     # By way of JSON, since that is the form in which a recipe is stored.
     recipe = _recipes().validate_json(json.dumps(table, default=str))
     recipe.check(dtype)
-    return Tensor(dtype=dtype, shape=declared, recipe=recipe)
+    return Tensor(dtype=dtype, shape=declared, recipe=recipe, lost=lost_in(np.array(recipe.stated()), dtype))
 
 
 @cache

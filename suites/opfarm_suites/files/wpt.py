@@ -141,7 +141,7 @@ def _tensor(value: object) -> Tensor | None:
         tensor = fields.required(table, "recipe", lambda recipe: tensors.of_recipe(recipe, dtype, shape))
     elif "data" in table:
         tensor = fields.required(
-            table, "data", lambda data: tensors.of_values(literals.array(data, dtype), shape)
+            table, "data", lambda data: tensors.of_values(literals.array(data, dtype), dtype, shape)
         )
     else:
         return None

@@ -97,7 +97,7 @@ FAMILY = (
         "cast",
         _cast,
         Kind.ROUNDED,
-        Budget((1, 1), in_graphs=False),
+        Budget((1, 1), in_graphs=False, nearest=True),
         ANY,
         arguments=("input", "dataType"),
         parameters={"dataType": choice(*(dtype.value for dtype in DType), required=True)},

@@ -116,5 +116,6 @@ FAMILY = (
         other_dtypes={"condition": (DType.UINT8,)},
         elementwise=True,
         shape=broadcast_operands,
+        jumps=True,
     ),
 )

@@ -66,6 +66,10 @@ def _standardized_formula(x: Value, axes: Axes, epsilon: float) -> Value:
     center = mean(x, axes)
     spread = norm(lambda squares: squares.mean(axes, keepdims=True), x - center.value, terms=terms)
     deviation = _with_epsilon(spread, epsilon)
+    if x.error is None:
+        # Whatever a sum may cost, a mean that misses by half a deviation has lost the answer.
+        most = np.maximum(deviation.value / 2, x.arithmetic.ulp(center.value))
+        center = center.tightened(np.where(spread.value > 0, most, np.inf))
     # A mean that is off adds its square to the variance, which at worst shrinks the result to nothing.
     growth = np.hypot(deviation.value, center.error) - deviation.value
     deviation = deviation.loosened(finite_part(np.minimum(growth, deviation.value / 2)))

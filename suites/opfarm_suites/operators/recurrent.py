@@ -212,6 +212,7 @@ FAMILY = (
         parameters=_NETWORK | _GRU,
         ranks=rank(3),
         count=_count(1),
+        recurs=True,
     ),
     _recurrent(
         "lstmCell",
@@ -232,5 +233,6 @@ FAMILY = (
         parameters=_NETWORK | _LSTM,
         ranks=rank(3),
         count=_count(2),
+        recurs=True,
     ),
 )

@@ -9,7 +9,7 @@ from opfarm_results.measurement import Measurement
 from opfarm_results.profile import BUILT_IN
 from opfarm_results.records import Finding, Outcome, Result, Status
 from opfarm_results.statuses import STATUSES
-from opfarm_results.verdict import findings_of, judge
+from opfarm_results.verdict import findings_of, judge, why_inconclusive
 from opfarm_worker.backend import Setup
 from opfarm_worker.references import Prepared
 
@@ -19,20 +19,26 @@ class Verdict:
     status: Status
     findings: tuple[Finding, ...]
     measurement: Measurement
+    reason: str
+    """Why it is inconclusive, if it is."""
 
 
-def open_session(backend, variant=""):
+def open_session(backend, variant="", **options):
     (device,) = (device for device in backend.devices() if device.variant == variant)
-    return backend.open(Setup(device=device))
+    return backend.open(Setup(device=device, options=options))
 
 
-def verdict_on(case, prepared, arrays):
-    measurement = measure(prepared.expected(), arrays)
+def verdict_on(case, prepared, arrays, computed_as=None, profile=BUILT_IN["default"]):
+    measurement = measure(prepared.expected(computed_as), arrays)
     rows = summarize([Result(case=0, outcome=Outcome.MEASURED, measurement=measurement)])
-    verdicts = judge(BUILT_IN["default"], [CaseInfo.of(case)], {}, rows)
-    return Verdict(STATUSES[verdicts.status[0]], findings_of(verdicts.findings[0]), measurement)
+    info = CaseInfo.of(case)
+    verdicts = judge(profile, [info], {}, rows)
+    status = STATUSES[verdicts.status[0]]
+    reason = why_inconclusive(profile, info, {}, measurement) if status is Status.INCONCLUSIVE else ""
+    return Verdict(status, findings_of(verdicts.findings[0]), measurement, reason)
 
 
 def run(session, case, prepared=None):
     prepared = prepared or Prepared(case)
-    return verdict_on(case, prepared, session.run(prepared.graph, prepared.inputs).arrays)
+    outputs = session.run(prepared.graph, prepared.inputs)
+    return verdict_on(case, prepared, outputs.arrays, outputs.computed_as)

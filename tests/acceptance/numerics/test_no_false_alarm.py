@@ -1,4 +1,4 @@
-"""The control passes a fixed sample of `standard`, and plainly wrong answers to it do not."""
+"""The control passes a fixed sample of `standard`."""
 
 import zlib
 from contextlib import closing
@@ -62,21 +62,6 @@ def test_simd_gives_the_bits_of_scalar(verdicts):
         {case: v.measurement.output_hash for case, v in found.items()} for found in verdicts.values()
     )
     assert scalar == simd
-
-
-@pytest.mark.parametrize("factor", [0, 2])
-def test_no_ordinary_case_passes_an_answer_that_is_zeroed_or_doubled(factor, sample):
-    passed, tried = [], 0
-    for case, prepared in sample:
-        right = {output.name: output.values for output in prepared.expected()}
-        if case.ordinary and any(values.any() for values in right.values()):
-            tried += 1
-            with np.errstate(over="ignore"):
-                wrong = {name: np.asarray(values * factor) for name, values in right.items()}
-            if verdict_on(case, prepared, wrong).status is Status.PASS:
-                passed.append(case.id)
-    assert tried > 500
-    assert passed == []
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from opfarm_orchestrator.triage.repro.answer_key import answer_key
 from opfarm_results.profile import parse_profile
 from opfarm_suites.case import Tensor, Tolerance
 from opfarm_worker.references import Prepared
-from tests.orchestrator.triage.answers import ROOTS, key_of, profile_of, verdicts_of
+from tests.orchestrator.triage.answers import ROOTS, key_of, profile_of, verdict_of, verdicts_of
 from tests.worker.lowering.checked import case_of
 
 PROFILES = [
@@ -46,6 +46,7 @@ CASES = {
     "sigmoid": case_of("sigmoid", np.float16([20, -20, -11, 0])),
     "moved": case_of("reverse", extremes(np.float32)),
     "cancellation": case_of("reduceSum", np.float32([[1e8, 1, -1e8], [3e38, 3e38, -3e38]]), axes=(1,)),
+    "a rounding tie": case_of("reduceMean", np.float32([[1, 2**-24], [3, 4]]), axes=(1,)),
     "a tie": case_of("argMax", np.float32([[0, 5, 1, 5, 0], [1, 2, 3, 4, 5]]), axis=1),
     "integers": case_of("add", np.int32([2**31 - 2, -5, 2**31 - 1]), np.int32([1])),
     "wide integers": case_of("abs", np.int64([2**63 - 1, -(2**62), 0])),
@@ -100,6 +101,14 @@ def test_an_output_of_several_blocks_has_each_elements_own_ranges():
 
     assert np.array_equal(whole.lows[:, [0, -2, -1]], ends.lows[:, [0, 0, 1]])
     assert np.array_equal(whole.highs[:, [0, -2, -1]], ends.highs[:, [0, 0, 1]])
+
+
+def test_a_case_that_could_not_fail_gives_its_reason():
+    case = case_of("cast", np.float32([np.nan]), dataType="int32")
+
+    assert verdict_of(case, {"y0": np.int32([5])}) == "inconclusive"
+    assert key_of(case).inconclusive
+    assert not key_of(ROOTS).inconclusive
 
 
 def test_a_rule_for_some_targets_holds_only_for_a_failure_on_one_of_them():

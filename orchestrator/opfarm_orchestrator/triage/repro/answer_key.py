@@ -79,6 +79,9 @@ def _accepted(expected: Expected, terms: Terms) -> Accepted:
                 lows.append(right.copy())
                 highs.append(right.copy())
             lows[number][block][where], highs[number][block][where] = low, high
+    if (other := expected.as_right) is not None:
+        lows.append(ranks.of(other.ravel()))
+        highs.append(lows[-1])
     return Accepted(expected.name, expected.values, np.array(lows), np.array(highs))
 
 

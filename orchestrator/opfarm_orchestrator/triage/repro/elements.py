@@ -68,7 +68,7 @@ class Elements:
             outside = judged & ~(standing.within | standing.open)
             excused = flushes | standing.flushed
             wrong, flushes_outside = outside & ~excused, outside & excused
-            if terms.floats is None:
+            if terms.floats is None and terms.allowance is not Allowance.DEFAULT:
                 left_open = left_open | judged & standing.open
         else:
             limit = flat or Limit()

@@ -39,7 +39,8 @@ def repro_file(culprit: Culprit, shrunk: Shrunk) -> dict[str, str]:
         raise BadInput("a kernel's file and the input in the report are all that it takes")
     require_translator(target.backend)
     case = shrunk.unit[-1]
-    key = answer_key(case, Prepared(case).expected(), culprit.profile, facts_of(target))
+    expected = Prepared(case).expected(shrunk.entry.result.computed_as if shrunk.entry.result else None)
+    key = answer_key(case, expected, culprit.profile, facts_of(target))
     if target.backend in IN_BROWSER:
         page = PageTarget(Spec.parse(target.spec), culprit.library)
         title, summary = headline(culprit, shrunk)
