@@ -1,7 +1,4 @@
-"""Cuts worst-case bounds down to the error that sound arithmetic shows, before they pass anything.
-
-A bound is never widened, so whatever it fails still fails.
-"""
+"""Cuts worst-case bounds down to the error that sound arithmetic shows, before they pass anything."""
 
 import math
 from collections.abc import Mapping
@@ -13,7 +10,7 @@ from opfarm_suites.evaluation import is_rounding
 from opfarm_suites.graph import Graph, Step
 from opfarm_suites.operator import Kind
 from opfarm_suites.operators import definition
-from opfarm_suites.scans import greatest, root_mean_square
+from opfarm_suites.scans import greatest, root_mean_square, some
 from opfarm_suites.spread import Spread, typical_errors
 from opfarm_suites.summation import finite_part
 from opfarm_suites.tensor import Array, DType
@@ -42,6 +39,7 @@ class Narrowing:
     def __init__(self, graph: Graph, values: Mapping[str, Array], wide_sums: bool) -> None:
         self._graph, self._values, self._wide_sums = graph, values, wide_sums
         self._spread = Spread(graph, values, wide_sums) if is_deep(graph) else None
+        self._tipped = False
 
     def __call__(self, step: Step, bounds: list[Array | None], open_operand: bool) -> list[Array | None]:
         """`open_operand` says that nothing is promised for some element that the step reads."""
@@ -59,10 +57,14 @@ class Narrowing:
             # Where errors are larger than a whole number, the runs cross edges by themselves.
             whole_numbers = operator.kind is not Kind.MOVE
             spread.tip(name, np.where(bound < math.inf, np.minimum(bound, 1), 0) if whole_numbers else bound)
+            self._tipped |= some(bound)
             return bound
         if not is_rounding(self._graph, step):
             return bound
         narrow = spread.allowance(name) * (_ELEMENTWISE_MARGIN if operator.elementwise else 1)
+        if self._tipped and not operator.elementwise:
+            # A sum's bound is a root sum of squares, which two whole jumps in one direction exceed.
+            bound = 2 * bound
         # Only a recurrence grows to infinity by itself. Any other infinity is a pole or an overflow.
         grown = operator.recurs and not open_operand
         return np.minimum(bound, narrow) if grown else tighter(bound, narrow)

@@ -90,6 +90,17 @@ def test_ten_bit_operands_of_a_float32_product_fail():
     assert verdict_on(deep, prepared, wrong).status is Status.FAIL
 
 
+def test_two_conditions_of_one_row_may_both_be_tipped():
+    third = call("div", literal(F32, [[1, 1]]), literal(F32, 3))
+    tipped = call("greater", third, literal(F32, 1 / 3))
+    total = call(
+        "matmul", call("where", tipped, literal(F32, 11), literal(F32, 10)), literal(F32, [[1], [1]])
+    )
+    both = case("both", F32, total)
+    statuses = [verdict_on(both, Prepared(both), {"y": np.float32([[y]])}).status for y in (20, 21, 22, 24)]
+    assert statuses == [Status.PASS, Status.PASS, Status.PASS, Status.FAIL]
+
+
 def chaos(dtype):
     x = graphs.between(0.1, 0.9, 200)
     for _ in range(60):
