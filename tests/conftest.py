@@ -4,6 +4,7 @@ from contextlib import ExitStack, closing, contextmanager
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.support import needs
 from tests.support.homes import Home
 
 UNTIMED = {"deadline": None, "suppress_health_check": [HealthCheck.too_slow]}
@@ -26,9 +27,18 @@ SLOW = (
 )
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """The slow files go first, so that no worker is left alone with one at the end."""
     items.sort(key=lambda item: [not item.nodeid.startswith(start) for start in SLOW])
+    for item in items:
+        if "wpt_data" in item.fixturenames:
+            item.add_marker("wpt")
+
+
+@pytest.fixture(scope="session")
+def wpt_data():
+    return needs.outside_data("wpt-webnn")
 
 
 @contextmanager

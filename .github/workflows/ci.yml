@@ -12,6 +12,10 @@ concurrency:
   group: ${{ github.workflow }}-${{ github.ref }}
   cancel-in-progress: true
 
+env:
+  # These runners have no copy of the Web Platform Tests as JSON.
+  PYTEST_ADDOPTS: -m "not wpt"
+
 defaults:
   run:
     shell: bash

@@ -9,39 +9,11 @@ import pytest
 from opfarm_suites.catalog import DESCRIPTIONS, built_in
 from opfarm_suites.errors import BadInput
 from opfarm_suites.suite import select, units
+from tests.suites import pins
 
-# Released ids never change, and their inputs only with NUMERICS_VERSION, or stored runs would stop merging
-# with new ones. When you add cases, replace their family's line with the one that the failure prints.
-FAMILIES = {
-    "aliased": (60, "677ff5e47d59cd1c"),
-    "bounds": (32, "444a99bb9bdc1396"),
-    "broadcast": (683, "7899a25ff2d0e6cc"),
-    "cache": (842, "2ed7d77fcf800f2b"),
-    "cancellation": (275, "8e9e6a77bfeb2614"),
-    "domain": (256, "69ab8005f62e8068"),
-    "fusion": (466, "47f271d5f97339e9"),
-    "huge": (138, "41e57cde0d1b50fd"),
-    "initial": (189, "54d037aee8091127"),
-    "integers": (840, "5d2b96ae56414917"),
-    "limits": (507, "7d4353f5fd8c106a"),
-    "moved": (170, "e634601846d25da9"),
-    "narrow": (148, "c80e0d4d0f6cf434"),
-    "options": (1270, "f91efd0b1de0e8d2"),
-    "ordinary": (460, "2ed74a019a23e0aa"),
-    "races": (448, "b1c9df918bbc3108"),
-    "range": (528, "4ab8daf1a0df2c0f"),
-    "special": (1046, "d19fa48ccc3cc880"),
-    "stale": (180, "28d1baa79e38cd3c"),
-    "sums": (92, "152cf98df0477e83"),
-    "tails": (3174, "0cddf8649b51b138"),
-    "ties": (249, "9e2a1a67e490c4f5"),
-    "variants": (1185, "fface227188287f1"),
-    "window": (1047, "90efe3a79e44b758"),
-}
 SUITES = {
     "ulp-table": (127, "44543aa4f405927a"),
     "quick": (411, "10ccc7efd2418854"),
-    "exhaustive": (7680, "c81619dec24fb8b8"),
 }
 
 
@@ -54,20 +26,20 @@ def fingerprint(cases):
     return len(lines), hashlib.sha256("\n".join(lines).encode()).hexdigest()[:16]
 
 
-@pytest.mark.parametrize("name", FAMILIES)
-def test_a_family_keeps_its_ids_and_inputs(name):
-    cases = select(built_in("standard").cases, [f"*/*/{name}*"])
-    assert {family(case) for case in cases} == {name}
-    count, digest = fingerprint(cases)
-    assert (count, digest) == FAMILIES[name], f'"{name}": ({count}, "{digest}"),'
+def test_no_case_has_changed_or_gone_and_every_case_is_pinned():
+    now, then = pins.current(), pins.recorded()
+    assert sorted(then - now)[:10] == [], pins.__doc__
+    assert sorted(now - then)[:10] == [], pins.__doc__
 
 
-def test_every_family_is_pinned():
-    assert {family(case) for case in built_in("standard").cases} == set(FAMILIES)
+def test_a_family_is_selected_by_its_name():
+    cases = built_in("standard").cases
+    for name in set(map(family, cases)):
+        assert set(map(family, select(cases, [f"*/*/{name}*"]))) == {name}
 
 
 @pytest.mark.parametrize("name", SUITES)
-def test_each_other_suite_keeps_its_cases(name):
+def test_each_smaller_suite_keeps_its_cases(name):
     assert fingerprint(built_in(name).cases) == SUITES[name]
 
 

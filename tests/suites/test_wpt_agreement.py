@@ -11,14 +11,13 @@ from opfarm_suites.operators import OPERATORS
 from opfarm_suites.reference import evaluate, expect
 from opfarm_suites.resolve import resolve
 from tests.suites.calls import outside, ulps
-from tests.support.needs import outside_data
 
 OFF_IN_WPT = "subgraph/batchNormalization options.axis=0 + gelu"
 
 
 @pytest.fixture(scope="module")
-def cases():
-    return {case.id: (case, resolve(case)) for case in load(outside_data("wpt-webnn")).cases}
+def cases(wpt_data):
+    return {case.id: (case, resolve(case)) for case in load(wpt_data).cases}
 
 
 def test_every_operator_has_a_case(cases):

@@ -27,5 +27,5 @@ def outside_data(name):
     """Public test data that is not ours to commit. OPFARM_TEST_DATA names its folder."""
     path = Path(os.environ.get("OPFARM_TEST_DATA", ROOT.parent / "shared" / "data")) / name
     if not path.exists():
-        pytest.skip(f"the outside test data {name} is absent")
+        lacks(f"the test data {name}, in the folder that OPFARM_TEST_DATA names")
     return path

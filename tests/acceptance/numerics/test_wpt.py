@@ -10,11 +10,10 @@ from opfarm_worker.backends import numpy, wasmtime
 from opfarm_worker.references import Prepared
 from tests.acceptance.numerics.judging import open_session, run
 from tests.suites.test_wpt_agreement import OFF_IN_WPT
-from tests.support.needs import outside_data
 
 
-def test_suite_check_agrees_with_all_but_the_case_that_mpmath_refutes(opfarm):
-    result = opfarm("suite", "check", str(outside_data("wpt-webnn")), status=1)
+def test_suite_check_agrees_with_all_but_the_case_that_mpmath_refutes(opfarm, wpt_data):
+    result = opfarm("suite", "check", str(wpt_data), status=1)
     lines = result.stdout.splitlines()
     agree, disagree, skipped = map(
         int, re.fullmatch(r"(\d+) agree, (\d+) disagree, (\d+) skipped", lines[-1]).groups()
@@ -22,13 +21,13 @@ def test_suite_check_agrees_with_all_but_the_case_that_mpmath_refutes(opfarm):
     assert agree > 2400
     assert disagree == 1
     assert sum(OFF_IN_WPT in line for line in lines) == 1
-    reasons = [case.reason for case in load(outside_data("wpt-webnn")).skipped]
+    reasons = [case.reason for case in load(wpt_data).skipped]
     assert len(reasons) == skipped
     assert all("int4" in reason for reason in reasons)
 
 
-def test_wasmtime_and_numpy_pass_99_percent_and_the_rest_is_within_the_default_allowance():
-    cases = load(outside_data("wpt-webnn")).cases
+def test_wasmtime_and_numpy_pass_99_percent_and_the_rest_is_within_the_default_allowance(wpt_data):
+    cases = load(wpt_data).cases
     failures = {"wasmtime": [], "numpy": []}
     with closing(open_session(wasmtime.BACKEND, "simd")) as control:
         sessions = {"wasmtime": control, "numpy": open_session(numpy.BACKEND)}

@@ -15,7 +15,6 @@ from opfarm_suites.files import assembly, wpt
 from opfarm_suites.recipes import Values
 from opfarm_suites.tensor import DType
 from tests.suites.files.samples import load_tests, load_text, tensor, unary
-from tests.support.needs import outside_data
 
 GRAPH = {
     "name": "gemm [then] clamp",
@@ -231,8 +230,8 @@ def test_awkward_cases_load_back_from_a_dump(tmp_path):
     )
 
 
-def test_the_web_platform_tests_load_and_dump(tmp_path):
-    suite = files.load(outside_data("wpt-webnn"))
+def test_the_web_platform_tests_load_and_dump(tmp_path, wpt_data):
+    suite = files.load(wpt_data)
     assert (len(suite.cases), len(suite.skipped), len({case.operator for case in suite.cases})) == (
         2454,
         28,

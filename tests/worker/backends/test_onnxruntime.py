@@ -12,7 +12,6 @@ from opfarm_suites.resolve import resolve
 from opfarm_worker.backend import Float16Mode, Setup, Unavailable, Unsupported
 from opfarm_worker.backends import onnxruntime as backend
 from opfarm_worker.backends.onnxruntime import BACKEND, providers, wheels
-from tests.support import needs
 from tests.support.wheels import installed
 from tests.worker.lowering.checked import case_of
 
@@ -160,8 +159,8 @@ def test_the_tail_of_sigmoid_is_found(opfarm):
     assert worst["actual"] == 0 < 1e-9 < worst["expected"]
 
 
-def test_the_web_platform_tests(opfarm):
-    opfarm("run", "--no-confirm", "--suite", needs.outside_data("wpt-webnn"), "--backend", "onnxruntime:cpu")
+def test_the_web_platform_tests(opfarm, wpt_data):
+    opfarm("run", "--no-confirm", "--suite", wpt_data, "--backend", "onnxruntime:cpu")
     results = opfarm.report()["results"]
     supported = [result for result in results if result["status"] != "unsupported"]
     passed = [result for result in supported if result["status"] == "pass"]

@@ -18,7 +18,6 @@ from opfarm_suites.tensor import DType
 from opfarm_worker.backend import Float16Mode
 from opfarm_worker.lowering import windows
 from opfarm_worker.lowering.graph import LOWERINGS
-from tests.support.needs import outside_data
 from tests.worker.lowering.checked import case_of, run
 
 
@@ -77,8 +76,8 @@ def test_windows_agree_when_cut_into_slabs(generator, monkeypatch):
         assert passes(expected(case), run(case)), case.id
 
 
-def test_it_passes_the_web_platform_tests():
-    suite = files.load(outside_data("wpt-webnn"))
+def test_it_passes_the_web_platform_tests(wpt_data):
+    suite = files.load(wpt_data)
     budgeted = [case for case in suite.cases if case.tolerance and case.size < 10**6]
     assert len(budgeted) > 2400
     failed = [case.id for case in budgeted if not passes(expected(case), run(case), Allowance.CASE)]

@@ -86,11 +86,10 @@ def test_what_the_oldest_version_lacks_is_unsupported_and_goes_to_no_other_backe
     }
 
 
-def test_the_web_platform_tests(opfarm):
-    suite = needs.outside_data("wpt-webnn")
+def test_the_web_platform_tests(opfarm, wpt_data):
     needs.program("npm", package="npm")
     opfarm.env |= browsers.chromium()
-    opfarm("run", "--suite", suite, "--backend", "tfjs:cpu", "--no-confirm")
+    opfarm("run", "--suite", wpt_data, "--backend", "tfjs:cpu", "--no-confirm")
     supported = [result for result in opfarm.report()["results"] if result["status"] != "unsupported"]
     assert len({result["operator"] for result in supported} & set(OPERATORS)) >= 80
     assert len(supported) >= 1243

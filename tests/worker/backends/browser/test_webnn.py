@@ -5,7 +5,7 @@ from opfarm_suites.operators import OPERATORS
 from opfarm_suites.resolve import resolve_steps
 from opfarm_suites.tensor import TensorType
 from opfarm_worker.translation.webnn import arguments, translate
-from tests.support import browsers, needs
+from tests.support import browsers
 
 X = TensorType(dtype="float32", shape=(1, 1, 4, 4))
 
@@ -45,10 +45,9 @@ def test_resampling_by_scales_leaves_the_sizes_to_the_browser():
         assert translate(resolve_steps({"x": X}, [step], ["y"]))["calls"][0]["options"].get("sizes") == sizes
 
 
-def test_the_web_platform_tests(opfarm):
-    suite = needs.outside_data("wpt-webnn")
+def test_the_web_platform_tests(opfarm, wpt_data):
     opfarm.env |= browsers.chromium_with_webnn()
-    opfarm("run", "--suite", suite, "--backend", "webnn", "--no-confirm")
+    opfarm("run", "--suite", wpt_data, "--backend", "webnn", "--no-confirm")
     report = opfarm.report()
     # This build takes the CPU when asked for a GPU or an NPU, and so those are no targets.
     assert [target["dimensions"]["variant"] for target in report["targets"]] == ["cpu"]
