@@ -14,10 +14,10 @@ import psutil
 
 from opfarm_orchestrator.access import logins
 from opfarm_orchestrator.access.records import InviteRequest, SavedLogin
-from opfarm_orchestrator.background import COMMAND
+from opfarm_orchestrator.farm.remote import RemoteFarm
+from opfarm_orchestrator.joining.background import COMMAND
 from opfarm_orchestrator.protocol import RunRequest, WorkerState
-from opfarm_orchestrator.remote import RemoteFarm
-from opfarm_results.records import RunState
+from opfarm_results.records.records import RunState
 
 CAN_PIN = hasattr(psutil.Process, "cpu_affinity")
 """macOS cannot."""

@@ -33,11 +33,11 @@ from opfarm_orchestrator.access.codes import Code
 from opfarm_orchestrator.capacity import raise_open_file_limit
 from opfarm_orchestrator.planning.shards import MAX_CASES
 from opfarm_orchestrator.protocol import Launch, RunRequest, SuiteSource
-from opfarm_results.records import Batch, RunState
+from opfarm_results.records.records import Batch, RunState
 from opfarm_results.store import Store
-from opfarm_suites import packing
-from opfarm_worker.survey import survey
-from opfarm_worker.trust import client_context
+from opfarm_suites.cases import packing
+from opfarm_worker.link.trust import client_context
+from opfarm_worker.service.survey import survey
 
 JOBS = 5
 OFFERED = 21_000

@@ -21,9 +21,9 @@ from playwright.sync_api import sync_playwright
 from benchmarks.large_runs import enlarge
 from opfarm_orchestrator.home import find_home
 from opfarm_results import reports
-from opfarm_results.matrix import Matrix
-from opfarm_results.measurement import Element, Scalar
-from opfarm_results.records import Result
+from opfarm_results.matrix.matrix import Matrix
+from opfarm_results.records.measurement import Element, Scalar
+from opfarm_results.records.records import Result
 from opfarm_results.reports.formats import Format
 from opfarm_results.store import Store
 

@@ -5,14 +5,14 @@ from collections.abc import Callable, Sequence
 from contextlib import closing
 from pathlib import Path
 
-from opfarm_orchestrator.local import LocalFarm
+from opfarm_orchestrator.farm.local import LocalFarm
 from opfarm_orchestrator.planning.shards import MAX_CASES, MAX_ELEMENTS
 from opfarm_orchestrator.protocol import RunRequest, SuiteSource
-from opfarm_results.records import Batch, Result, Run, RunState, Target
+from opfarm_results.records.records import Batch, Result, Run, RunState, Target
 from opfarm_results.store import Store
-from opfarm_suites import packing
-from opfarm_suites.case import Case
-from opfarm_suites.catalog import built_in
+from opfarm_suites.cases import packing
+from opfarm_suites.cases.case import Case
+from opfarm_suites.generators.catalog import built_in
 
 ROW_COPIES = 5
 """Each row also appears under further names, as a large suite has more rows."""

@@ -36,7 +36,7 @@ def store_runs(home: Path) -> list[str]:
 
 def time_matrix(home: Path, run_id: str, targets: int) -> float:
     from opfarm_results import reports
-    from opfarm_results.matrix import Matrix
+    from opfarm_results.matrix.matrix import Matrix
     from opfarm_results.reports.formats import Format
     from opfarm_results.store import Store
 

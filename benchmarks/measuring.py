@@ -10,14 +10,14 @@ import numpy as np
 import xxhash
 
 from benchmarks.figures import Figure
-from opfarm_results.measure import measure
-from opfarm_results.measurement import Measurement
-from opfarm_suites.case import Case, Tensor
-from opfarm_suites.expected import Expected
+from opfarm_results.measuring.measure import measure
+from opfarm_results.records.measurement import Measurement
+from opfarm_suites.cases.case import Case, Tensor
+from opfarm_suites.cases.recipes import Uniform
 from opfarm_suites.graph import Step
-from opfarm_suites.recipes import Uniform
-from opfarm_suites.reference import expect
-from opfarm_suites.resolve import resolve
+from opfarm_suites.operators.resolve import resolve
+from opfarm_suites.reference.expected import Expected
+from opfarm_suites.reference.reference import expect
 from opfarm_suites.tensor import Array, DType
 
 T = TypeVar("T")

@@ -18,17 +18,17 @@ from benchmarks.farm import served_farm
 from benchmarks.figures import Figure
 from opfarm_orchestrator.planning.shards import cut
 from opfarm_orchestrator.protocol import ReportRequest, RunRequest, SuiteSource
-from opfarm_results.measure import measure
-from opfarm_results.measurement import Measurement
-from opfarm_results.records import Outcome
-from opfarm_suites.case import Case
-from opfarm_suites.catalog import built_in
-from opfarm_suites.reference import expect
-from opfarm_suites.resolve import resolve
-from opfarm_suites.suite import select
+from opfarm_results.measuring.measure import measure
+from opfarm_results.records.measurement import Measurement
+from opfarm_results.records.records import Outcome
+from opfarm_suites.cases.case import Case
+from opfarm_suites.cases.suite import select
+from opfarm_suites.generators.catalog import built_in
+from opfarm_suites.operators.resolve import resolve
+from opfarm_suites.reference.reference import expect
 from opfarm_worker.backend import Setup
-from opfarm_worker.frames import Compute, Frame, Open, Reset, Survey
-from opfarm_worker.supervisor import Child
+from opfarm_worker.process.frames import Compute, Frame, Open, Reset, Survey
+from opfarm_worker.process.supervisor import Child
 
 BACKEND = "numpy"
 _TIMEOUT = 120

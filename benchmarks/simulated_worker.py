@@ -21,11 +21,13 @@ from urllib.parse import urlsplit
 from opfarm_orchestrator.access.codes import Code
 from opfarm_orchestrator.access.records import Admission, Application
 from opfarm_orchestrator.access.roster import broker_password
-from opfarm_results.records import Batch
-from opfarm_suites import packing
-from opfarm_worker.https import API, KEEP_ALIVE_SECONDS, TURN_SECONDS
-from opfarm_worker.inventory import Inventory
-from opfarm_worker.messages import (
+from opfarm_results.records.records import Batch
+from opfarm_suites.cases import packing
+from opfarm_worker.link.https import API, KEEP_ALIVE_SECONDS, TURN_SECONDS
+from opfarm_worker.link.transport import BrokerAccess, queue_name
+from opfarm_worker.link.transport.access import PRIORITY_SEPARATOR
+from opfarm_worker.protocol.inventory import Inventory
+from opfarm_worker.protocol.messages import (
     HEARTBEAT_SECONDS,
     PROTOCOL,
     PROTOCOL_HEADER,
@@ -35,9 +37,7 @@ from opfarm_worker.messages import (
     Orders,
     Ticket,
 )
-from opfarm_worker.transport import BrokerAccess, queue_name
-from opfarm_worker.transport.access import PRIORITY_SEPARATOR
-from opfarm_worker.uplink import Refused
+from opfarm_worker.protocol.uplink import Refused
 
 _PRIORITIES = ("", *(f"{PRIORITY_SEPARATOR}{step}" for step in (3, 6, 9)))
 """Kombu pops from a key for each."""

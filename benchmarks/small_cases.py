@@ -25,13 +25,13 @@ from onnx.backend.test.case.test_case import TestCase
 from benchmarks.farm import ServedFarm, served_farm
 from benchmarks.figures import Figure
 from opfarm_orchestrator.protocol import ReportRequest, RunRequest, SuiteSource
-from opfarm_results.records import Status
-from opfarm_results.statuses import STATUSES
-from opfarm_suites.case import Case
-from opfarm_suites.catalog import built_in
-from opfarm_suites.packing import pack
-from opfarm_suites.reference import evaluate
-from opfarm_suites.resolve import resolve
+from opfarm_results.records.records import Status
+from opfarm_results.records.statuses import STATUSES
+from opfarm_suites.cases.case import Case
+from opfarm_suites.cases.packing import pack
+from opfarm_suites.generators.catalog import built_in
+from opfarm_suites.operators.resolve import resolve
+from opfarm_suites.reference.reference import evaluate
 from opfarm_worker.backend import Unsupported
 from opfarm_worker.translation.onnx.model import translate
 

@@ -52,7 +52,7 @@ jobs:
       - run: >-
           pytest -n auto --dist loadfile
           tests/suites tests/results --ignore tests/results/web
-          tests/worker/machine tests/worker/lowering tests/worker/translation tests/worker/transport
+          tests/worker/machine tests/worker/lowering tests/worker/translation tests/worker/link/transport
           tests/worker/test_*.py
           tests/orchestrator/planning tests/orchestrator/coordination tests/orchestrator/test_*.py
         env:

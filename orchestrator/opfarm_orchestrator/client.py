@@ -7,10 +7,10 @@ from contextlib import contextmanager
 from os import PathLike, fspath
 from typing import TypeAlias
 
-from opfarm_orchestrator import connect as farms
-from opfarm_orchestrator.farm import Farm
-from opfarm_orchestrator.sources import report_request, run_request
-from opfarm_results.records import Finding, RunState, Status
+from opfarm_orchestrator.farm import connect as farms
+from opfarm_orchestrator.farm.farm import Farm
+from opfarm_orchestrator.farm.sources import report_request, run_request
+from opfarm_results.records.records import Finding, RunState, Status
 from opfarm_results.reports.formats import Format
 from opfarm_results.reports.schema import Report
 from opfarm_suites.errors import BadInput, OpfarmError, unknown

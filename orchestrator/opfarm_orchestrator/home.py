@@ -9,8 +9,8 @@ from urllib.parse import quote
 from filelock import FileLock, Timeout
 
 from opfarm_suites.errors import BadInput
-from opfarm_worker.environment import setting
-from opfarm_worker.home import home_path
+from opfarm_worker.machine.environment import setting
+from opfarm_worker.machine.home import home_path
 
 
 def find_home() -> Path:

@@ -6,13 +6,13 @@ from typing import Annotated, TypeVar
 
 from pydantic import Field, ValidationError
 
-from opfarm_results.records import MAX_SAMPLE, RunState, Target
+from opfarm_results.records.records import MAX_SAMPLE, RunState, Target
 from opfarm_results.reports.formats import Format
 from opfarm_suites.errors import BadInput
 from opfarm_suites.record import Record
-from opfarm_worker.inventory import Offer
-from opfarm_worker.kernel_rules import MAX_KERNEL_BYTES
-from opfarm_worker.messages import Quarantine
+from opfarm_worker.protocol.inventory import Offer
+from opfarm_worker.protocol.kernel_rules import MAX_KERNEL_BYTES
+from opfarm_worker.protocol.messages import Quarantine
 
 R = TypeVar("R", bound=Record)
 

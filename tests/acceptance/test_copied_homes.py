@@ -9,13 +9,13 @@ from contextlib import closing
 
 import pytest
 
-from opfarm_orchestrator.enrollment import enrolled
-from opfarm_results.records import Batch
-from opfarm_worker.claims import Claims, Copied
-from opfarm_worker.https import HttpsUplink
+from opfarm_orchestrator.joining.enrollment import enrolled
+from opfarm_results.records.records import Batch
+from opfarm_worker.link.claims import Claims, Copied
+from opfarm_worker.link.https import HttpsUplink
 from opfarm_worker.machine.probe import file_text
-from opfarm_worker.messages import Heartbeat
-from opfarm_worker.uplink import Unreachable
+from opfarm_worker.protocol.messages import Heartbeat
+from opfarm_worker.protocol.uplink import Unreachable
 from tests.acceptance.test_farm_faults import assert_whole, in_mid_run
 from tests.support.farms import Farm
 from tests.support.homes import eventually

@@ -1,13 +1,13 @@
 import json
 
-from opfarm_orchestrator.local import LocalFarm
+from opfarm_orchestrator.farm.local import LocalFarm
 from opfarm_orchestrator.protocol import RunRequest, SuiteSource
 from opfarm_results.store import Store
-from opfarm_suites.case import Piece, Tensor
-from opfarm_suites.catalog import built_in
-from opfarm_suites.packing import pack
-from opfarm_suites.recipes import Bits
-from opfarm_suites.suite import select
+from opfarm_suites.cases.case import Piece, Tensor
+from opfarm_suites.cases.packing import pack
+from opfarm_suites.cases.recipes import Bits
+from opfarm_suites.cases.suite import select
+from opfarm_suites.generators.catalog import built_in
 from tests.support.homes import eventually, is_gone
 
 # One step off, at the one input 0x3f9d70a4.
@@ -52,7 +52,8 @@ def test_a_run_that_is_killed_halfway_and_resumed_gives_what_an_unbroken_one_doe
     for name, value in opfarm.env.items():
         monkeypatch.setenv(name, value)
     monkeypatch.syspath_prepend(opfarm.plugins)
-    monkeypatch.setattr("opfarm_orchestrator.direct.forecast", lambda *_: None)  # whose sample would wait too
+    # The forecast's sample would wait too.
+    monkeypatch.setattr("opfarm_orchestrator.farm.direct.forecast", lambda *_: None)
     opfarm.path.mkdir()
     runs = []
     for _ in range(2):  # Neither can end, since the backend waits at `abs`.

@@ -11,7 +11,7 @@ import pytest
 
 from opfarm_orchestrator import limits
 from opfarm_orchestrator.access.codes import Code
-from opfarm_worker.trust import client_context
+from opfarm_worker.link.trust import client_context
 from tests.support.farms import Farm, free_port
 
 

@@ -10,9 +10,9 @@ import time
 import pytest
 
 from opfarm_orchestrator.coordination.fleet import OFFLINE_SECONDS
-from opfarm_results.encoding import pack_batch
-from opfarm_results.records import Batch, Result
+from opfarm_results.records.records import Batch, Result
 from opfarm_results.store import Store
+from opfarm_results.store.encoding import pack_batch
 from tests.support.farms import Farm
 from tests.support.homes import eventually
 from tests.support.needs import lacks, program

@@ -6,9 +6,9 @@ from contextlib import closing
 import pytest
 
 from opfarm_orchestrator.access.logins import current_login
+from opfarm_orchestrator.farm.remote import RemoteFarm
 from opfarm_orchestrator.libraries.catalog import NotInVersion
 from opfarm_orchestrator.protocol import RunRequest
-from opfarm_orchestrator.remote import RemoteFarm
 from tests.support import browsers, needs
 from tests.support.farms import Farm
 from tests.support.homes import LIBRARY_CACHE

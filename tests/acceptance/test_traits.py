@@ -3,9 +3,9 @@ import json
 import re
 from contextlib import closing
 
-from opfarm_results import bundle, reports
-from opfarm_results.matrix import Matrix
-from opfarm_results.store import Store
+from opfarm_results import reports
+from opfarm_results.matrix.matrix import Matrix
+from opfarm_results.store import Store, bundle
 from tests.support.homes import install_plugin
 
 SUITE = """

@@ -9,15 +9,16 @@ from opfarm_orchestrator.guests.lobby import MAX_GUESTS
 from opfarm_orchestrator.libraries import contents
 from opfarm_orchestrator.protocol import RunRequest
 from opfarm_orchestrator.triage.repro import page
-from opfarm_results import bundle, matrix
 from opfarm_results.analysis.expectations import MAX_ENTRIES
-from opfarm_results.profile import MAX_RULES
+from opfarm_results.judging.profile import MAX_RULES
+from opfarm_results.matrix import matrix
+from opfarm_results.store import bundle
 from opfarm_suites import tensor
 from opfarm_suites.files import assembly, decoding, sweeps
 from opfarm_worker.backends.wasmtime.user_kernel import MAX_MEMORY_BYTES
-from opfarm_worker.inventory import Inventory
-from opfarm_worker.kernel_rules import MAX_KERNEL_BYTES
-from opfarm_worker.messages import MAX_SLOTS
+from opfarm_worker.protocol.inventory import Inventory
+from opfarm_worker.protocol.kernel_rules import MAX_KERNEL_BYTES
+from opfarm_worker.protocol.messages import MAX_SLOTS
 from tests.docs.manual import PAGES
 
 UNITS = {"": 1, "MiB": 2**20, "GiB": 2**30, "day": 86400}

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from opfarm_results.analysis.expectations import parse_expectations
-from opfarm_results.profile import load_profile
+from opfarm_results.judging.profile import load_profile
 from opfarm_suites import files
 from tests.docs.manual import PAGES
 from tests.support.command_line import commands, parse

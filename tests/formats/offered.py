@@ -17,12 +17,12 @@ from pydantic import BaseModel
 
 from opfarm_orchestrator import cli, client
 from opfarm_orchestrator.addresses import Address
-from opfarm_orchestrator.api.app import create_app
-from opfarm_orchestrator.server import Settings, started
-from opfarm_results.profile import BUILT_IN
-from opfarm_results.records import Batch
+from opfarm_orchestrator.serving.api.app import create_app
+from opfarm_orchestrator.serving.server import Settings, started
+from opfarm_results.judging.profile import BUILT_IN
+from opfarm_results.records.records import Batch
 from opfarm_results.reports.formats import Format
-from opfarm_suites.catalog import DESCRIPTIONS
+from opfarm_suites.generators.catalog import DESCRIPTIONS
 from opfarm_worker import backend
 
 SNAPSHOT = Path(__file__).with_name("offered.txt")

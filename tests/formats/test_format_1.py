@@ -17,14 +17,14 @@ from opfarm_orchestrator.access.records import SavedLogin, SavedWorker
 from opfarm_orchestrator.access.roster import Roster
 from opfarm_results import reports
 from opfarm_results.analysis.expectations import gate, parse_expectations
-from opfarm_results.bundle import import_bundle
-from opfarm_results.matrix import Matrix
-from opfarm_results.profile import load_profile, parse_profile
-from opfarm_results.run_cases import RunCases
+from opfarm_results.judging.profile import load_profile, parse_profile
+from opfarm_results.matrix.matrix import Matrix
 from opfarm_results.store import Store
+from opfarm_results.store.bundle import import_bundle
+from opfarm_results.store.run_cases import RunCases
 from opfarm_suites import files
 from opfarm_suites.errors import OpfarmError
-from opfarm_worker.courier import Courier
+from opfarm_worker.link.spool import Courier
 from tests.support.homes import eventually
 
 RELEASED = Path(__file__).with_name("1")

@@ -4,7 +4,7 @@ import importlib
 import pkgutil
 import sys
 
-from opfarm_orchestrator.installer.wheel import PACKAGES
+from opfarm_orchestrator.joining.installer.wheel import PACKAGES
 
 for package in PACKAGES:
     for found in pkgutil.walk_packages(importlib.import_module(package).__path__, f"{package}."):

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from opfarm_results.measure import measure
-from opfarm_suites.expected import Allowance, Expected, Limit
+from opfarm_results.measuring.measure import measure
+from opfarm_suites.reference.expected import Allowance, Expected, Limit
 
 TINY = float(np.finfo(np.float32).smallest_normal)
 LARGEST = float(np.finfo(np.float32).max)

@@ -6,11 +6,11 @@ from itertools import count
 
 import numpy as np
 
-from opfarm_results.measurement import Deviation, Element, Measurement, Scalar, Tally, Usage
-from opfarm_results.records import Batch, Outcome, Result, Run, RunState, Target
-from opfarm_suites.case import Case, Tensor
-from opfarm_suites.expected import Allowance, Caveat
+from opfarm_results.records.measurement import Deviation, Element, Measurement, Scalar, Tally, Usage
+from opfarm_results.records.records import Batch, Outcome, Result, Run, RunState, Target
+from opfarm_suites.cases.case import Case, Tensor
 from opfarm_suites.graph import Step
+from opfarm_suites.reference.expected import Allowance, Caveat
 
 BUDGET = 10
 _serial = count()

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from opfarm_suites.case import Case, Tensor
-from opfarm_suites.expected import Allowance
+from opfarm_suites.cases.case import Case, Tensor
 from opfarm_suites.graph import Step
-from opfarm_suites.reference import expect
-from opfarm_suites.resolve import output_count, resolve
+from opfarm_suites.operators.resolve import output_count, resolve
+from opfarm_suites.reference.expected import Allowance
+from opfarm_suites.reference.reference import expect
 from opfarm_suites.tensor import DType
 
 PREVIOUS = object()

@@ -6,7 +6,7 @@ A case's inputs may change only with NUMERICS_VERSION. Delete its line first.
 
 from pathlib import Path
 
-from opfarm_suites.catalog import DESCRIPTIONS, built_in
+from opfarm_suites.generators.catalog import DESCRIPTIONS, built_in
 
 PINS = Path(__file__).with_name("pins.txt")
 

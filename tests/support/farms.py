@@ -8,7 +8,7 @@ from contextlib import closing, suppress
 import httpx
 
 from opfarm_orchestrator.access.records import SavedLogin, SavedWorker
-from opfarm_worker.trust import client_context
+from opfarm_worker.link.trust import client_context
 from tests.support.homes import eventually
 from tests.support.needs import program
 

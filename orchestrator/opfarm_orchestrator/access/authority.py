@@ -13,7 +13,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
 from opfarm_suites.errors import BadInput
-from opfarm_worker.private_files import write_private
+from opfarm_worker.machine.private_files import write_private
 
 # Apple refuses a server certificate that lasts over 825 days: https://support.apple.com/103769
 SERVER_LIFETIME = timedelta(days=820)

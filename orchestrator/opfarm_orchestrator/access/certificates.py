@@ -17,8 +17,8 @@ from filelock import FileLock
 
 from opfarm_orchestrator.access.authority import SERVER_LIFETIME, Authority, certificate_pem, key_pem
 from opfarm_suites.errors import BadInput
-from opfarm_worker.private_files import make_private_folder, write_private
-from opfarm_worker.trust import client_context, fingerprint
+from opfarm_worker.link.trust import client_context, fingerprint
+from opfarm_worker.machine.private_files import make_private_folder, write_private
 
 __all__ = ["Identity", "fingerprint", "operator_identity", "own_identity"]
 

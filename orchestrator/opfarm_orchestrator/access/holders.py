@@ -10,10 +10,10 @@ from importlib.resources import files
 
 from opfarm_orchestrator.access.records import Member
 from opfarm_orchestrator.coordination.fleet import OFFLINE_SECONDS
-from opfarm_results.database import Database, statements
+from opfarm_results.store.database import Database, statements
 from opfarm_suites.errors import OpfarmError
 from opfarm_suites.record import Record
-from opfarm_worker.claims import Claim, Ruling
+from opfarm_worker.link.claims import Claim, Ruling
 from opfarm_worker.machine.place import Place
 
 log = logging.getLogger(__name__)

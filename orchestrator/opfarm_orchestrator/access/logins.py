@@ -10,11 +10,11 @@ from pydantic import ValidationError
 from opfarm_orchestrator.access.codes import Code
 from opfarm_orchestrator.access.records import Health, Saved, SavedLogin
 from opfarm_suites.errors import BadInput
-from opfarm_worker.environment import setting
-from opfarm_worker.https import Login, cause_of
-from opfarm_worker.private_files import write_private
-from opfarm_worker.trust import fingerprint
-from opfarm_worker.uplink import Unreachable
+from opfarm_worker.link.https import Login, cause_of
+from opfarm_worker.link.trust import fingerprint
+from opfarm_worker.machine.environment import setting
+from opfarm_worker.machine.private_files import write_private
+from opfarm_worker.protocol.uplink import Unreachable
 
 S = TypeVar("S", bound=Saved)
 

@@ -7,9 +7,9 @@ from pydantic import AfterValidator, Field
 
 from opfarm_orchestrator.access.roles import Role
 from opfarm_suites.record import Record
-from opfarm_worker.https import Login
-from opfarm_worker.inventory import Inventory
-from opfarm_worker.transport import BrokerAccess
+from opfarm_worker.link.https import Login
+from opfarm_worker.link.transport import BrokerAccess
+from opfarm_worker.protocol.inventory import Inventory
 
 
 def _plain(name: str) -> str:

@@ -14,9 +14,9 @@ from sqlite3 import Connection
 from opfarm_orchestrator.access.records import Application, Member, OpenInvite
 from opfarm_orchestrator.access.roles import Role
 from opfarm_orchestrator.coordination.fleet import Presence
-from opfarm_results.database import Database, statements
+from opfarm_results.store.database import Database, statements
 from opfarm_suites.errors import BadInput, OpfarmError, unknown
-from opfarm_worker.inventory import Inventory
+from opfarm_worker.protocol.inventory import Inventory
 
 _SQL = statements(files(__package__) / "roster.sql")
 _ID_LENGTH = 12

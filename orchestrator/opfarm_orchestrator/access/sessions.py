@@ -6,7 +6,7 @@ from importlib.resources import files
 
 from opfarm_orchestrator.access.records import Member
 from opfarm_orchestrator.access.roster import Denied, Roster, digest
-from opfarm_results.database import statements
+from opfarm_results.store.database import statements
 
 SESSION_SECONDS = 30 * 86400
 LINK_SECONDS = 300

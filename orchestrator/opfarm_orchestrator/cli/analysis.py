@@ -36,10 +36,10 @@ def explain(
     local: options.Local = False,
 ) -> None:
     """Group failures by cause, with the dimensions that go with each."""
-    from opfarm_orchestrator.connect import connect
-    from opfarm_orchestrator.sources import report_request
+    from opfarm_orchestrator.farm.connect import connect
+    from opfarm_orchestrator.farm.sources import report_request
     from opfarm_results.analysis.explain import explain as causes_of
-    from opfarm_results.reports.wording import all_clear, title
+    from opfarm_results.wording.wording import all_clear, title
 
     with connect(local=local) as farm, farm.matrix(report_request(runs, profile, case, on)) as matrix:
         output.note(f"{title(matrix)}, of {farm.where}.")
@@ -68,9 +68,9 @@ def diff(
     local: options.Local = False,
 ) -> None:
     """Show regressions, fixes and drift between two runs. Exits with 1 on a regression, and 3 on a gap."""
-    from opfarm_orchestrator.connect import connect
+    from opfarm_orchestrator.farm.connect import connect
+    from opfarm_orchestrator.farm.sources import report_request
     from opfarm_orchestrator.protocol import ProfileSource
-    from opfarm_orchestrator.sources import report_request
     from opfarm_results.analysis.diff import Kind
     from opfarm_results.analysis.diff import diff as compare
 
@@ -111,8 +111,8 @@ def tolerances(
     local: options.Local = False,
 ) -> None:
     """Propose the least budgets that enough targets meet. There is one for each operator and type."""
-    from opfarm_orchestrator.connect import connect
-    from opfarm_orchestrator.sources import report_request
+    from opfarm_orchestrator.farm.connect import connect
+    from opfarm_orchestrator.farm.sources import report_request
     from opfarm_results.analysis.tolerances import propose
     from opfarm_results.analysis.tolerances_writer import (
         float16_gap,

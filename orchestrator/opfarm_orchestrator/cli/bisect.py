@@ -33,17 +33,17 @@ def bisect(
 
     It is the last line. Without --suite, a --case that quick lacks is looked for in standard.
     """
-    from opfarm_orchestrator.connect import connect
+    from opfarm_orchestrator.farm.connect import connect
+    from opfarm_orchestrator.farm.sources import profile_source, suite_sources
     from opfarm_orchestrator.libraries import supply, versions
     from opfarm_orchestrator.libraries.catalog import NotInVersion
     from opfarm_orchestrator.planning.cases import choose_cases
     from opfarm_orchestrator.planning.plan import profile_from
     from opfarm_orchestrator.protocol import RunRequest, SuiteSource, checked
-    from opfarm_orchestrator.sources import profile_source, suite_sources
     from opfarm_orchestrator.triage.outcomes import entries_of
     from opfarm_orchestrator.triage.versions import Verdicts, find_change, verdicts_of
-    from opfarm_results.evidence import detail
-    from opfarm_worker.spec import Spec
+    from opfarm_results.wording.evidence import detail
+    from opfarm_worker.protocol.spec import Spec
 
     if (spec := Spec.parse(backend)).version:
         raise BadInput(f"--from and --to give the versions. Name the backend {replace(spec, version=None)}.")

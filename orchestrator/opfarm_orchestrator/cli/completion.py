@@ -5,13 +5,13 @@ from pathlib import Path
 
 
 def suites(incomplete: str) -> list[str]:
-    from opfarm_suites.catalog import DESCRIPTIONS
+    from opfarm_suites.generators.catalog import DESCRIPTIONS
 
     return _or_files(DESCRIPTIONS, incomplete)
 
 
 def profiles(incomplete: str) -> list[str]:
-    from opfarm_results.profile import BUILT_IN
+    from opfarm_results.judging.profile import BUILT_IN
 
     return _or_files(BUILT_IN, incomplete)
 

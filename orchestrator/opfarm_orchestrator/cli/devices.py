@@ -14,7 +14,7 @@ app = typer.Typer()
 @app.command(epilog=example("opfarm devices"))
 def devices(json: options.Json = False, local: options.Local = False) -> None:
     """List targets with their dimensions. It also says what is not available, and why."""
-    from opfarm_orchestrator.connect import connect
+    from opfarm_orchestrator.farm.connect import connect
     from opfarm_orchestrator.protocol import WorkerState
 
     with connect(local=local) as farm:

@@ -10,7 +10,7 @@ from opfarm_orchestrator.cli.options import example
 from opfarm_results.text import plural, printable
 
 if TYPE_CHECKING:
-    from opfarm_orchestrator.farm import Farm
+    from opfarm_orchestrator.farm.farm import Farm
 
 app = typer.Typer()
 invite_app = typer.Typer(
@@ -34,12 +34,12 @@ WorkerName = Annotated[str, typer.Argument(metavar="WORKER", help="A name or an 
 
 def note_missing_login(farm: "Farm", *, local: bool) -> None:
     """Someone at a worker would expect to see the farm that it has joined."""
-    from opfarm_orchestrator.remote import RemoteFarm
+    from opfarm_orchestrator.farm.remote import RemoteFarm
 
     if local or isinstance(farm, RemoteFarm):
         return
-    from opfarm_orchestrator.enrollment import WORKER_FILE
     from opfarm_orchestrator.home import find_home
+    from opfarm_orchestrator.joining.enrollment import WORKER_FILE
 
     if (find_home() / WORKER_FILE).exists():
         output.note(
@@ -61,8 +61,8 @@ def invite(
     from opfarm_orchestrator.access.codes import Code
     from opfarm_orchestrator.access.records import InviteRequest
     from opfarm_orchestrator.addresses import Address
-    from opfarm_orchestrator.connect import connect_served
-    from opfarm_orchestrator.installer import paste_lines
+    from opfarm_orchestrator.farm.connect import connect_served
+    from opfarm_orchestrator.joining.installer import paste_lines
     from opfarm_orchestrator.protocol import checked
 
     request = checked(InviteRequest, role=role, uses=uses, seconds=durations.seconds(expires, "--expires"))
@@ -86,7 +86,7 @@ def invite(
 @invite_app.command("list", epilog=example("opfarm invite list"))
 def list_invites(json: options.Json = False) -> None:
     """List the invites that can still be used."""
-    from opfarm_orchestrator.connect import connect_served
+    from opfarm_orchestrator.farm.connect import connect_served
 
     with connect_served() as farm:
         invites = farm.invites()
@@ -106,7 +106,7 @@ def revoke_invite(
     """End an invite, at once. Those who came in by it stay."""
     from opfarm_orchestrator.access.codes import Code
     from opfarm_orchestrator.access.roster import invite_id
-    from opfarm_orchestrator.connect import connect_served
+    from opfarm_orchestrator.farm.connect import connect_served
 
     name = invite_id(Code.decode(invite, "invite").secret) if "opfarm-" in invite else invite.strip()
     with connect_served() as farm:
@@ -122,8 +122,8 @@ def login(
     name: options.Name = None,
 ) -> None:
     """Send this machine's commands to a farm."""
-    from opfarm_orchestrator.enrollment import log_in
     from opfarm_orchestrator.home import find_home
+    from opfarm_orchestrator.joining.enrollment import log_in
 
     member, url = log_in(find_home(), invite, name)
     output.note(f"Logged in to {url} as {member.name}, with the role {member.role}.")
@@ -143,7 +143,7 @@ def logout() -> None:
 @app.command("open", epilog=example("opfarm open"))
 def open_() -> None:
     """Print a link that logs one browser in to the farm, as you."""
-    from opfarm_orchestrator.connect import connect_served
+    from opfarm_orchestrator.farm.connect import connect_served
 
     with connect_served() as farm:
         link = farm.login_link()
@@ -157,7 +157,7 @@ def workers(context: typer.Context, json: options.Json = False, local: options.L
     """List workers, or drain, resume or remove one."""
     if context.invoked_subcommand:
         return
-    from opfarm_orchestrator.connect import connect
+    from opfarm_orchestrator.farm.connect import connect
     from opfarm_orchestrator.protocol import WorkerState
 
     with connect(local=local) as farm:
@@ -191,7 +191,7 @@ def workers(context: typer.Context, json: options.Json = False, local: options.L
 @workers_app.command(epilog=example("opfarm workers drain mac-mini"))
 def drain(worker: WorkerName) -> None:
     """Let a worker finish the jobs that it holds, and give it no more."""
-    from opfarm_orchestrator.connect import connect_served
+    from opfarm_orchestrator.farm.connect import connect_served
 
     with connect_served() as farm:
         farm.drain(worker, True)
@@ -201,7 +201,7 @@ def drain(worker: WorkerName) -> None:
 @workers_app.command(epilog=example("opfarm workers resume mac-mini"))
 def resume(worker: WorkerName) -> None:
     """Give a drained worker jobs again."""
-    from opfarm_orchestrator.connect import connect_served
+    from opfarm_orchestrator.farm.connect import connect_served
 
     with connect_served() as farm:
         farm.drain(worker, False)
@@ -211,7 +211,7 @@ def resume(worker: WorkerName) -> None:
 @workers_app.command(epilog=example("opfarm workers forget mac-mini"))
 def forget(worker: WorkerName) -> None:
     """Stop expecting the devices that a worker no longer finds."""
-    from opfarm_orchestrator.connect import connect_served
+    from opfarm_orchestrator.farm.connect import connect_served
 
     with connect_served() as farm:
         farm.forget_losses(worker)
@@ -221,7 +221,7 @@ def forget(worker: WorkerName) -> None:
 @workers_app.command(epilog=example("opfarm workers remove old-laptop"))
 def remove(worker: WorkerName) -> None:
     """Shut a worker out, at once. Its results stay."""
-    from opfarm_orchestrator.connect import connect_served
+    from opfarm_orchestrator.farm.connect import connect_served
 
     with connect_served() as farm:
         farm.remove(worker)
@@ -240,7 +240,7 @@ def create(
 ) -> None:
     """Print a value for OPFARM_TOKEN. It is shown only this once."""
     from opfarm_orchestrator.access.records import TokenRequest
-    from opfarm_orchestrator.connect import connect_served
+    from opfarm_orchestrator.farm.connect import connect_served
     from opfarm_orchestrator.protocol import checked
     from opfarm_suites.errors import unknown
 
@@ -253,7 +253,7 @@ def create(
 @token_app.command("list", epilog=example("opfarm token list"))
 def list_tokens(json: options.Json = False) -> None:
     """List tokens and logins."""
-    from opfarm_orchestrator.connect import connect_served
+    from opfarm_orchestrator.farm.connect import connect_served
 
     with connect_served() as farm:
         members = farm.tokens()
@@ -269,7 +269,7 @@ def revoke(
     name: Annotated[str, typer.Argument(metavar="NAME", help="As `opfarm token list` shows it.")],
 ) -> None:
     """End a token or a login, at once."""
-    from opfarm_orchestrator.connect import connect_served
+    from opfarm_orchestrator.farm.connect import connect_served
 
     with connect_served() as farm:
         farm.revoke(name)

@@ -10,15 +10,15 @@ from rich.progress import Progress as Bars
 
 from opfarm_orchestrator.cli import gate, output
 from opfarm_orchestrator.cli.exits import Exit, report_status
-from opfarm_orchestrator.farm import Farm
+from opfarm_orchestrator.farm.farm import Farm
+from opfarm_orchestrator.farm.local import LocalFarm
 from opfarm_orchestrator.home import find_home, page_of
-from opfarm_orchestrator.local import LocalFarm
 from opfarm_orchestrator.protocol import Progress, ReportRequest, WorkerProgress
 from opfarm_results.analysis.expectations import Expectations
-from opfarm_results.records import RunState
+from opfarm_results.records.records import RunState
 from opfarm_results.reports.formats import Format
 from opfarm_results.text import printable
-from opfarm_worker.uplink import Unreachable
+from opfarm_worker.protocol.uplink import Unreachable
 
 COORDINATOR_PATIENCE = 600.0
 """How long to wait for a coordinator that has stopped answering, such as through a restart."""

@@ -12,10 +12,10 @@ from opfarm_orchestrator.cli.options import example
 from opfarm_results.text import listed, plural, printable
 
 if TYPE_CHECKING:
-    from opfarm_orchestrator.farm import Farm
+    from opfarm_orchestrator.farm.farm import Farm
     from opfarm_orchestrator.protocol import ReportRequest
     from opfarm_results.analysis.expectations import Expectations
-    from opfarm_results.matrix import Matrix
+    from opfarm_results.matrix.matrix import Matrix
     from opfarm_suites.tensor import Array
 
 app = typer.Typer()
@@ -34,8 +34,8 @@ def expect(
     local: options.Local = False,
 ) -> None:
     """Write a run's failures down as expected. The file keeps its reasons and required targets."""
-    from opfarm_orchestrator.connect import connect
-    from opfarm_orchestrator.sources import report_request
+    from opfarm_orchestrator.farm.connect import connect
+    from opfarm_orchestrator.farm.sources import report_request
     from opfarm_results.analysis.expectations import unmet
     from opfarm_results.analysis.expectations_writer import dropped, write_expectations
 
@@ -100,7 +100,7 @@ def _print_results(
     matrix: "Matrix", where: "Array", unlike: Mapping[tuple[int, int], str], word: str
 ) -> None:
     """`where` is columns by cases."""
-    from opfarm_results.evidence import explain
+    from opfarm_results.wording.evidence import explain
 
     columns, cases = (indices.tolist() for indices in where.nonzero())
     for column, case in list(zip(columns, cases, strict=True))[:_SHOWN]:

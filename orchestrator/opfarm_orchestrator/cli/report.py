@@ -40,9 +40,9 @@ def report(
     local: options.Local = False,
 ) -> None:
     """Print or save the matrix of a run, or of several merged."""
-    from opfarm_orchestrator.connect import connect
+    from opfarm_orchestrator.farm.connect import connect
+    from opfarm_orchestrator.farm.sources import profile_source
     from opfarm_orchestrator.protocol import ReportRequest
-    from opfarm_orchestrator.sources import profile_source
 
     if by not in (None, "device"):
         raise unknown("--by", str(by), ["device"])
@@ -95,7 +95,7 @@ def import_(
     local: options.Local = False,
 ) -> None:
     """Take in runs from other machines, and print their ids."""
-    from opfarm_orchestrator.connect import connect
+    from opfarm_orchestrator.farm.connect import connect
 
     with connect(local=local) as farm:
         for path in bundles:

@@ -51,13 +51,13 @@ def run(
     local: options.Local = False,
 ) -> None:
     """Run suites, and print the conformance matrix."""
-    from opfarm_orchestrator.background import resume_in_background
     from opfarm_orchestrator.cli.follow import conclude, follow_own
-    from opfarm_orchestrator.connect import connect
+    from opfarm_orchestrator.farm.connect import connect
+    from opfarm_orchestrator.farm.local import LocalFarm
+    from opfarm_orchestrator.farm.sources import run_request
     from opfarm_orchestrator.home import find_home
-    from opfarm_orchestrator.local import LocalFarm
+    from opfarm_orchestrator.joining.background import resume_in_background
     from opfarm_orchestrator.planning.cases import choose_cases
-    from opfarm_orchestrator.sources import run_request
 
     _refuse_verdicts(detach and bool(check or expect))
     expected = gate.load(expect)
@@ -103,7 +103,7 @@ def wait(
 ) -> None:
     """Wait for a run, print its matrix, and exit with its status."""
     from opfarm_orchestrator.cli.follow import conclude, follow
-    from opfarm_orchestrator.connect import connect
+    from opfarm_orchestrator.farm.connect import connect
 
     expected = gate.load(expect)
     with connect(local=local, own_only=bool(check or expect)) as farm:
@@ -120,7 +120,7 @@ def wait(
 @app.command(epilog=example("opfarm cancel nightly"))
 def cancel(run: options.RunName = None, local: options.Local = False) -> None:
     """Stop a run. What it has measured is kept."""
-    from opfarm_orchestrator.connect import connect
+    from opfarm_orchestrator.farm.connect import connect
 
     with connect(local=local, own_only=True) as farm:
         run_id = farm.find(run).id
@@ -137,11 +137,11 @@ def resume(
     local: options.Local = False,
 ) -> None:
     """Run what a run still lacks: its `missing` and `error` results."""
-    from opfarm_orchestrator.background import resume_in_background
     from opfarm_orchestrator.cli.follow import conclude, follow_own
-    from opfarm_orchestrator.connect import connect
+    from opfarm_orchestrator.farm.connect import connect
+    from opfarm_orchestrator.farm.local import LocalFarm
     from opfarm_orchestrator.home import find_home
-    from opfarm_orchestrator.local import LocalFarm
+    from opfarm_orchestrator.joining.background import resume_in_background
 
     _refuse_verdicts(detach and bool(check or expect))
     expected = gate.load(expect)

@@ -19,7 +19,7 @@ app = typer.Typer()
 @app.command(epilog=example("opfarm runs"))
 def runs(json: options.Json = False, local: options.Local = False) -> None:
     """List runs, the latest first."""
-    from opfarm_orchestrator.connect import connect
+    from opfarm_orchestrator.farm.connect import connect
 
     with connect(local=local) as farm:
         found = farm.runs()
@@ -52,8 +52,8 @@ def prune(
     local: options.Local = False,
 ) -> None:
     """Delete runs for good, and print their ids. A run that is going is never deleted."""
-    from opfarm_orchestrator.connect import connect
-    from opfarm_results.records import RunState
+    from opfarm_orchestrator.farm.connect import connect
+    from opfarm_results.records.records import RunState
 
     if bool(names) == (older_than is not None or keep is not None):
         raise BadInput("either name the runs to delete, or choose them with --older-than or --keep")

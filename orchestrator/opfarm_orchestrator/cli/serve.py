@@ -45,11 +45,11 @@ def serve(
     """Start a farm's coordinator and its broker."""
     from opfarm_orchestrator import logs
     from opfarm_orchestrator.addresses import Address
-    from opfarm_orchestrator.background import working_beside
     from opfarm_orchestrator.home import find_home
-    from opfarm_orchestrator.server import Settings, started
+    from opfarm_orchestrator.joining.background import working_beside
+    from opfarm_orchestrator.serving.server import Settings, started
     from opfarm_suites.files.decoding import read_text
-    from opfarm_worker.environment import setting
+    from opfarm_worker.machine.environment import setting
 
     if not (broker or "").strip():
         setting("OPFARM_BROKER")  # The parser takes an empty variable for one that is not set.
@@ -109,8 +109,9 @@ def join(
     ] = False,
 ) -> None:
     """Enroll this machine in a farm, and work for it. Without --backend, it offers all that it can run."""
-    from opfarm_orchestrator import enrollment, logs
+    from opfarm_orchestrator import logs
     from opfarm_orchestrator.home import find_home, only_one
+    from opfarm_orchestrator.joining import enrollment
 
     logs.configure(service=True)
     home = find_home()
@@ -129,8 +130,9 @@ def join(
 @app.command(epilog=example("opfarm work"))
 def work() -> None:
     """Work for the farm that this machine has joined."""
-    from opfarm_orchestrator import enrollment, logs
+    from opfarm_orchestrator import logs
     from opfarm_orchestrator.home import find_home, only_one
+    from opfarm_orchestrator.joining import enrollment
 
     logs.configure(service=True)
     home = find_home()

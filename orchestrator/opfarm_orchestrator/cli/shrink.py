@@ -30,14 +30,14 @@ def shrink(
     local: options.Local = False,
 ) -> None:
     """Reduce a failure to a repro and a bug report. It runs on the device that showed it."""
-    from opfarm_orchestrator.connect import connect
+    from opfarm_orchestrator.coordination.trials import Unit
+    from opfarm_orchestrator.farm.connect import connect
     from opfarm_orchestrator.protocol import ReportRequest
     from opfarm_orchestrator.triage import shrink as shrinking
     from opfarm_orchestrator.triage.culprit import find_culprit
     from opfarm_orchestrator.triage.oracle import Oracle
     from opfarm_orchestrator.triage.repro import folder as contents
     from opfarm_orchestrator.triage.repro.rendering import call_of
-    from opfarm_orchestrator.triage.trials import Unit
 
     run = run or ("try" if case.startswith("try/") else None)
     seconds = durations.seconds(time_limit, "--time-limit")

@@ -20,7 +20,7 @@ app.add_typer(suite, name="suite")
 @suite.command("list", epilog=example("opfarm suite list"))
 def list_() -> None:
     """List the built-in suites."""
-    from opfarm_suites.catalog import DESCRIPTIONS
+    from opfarm_suites.generators.catalog import DESCRIPTIONS
 
     output.print_table(("SUITE", "HOLDS"), DESCRIPTIONS.items())
 
@@ -37,9 +37,9 @@ def show(
     json: options.Json = False,
 ) -> None:
     """List a suite's cases. As JSON, they are a file that --suite takes."""
-    from opfarm_orchestrator.sources import load_suite
+    from opfarm_orchestrator.farm.sources import load_suite
     from opfarm_suites import files
-    from opfarm_suites.suite import select
+    from opfarm_suites.cases.suite import select
 
     cases = load_suite(name).cases
     cases = select(cases, case) if case else cases
@@ -59,7 +59,7 @@ def check(
     paths: Annotated[list[Path], typer.Argument(metavar="FILE|DIR", help="TOML or JSON files, or folders.")],
 ) -> None:
     """Validate case files. Their expected outputs are held against the reference."""
-    from opfarm_results.check import check as check_suite
+    from opfarm_results.measuring.check import check as check_suite
     from opfarm_suites import files
 
     checks = [check_suite(files.load(path)) for path in paths]

@@ -16,9 +16,9 @@ from opfarm_results.text import plural, printable
 from opfarm_suites.errors import BadInput
 
 if TYPE_CHECKING:
-    from opfarm_results.matrix import Entry
-    from opfarm_results.profile import Profile
-    from opfarm_suites.case import Case
+    from opfarm_results.judging.profile import Profile
+    from opfarm_results.matrix.matrix import Entry
+    from opfarm_suites.cases.case import Case
 
 app = typer.Typer()
 
@@ -74,18 +74,18 @@ def try_(
     local: options.Local = False,
 ) -> None:
     """Run one operator on given values. Each answer stands beside the reference."""
-    from opfarm_orchestrator.connect import connect
+    from opfarm_orchestrator.farm.connect import connect
+    from opfarm_orchestrator.farm.sources import backend_sources, profile_source
     from opfarm_orchestrator.planning.plan import profile_from
     from opfarm_orchestrator.protocol import RunRequest, SuiteSource, checked
-    from opfarm_orchestrator.sources import backend_sources, profile_source
     from opfarm_orchestrator.triage.outcomes import entries_of
     from opfarm_orchestrator.triage.twins import with_twins
     from opfarm_orchestrator.triage.typed_case import typed_case
-    from opfarm_results.records import TYPED_SUITE, Status
-    from opfarm_results.statuses import FAILURES, OWED
+    from opfarm_results.records.records import TYPED_SUITE, Status
+    from opfarm_results.records.statuses import FAILURES, OWED
     from opfarm_suites import files
-    from opfarm_suites.packing import pack
-    from opfarm_suites.resolve import resolve
+    from opfarm_suites.cases.packing import pack
+    from opfarm_suites.operators.resolve import resolve
 
     case, notes = typed_case(operator, words or (), shape or (), dtype, save.stem if save else "try")
     cases = [member for unit in with_twins(case) for member in unit] if twins else [case]
@@ -164,8 +164,8 @@ def _show(case: "Case", entries: Sequence["Entry"], profile: "Profile") -> None:
 
 def _show_twins(entries: Sequence["Entry"], profile: "Profile") -> None:
     from opfarm_orchestrator.triage.side_by_side import grouped, verdict
-    from opfarm_results.records import Status
-    from opfarm_results.statuses import FAILURES
+    from opfarm_results.records.records import Status
+    from opfarm_results.records.statuses import FAILURES
 
     failures = [entry for entry in entries if entry.status in FAILURES]
     passed = sum(entry.status is Status.PASS for entry in entries)
@@ -183,8 +183,8 @@ def _paragraph(lead: str, text: str) -> None:
 
 
 def _export(cases: Sequence["Case"], backends: Sequence[str], path: Path) -> None:
+    from opfarm_orchestrator.farm.sources import backend_sources
     from opfarm_orchestrator.home import find_home
-    from opfarm_orchestrator.sources import backend_sources
     from opfarm_orchestrator.triage.reporter import page_targets
     from opfarm_orchestrator.triage.repro.page import probe_page
 

@@ -5,10 +5,10 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 
 from opfarm_orchestrator.coordination.schedule import Lease
-from opfarm_results.records import Run
-from opfarm_results.run_cases import RunCases
+from opfarm_results.records.records import Run
 from opfarm_results.store import Store
-from opfarm_worker.messages import Job
+from opfarm_results.store.run_cases import RunCases
+from opfarm_worker.protocol.messages import Job
 
 Senders = dict[tuple[str, str | None], str]
 """By a batch's `target` and `member`, the id of the one worker that may deliver it."""

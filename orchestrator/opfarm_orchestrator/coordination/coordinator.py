@@ -8,6 +8,7 @@ from contextlib import ExitStack
 from functools import partial
 
 from opfarm_orchestrator.coordination.active_run import ActiveRun, senders_of
+from opfarm_orchestrator.coordination.confirmer import Confirmer
 from opfarm_orchestrator.coordination.deadlines import Deadlines
 from opfarm_orchestrator.coordination.dispatch import REST_SECONDS, Dispatcher
 from opfarm_orchestrator.coordination.fleet import Obstacle, Presence
@@ -17,16 +18,15 @@ from opfarm_orchestrator.coordination.schedule import Schedule
 from opfarm_orchestrator.planning.plan import Plan
 from opfarm_orchestrator.planning.targets import Machine
 from opfarm_orchestrator.protocol import WorkerProgress, WorkerState, WorkerView
-from opfarm_orchestrator.triage.confirmer import Confirmer
-from opfarm_results.encoding import PackedBatch
-from opfarm_results.records import Batch, Run, RunState, Target
+from opfarm_results.records.records import Batch, Run, RunState, Target
 from opfarm_results.store import Store
+from opfarm_results.store.encoding import PackedBatch
 from opfarm_suites.errors import BadInput
-from opfarm_suites.expected import NUMERICS_VERSION
-from opfarm_worker.inventory import Inventory
-from opfarm_worker.messages import HEARTBEAT_SECONDS, Heartbeat, Orders
-from opfarm_worker.transport import Publisher
-from opfarm_worker.uplink import Dismissed, Refused
+from opfarm_suites.reference.expected import NUMERICS_VERSION
+from opfarm_worker.link.transport import Publisher
+from opfarm_worker.protocol.inventory import Inventory
+from opfarm_worker.protocol.messages import HEARTBEAT_SECONDS, Heartbeat, Orders
+from opfarm_worker.protocol.uplink import Dismissed, Refused
 
 log = logging.getLogger(__name__)
 

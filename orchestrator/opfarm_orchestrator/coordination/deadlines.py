@@ -8,9 +8,9 @@ from opfarm_orchestrator.coordination.dispatch import REST_SECONDS, Dispatcher
 from opfarm_orchestrator.coordination.fleet import Obstacle, Presence
 from opfarm_orchestrator.coordination.muster import muster
 from opfarm_orchestrator.coordination.schedule import Lane, Schedule
-from opfarm_results.records import Batch, Outcome, Result
+from opfarm_results.records.records import Batch, Outcome, Result
 from opfarm_results.store import Store
-from opfarm_worker.messages import HEARTBEAT_SECONDS, Ticket
+from opfarm_worker.protocol.messages import HEARTBEAT_SECONDS, Ticket
 
 log = logging.getLogger(__name__)
 

@@ -10,8 +10,8 @@ from itertools import islice
 from opfarm_orchestrator.coordination.active_run import ActiveRun
 from opfarm_orchestrator.coordination.fleet import Obstacle, Presence
 from opfarm_orchestrator.coordination.schedule import SPARE_JOBS, Lease, Schedule
-from opfarm_worker.messages import Message
-from opfarm_worker.transport import BrokerDown, Publisher
+from opfarm_worker.link.transport import BrokerDown, Publisher
+from opfarm_worker.protocol.messages import Message
 
 log = logging.getLogger(__name__)
 

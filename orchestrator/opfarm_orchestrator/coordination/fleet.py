@@ -6,9 +6,9 @@ from enum import StrEnum
 
 from opfarm_orchestrator.planning.targets import Machine
 from opfarm_orchestrator.protocol import WorkerState, WorkerView
-from opfarm_results.records import Target
-from opfarm_worker.inventory import OPFARM_VERSION, Inventory
-from opfarm_worker.messages import HEARTBEAT_SECONDS, Heartbeat, Quarantine, Ticket
+from opfarm_results.records.records import Target
+from opfarm_worker.protocol.inventory import OPFARM_VERSION, Inventory
+from opfarm_worker.protocol.messages import HEARTBEAT_SECONDS, Heartbeat, Quarantine, Ticket
 from opfarm_worker.registry import IN_BROWSER
 
 OFFLINE_SECONDS = 4 * HEARTBEAT_SECONDS

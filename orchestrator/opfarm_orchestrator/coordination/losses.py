@@ -1,7 +1,6 @@
 """Remembers the devices that a worker has lost, so that a GPU cannot drop out of later runs unseen."""
 
-from opfarm_worker.guests import GUEST
-from opfarm_worker.inventory import MAX_OFFERS, Inventory, Offer
+from opfarm_worker.protocol.inventory import GUEST, MAX_OFFERS, Inventory, Offer
 
 
 def with_losses(old: Inventory, new: Inventory) -> Inventory:

@@ -8,7 +8,7 @@ from opfarm_orchestrator.coordination.active_run import ActiveRun
 from opfarm_orchestrator.coordination.fleet import Obstacle, Presence
 from opfarm_orchestrator.coordination.schedule import Lane
 from opfarm_orchestrator.protocol import WorkerProgress
-from opfarm_results.records import Target
+from opfarm_results.records.records import Target
 
 _RANKS = {obstacle: rank for rank, obstacle in enumerate(Obstacle)}
 

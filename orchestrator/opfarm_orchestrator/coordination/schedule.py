@@ -11,9 +11,9 @@ from collections import Counter, OrderedDict, defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 
-from opfarm_results.encoding import PackedBatch
-from opfarm_results.records import Batch, Run, Target
-from opfarm_worker.messages import Ticket
+from opfarm_results.records.records import Batch, Run, Target
+from opfarm_results.store.encoding import PackedBatch
+from opfarm_worker.protocol.messages import Ticket
 
 ARRIVAL_SECONDS = 12.0
 """A job that no heartbeat has listed by then was lost on the way."""

@@ -16,10 +16,11 @@ from pydantic import Field
 from opfarm_results.text import printable
 from opfarm_suites.errors import OpfarmError
 from opfarm_suites.record import Record
-from opfarm_worker import guests
+from opfarm_worker.backends.browser import guests
 from opfarm_worker.backends.browser.facts import Facts
-from opfarm_worker.guests import GUEST, Guest, Showing
-from opfarm_worker.private_files import make_private_folder, write_private
+from opfarm_worker.backends.browser.guests import Guest, Showing
+from opfarm_worker.machine.private_files import make_private_folder, write_private
+from opfarm_worker.protocol.inventory import GUEST
 
 MAX_GUESTS = 16
 SILENCE_SECONDS = 15.0

@@ -14,7 +14,7 @@ from opfarm_orchestrator.libraries import contents, npm, versions
 from opfarm_orchestrator.libraries.catalog import Library
 from opfarm_orchestrator.libraries.contents import Files
 from opfarm_suites.errors import BadInput
-from opfarm_worker.private_files import write_private
+from opfarm_worker.machine.private_files import write_private
 
 SETTING = "OPFARM_LIBRARY_CACHE"
 

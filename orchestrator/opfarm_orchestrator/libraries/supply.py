@@ -9,8 +9,8 @@ from opfarm_orchestrator.libraries.cache import Cache
 from opfarm_orchestrator.libraries.catalog import BUILD, LIBRARIES, Library, NotInVersion, Part, library_of
 from opfarm_orchestrator.libraries.contents import Files
 from opfarm_suites.errors import BadInput, unknown
-from opfarm_worker.inventory import Attachment, Offer
-from opfarm_worker.spec import Spec
+from opfarm_worker.protocol.inventory import Attachment, Offer
+from opfarm_worker.protocol.spec import Spec
 
 _FLAG_VALUE = re.compile(r"true|false|-?[0-9]+(\.[0-9]+)?", re.IGNORECASE)
 

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from opfarm_orchestrator.planning.targets import Candidates, Machine
 from opfarm_orchestrator.protocol import RunRequest, WorkerState
-from opfarm_results.records import Target
-from opfarm_results.selectors import Selector, pick
+from opfarm_results.judging.selectors import Selector, pick
+from opfarm_results.records.records import Target
 from opfarm_results.text import listed
 from opfarm_suites.errors import BadInput
-from opfarm_worker.guests import GUEST
+from opfarm_worker.protocol.inventory import GUEST
 
 _MOST_NAMED = 10
 _AWAY = (WorkerState.OFFLINE, WorkerState.DRAINED)

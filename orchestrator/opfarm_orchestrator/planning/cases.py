@@ -7,12 +7,12 @@ from opfarm_orchestrator import limits
 from opfarm_orchestrator.planning.kernel_cases import require_callers
 from opfarm_orchestrator.protocol import KernelSource, RunRequest
 from opfarm_results.text import listed
-from opfarm_suites.case import Case
-from opfarm_suites.catalog import built_in
+from opfarm_suites.cases.case import Case
+from opfarm_suites.cases.packing import unpack
+from opfarm_suites.cases.suite import select
 from opfarm_suites.errors import BadInput
-from opfarm_suites.packing import unpack
-from opfarm_suites.resolve import resolve
-from opfarm_suites.suite import select
+from opfarm_suites.generators.catalog import built_in
+from opfarm_suites.operators.resolve import resolve
 
 _MOST_NAMED = 10
 

@@ -7,19 +7,19 @@ from dataclasses import dataclass
 from itertools import chain
 
 from opfarm_orchestrator.protocol import KernelSource, RunRequest
-from opfarm_results import float16
-from opfarm_results.records import Scope, Target
+from opfarm_results.records import float16
+from opfarm_results.records.records import Scope, Target
 from opfarm_results.text import listed, plural
-from opfarm_suites.case import Case
-from opfarm_suites.catalog import built_in
+from opfarm_suites.cases.case import Case
+from opfarm_suites.cases.suite import units
 from opfarm_suites.errors import BadInput
+from opfarm_suites.generators.catalog import built_in
 from opfarm_suites.graph import Graph
-from opfarm_suites.resolve import resolve
-from opfarm_suites.suite import units
+from opfarm_suites.operators.resolve import resolve
 from opfarm_worker.backend import Float16Mode
-from opfarm_worker.inventory import KERNEL
-from opfarm_worker.kernel_calls import why_unserved
-from opfarm_worker.kernel_rules import call_of
+from opfarm_worker.protocol.inventory import KERNEL
+from opfarm_worker.protocol.kernel_calls import why_unserved
+from opfarm_worker.protocol.kernel_rules import call_of
 
 _MOST_NAMED = 3
 

@@ -14,9 +14,9 @@ from opfarm_orchestrator.planning.shards import cut
 from opfarm_orchestrator.planning.targets import Machine, candidates, left_out
 from opfarm_orchestrator.planning.variations import require_kernels
 from opfarm_orchestrator.protocol import ProfileSource, RunRequest, WorkerState
-from opfarm_results.profile import BUILT_IN, Profile, load_profile, parse_profile
-from opfarm_results.records import Run
-from opfarm_suites.case import Case
+from opfarm_results.judging.profile import BUILT_IN, Profile, load_profile, parse_profile
+from opfarm_results.records.records import Run
+from opfarm_suites.cases.case import Case
 from opfarm_suites.errors import BadInput, unknown
 
 

@@ -6,10 +6,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from opfarm_results.records import POOL, Target
+from opfarm_results.records.records import POOL, Target
 from opfarm_results.text import listed
-from opfarm_worker.guests import GUEST
-from opfarm_worker.inventory import KERNEL, slug
+from opfarm_worker.protocol.inventory import GUEST, KERNEL, slug
 
 _MOST_NAMED = 4
 

@@ -4,8 +4,8 @@ import zlib
 from collections.abc import Sequence
 from itertools import groupby
 
-from opfarm_suites.case import Case
-from opfarm_suites.suite import units
+from opfarm_suites.cases.case import Case
+from opfarm_suites.cases.suite import units
 
 MIN_CASES = 40
 MAX_CASES = 200

@@ -8,11 +8,11 @@ from opfarm_orchestrator.libraries.catalog import LIBRARIES
 from opfarm_orchestrator.libraries.supply import NO_SUPPLIES, Supplies
 from opfarm_orchestrator.planning.variations import varied
 from opfarm_orchestrator.protocol import RunRequest
-from opfarm_results.records import Target
+from opfarm_results.records.records import Target
 from opfarm_suites.errors import BadInput, unknown
-from opfarm_worker.inventory import LIBRARY, Inventory
+from opfarm_worker.protocol.inventory import LIBRARY, Inventory
+from opfarm_worker.protocol.spec import Spec
 from opfarm_worker.registry import IN_BROWSER
-from opfarm_worker.spec import Spec
 
 _NO_BROWSER = f"Left out {', '.join(IN_BROWSER)}: backends in a browser run when --backend names them."
 

@@ -5,12 +5,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from opfarm_orchestrator.protocol import KernelSource, RunRequest
-from opfarm_results import float16
-from opfarm_results.records import Target
+from opfarm_results.records import float16
+from opfarm_results.records.records import Target
 from opfarm_suites.errors import BadInput
-from opfarm_worker.inventory import KERNEL, LIBRARY, Attachment, Inventory
-from opfarm_worker.kernel_rules import call_of, language_of
-from opfarm_worker.spec import Spec
+from opfarm_worker.protocol.inventory import KERNEL, LIBRARY, Attachment, Inventory
+from opfarm_worker.protocol.kernel_rules import call_of, language_of
+from opfarm_worker.protocol.spec import Spec
 
 _RUNS_ON = {"wgsl": "a wgpu adapter", "wasm": "wasmtime"}
 

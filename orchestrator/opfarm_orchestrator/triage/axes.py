@@ -12,13 +12,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from opfarm_orchestrator.triage.trials import Unit
-from opfarm_suites.case import Case, Tensor
+from opfarm_orchestrator.coordination.trials import Unit
+from opfarm_suites.cases.case import Case, Tensor
+from opfarm_suites.cases.recipes import Values
 from opfarm_suites.errors import BadInput
 from opfarm_suites.graph import Step
 from opfarm_suites.operators import OPERATORS
-from opfarm_suites.recipes import Values
-from opfarm_suites.resolve import resolve_steps
+from opfarm_suites.operators.resolve import resolve_steps
 from opfarm_suites.tensor import Shape, TensorType
 
 SMALL = 2**16

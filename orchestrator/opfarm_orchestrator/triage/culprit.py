@@ -4,19 +4,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from opfarm_orchestrator.triage.failures import history
-from opfarm_orchestrator.triage.trials import Unit
-from opfarm_results.headings import Column
-from opfarm_results.matrix import Entry, Matrix
-from opfarm_results.profile import Profile
-from opfarm_results.records import Run, Target
-from opfarm_results.run_cases import RunCases
-from opfarm_results.selectors import Selector
-from opfarm_results.statuses import FAILURES, among
+from opfarm_orchestrator.coordination.failures import history
+from opfarm_orchestrator.coordination.trials import Unit
+from opfarm_results.judging.profile import Profile
+from opfarm_results.judging.selectors import Selector
+from opfarm_results.matrix.columns import Column
+from opfarm_results.matrix.matrix import Entry, Matrix
+from opfarm_results.records.records import Run, Target
+from opfarm_results.records.statuses import FAILURES, among
+from opfarm_results.store.run_cases import RunCases
 from opfarm_results.text import plural
-from opfarm_suites.case import Case
+from opfarm_suites.cases.case import Case
 from opfarm_suites.errors import BadInput, unknown
-from opfarm_worker.inventory import LIBRARY
+from opfarm_worker.protocol.inventory import LIBRARY
 
 
 @dataclass(frozen=True)

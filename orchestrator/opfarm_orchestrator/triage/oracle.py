@@ -5,17 +5,17 @@ from collections.abc import Sequence
 from enum import IntEnum
 from itertools import chain, islice
 
-from opfarm_orchestrator.farm import Farm
+from opfarm_orchestrator.coordination.trials import Unit, as_job
+from opfarm_orchestrator.farm.farm import Farm
 from opfarm_orchestrator.protocol import TrialRequest
 from opfarm_orchestrator.triage.culprit import Culprit
 from opfarm_orchestrator.triage.outcomes import entries_of
-from opfarm_orchestrator.triage.trials import Unit, as_job
-from opfarm_results.evidence import blame
-from opfarm_results.matrix import Entry
-from opfarm_results.records import Status
-from opfarm_results.statuses import PRECEDENCE
+from opfarm_results.matrix.matrix import Entry
+from opfarm_results.records.records import Status
+from opfarm_results.records.statuses import PRECEDENCE
+from opfarm_results.wording.evidence import blame
+from opfarm_suites.cases.packing import pack
 from opfarm_suites.errors import OpfarmError
-from opfarm_suites.packing import pack
 
 
 class Isolation(IntEnum):

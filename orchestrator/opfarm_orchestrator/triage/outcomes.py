@@ -2,10 +2,10 @@
 
 import time
 
-from opfarm_orchestrator.farm import Farm
+from opfarm_orchestrator.farm.farm import Farm
 from opfarm_orchestrator.protocol import ReportRequest
-from opfarm_results.matrix import Entry
-from opfarm_results.records import RunState
+from opfarm_results.matrix.matrix import Entry
+from opfarm_results.records.records import RunState
 
 
 def entries_of(farm: Farm, run_id: str) -> list[list[Entry]]:

@@ -18,20 +18,19 @@ from opfarm_orchestrator.libraries.catalog import library_of
 from opfarm_orchestrator.planning.cases import uploaded
 from opfarm_orchestrator.protocol import BuildSource
 from opfarm_orchestrator.triage.repro.page import PageTarget, browser_backend
-from opfarm_results import bundle
-from opfarm_results.measure import measure
-from opfarm_results.records import PROBE_SUITE, Batch, Outcome, Result, Run, RunState, Target
-from opfarm_results.store import Store
-from opfarm_suites.case import Case
+from opfarm_results.measuring.measure import measure
+from opfarm_results.records.records import PROBE_SUITE, Batch, Outcome, Result, Run, RunState, Target
+from opfarm_results.store import Store, bundle
+from opfarm_suites.cases.case import Case
+from opfarm_suites.cases.packing import first_problem
 from opfarm_suites.errors import BadInput, unknown
-from opfarm_suites.packing import first_problem
 from opfarm_suites.record import Record
 from opfarm_worker.backend import Device, Unsupported
 from opfarm_worker.backends.browser import wire
 from opfarm_worker.backends.browser.facts import Facts
-from opfarm_worker.inventory import LIBRARY, Attachment, Inventory, Offer
-from opfarm_worker.references import Prepared
-from opfarm_worker.spec import Spec
+from opfarm_worker.jobs.references import Prepared
+from opfarm_worker.protocol.inventory import LIBRARY, Attachment, Inventory, Offer
+from opfarm_worker.protocol.spec import Spec
 
 USUAL_BACKENDS = ("tfjs", "webnn")
 _MAX_CASES = 100

@@ -8,16 +8,16 @@ from itertools import pairwise
 
 import numpy as np
 
+from opfarm_orchestrator.coordination.trials import Unit
 from opfarm_orchestrator.triage import simpler
 from opfarm_orchestrator.triage.axes import SMALL, Axis, axes_of, resized
 from opfarm_orchestrator.triage.culprit import Culprit
 from opfarm_orchestrator.triage.oracle import Isolation, Oracle, OutOfTime
-from opfarm_orchestrator.triage.trials import Unit
-from opfarm_results.confirmation import Nature
-from opfarm_results.evidence import witness
-from opfarm_results.matrix import Entry
-from opfarm_results.records import Status
-from opfarm_suites.case import Case
+from opfarm_results.matrix.matrix import Entry
+from opfarm_results.records.confirmation import Nature
+from opfarm_results.records.records import Status
+from opfarm_results.wording.evidence import witness
+from opfarm_suites.cases.case import Case
 from opfarm_suites.errors import OpfarmError
 
 _PASSES = 3

@@ -6,18 +6,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from opfarm_results import evidence
-from opfarm_results.matrix import Entry
-from opfarm_results.measurement import Scalar
-from opfarm_results.profile import Profile
-from opfarm_results.records import Status
-from opfarm_results.reports.wording import label
-from opfarm_results.spelling import show
-from opfarm_results.statuses import FAILURES
-from opfarm_suites.case import Case
-from opfarm_suites.evaluation import is_elementwise
-from opfarm_suites.reference import evaluate
-from opfarm_suites.resolve import resolve
+from opfarm_results.judging.profile import Profile
+from opfarm_results.matrix.matrix import Entry
+from opfarm_results.records.measurement import Scalar
+from opfarm_results.records.records import Status
+from opfarm_results.records.spelling import show
+from opfarm_results.records.statuses import FAILURES
+from opfarm_results.wording import evidence
+from opfarm_results.wording.wording import label
+from opfarm_suites.cases.case import Case
+from opfarm_suites.operators.resolve import resolve
+from opfarm_suites.reference.evaluation import is_elementwise
+from opfarm_suites.reference.reference import evaluate
 
 
 @dataclass(frozen=True)

@@ -5,14 +5,14 @@ from collections.abc import Iterator
 import numpy as np
 
 from opfarm_orchestrator.triage.axes import SMALL
-from opfarm_results.measurement import Element
-from opfarm_suites.case import Case, Tensor
+from opfarm_results.records.measurement import Element
+from opfarm_suites.cases.case import Case, Tensor
+from opfarm_suites.cases.recipes import Ramp, Recipe, Values
 from opfarm_suites.errors import BadInput
-from opfarm_suites.evaluation import is_elementwise
 from opfarm_suites.files.assembly import tested_dtype
-from opfarm_suites.recipes import Ramp, Recipe, Values
-from opfarm_suites.reference import evaluate
-from opfarm_suites.resolve import resolve
+from opfarm_suites.operators.resolve import resolve
+from opfarm_suites.reference.evaluation import is_elementwise
+from opfarm_suites.reference.reference import evaluate
 from opfarm_suites.tensor import Array
 
 _DIGITS = (1, 2, 3, 5)

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 
+from opfarm_orchestrator.coordination.trials import Unit
 from opfarm_orchestrator.triage.axes import axes_of, resized
-from opfarm_orchestrator.triage.trials import Unit
-from opfarm_suites.case import Case, Tensor
+from opfarm_suites.cases.case import Case, Tensor
+from opfarm_suites.cases.recipes import Ramp
 from opfarm_suites.errors import BadInput
-from opfarm_suites.recipes import Ramp
-from opfarm_suites.resolve import resolve
+from opfarm_suites.operators.resolve import resolve
 from opfarm_suites.tensor import DType
 
 MAX_TWINS = 8

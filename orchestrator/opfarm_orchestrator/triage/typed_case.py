@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from opfarm_results.text import shorten
-from opfarm_suites.case import Case
+from opfarm_suites.cases.case import Case
 from opfarm_suites.errors import BadInput, unknown
 from opfarm_suites.files import assembly, literals, toml
 from opfarm_suites.files.decoding import read_text
 from opfarm_suites.files.literals import spelt_number
-from opfarm_suites.operator import Operator
 from opfarm_suites.operators import OPERATORS
+from opfarm_suites.operators.definition import Operator
 from opfarm_suites.tensor import MAX_RANK, DType, TensorType
 
 # What numpy, PyTorch, tfjs and a browser's console print around an array.

@@ -4,9 +4,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from opfarm_results.matrix import Entry
-from opfarm_results.records import Status
-from opfarm_results.statuses import FAILURES
+from opfarm_results.matrix.matrix import Entry
+from opfarm_results.records.records import Status
+from opfarm_results.records.statuses import FAILURES
 from opfarm_suites.errors import BadInput
 
 Verdicts: TypeAlias = Mapping[tuple[str, str], bool]

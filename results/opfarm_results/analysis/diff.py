@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from opfarm_results.analysis.symptoms import Symptom, symptoms, worsening
-from opfarm_results.headings import Column
-from opfarm_results.matrix import Matrix
-from opfarm_results.records import Status, Target
-from opfarm_results.selectors import dimensions_with
-from opfarm_results.statuses import FAILURES, OWED, STATUSES, among
+from opfarm_results.judging.selectors import dimensions_with
+from opfarm_results.matrix.columns import Column
+from opfarm_results.matrix.matrix import Matrix
+from opfarm_results.records.records import Status, Target
+from opfarm_results.records.statuses import FAILURES, OWED, STATUSES, among
 from opfarm_results.text import printable
 from opfarm_suites.errors import BadInput
 from opfarm_suites.record import Record

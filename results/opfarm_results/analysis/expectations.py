@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from opfarm_results.analysis.symptoms import KINDS, Bounds, Symptom, symptoms
-from opfarm_results.evidence import blame
-from opfarm_results.matrix import Matrix
-from opfarm_results.records import Finding, Status, Target
-from opfarm_results.selectors import LACKING, Selector
-from opfarm_results.statuses import FAILURES, OWED, among
+from opfarm_results.judging.selectors import LACKING, Selector
+from opfarm_results.judging.verdict import findings_of
+from opfarm_results.matrix.matrix import Matrix
+from opfarm_results.records.records import Finding, Status, Target
+from opfarm_results.records.statuses import FAILURES, OWED, among
 from opfarm_results.text import plural, printable
-from opfarm_results.verdict import findings_of
+from opfarm_results.wording.evidence import blame
 from opfarm_suites.errors import BadInput, unknown
 from opfarm_suites.files import fields
 from opfarm_suites.files.decoding import parse_toml

@@ -20,13 +20,13 @@ from opfarm_results.analysis.expectations import (
 )
 from opfarm_results.analysis.symptoms import Bounds
 from opfarm_results.analysis.toml_text import array, bare, literal, string
-from opfarm_results.evidence import blame
-from opfarm_results.matrix import Matrix
-from opfarm_results.records import Finding, Status, Target
-from opfarm_results.selectors import LACKING, Selector, dimensions_with
-from opfarm_results.statuses import OWED, STATUSES, among
+from opfarm_results.judging.selectors import LACKING, Selector, dimensions_with
+from opfarm_results.judging.verdict import findings_of
+from opfarm_results.matrix.matrix import Matrix
+from opfarm_results.records.records import Finding, Status, Target
+from opfarm_results.records.statuses import OWED, STATUSES, among
 from opfarm_results.text import listed, printable
-from opfarm_results.verdict import findings_of
+from opfarm_results.wording.evidence import blame
 from opfarm_suites.globs import matching
 
 # What names a target, the most lasting first: an update or a new CI machine should not void the file.

@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from opfarm_results.analysis.separation import Separation, separate
-from opfarm_results.highlights import Highlight, failure_groups, highlight
-from opfarm_results.matrix import Matrix
-from opfarm_results.records import Status
-from opfarm_results.statuses import FAILURES, among
+from opfarm_results.matrix.matrix import Matrix
+from opfarm_results.records.records import Status
+from opfarm_results.records.statuses import FAILURES, among
+from opfarm_results.wording.highlights import Highlight, failure_groups, highlight
 from opfarm_suites.tensor import Array
 
 

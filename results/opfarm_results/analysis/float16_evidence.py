@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from opfarm_results import float16
-from opfarm_results.matrix import Matrix
-from opfarm_results.run_cases import RunCases
-from opfarm_results.traits import MultiplyAdd, Traits
-from opfarm_suites.case import Case
+from opfarm_results.matrix.matrix import Matrix
+from opfarm_results.records import float16
+from opfarm_results.records.traits import MultiplyAdd, Traits
+from opfarm_results.store.run_cases import RunCases
+from opfarm_suites.cases.case import Case
 from opfarm_suites.operators import OPERATORS
 from opfarm_suites.tensor import Array, DType
 

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
-from opfarm_results.records import Target
-from opfarm_results.selectors import LACKING, dimensions_with
+from opfarm_results.judging.selectors import LACKING, dimensions_with
+from opfarm_results.records.records import Target
 from opfarm_results.text import listed, plural, printable, shorten
 
 # Among dimensions that the farm cannot tell apart, the likelier cause is named first.

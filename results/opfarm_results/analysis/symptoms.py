@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from opfarm_results.matrix import Entry, Matrix
-from opfarm_results.measurement import Measurement
-from opfarm_results.profile import Profile
-from opfarm_results.records import Finding
-from opfarm_results.selectors import facts_of
+from opfarm_results.judging.profile import Profile
+from opfarm_results.judging.selectors import facts_of
+from opfarm_results.matrix.matrix import Entry, Matrix
+from opfarm_results.records.measurement import Measurement
+from opfarm_results.records.records import Finding
 from opfarm_results.text import listed
 
 KINDS = (

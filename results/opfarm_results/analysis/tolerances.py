@@ -9,15 +9,15 @@ from decimal import ROUND_CEILING, Context, Decimal
 import numpy as np
 
 from opfarm_results.analysis.float16_evidence import Float16Evidence
-from opfarm_results.matrix import Entry, Matrix
-from opfarm_results.records import Finding, Status
-from opfarm_results.run_cases import RunCases
-from opfarm_results.statuses import among
-from opfarm_results.verdict import FINDING_BITS
-from opfarm_suites.budgets import webnn_limit
+from opfarm_results.judging.verdict import FINDING_BITS
+from opfarm_results.matrix.matrix import Entry, Matrix
+from opfarm_results.records.records import Finding, Status
+from opfarm_results.records.statuses import among
+from opfarm_results.store.run_cases import RunCases
 from opfarm_suites.errors import BadInput
-from opfarm_suites.expected import Limit
-from opfarm_suites.resolve import resolve
+from opfarm_suites.operators.resolve import resolve
+from opfarm_suites.reference.budgets import webnn_limit
+from opfarm_suites.reference.expected import Limit
 from opfarm_suites.tensor import Array, DType
 
 _PAST_ANY_BUDGET = sum(

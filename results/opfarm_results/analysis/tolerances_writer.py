@@ -5,10 +5,9 @@ from collections.abc import Sequence
 
 from opfarm_results.analysis.tolerances import Proposal
 from opfarm_results.analysis.toml_text import literal, string
-from opfarm_results.matrix import Matrix
-from opfarm_results.reports import csv
-from opfarm_results.reports.md import as_text
+from opfarm_results.matrix.matrix import Matrix
 from opfarm_results.text import listed, plural, printable
+from opfarm_results.wording.escaping import as_csv, as_text, inert
 from opfarm_suites.tensor import DType
 
 FEW_TARGETS = 3
@@ -70,8 +69,8 @@ def write_csv(matrix: Matrix, proposals: Sequence[Proposal], share: float) -> st
     for each in proposals:
         limits = *columns(each.budget, each.absolute), *columns(*_wpt(each))
         met, remarks = None if each.budget is None else _met(each), " ".join(_remarks(matrix, each))
-        rows.append([csv.inert(each.row), each.dtype, *limits, met, len(each.measured), remarks])
-    return csv.write(rows).decode()
+        rows.append([inert(each.row), each.dtype, *limits, met, len(each.measured), remarks])
+    return as_csv(rows).decode()
 
 
 def _heading(matrix: Matrix, proposals: Sequence[Proposal], share: float) -> list[str]:

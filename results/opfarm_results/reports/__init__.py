@@ -1,20 +1,13 @@
 """Reports: a module for each format, imported only when that format is asked for."""
 
-from dataclasses import dataclass
 from importlib import import_module
 from typing import TYPE_CHECKING
 
 from opfarm_results.reports.formats import Format
+from opfarm_results.wording.options import Options
 
 if TYPE_CHECKING:
-    from opfarm_results.matrix import Matrix
-
-
-@dataclass(frozen=True)
-class Options:
-    by_device: bool = False
-    width: int = 100
-    color: bool = False
+    from opfarm_results.matrix.matrix import Matrix
 
 
 def render(

@@ -1,15 +1,14 @@
 """CSV with a row for each result."""
 
-import csv
-import io
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
-from opfarm_results import doubts, evidence, spelling
-from opfarm_results.matrix import Entry, Matrix
-from opfarm_results.profile import Profile
-from opfarm_results.records import Status
-from opfarm_results.reports import Options, wording
-from opfarm_results.text import printable
+from opfarm_results.judging.profile import Profile
+from opfarm_results.matrix.matrix import Entry, Matrix
+from opfarm_results.records import spelling
+from opfarm_results.records.records import Status
+from opfarm_results.wording import doubts, evidence, wording
+from opfarm_results.wording.escaping import as_csv, inert
+from opfarm_results.wording.options import Options
 
 _HEADER = (
     *("case", "operator", "row", "dtype", "ordinary", "target", "worker", "backend", "spec", "device"),
@@ -19,22 +18,7 @@ _HEADER = (
 
 
 def render(matrix: Matrix, options: Options) -> bytes:
-    return write(_rows(matrix, options))
-
-
-def write(rows: Iterable[Sequence[object]]) -> bytes:
-    out = io.StringIO()
-    csv.writer(out).writerows(rows)
-    return out.getvalue().encode()
-
-
-def inert(text: str) -> str:
-    """Outside text that no spreadsheet takes for a formula, even one that splits fields at semicolons."""
-    return ";".join(f"'{part}" if _is_formula(part) else part for part in printable(text).split(";"))
-
-
-def _is_formula(text: str) -> bool:
-    return text.lstrip().lstrip('"').startswith(tuple("=+-@\uff1d\uff0b\uff0d\uff20"))
+    return as_csv(_rows(matrix, options))
 
 
 def _rows(matrix: Matrix, options: Options) -> Iterator[Sequence[object]]:

@@ -5,14 +5,14 @@ from itertools import compress
 
 import numpy as np
 
-from opfarm_results import doubts, evidence
-from opfarm_results.cells import Cell
-from opfarm_results.matrix import Matrix
-from opfarm_results.records import Finding, Status
-from opfarm_results.reports import Options, wording
-from opfarm_results.reports.csv import inert, write
-from opfarm_results.statuses import among
-from opfarm_results.verdict import FINDING_BITS
+from opfarm_results.judging.verdict import FINDING_BITS
+from opfarm_results.matrix.cells import Cell
+from opfarm_results.matrix.matrix import Matrix
+from opfarm_results.records.records import Finding, Status
+from opfarm_results.records.statuses import among
+from opfarm_results.wording import doubts, evidence, wording
+from opfarm_results.wording.escaping import as_csv, inert
+from opfarm_results.wording.options import Options
 from opfarm_suites.tensor import DType
 
 
@@ -30,7 +30,7 @@ def render(matrix: Matrix, options: Options) -> bytes:
             values = [_value(cells[index]) for index in order] + [Status.MISSING] * len(matrix.absent)
             note = [inert(" ".join(notes.get((table.dtype, row), ())))] if notes else []
             rows.append([inert(row + suffix), *values, *note])
-    return write(rows)
+    return as_csv(rows)
 
 
 def _notes(matrix: Matrix) -> dict[tuple[DType, str], list[str]]:

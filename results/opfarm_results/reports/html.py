@@ -1,10 +1,11 @@
 """One HTML file that needs no network."""
 
-from opfarm_results.matrix import Matrix
-from opfarm_results.reports import Options, wording
+from opfarm_results.matrix.matrix import Matrix
 from opfarm_results.web.details import worst_of_each_row
 from opfarm_results.web.page import page
 from opfarm_results.web.summary import summary
+from opfarm_results.wording import wording
+from opfarm_results.wording.options import Options
 
 
 def render(matrix: Matrix, options: Options) -> bytes:

@@ -3,16 +3,18 @@
 import io
 from collections.abc import Mapping, Sequence
 
-from opfarm_results import evidence, spelling
-from opfarm_results.confirmation import Confirmation, Nature
-from opfarm_results.conformance import excused
-from opfarm_results.matrix import Entry, Matrix
-from opfarm_results.measurement import Element, Scalar
-from opfarm_results.profile import Profile
-from opfarm_results.records import Status, Target, pools_of
-from opfarm_results.reports import Options, schema, wording
-from opfarm_results.statuses import FAILURES
+from opfarm_results.judging.profile import Profile
+from opfarm_results.matrix.matrix import Entry, Matrix
+from opfarm_results.records import spelling
+from opfarm_results.records.confirmation import Confirmation, Nature
+from opfarm_results.records.measurement import Element, Scalar
+from opfarm_results.records.records import Status, Target, pools_of
+from opfarm_results.records.statuses import FAILURES
+from opfarm_results.reports import schema
 from opfarm_results.text import printable_json
+from opfarm_results.wording import evidence, wording
+from opfarm_results.wording.conformance import excused
+from opfarm_results.wording.options import Options
 
 
 def render(matrix: Matrix, options: Options) -> bytes:

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
-from opfarm_results import commands, doubts, evidence
-from opfarm_results.matrix import Entry, Matrix
-from opfarm_results.profile import Profile
-from opfarm_results.records import Status
-from opfarm_results.reports import Options, wording
+from opfarm_results.judging.profile import Profile
+from opfarm_results.matrix.matrix import Entry, Matrix
+from opfarm_results.records.records import Status
 from opfarm_results.text import printable
+from opfarm_results.wording import commands, doubts, evidence, wording
+from opfarm_results.wording.options import Options
 
 _TAGS = {
     Status.FAIL: "failure",

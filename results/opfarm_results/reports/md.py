@@ -3,11 +3,13 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from opfarm_results.cells import Cell, Table
-from opfarm_results.highlights import highlights
-from opfarm_results.matrix import Device, Matrix
-from opfarm_results.reports import Options, traits, wording
-from opfarm_results.reports.sheets import sheets
+from opfarm_results.matrix.cells import Cell, Table
+from opfarm_results.matrix.matrix import Device, Matrix
+from opfarm_results.wording import traits, wording
+from opfarm_results.wording.escaping import as_text
+from opfarm_results.wording.highlights import highlights
+from opfarm_results.wording.options import Options
+from opfarm_results.wording.sheets import sheets
 
 LIMIT = 65_536
 """GitHub's limit for a comment, in characters. The report stays under it in bytes too."""
@@ -92,16 +94,6 @@ def _lacking(cell: Cell) -> bool:
 
 def _line(cells: Iterable[str]) -> str:
     return f"| {' | '.join(cells)} |"
-
-
-def as_text(text: str) -> str:
-    """Printable text that stays text.
-
-    GitHub finds mentions, issue numbers and bare addresses after it has undone escapes, so those
-    are broken with an empty comment, which splits the text and shows nothing.
-    """
-    escaped = re.sub(r"[\\`*_\[\]<>|&~$!#]", r"\\\g<0>", text)
-    return re.sub(r"(?i)(?<=[@#])(?=\S)|(?<=:)(?=\S)|(?<=www)(?=\.)|(?<=gh-)(?=\d)", "<!---->", escaped)
 
 
 def as_code(text: str) -> str:

@@ -6,11 +6,11 @@ from typing import Literal
 
 from pydantic import ConfigDict
 
-from opfarm_results.confirmation import Nature
-from opfarm_results.measurement import Deviation
-from opfarm_results.records import Finding, RunState, Status
-from opfarm_results.spelling import Number
-from opfarm_results.traits import Traits
+from opfarm_results.records.confirmation import Nature
+from opfarm_results.records.measurement import Deviation
+from opfarm_results.records.records import Finding, RunState, Status
+from opfarm_results.records.spelling import Number
+from opfarm_results.records.traits import Traits
 from opfarm_suites.record import Record
 from opfarm_suites.tensor import DType
 

@@ -7,13 +7,14 @@ from functools import lru_cache
 
 from rich.cells import cell_len, chop_cells
 
-from opfarm_results.cells import Table
-from opfarm_results.headings import Column
-from opfarm_results.highlights import highlights
-from opfarm_results.matrix import Matrix
-from opfarm_results.records import Status
-from opfarm_results.reports import Options, traits, wording
-from opfarm_results.reports.sheets import sheets
+from opfarm_results.matrix.cells import Table
+from opfarm_results.matrix.columns import Column
+from opfarm_results.matrix.matrix import Matrix
+from opfarm_results.records.records import Status
+from opfarm_results.wording import traits, wording
+from opfarm_results.wording.highlights import highlights
+from opfarm_results.wording.options import Options
+from opfarm_results.wording.sheets import sheets
 
 _GAP = 2
 _NARROWEST, _WIDEST = 11, 24

@@ -4,10 +4,11 @@ import io
 import re
 from zipfile import ZIP_DEFLATED, ZipFile
 
-from opfarm_results import bundle, reports
-from opfarm_results.matrix import Matrix
-from opfarm_results.reports import Options
+from opfarm_results import reports
+from opfarm_results.matrix.matrix import Matrix
 from opfarm_results.reports.formats import Format
+from opfarm_results.store import bundle
+from opfarm_results.wording.options import Options
 
 _INSIDE = (Format.HTML, Format.TABLE, Format.CSV_MATRIX)
 

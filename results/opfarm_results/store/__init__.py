@@ -9,20 +9,20 @@ from datetime import datetime
 from importlib.resources import files
 from pathlib import Path
 
-from opfarm_results.case_info import CaseInfo
-from opfarm_results.columns import TargetResults
-from opfarm_results.confirmation import Confirmation
-from opfarm_results.database import Database
-from opfarm_results.encoding import PackedBatch, PackedShard
-from opfarm_results.records import Batch, Run, RunState
+from opfarm_results.judging.rows import TargetResults
+from opfarm_results.records.case_info import CaseInfo
+from opfarm_results.records.confirmation import Confirmation
+from opfarm_results.records.records import Batch, Run, RunState
+from opfarm_results.records.traits import Traits
 from opfarm_results.store import batches, blobs, confirmations, importing, launch_order, runs
 from opfarm_results.store.batches import StoredColumns
+from opfarm_results.store.database import Database
+from opfarm_results.store.encoding import PackedBatch, PackedShard
 from opfarm_results.store.importing import WholeRun
 from opfarm_results.store.ownership import Ownership
 from opfarm_results.store.runs import RunSummary
-from opfarm_results.traits import Traits
-from opfarm_suites import packing
-from opfarm_suites.case import Case
+from opfarm_suites.cases import packing
+from opfarm_suites.cases.case import Case
 
 __all__ = ["RunSummary", "Store", "WholeRun"]
 
@@ -31,7 +31,7 @@ class Store:
     """Safe to share between threads, and to open from several processes."""
 
     def __init__(self, home: Path) -> None:
-        self._db = Database(home / "results.sqlite", files("opfarm_results") / "migrations")
+        self._db = Database(home / "results.sqlite", files(__package__) / "migrations")
         self._owners = Ownership(home / "locks")
 
     def close(self) -> None:
@@ -150,7 +150,7 @@ class Store:
         return packing.unpack(self.blob(self.shard_blob(id, index)))
 
     def shard_blob(self, id: str, index: int) -> str:
-        """The hash of the blob that `opfarm_suites.packing.unpack` turns into the shard's cases."""
+        """The hash of the blob that `opfarm_suites.cases.packing.unpack` turns into the shard's cases."""
         with self._db.reading() as c:
             return str(runs.shard(c, id, index)["cases"])
 

@@ -8,12 +8,12 @@ from sqlite3 import Connection, Row
 
 import numpy as np
 
-from opfarm_results.columns import COLUMNS, OUTCOMES, TargetResults
-from opfarm_results.database import statements
-from opfarm_results.encoding import LAYOUT, PackedBatch, unpack_batch
-from opfarm_results.records import Batch, Outcome
+from opfarm_results.judging.rows import COLUMNS, OUTCOMES, TargetResults
+from opfarm_results.records.records import Batch, Outcome
+from opfarm_results.records.traits import Traits
 from opfarm_results.store import runs, scopes
-from opfarm_results.traits import Traits
+from opfarm_results.store.database import statements
+from opfarm_results.store.encoding import LAYOUT, PackedBatch, unpack_batch
 from opfarm_suites.errors import BadInput
 from opfarm_suites.tensor import Array
 

@@ -5,7 +5,7 @@ import time
 from importlib.resources import files
 from sqlite3 import Connection
 
-from opfarm_results.database import statements
+from opfarm_results.store.database import statements
 from opfarm_suites.errors import BadInput
 
 HELD_SECONDS = 3600.0

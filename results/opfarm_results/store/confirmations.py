@@ -3,9 +3,9 @@
 from importlib.resources import files
 from sqlite3 import Connection
 
-from opfarm_results.confirmation import Confirmation
-from opfarm_results.database import statements
+from opfarm_results.records.confirmation import Confirmation
 from opfarm_results.store import runs
+from opfarm_results.store.database import statements
 from opfarm_suites.errors import BadInput
 
 _SQL = statements(files(__package__) / "confirmations.sql")

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from datetime import datetime
 from sqlite3 import Connection
 
-from opfarm_results.confirmation import Confirmation
-from opfarm_results.encoding import PackedBatch, PackedShard, unpack_infos
-from opfarm_results.records import Run, RunState
+from opfarm_results.records.confirmation import Confirmation
+from opfarm_results.records.records import Run, RunState
 from opfarm_results.store import batches, blobs, confirmations, launch_order, runs
+from opfarm_results.store.encoding import PackedBatch, PackedShard, unpack_infos
 from opfarm_suites.errors import BadInput
 
 

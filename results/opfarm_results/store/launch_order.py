@@ -9,7 +9,7 @@ from importlib.resources import files
 from sqlite3 import Connection
 from typing import NamedTuple
 
-from opfarm_results.database import statements
+from opfarm_results.store.database import statements
 from opfarm_suites.errors import BadInput
 
 _SQL = statements(files(__package__) / "launch_order.sql")

@@ -6,12 +6,12 @@ from datetime import datetime
 from importlib.resources import files
 from sqlite3 import Connection, Row
 
-from opfarm_results.case_info import CaseInfo
-from opfarm_results.database import statements
-from opfarm_results.encoding import PackedShard, unpack_infos
-from opfarm_results.records import Run, RunState
+from opfarm_results.records.case_info import CaseInfo
+from opfarm_results.records.records import Run, RunState
 from opfarm_results.store import blobs, launch_order, scopes
-from opfarm_suites import packing
+from opfarm_results.store.database import statements
+from opfarm_results.store.encoding import PackedShard, unpack_infos
+from opfarm_suites.cases import packing
 from opfarm_suites.errors import BadInput, unknown
 from opfarm_suites.record import Record
 

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from importlib.resources import files
 from sqlite3 import Connection
 
-from opfarm_results.database import statements
-from opfarm_results.records import Run
+from opfarm_results.records.records import Run
+from opfarm_results.store.database import statements
 from opfarm_suites.errors import BadInput
 
 _SQL = statements(files(__package__) / "scopes.sql")

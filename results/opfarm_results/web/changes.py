@@ -3,7 +3,7 @@
 from collections import Counter
 
 from opfarm_results.analysis.diff import Change, Pair, diff
-from opfarm_results.matrix import Matrix
+from opfarm_results.matrix.matrix import Matrix
 from opfarm_results.text import printable
 from opfarm_results.web.summary import exact, to_json
 

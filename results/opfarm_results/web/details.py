@@ -5,14 +5,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from opfarm_results import commands, evidence, spelling
-from opfarm_results.matrix import Entry, Matrix
-from opfarm_results.measurement import Element, Scalar
-from opfarm_results.profile import Profile
-from opfarm_results.records import Finding, Status
-from opfarm_results.statuses import FAILURES, among
+from opfarm_results.judging.profile import Profile
+from opfarm_results.matrix.matrix import Entry, Matrix
+from opfarm_results.records import spelling
+from opfarm_results.records.measurement import Element, Scalar
+from opfarm_results.records.records import Finding, Status
+from opfarm_results.records.statuses import FAILURES, among
 from opfarm_results.text import printable, shorten
 from opfarm_results.web.summary import WORST_FIRST, exact, row_numbers, to_json
+from opfarm_results.wording import commands, evidence
 from opfarm_suites.errors import BadInput
 
 FAILURES_KEPT = 3

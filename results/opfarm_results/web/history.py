@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterator
 from itertools import islice, pairwise
 
 from opfarm_results.analysis.diff import changed
-from opfarm_results.matrix import Matrix
-from opfarm_results.records import Target
+from opfarm_results.matrix.matrix import Matrix
+from opfarm_results.records.records import Target
 from opfarm_results.store import Store
 from opfarm_results.text import printable
 from opfarm_results.web.summary import mark_of, score_of, to_json
-from opfarm_suites.expected import NUMERICS_VERSION
+from opfarm_suites.reference.expected import NUMERICS_VERSION
 
 RUNS_SHOWN = 20
 

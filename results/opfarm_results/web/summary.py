@@ -7,15 +7,15 @@ from dataclasses import asdict
 
 import numpy as np
 
-from opfarm_results import float16
-from opfarm_results.cells import Cell, Score
-from opfarm_results.highlights import highlights
-from opfarm_results.matrix import Matrix
-from opfarm_results.records import Finding, Status, Target
-from opfarm_results.reports import traits, wording
-from opfarm_results.selectors import dimensions_with
-from opfarm_results.statuses import FAILURES, STATUSES
+from opfarm_results.judging.selectors import dimensions_with
+from opfarm_results.matrix.cells import Cell, Score
+from opfarm_results.matrix.matrix import Matrix
+from opfarm_results.records import float16
+from opfarm_results.records.records import Finding, Status, Target
+from opfarm_results.records.statuses import FAILURES, STATUSES
 from opfarm_results.text import printable
+from opfarm_results.wording import traits, wording
+from opfarm_results.wording.highlights import highlights
 
 WORST_FIRST = (*FAILURES, Status.ERROR, Status.INCONCLUSIVE, Status.PASS, Status.UNSUPPORTED, Status.MISSING)
 _CODES = np.array([WORST_FIRST.index(status) for status in STATUSES])

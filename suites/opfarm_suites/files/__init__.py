@@ -6,8 +6,8 @@ Profiles share this package's decoding, so the operators are imported only once 
 from collections.abc import Iterable
 from pathlib import Path
 
-from opfarm_suites.case import Case
-from opfarm_suites.suite import Suite
+from opfarm_suites.cases.case import Case
+from opfarm_suites.cases.suite import Suite
 
 
 def load(path: Path) -> Suite:

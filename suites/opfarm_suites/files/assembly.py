@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-from opfarm_suites.case import Tensor
+from opfarm_suites.cases.case import Tensor
 from opfarm_suites.errors import BadInput, unknown
 from opfarm_suites.files import fields
 from opfarm_suites.graph import Step

@@ -5,12 +5,12 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from opfarm_suites.case import Case, Tensor
+from opfarm_suites.cases.case import Case, Tensor
+from opfarm_suites.cases.recipes import Values
 from opfarm_suites.files import assembly, literals
 from opfarm_suites.files.fields import FORMAT
 from opfarm_suites.graph import Option, Step
 from opfarm_suites.operators import OPERATORS
-from opfarm_suites.recipes import Values
 
 _LONGEST_LIST = 2**16
 

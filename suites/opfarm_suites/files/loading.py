@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 from pathlib import Path
 
-from opfarm_suites.case import Case
+from opfarm_suites.cases.case import Case
+from opfarm_suites.cases.suite import Skipped, Suite
 from opfarm_suites.errors import BadInput
 from opfarm_suites.files import assembly, fields, toml, wpt
 from opfarm_suites.files.decoding import parse_json, parse_toml, read_text
-from opfarm_suites.suite import Skipped, Suite
 
 _SUFFIXES = (".json", ".toml")
 

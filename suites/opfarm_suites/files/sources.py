@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from opfarm_suites.case import Tensor
+from opfarm_suites.cases.case import Tensor
 from opfarm_suites.errors import BadInput
 from opfarm_suites.files import fields, literals, tensors
 from opfarm_suites.files.sweeps import substituted, variables_in

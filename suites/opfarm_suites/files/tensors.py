@@ -10,11 +10,11 @@ from typing import get_args
 import numpy as np
 from pydantic import TypeAdapter
 
-from opfarm_suites.case import Tensor
+from opfarm_suites.cases.case import Tensor
+from opfarm_suites.cases.recipes import Recipe, Values
 from opfarm_suites.errors import BadInput, unknown
 from opfarm_suites.files import fields, literals
-from opfarm_suites.lost_numbers import lost_in
-from opfarm_suites.recipes import Recipe, Values
+from opfarm_suites.reference.lost_numbers import lost_in
 from opfarm_suites.tensor import MAX_ELEMENTS, MAX_RANK, Array, DType, Shape
 
 _RECIPE_KEYS = {

@@ -3,14 +3,14 @@
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from opfarm_suites.case import Case, Tensor, Tolerance
+from opfarm_suites.cases.case import Case, Tensor, Tolerance
 from opfarm_suites.errors import BadInput, unknown
 from opfarm_suites.files import assembly, fields, literals, tensors
 from opfarm_suites.files.sources import Source, Wanted
 from opfarm_suites.files.sweeps import Sweep, substituted, variables_in, words
 from opfarm_suites.graph import Step
 from opfarm_suites.operators import OPERATORS
-from opfarm_suites.resolve import resolve, with_every_output
+from opfarm_suites.operators.resolve import resolve, with_every_output
 from opfarm_suites.tensor import DType, TensorType
 
 _KEYS = (

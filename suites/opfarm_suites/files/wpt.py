@@ -3,13 +3,13 @@
 import difflib
 from collections.abc import Iterator, Mapping
 
-from opfarm_suites.case import Case, Tensor, Tolerance
+from opfarm_suites.cases.case import Case, Tensor, Tolerance
+from opfarm_suites.cases.suite import Skipped
 from opfarm_suites.errors import BadInput, unknown
 from opfarm_suites.files import assembly, fields, literals, tensors
 from opfarm_suites.graph import Option, Step
 from opfarm_suites.operators import OPERATORS
-from opfarm_suites.resolve import resolve
-from opfarm_suites.suite import Skipped
+from opfarm_suites.operators.resolve import resolve
 
 _GRAPH_KEYS = ("inputs", "operators", "expectedOutputs", "outputs")
 _CASE_KEYS = (

@@ -1,5 +1,5 @@
-"""The built-in cases, one module for each kind of fault. A generator knows a kind, never a particular bug.
+"""The built-in cases.
 
 A case's variant starts with the name of its family, so that `*/*/tails*` selects that family.
-Released ids and inputs never change: to test something else, add a case.
+Released ids never change, and their inputs only with the numerics: to test something else, add a case.
 """

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Mapping
 
-from opfarm_suites.case import Case, Piece, Tensor
+from opfarm_suites.cases.case import Case, Piece, Tensor
+from opfarm_suites.cases.recipes import Bits
 from opfarm_suites.graph import Option, Step
 from opfarm_suites.operators import OPERATORS
-from opfarm_suites.recipes import Bits
 from opfarm_suites.tensor import DType
 
 PIECES = 256

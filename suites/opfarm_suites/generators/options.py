@@ -5,12 +5,13 @@ from dataclasses import replace
 from itertools import permutations, product
 from typing import TypeAlias
 
-from opfarm_suites.case import Case
-from opfarm_suites.generators import calls
-from opfarm_suites.generators.calls import arranged, descending, typical
-from opfarm_suites.generators.data import SIGNED, Data, integers, is_signed, probing_data
-from opfarm_suites.generators.draft import Call, Operand, call, case, spell
-from opfarm_suites.generators.groups import (
+from opfarm_suites.cases.case import Case
+from opfarm_suites.generators.faults.window_geometry import FILTER_LAYOUTS
+from opfarm_suites.generators.notation import calls
+from opfarm_suites.generators.notation.calls import arranged, descending, typical
+from opfarm_suites.generators.notation.data import SIGNED, Data, integers, is_signed, probing_data
+from opfarm_suites.generators.notation.draft import Call, Operand, call, case, spell
+from opfarm_suites.generators.notation.groups import (
     BINARY,
     CONVOLUTIONS,
     EVERY,
@@ -24,7 +25,6 @@ from opfarm_suites.generators.groups import (
     main_type,
     typed,
 )
-from opfarm_suites.generators.window_geometry import FILTER_LAYOUTS
 from opfarm_suites.graph import Option
 from opfarm_suites.tensor import DType, Shape
 

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 
-from opfarm_suites.case import Case
-from opfarm_suites.generators.calls import typical
-from opfarm_suites.generators.data import SIGNED, integers, ordinary_data, uniform
-from opfarm_suites.generators.draft import Operand, call, case, filled
-from opfarm_suites.generators.groups import (
+from opfarm_suites.cases.case import Case
+from opfarm_suites.cases.recipes import LogUniform, Recipe
+from opfarm_suites.generators.notation.calls import typical
+from opfarm_suites.generators.notation.data import SIGNED, integers, ordinary_data, uniform
+from opfarm_suites.generators.notation.draft import Operand, call, case, filled
+from opfarm_suites.generators.notation.groups import (
     EVERY,
     F16,
     F32,
@@ -17,7 +18,6 @@ from opfarm_suites.generators.groups import (
     SEARCHES,
     typed,
 )
-from opfarm_suites.recipes import LogUniform, Recipe
 from opfarm_suites.tensor import DType
 
 TABLE_TYPES = (F32, F16, I32)

@@ -3,8 +3,9 @@
 from collections.abc import Callable, Iterator
 from itertools import chain
 
-from opfarm_suites.case import Case
-from opfarm_suites.generators import (
+from opfarm_suites.cases.case import Case
+from opfarm_suites.generators import options, ordinary
+from opfarm_suites.generators.faults import (
     argument_reduction,
     broadcast,
     builtin_domain,
@@ -17,8 +18,6 @@ from opfarm_suites.generators import (
     invariants,
     kernel_variants,
     narrow_arithmetic,
-    options,
-    ordinary,
     races,
     size_limits,
     special_values,

@@ -1,11 +1,11 @@
-"""WebNN's operators, one module to a family."""
+"""Every operator's definition, by name."""
 
 from collections.abc import Mapping
 from types import MappingProxyType
 
 from opfarm_suites.graph import Step
-from opfarm_suites.operator import Operator
-from opfarm_suites.operators import (
+from opfarm_suites.operators.definition import Operator
+from opfarm_suites.operators.webnn import (
     activation,
     binary,
     conversion,
@@ -44,7 +44,7 @@ OPERATORS: Mapping[str, Operator] = MappingProxyType(
 )
 
 
-def definition(step: Step) -> Operator:
+def definition_of(step: Step) -> Operator:
     """The definition that holds for a resolved step."""
     operator = OPERATORS[step.operator]
     return (operator.variant and operator.variant(step)) or operator

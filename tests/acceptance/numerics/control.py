@@ -10,10 +10,10 @@ from pathlib import Path
 
 import numpy as np
 
-from opfarm_suites.catalog import built_in
-from opfarm_suites.expected import Allowance
+from opfarm_suites.generators.catalog import built_in
+from opfarm_suites.reference.expected import Allowance
 from opfarm_worker.backends import wasmtime
-from opfarm_worker.references import Prepared
+from opfarm_worker.jobs.references import Prepared
 from tests.acceptance.numerics.judging import open_session, verdict_on
 
 ROWS = Path(__file__).with_name("control.csv")

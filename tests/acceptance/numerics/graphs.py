@@ -2,8 +2,8 @@
 
 import math
 
-from opfarm_suites.generators.draft import Operand, call, literal
-from opfarm_suites.recipes import Uniform
+from opfarm_suites.cases.recipes import Uniform
+from opfarm_suites.generators.notation.draft import Operand, call, literal
 from opfarm_suites.tensor import DType
 
 

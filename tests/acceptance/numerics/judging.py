@@ -2,16 +2,16 @@
 
 from dataclasses import dataclass
 
-from opfarm_results.case_info import CaseInfo
-from opfarm_results.columns import summarize
-from opfarm_results.measure import measure
-from opfarm_results.measurement import Measurement
-from opfarm_results.profile import BUILT_IN
-from opfarm_results.records import Finding, Outcome, Result, Status
-from opfarm_results.statuses import STATUSES
-from opfarm_results.verdict import findings_of, judge, why_inconclusive
+from opfarm_results.judging.profile import BUILT_IN
+from opfarm_results.judging.rows import summarize
+from opfarm_results.judging.verdict import findings_of, judge, why_inconclusive
+from opfarm_results.measuring.measure import measure
+from opfarm_results.records.case_info import CaseInfo
+from opfarm_results.records.measurement import Measurement
+from opfarm_results.records.records import Finding, Outcome, Result, Status
+from opfarm_results.records.statuses import STATUSES
 from opfarm_worker.backend import Setup
-from opfarm_worker.references import Prepared
+from opfarm_worker.jobs.references import Prepared
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from opfarm_suites.catalog import built_in
+from opfarm_suites.generators.catalog import built_in
 from tests.acceptance.numerics import control
 
 

@@ -6,17 +6,17 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from opfarm_results.check import check
-from opfarm_results.profile import BUILT_IN, parse_profile
-from opfarm_results.records import Finding, Status
-from opfarm_suites.case import Tensor, Tolerance
-from opfarm_suites.catalog import built_in
-from opfarm_suites.expected import Caveat
+from opfarm_results.judging.profile import BUILT_IN, parse_profile
+from opfarm_results.measuring.check import check
+from opfarm_results.records.records import Finding, Status
+from opfarm_suites.cases.case import Tensor, Tolerance
+from opfarm_suites.cases.suite import select
 from opfarm_suites.files import load
 from opfarm_suites.files.dumping import write_suite
-from opfarm_suites.suite import select
+from opfarm_suites.generators.catalog import built_in
+from opfarm_suites.reference.expected import Caveat
 from opfarm_worker.backends import wasmtime
-from opfarm_worker.references import Prepared
+from opfarm_worker.jobs.references import Prepared
 from tests.acceptance.numerics.judging import open_session, run, verdict_on
 from tests.suites.calls import PREVIOUS, case_of, f16, f32, op
 

@@ -6,13 +6,13 @@ from functools import cache
 import numpy as np
 import pytest
 
-from opfarm_results.profile import BUILT_IN, parse_profile
-from opfarm_results.records import Finding, Status
-from opfarm_suites.evaluation import results_of
-from opfarm_suites.generators.draft import call, case, literal
+from opfarm_results.judging.profile import BUILT_IN, parse_profile
+from opfarm_results.records.records import Finding, Status
+from opfarm_suites.generators.notation.draft import call, case, literal
+from opfarm_suites.reference.evaluation import results_of
 from opfarm_suites.tensor import DType
 from opfarm_worker.backends import numpy, wasmtime
-from opfarm_worker.references import Prepared
+from opfarm_worker.jobs.references import Prepared
 from tests.acceptance.numerics import graphs
 from tests.acceptance.numerics.judging import open_session, run, verdict_on
 

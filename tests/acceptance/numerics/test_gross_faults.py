@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
-from opfarm_results.records import Finding, Status
-from opfarm_suites.catalog import built_in
-from opfarm_suites.expected import Allowance, Caveat
-from opfarm_worker.references import Prepared
+from opfarm_results.records.records import Finding, Status
+from opfarm_suites.generators.catalog import built_in
+from opfarm_suites.reference.expected import Allowance, Caveat
+from opfarm_worker.jobs.references import Prepared
 from tests.acceptance.numerics.judging import verdict_on
 
 SMALL = 2**17

@@ -6,12 +6,12 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from opfarm_results.records import Finding, Status
-from opfarm_suites.catalog import built_in
+from opfarm_results.records.records import Finding, Status
+from opfarm_suites.cases.suite import select
+from opfarm_suites.generators.catalog import built_in
 from opfarm_suites.operators import OPERATORS
-from opfarm_suites.suite import select
 from opfarm_worker.backends import wasmtime
-from opfarm_worker.references import Prepared
+from opfarm_worker.jobs.references import Prepared
 from tests.acceptance.numerics.judging import open_session, run, verdict_on
 from tests.suites.calls import case_of, f32, op
 

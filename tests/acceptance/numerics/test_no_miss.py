@@ -5,10 +5,10 @@ from collections import defaultdict
 import numpy as np
 import pytest
 
-from opfarm_results.records import Status
-from opfarm_suites.catalog import built_in
-from opfarm_suites.suite import units
-from opfarm_worker.references import References
+from opfarm_results.records.records import Status
+from opfarm_suites.cases.suite import units
+from opfarm_suites.generators.catalog import built_in
+from opfarm_worker.jobs.references import References
 from tests.acceptance.numerics.faults import FAULTS
 from tests.acceptance.numerics.faults.backend import SOUND, FaultySession
 from tests.acceptance.numerics.judging import verdict_on

@@ -3,13 +3,13 @@
 import re
 from contextlib import closing
 
-from opfarm_results.records import Status
-from opfarm_suites.expected import Allowance
+from opfarm_results.records.records import Status
 from opfarm_suites.files import load
+from opfarm_suites.reference.expected import Allowance
 from opfarm_worker.backends import numpy, wasmtime
-from opfarm_worker.references import Prepared
+from opfarm_worker.jobs.references import Prepared
 from tests.acceptance.numerics.judging import open_session, run
-from tests.suites.test_wpt_agreement import OFF_IN_WPT
+from tests.suites.reference.test_wpt_agreement import OFF_IN_WPT
 
 
 def test_suite_check_agrees_with_all_but_the_case_that_mpmath_refutes(opfarm, wpt_data):

@@ -13,7 +13,7 @@ from opfarm_orchestrator.access import authority
 from opfarm_orchestrator.access.authority import certificate_pem, key_pem
 from opfarm_orchestrator.access.certificates import fingerprint, operator_identity, own_identity
 from opfarm_suites.errors import BadInput
-from opfarm_worker.trust import client_context
+from opfarm_worker.link.trust import client_context
 
 
 def connect(identity, host, client):

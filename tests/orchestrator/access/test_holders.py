@@ -8,7 +8,7 @@ from opfarm_orchestrator.access.holders import Holders, Unclaimed
 from opfarm_orchestrator.access.records import Application
 from opfarm_orchestrator.access.roles import Role
 from opfarm_orchestrator.access.roster import Roster
-from opfarm_worker.claims import Claim
+from opfarm_worker.link.claims import Claim
 from opfarm_worker.machine.place import Place
 
 HERE = Place(cards={"wired", "wifi"}, system="s", host="h", folder="f", lock="boot 1")

@@ -13,11 +13,11 @@ from opfarm_orchestrator.coordination.fleet import Presence
 from opfarm_orchestrator.planning.cases import choose_cases
 from opfarm_orchestrator.planning.plan import Plan
 from opfarm_orchestrator.protocol import RunRequest
-from opfarm_results.records import Batch, Run, RunState
+from opfarm_results.records.records import Batch, Run, RunState
 from opfarm_results.store import Store
 from opfarm_worker.backend import Device
-from opfarm_worker.inventory import Inventory, Offer
-from opfarm_worker.messages import Heartbeat, Message
+from opfarm_worker.protocol.inventory import Inventory, Offer
+from opfarm_worker.protocol.messages import Heartbeat, Message
 from tests.support.homes import eventually
 
 PATIENCE = 60

@@ -11,12 +11,12 @@ import pytest
 from opfarm_orchestrator.coordination import coordinator as module
 from opfarm_orchestrator.coordination.fleet import Presence
 from opfarm_orchestrator.planning.plan import Plan
-from opfarm_results import bundle, reports
-from opfarm_results.matrix import Matrix
-from opfarm_results.records import Batch, Outcome, Result, RunState
-from opfarm_results.store import Store
-from opfarm_worker.messages import Heartbeat, Message, Quarantine
-from opfarm_worker.uplink import Refused
+from opfarm_results import reports
+from opfarm_results.matrix.matrix import Matrix
+from opfarm_results.records.records import Batch, Outcome, Result, RunState
+from opfarm_results.store import Store, bundle
+from opfarm_worker.protocol.messages import Heartbeat, Message, Quarantine
+from opfarm_worker.protocol.uplink import Refused
 from tests.orchestrator.planning.test_pools import machine, planned
 from tests.support.homes import eventually
 

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from opfarm_orchestrator.coordination.schedule import MAX_DEATHS, MAX_VICTIMS, SPARE_JOBS, Schedule
-from opfarm_results.records import Run, Target
+from opfarm_results.records.records import Run, Target
 from tests.orchestrator.coordination.test_schedule import add, batch
 
 

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from opfarm_orchestrator.coordination.schedule import ARRIVAL_SECONDS, MAX_DEATHS, SPARE_JOBS, Schedule
-from opfarm_results.records import Batch, Outcome, Result, Run, Target
+from opfarm_results.records.records import Batch, Outcome, Result, Run, Target
 
 
 def add(schedule, name, shards, *, priority=0, targets=("t",)):

@@ -8,7 +8,7 @@ import pytest
 
 from opfarm_orchestrator.guests import lobby as lobbies
 from opfarm_orchestrator.guests.app import create_app
-from opfarm_worker import guests
+from opfarm_worker.backends.browser import guests
 from opfarm_worker.backends.browser.guest_window import GuestWindow
 from opfarm_worker.backends.browser.site import Site
 

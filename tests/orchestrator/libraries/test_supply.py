@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 
 import pytest
 
+from opfarm_orchestrator.farm.sources import backend_sources
 from opfarm_orchestrator.libraries import contents
 from opfarm_orchestrator.libraries.cache import SETTING, Cache, label_of
 from opfarm_orchestrator.libraries.catalog import LIBRARIES, NotInVersion
@@ -13,11 +14,10 @@ from opfarm_orchestrator.libraries.supply import published_versions, supply, ver
 from opfarm_orchestrator.planning.plan import plan
 from opfarm_orchestrator.planning.targets import Machine
 from opfarm_orchestrator.protocol import RunRequest, WorkerState
-from opfarm_orchestrator.sources import backend_sources
 from opfarm_suites.errors import BadInput, OpfarmError
 from opfarm_worker.backend import Device
-from opfarm_worker.inventory import Inventory, Offer
-from opfarm_worker.spec import Spec
+from opfarm_worker.protocol.inventory import Inventory, Offer
+from opfarm_worker.protocol.spec import Spec
 from tests.orchestrator.libraries.conftest import CORE, WASM, tarball
 
 TFJS = LIBRARIES["tfjs"]

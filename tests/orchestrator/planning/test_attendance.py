@@ -9,10 +9,10 @@ from opfarm_orchestrator.planning.cases import choose_cases, selection_of
 from opfarm_orchestrator.planning.plan import plan
 from opfarm_orchestrator.planning.targets import Machine
 from opfarm_orchestrator.protocol import RunRequest, SuiteSource, WorkerState
+from opfarm_suites.cases.packing import pack
 from opfarm_suites.errors import BadInput
-from opfarm_suites.packing import pack
 from opfarm_worker.backend import Device
-from opfarm_worker.inventory import Inventory, Offer
+from opfarm_worker.protocol.inventory import Inventory, Offer
 
 BOTH = ("os=macos", "os=linux")
 

@@ -12,17 +12,17 @@ from opfarm_orchestrator.planning.kernel_cases import Calls
 from opfarm_orchestrator.planning.plan import plan
 from opfarm_orchestrator.planning.targets import Machine
 from opfarm_orchestrator.protocol import KernelSource, RunRequest, SuiteSource, WorkerState
-from opfarm_suites.catalog import built_in
+from opfarm_suites.cases.packing import pack
+from opfarm_suites.cases.suite import select
 from opfarm_suites.errors import BadInput
+from opfarm_suites.generators.catalog import built_in
 from opfarm_suites.graph import Step
-from opfarm_suites.packing import pack
-from opfarm_suites.resolve import resolve
-from opfarm_suites.suite import select
+from opfarm_suites.operators.resolve import resolve
 from opfarm_worker.backend import Device, Float16Mode, Kernel, Setup, Unsupported
 from opfarm_worker.backends.kernel_session import KernelSession
 from opfarm_worker.backends.numpy import BACKEND as NUMPY
-from opfarm_worker.inventory import Inventory, Offer
-from opfarm_worker.kernel_rules import call_of
+from opfarm_worker.protocol.inventory import Inventory, Offer
+from opfarm_worker.protocol.kernel_rules import call_of
 
 STANDARD = (SuiteSource(name="standard"),)
 DEVICE = Device(kernels="wasm", options={"float16": ("float32", "native")})

@@ -8,12 +8,12 @@ from opfarm_orchestrator.planning.cases import choose_cases
 from opfarm_orchestrator.planning.plan import plan
 from opfarm_orchestrator.planning.targets import Machine
 from opfarm_orchestrator.protocol import RunRequest, WorkerState
-from opfarm_results.headings import columns_of
-from opfarm_results.records import pools_of
-from opfarm_results.selectors import pick
+from opfarm_results.judging.selectors import pick
+from opfarm_results.matrix.columns import columns_of
+from opfarm_results.records.records import pools_of
 from opfarm_suites.errors import BadInput
 from opfarm_worker.backend import Device
-from opfarm_worker.inventory import Inventory, Offer
+from opfarm_worker.protocol.inventory import Inventory, Offer
 
 
 def machine(name, *, devices=("gpu",), os="linux", **dimensions):

@@ -1,7 +1,7 @@
 import numpy as np
 
 from opfarm_orchestrator.planning.shards import MAX_CASES, cut
-from opfarm_suites.case import Case, Tensor
+from opfarm_suites.cases.case import Case, Tensor
 from opfarm_suites.graph import Step
 
 

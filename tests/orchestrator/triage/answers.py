@@ -4,15 +4,15 @@ import numpy as np
 import pytest
 
 from opfarm_orchestrator.triage.repro.answer_key import answer_key
-from opfarm_results.case_info import CaseInfo
-from opfarm_results.columns import summarize
-from opfarm_results.measure import measure
-from opfarm_results.measurement import Element, Scalar
-from opfarm_results.profile import BUILT_IN, parse_profile
-from opfarm_results.records import Outcome, Result
-from opfarm_results.statuses import STATUSES
-from opfarm_results.verdict import judge
-from opfarm_worker.references import Prepared
+from opfarm_results.judging.profile import BUILT_IN, parse_profile
+from opfarm_results.judging.rows import summarize
+from opfarm_results.judging.verdict import judge
+from opfarm_results.measuring.measure import measure
+from opfarm_results.records.case_info import CaseInfo
+from opfarm_results.records.measurement import Element, Scalar
+from opfarm_results.records.records import Outcome, Result
+from opfarm_results.records.statuses import STATUSES
+from opfarm_worker.jobs.references import Prepared
 from tests.worker.lowering.checked import case_of
 
 ROOTS = case_of("sqrt", np.float32([[4, 9], [16, 25]]))

@@ -2,11 +2,11 @@
 
 import json
 
+from opfarm_orchestrator.farm.local import LocalFarm
+from opfarm_orchestrator.farm.sources import suite_sources
 from opfarm_orchestrator.home import find_home
-from opfarm_orchestrator.local import LocalFarm
 from opfarm_orchestrator.protocol import ReportRequest, RunRequest
-from opfarm_orchestrator.sources import suite_sources
-from opfarm_results.records import RunState
+from opfarm_results.records.records import RunState
 from tests.support.homes import eventually
 
 

@@ -5,9 +5,9 @@ import pytest
 
 from opfarm_orchestrator.triage.repro import ranks
 from opfarm_orchestrator.triage.repro.answer_key import answer_key
-from opfarm_results.profile import parse_profile
-from opfarm_suites.case import Tensor, Tolerance
-from opfarm_worker.references import Prepared
+from opfarm_results.judging.profile import parse_profile
+from opfarm_suites.cases.case import Tensor, Tolerance
+from opfarm_worker.jobs.references import Prepared
 from tests.orchestrator.triage.answers import ROOTS, key_of, profile_of, verdict_of, verdicts_of
 from tests.worker.lowering.checked import case_of
 

@@ -5,12 +5,11 @@ from contextlib import closing
 
 import pytest
 
-from opfarm_orchestrator.triage import inquiry
-from opfarm_results import bundle
-from opfarm_results.confirmation import Nature, nature_of
-from opfarm_results.matrix import Matrix
-from opfarm_results.records import Finding, RunState
-from opfarm_results.store import Store
+from opfarm_orchestrator.coordination import inquiry
+from opfarm_results.matrix.matrix import Matrix
+from opfarm_results.records.confirmation import Nature, nature_of
+from opfarm_results.records.records import Finding, RunState
+from opfarm_results.store import Store, bundle
 from opfarm_suites.errors import BadInput
 from tests.orchestrator.triage.bench import suite_file
 from tests.support.backends.unsteady import calls

@@ -9,12 +9,12 @@ import numpy as np
 import pytest
 
 from opfarm_orchestrator.triage.repro.script import literal, python_script
-from opfarm_suites.catalog import built_in
-from opfarm_suites.resolve import resolve
+from opfarm_suites.generators.catalog import built_in
+from opfarm_suites.operators.resolve import resolve
 from opfarm_worker import registry
 from opfarm_worker.backend import Setup, Unavailable, Unsupported
-from opfarm_worker.inventory import Inventory, Offer
-from opfarm_worker.spec import Spec
+from opfarm_worker.protocol.inventory import Inventory, Offer
+from opfarm_worker.protocol.spec import Spec
 from tests.orchestrator.triage.answers import ANSWERS, REPORTED, ROOTS, key_of, verdict_of
 from tests.support.needs import lacks
 from tests.worker.lowering.checked import case_of

@@ -12,9 +12,9 @@ from opfarm_orchestrator.triage.culprit import find_culprit
 from opfarm_orchestrator.triage.oracle import Oracle
 from opfarm_orchestrator.triage.repro import folder
 from opfarm_orchestrator.triage.shrink import shrink
+from opfarm_suites.cases.recipes import Ramp
 from opfarm_suites.errors import BadInput
-from opfarm_suites.generators.draft import Operand, call, case, literal
-from opfarm_suites.recipes import Ramp
+from opfarm_suites.generators.notation.draft import Operand, call, case, literal
 from opfarm_suites.tensor import DType
 from tests.orchestrator.triage.bench import suite_file
 from tests.support.backends.unsteady import LIMIT

@@ -1,7 +1,7 @@
 from contextlib import closing
 
 from opfarm_orchestrator.triage.side_by_side import verdict
-from opfarm_results.matrix import Matrix
+from opfarm_results.matrix.matrix import Matrix
 from opfarm_results.store import Store
 from tests.results.samples import ROUNDED, TOO_WIDE, case, inconclusive, rounded, stored, target
 

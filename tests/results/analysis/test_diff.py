@@ -1,7 +1,7 @@
 import pytest
 
 from opfarm_results.analysis.diff import diff
-from opfarm_results.matrix import Matrix
+from opfarm_results.matrix.matrix import Matrix
 from opfarm_suites.errors import BadInput
 from tests.results.samples import case, inconclusive, stored, target, wrong
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from opfarm_results.analysis.expectations import gate, parse_expectations
 from opfarm_results.analysis.expectations_writer import dropped, write_expectations
-from opfarm_results.matrix import Matrix
+from opfarm_results.matrix.matrix import Matrix
 from opfarm_suites.errors import BadInput
 from tests.results.samples import case, inconclusive, stored, target, wrong
 

@@ -1,6 +1,6 @@
 from opfarm_results.analysis.explain import explain
 from opfarm_results.analysis.separation import separate
-from opfarm_results.matrix import Matrix
+from opfarm_results.matrix.matrix import Matrix
 from tests.results.samples import case, stored, target
 
 

@@ -6,10 +6,10 @@ import pytest
 from opfarm_results.analysis.diff import Kind, diff
 from opfarm_results.analysis.expectations import gate, parse_expectations
 from opfarm_results.analysis.expectations_writer import write_expectations
-from opfarm_results.matrix import Matrix
-from opfarm_results.measure_merge import misshapen
-from opfarm_results.measurement import Deviation, Tally
-from opfarm_results.profile import parse_profile
+from opfarm_results.judging.profile import parse_profile
+from opfarm_results.matrix.matrix import Matrix
+from opfarm_results.measuring.merge import misshapen
+from opfarm_results.records.measurement import Deviation, Tally
 from tests.results.samples import case, element, measured, stored, target, wrong
 
 CASES = [case("cos/float32/a")]

@@ -2,9 +2,9 @@ import pytest
 
 from opfarm_results.analysis.tolerances import propose
 from opfarm_results.analysis.tolerances_writer import write_csv, write_markdown, write_profile
-from opfarm_results.matrix import Matrix
-from opfarm_results.profile import parse_profile
-from opfarm_results.traits import Arithmetic, Traits
+from opfarm_results.judging.profile import parse_profile
+from opfarm_results.matrix.matrix import Matrix
+from opfarm_results.records.traits import Arithmetic, Traits
 from tests.results.samples import batch, case, element, measured, run, stored, target
 
 

@@ -9,11 +9,11 @@ from zipfile import ZipFile
 import pytest
 
 from opfarm_results import reports
-from opfarm_results.matrix import Matrix
-from opfarm_results.measurement import Usage
-from opfarm_results.profile import load_profile
+from opfarm_results.judging.profile import load_profile
+from opfarm_results.matrix.matrix import Matrix
+from opfarm_results.records.measurement import Usage
 from opfarm_results.reports.formats import Format
-from opfarm_suites.expected import NUMERICS_VERSION, Allowance, Caveat
+from opfarm_suites.reference.expected import NUMERICS_VERSION, Allowance, Caveat
 from tests.results.samples import ROUNDED, TOO_WIDE, case, inconclusive, measured, rounded, stored, target
 
 CASES = [case("cos/float32/usual"), case("cos/float32/huge", ordinary=False), case("abs/float32/usual")]

@@ -12,13 +12,15 @@ import pytest
 from markdown_it import MarkdownIt
 from rich.cells import cell_len
 
-from opfarm_results import reports, spelling
-from opfarm_results.matrix import Matrix
-from opfarm_results.measurement import Deviation, Tally, Usage
-from opfarm_results.reports import md, wording
+from opfarm_results import reports
+from opfarm_results.matrix.matrix import Matrix
+from opfarm_results.records import spelling
+from opfarm_results.records.measurement import Deviation, Tally, Usage
+from opfarm_results.reports import md
 from opfarm_results.reports.formats import Format
 from opfarm_results.reports.schema import Report
-from opfarm_suites.expected import Allowance
+from opfarm_results.wording import wording
+from opfarm_suites.reference.expected import Allowance
 from tests.results.samples import case, element, measured, scalar, stored, target
 
 TEXT_FORMATS = [format for format in Format if format is not Format.ZIP]

@@ -4,7 +4,7 @@ import jsonschema
 import pytest
 
 from opfarm_results import reports
-from opfarm_results.matrix import Matrix
+from opfarm_results.matrix.matrix import Matrix
 from opfarm_results.reports.schema import Report
 from tests.results.samples import case, stored, target
 from tests.support.needs import ROOT

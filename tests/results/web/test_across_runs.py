@@ -1,6 +1,6 @@
 import json
 
-from opfarm_results.matrix import Matrix
+from opfarm_results.matrix.matrix import Matrix
 from opfarm_results.web import changes, history
 from tests.results.samples import case, stored, target
 

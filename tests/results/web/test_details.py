@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from opfarm_results.matrix import Matrix
+from opfarm_results.matrix.matrix import Matrix
 from opfarm_results.web import details
 from opfarm_suites.errors import BadInput
 from tests.results.samples import case, stored, target

@@ -6,11 +6,11 @@ import pytest
 from playwright.sync_api import expect
 
 from opfarm_results import reports
-from opfarm_results.confirmation import Confirmation
-from opfarm_results.matrix import Matrix
-from opfarm_results.records import Outcome, Result
-from opfarm_results.traits import Arithmetic, Traits
-from opfarm_suites.expected import NUMERICS_VERSION
+from opfarm_results.matrix.matrix import Matrix
+from opfarm_results.records.confirmation import Confirmation
+from opfarm_results.records.records import Outcome, Result
+from opfarm_results.records.traits import Arithmetic, Traits
+from opfarm_suites.reference.expected import NUMERICS_VERSION
 from tests.results.samples import (
     ROUNDED,
     TOO_WIDE,

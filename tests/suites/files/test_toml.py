@@ -8,10 +8,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from opfarm_suites.case import Tolerance
+from opfarm_suites.cases.case import Tolerance
 from opfarm_suites.errors import BadInput
 from opfarm_suites.files import assembly, toml
-from opfarm_suites.resolve import resolve
+from opfarm_suites.operators.resolve import resolve
 from tests.suites.files.samples import load_text
 from tests.support.needs import ROOT
 

@@ -8,11 +8,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from opfarm_suites import files
-from opfarm_suites.case import Tensor, Tolerance
-from opfarm_suites.catalog import built_in
+from opfarm_suites.cases.case import Tensor, Tolerance
+from opfarm_suites.cases.recipes import Values
 from opfarm_suites.errors import BadInput
 from opfarm_suites.files import assembly, wpt
-from opfarm_suites.recipes import Values
+from opfarm_suites.generators.catalog import built_in
 from opfarm_suites.tensor import DType
 from tests.suites.files.samples import load_tests, load_text, tensor, unary
 

@@ -6,16 +6,16 @@ from itertools import combinations, product
 import numpy as np
 import pytest
 
-from opfarm_suites.catalog import built_in
-from opfarm_suites.evaluation import true_values
-from opfarm_suites.generators.covering import three_way
-from opfarm_suites.generators.data import uniform
-from opfarm_suites.generators.draft import Operand, call, case
-from opfarm_suites.generators.groups import F16, F32, MOVES, UNARY
+from opfarm_suites.cases.suite import select, units
+from opfarm_suites.generators.catalog import built_in
+from opfarm_suites.generators.notation.covering import three_way
+from opfarm_suites.generators.notation.data import uniform
+from opfarm_suites.generators.notation.draft import Operand, call, case
+from opfarm_suites.generators.notation.groups import F16, F32, MOVES, UNARY
 from opfarm_suites.operators import OPERATORS
-from opfarm_suites.reference import evaluate, expect
-from opfarm_suites.resolve import resolve
-from opfarm_suites.suite import select, units
+from opfarm_suites.operators.resolve import resolve
+from opfarm_suites.reference.evaluation import true_values
+from opfarm_suites.reference.reference import evaluate, expect
 
 
 @pytest.fixture(scope="module")

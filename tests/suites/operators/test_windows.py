@@ -8,7 +8,7 @@ import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from opfarm_suites.operators import convolution
+from opfarm_suites.operators.webnn import convolution
 from tests.suites.calls import result, small_integers, ulps
 
 

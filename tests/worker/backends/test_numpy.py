@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from opfarm_suites.resolve import resolve
+from opfarm_suites.operators.resolve import resolve
 from opfarm_worker.backend import Float16Mode, Setup
 from opfarm_worker.backends.numpy import BACKEND
 from tests.worker.lowering.checked import case_of

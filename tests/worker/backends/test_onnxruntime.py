@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from opfarm_suites.operators import OPERATORS
-from opfarm_suites.resolve import resolve
+from opfarm_suites.operators.resolve import resolve
 from opfarm_worker.backend import Float16Mode, Setup, Unavailable, Unsupported
 from opfarm_worker.backends import onnxruntime as backend
 from opfarm_worker.backends.onnxruntime import BACKEND, providers, wheels

@@ -6,12 +6,12 @@ import wasmtime
 
 from opfarm_suites.errors import BadInput
 from opfarm_suites.graph import Step
-from opfarm_suites.resolve import resolve_steps
+from opfarm_suites.operators.resolve import resolve_steps
 from opfarm_suites.tensor import DType, TensorType
 from opfarm_worker import registry
 from opfarm_worker.backend import Hung, Kernel, Setup, Unavailable, Unsupported
 from opfarm_worker.backends.kernel_session import BLOCK
-from opfarm_worker.kernel_rules import call_of
+from opfarm_worker.protocol.kernel_rules import call_of
 from tests.support import needs
 
 # Names that our own shaders have, a builtin's name, a binding and an entry point, and no final newline.

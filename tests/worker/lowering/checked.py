@@ -4,15 +4,14 @@ import math
 
 import numpy as np
 
-from opfarm_suites.case import Case, Tensor
+from opfarm_suites.cases.case import Case, Tensor
 from opfarm_suites.graph import Step
-from opfarm_suites.resolve import output_count, resolve
+from opfarm_suites.operators.resolve import output_count, resolve
 from opfarm_suites.tensor import DType
 from opfarm_worker.backend import Float16Mode
 from opfarm_worker.backends.numpy import execute
 from opfarm_worker.lowering.dataflow import read, written
-from opfarm_worker.lowering.session import ProgramSession
-from opfarm_worker.primitives import (
+from opfarm_worker.lowering.primitives import (
     MAX_VIEW_RANK,
     Convert,
     Function,
@@ -23,6 +22,7 @@ from opfarm_worker.primitives import (
     Scan,
     Scatter,
 )
+from opfarm_worker.lowering.session import ProgramSession
 
 TESTS = {Function.EQUAL, Function.LESS, Function.LESS_EQUAL, Function.IS_NAN, Function.IS_INFINITE}
 

@@ -6,14 +6,15 @@ from functools import cache
 import numpy as np
 import pytest
 
-from opfarm_results.measure import measure
-from opfarm_results.measurement import Deviation
+from opfarm_results.measuring.measure import measure
+from opfarm_results.records.measurement import Deviation
 from opfarm_suites import files
-from opfarm_suites.expected import Allowance
-from opfarm_suites.generators import options, ordinary, window_geometry
+from opfarm_suites.generators import options, ordinary
+from opfarm_suites.generators.faults import window_geometry
 from opfarm_suites.operators import OPERATORS
-from opfarm_suites.reference import evaluate, expect
-from opfarm_suites.resolve import resolve
+from opfarm_suites.operators.resolve import resolve
+from opfarm_suites.reference.expected import Allowance
+from opfarm_suites.reference.reference import evaluate, expect
 from opfarm_suites.tensor import DType
 from opfarm_worker.backend import Float16Mode
 from opfarm_worker.lowering import windows

@@ -12,7 +12,7 @@ from opfarm_worker.backend import Float16Mode
 from opfarm_worker.backends.numpy import execute
 from opfarm_worker.lowering.expression.builder import Builder
 from opfarm_worker.lowering.expression.tensor import empty, positions
-from opfarm_worker.primitives import Program
+from opfarm_worker.lowering.primitives import Program
 
 
 def builder():

@@ -4,8 +4,8 @@ import pytest
 
 from opfarm_suites.graph import Step
 from opfarm_suites.operators import OPERATORS
-from opfarm_suites.reference import evaluate
-from opfarm_suites.resolve import resolve, resolve_steps
+from opfarm_suites.operators.resolve import resolve, resolve_steps
+from opfarm_suites.reference.reference import evaluate
 from opfarm_suites.tensor import DType, TensorType
 from opfarm_worker.backend import Setup, Unsupported
 from opfarm_worker.backends.onnxruntime import BACKEND

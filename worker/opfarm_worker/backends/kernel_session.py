@@ -8,7 +8,7 @@ import numpy as np
 from opfarm_suites.graph import Graph, Step
 from opfarm_suites.tensor import Array, DType
 from opfarm_worker.backend import Float16Mode, Kernel, Outputs, Session, Unsupported
-from opfarm_worker.kernel_calls import why_unserved
+from opfarm_worker.protocol.kernel_calls import why_unserved
 
 BLOCK = 2**20
 """The most elements that a kernel is given at once."""

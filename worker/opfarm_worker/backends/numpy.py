@@ -8,8 +8,7 @@ import numpy as np
 from opfarm_suites.tensor import Array
 from opfarm_worker.backend import Backend, Device, Float16Mode, Session, Setup
 from opfarm_worker.lowering.dataflow import last_uses
-from opfarm_worker.lowering.session import ProgramSession
-from opfarm_worker.primitives import (
+from opfarm_worker.lowering.primitives import (
     Buffer,
     Convert,
     Function,
@@ -24,6 +23,7 @@ from opfarm_worker.primitives import (
     Scatter,
     View,
 )
+from opfarm_worker.lowering.session import ProgramSession
 
 
 class NumpyBackend:

@@ -1,6 +1,6 @@
 """Which buffers each primitive touches, and so when each can be freed."""
 
-from opfarm_worker.primitives import Buffer, Gather, Iota, Map, MatMul, Primitive, Program, Scatter
+from opfarm_worker.lowering.primitives import Buffer, Gather, Iota, Map, MatMul, Primitive, Program, Scatter
 
 
 def written(primitive: Primitive) -> Buffer:

@@ -6,7 +6,7 @@ from functools import partial
 from opfarm_worker.lowering.call import Call, Family
 from opfarm_worker.lowering.expression.functions import clip, maximum, minimum
 from opfarm_worker.lowering.expression.tensor import Tensor, apply, where
-from opfarm_worker.primitives import Function
+from opfarm_worker.lowering.primitives import Function
 
 family = Family()
 

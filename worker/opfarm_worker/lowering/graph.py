@@ -19,7 +19,7 @@ from opfarm_worker.lowering import (
 from opfarm_worker.lowering.call import Call, Lowering
 from opfarm_worker.lowering.expression.builder import Builder
 from opfarm_worker.lowering.expression.tensor import Tensor, empty
-from opfarm_worker.primitives import Buffer, Program
+from opfarm_worker.lowering.primitives import Buffer, Program
 
 LOWERINGS: dict[str, Lowering] = {
     **activation.family,

@@ -8,7 +8,7 @@ from opfarm_suites.graph import Graph
 from opfarm_suites.tensor import Array, DType
 from opfarm_worker.backend import Float16Mode, Outputs
 from opfarm_worker.lowering.graph import lower
-from opfarm_worker.primitives import Program
+from opfarm_worker.lowering.primitives import Program
 
 Execute: TypeAlias = Callable[[Program, Mapping[str, Array]], Mapping[str, Array]]
 """Runs a program. Arrays go in and come out flat and contiguous, by name."""

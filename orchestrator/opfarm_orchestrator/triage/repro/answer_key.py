@@ -12,17 +12,17 @@ import numpy as np
 
 from opfarm_orchestrator.triage.repro import ranks
 from opfarm_orchestrator.triage.repro.elements import Elements
-from opfarm_results.case_info import CaseInfo
-from opfarm_results.columns import summarize
-from opfarm_results.measure import BLOCK, measure
-from opfarm_results.measurement import Element
-from opfarm_results.profile import Profile, Terms
-from opfarm_results.records import Outcome, Result, Status
-from opfarm_results.statuses import STATUSES
+from opfarm_results.judging.profile import Profile, Terms
+from opfarm_results.judging.rows import summarize
+from opfarm_results.judging.verdict import judge, why_inconclusive
+from opfarm_results.measuring.measure import BLOCK, measure
+from opfarm_results.records.case_info import CaseInfo
+from opfarm_results.records.measurement import Element
+from opfarm_results.records.records import Outcome, Result, Status
+from opfarm_results.records.statuses import STATUSES
 from opfarm_results.text import printable
-from opfarm_results.verdict import judge, why_inconclusive
-from opfarm_suites.case import Case
-from opfarm_suites.expected import Expected
+from opfarm_suites.cases.case import Case
+from opfarm_suites.reference.expected import Expected
 from opfarm_suites.tensor import Array
 
 

@@ -6,10 +6,10 @@ from typing import Self
 
 import numpy as np
 
-from opfarm_results.deviations import Differences
-from opfarm_results.measurement import Deviation
-from opfarm_results.profile import FlatLimit, Policy, Terms
-from opfarm_suites.expected import Allowance, Expected, Limit
+from opfarm_results.judging.profile import FlatLimit, Policy, Terms
+from opfarm_results.measuring.deviations import Differences
+from opfarm_results.records.measurement import Deviation
+from opfarm_suites.reference.expected import Allowance, Expected, Limit
 from opfarm_suites.tensor import Array
 
 

@@ -3,25 +3,25 @@
 import shlex
 from collections.abc import Callable, Iterator
 
+from opfarm_orchestrator.coordination.trials import Unit
 from opfarm_orchestrator.triage.culprit import Culprit
 from opfarm_orchestrator.triage.repro.answer_key import answer_key
 from opfarm_orchestrator.triage.repro.page import PageTarget, repro_page
 from opfarm_orchestrator.triage.repro.rendering import call_of, render, require_translator, values_of
 from opfarm_orchestrator.triage.repro.script import python_script
 from opfarm_orchestrator.triage.shrink import Shrunk
-from opfarm_orchestrator.triage.trials import Unit
-from opfarm_results import commands, evidence
-from opfarm_results.confirmation import Nature
-from opfarm_results.records import Status
+from opfarm_results.judging.selectors import facts_of
+from opfarm_results.records.confirmation import Nature
+from opfarm_results.records.records import Status
 from opfarm_results.reports.md import as_code
-from opfarm_results.selectors import facts_of
 from opfarm_results.text import printable
+from opfarm_results.wording import commands, evidence
 from opfarm_suites import files
 from opfarm_suites.errors import BadInput
-from opfarm_worker.inventory import KERNEL
-from opfarm_worker.references import Prepared
+from opfarm_worker.jobs.references import Prepared
+from opfarm_worker.protocol.inventory import KERNEL
+from opfarm_worker.protocol.spec import Spec
 from opfarm_worker.registry import IN_BROWSER
-from opfarm_worker.spec import Spec
 
 NAMES = ("case.json", "neighbour.json", "repro.py", "repro.html", "report.md")
 _DOES = {Status.FAIL: "is wrong", Status.CRASH: "crashes", Status.TIMEOUT: "hangs"}

@@ -6,7 +6,7 @@ import numpy as np
 
 from opfarm_suites.tensor import DType
 from opfarm_worker.lowering.dataflow import written
-from opfarm_worker.primitives import (
+from opfarm_worker.lowering.primitives import (
     Buffer,
     Convert,
     Function,

@@ -10,24 +10,24 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from opfarm_orchestrator.coordination.trials import Unit
 from opfarm_orchestrator.triage.repro.answer_key import AnswerKey, answer_key
 from opfarm_orchestrator.triage.repro.rendering import call_of, render, require_translator, values_of
-from opfarm_orchestrator.triage.trials import Unit
-from opfarm_results.measurement import Element
-from opfarm_results.profile import BUILT_IN
+from opfarm_results.judging.profile import BUILT_IN
+from opfarm_results.records.measurement import Element
 from opfarm_results.text import printable
-from opfarm_suites.case import Case
+from opfarm_suites.cases.case import Case
+from opfarm_suites.cases.packing import pack
+from opfarm_suites.cases.suite import units
 from opfarm_suites.errors import BadInput
-from opfarm_suites.packing import pack
-from opfarm_suites.resolve import resolve
-from opfarm_suites.suite import units
+from opfarm_suites.operators.resolve import resolve
 from opfarm_worker import registry
 from opfarm_worker.backend import Device, Setup, Unsupported
 from opfarm_worker.backends.browser import wire
 from opfarm_worker.backends.browser.host import BrowserBackend, Program, Variant
 from opfarm_worker.backends.browser.site import PAGE
-from opfarm_worker.references import Prepared
-from opfarm_worker.spec import Spec
+from opfarm_worker.jobs.references import Prepared
+from opfarm_worker.protocol.spec import Spec
 
 MAX_BYTES = 200 * 2**20
 """A browser's strings end at about twice this."""

@@ -5,8 +5,8 @@
 
 import numpy as np
 
-from opfarm_results import ulp
-from opfarm_suites.expected import Limit
+from opfarm_results.measuring import ulp
+from opfarm_suites.reference.expected import Limit
 from opfarm_suites.tensor import Array, DType
 
 

@@ -6,13 +6,13 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
 
-from opfarm_results.measurement import Scalar
+from opfarm_results.records.measurement import Scalar
+from opfarm_results.records.spelling import show
 from opfarm_results.reports import md
-from opfarm_results.spelling import show
 from opfarm_results.text import printable
-from opfarm_suites.case import Case, Tensor
+from opfarm_suites.cases.case import Case, Tensor
+from opfarm_suites.cases.recipes import Ramp
 from opfarm_suites.errors import BadInput
-from opfarm_suites.recipes import Ramp
 
 _SHOWN = 8
 

@@ -8,20 +8,20 @@ from functools import cache
 
 import numpy as np
 
+from opfarm_orchestrator.coordination.trials import Unit
 from opfarm_orchestrator.triage.repro.answer_key import AnswerKey
 from opfarm_orchestrator.triage.repro.numpy_calls import numpy_calls
 from opfarm_orchestrator.triage.repro.rendering import call_of, render
-from opfarm_orchestrator.triage.trials import Unit
-from opfarm_results.measurement import Element, Scalar
-from opfarm_results.records import Target
+from opfarm_results.records.measurement import Element, Scalar
+from opfarm_results.records.records import Target
 from opfarm_suites.graph import Graph
-from opfarm_suites.resolve import resolve
+from opfarm_suites.operators.resolve import resolve
 from opfarm_suites.tensor import Array
 from opfarm_worker.backend import Float16Mode
 from opfarm_worker.lowering import lower
 from opfarm_worker.lowering.dataflow import read, written
-from opfarm_worker.primitives import Buffer, Program
-from opfarm_worker.spec import Spec
+from opfarm_worker.lowering.primitives import Buffer, Program
+from opfarm_worker.protocol.spec import Spec
 
 _LISTED = 64
 _FLAT = ("numpy", "wasmtime", "wgpu")

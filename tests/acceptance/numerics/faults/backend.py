@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from opfarm_suites.graph import Graph, Step
-from opfarm_suites.resolve import resolve_steps
+from opfarm_suites.operators.resolve import resolve_steps
 from opfarm_suites.tensor import DType, TensorType
 from opfarm_worker.backends.numpy import BACKEND
 from tests.acceptance.numerics.judging import open_session

@@ -8,14 +8,14 @@ import pytest
 
 from opfarm_orchestrator.libraries.cache import SETTING, Cache
 from opfarm_orchestrator.libraries.supply import supply
-from opfarm_suites.catalog import built_in
+from opfarm_suites.generators.catalog import built_in
 from opfarm_suites.operators import OPERATORS
-from opfarm_suites.reference import expect
-from opfarm_suites.resolve import resolve
+from opfarm_suites.operators.resolve import resolve
+from opfarm_suites.reference.reference import expect
 from opfarm_worker.backend import Setup, Unsupported
 from opfarm_worker.backends.browser.tfjs import BACKEND
-from opfarm_worker.inventory import Offer
-from opfarm_worker.spec import Spec
+from opfarm_worker.protocol.inventory import Offer
+from opfarm_worker.protocol.spec import Spec
 from opfarm_worker.translation.tfjs import TRANSLATIONS
 from tests.support import browsers, needs
 from tests.support.homes import LIBRARY_CACHE

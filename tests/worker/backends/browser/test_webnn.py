@@ -2,7 +2,7 @@ from collections import Counter
 
 from opfarm_suites.graph import Step
 from opfarm_suites.operators import OPERATORS
-from opfarm_suites.resolve import resolve_steps
+from opfarm_suites.operators.resolve import resolve_steps
 from opfarm_suites.tensor import TensorType
 from opfarm_worker.translation.webnn import arguments, translate
 from tests.support import browsers

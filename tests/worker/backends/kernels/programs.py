@@ -9,7 +9,7 @@ import pytest
 
 from opfarm_suites.tensor import DType
 from opfarm_worker.backend import Unsupported
-from opfarm_worker.primitives import Buffer, Function, Map, Program, View
+from opfarm_worker.lowering.primitives import Buffer, Function, Map, Program, View
 
 FLOATS = [dtype for dtype in DType if dtype.is_float]
 INTEGERS = [dtype for dtype in DType if not dtype.is_float]

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from opfarm_suites.tensor import DType
-from opfarm_worker.primitives import Buffer, Convert
+from opfarm_worker.lowering.primitives import Buffer, Convert
 from tests.worker.backends.kernels.programs import (
     FLOATS,
     INTEGERS,

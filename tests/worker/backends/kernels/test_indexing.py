@@ -4,7 +4,17 @@ import numpy as np
 import pytest
 
 from opfarm_suites.tensor import DType
-from opfarm_worker.primitives import Buffer, Function, Gather, Iota, Map, Program, Reduce, Scatter, View
+from opfarm_worker.lowering.primitives import (
+    Buffer,
+    Function,
+    Gather,
+    Iota,
+    Map,
+    Program,
+    Reduce,
+    Scatter,
+    View,
+)
 from tests.worker.backends.kernels.programs import assert_same_bits, buffer_for, random_bits, whole
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from opfarm_suites.tensor import DType
-from opfarm_worker.primitives import Buffer, Function, MatMul, Reduce, Scan
+from opfarm_worker.lowering.primitives import Buffer, Function, MatMul, Reduce, Scan
 from tests.worker.backends.kernels.programs import (
     FLOATS,
     assert_same_values,

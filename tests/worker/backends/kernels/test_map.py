@@ -5,7 +5,7 @@ import pytest
 import scipy.special
 
 from opfarm_suites.tensor import DType
-from opfarm_worker.primitives import Buffer, Function, Map
+from opfarm_worker.lowering.primitives import Buffer, Function, Map
 from tests.worker.backends.kernels.programs import (
     FLOATS,
     INTEGERS,

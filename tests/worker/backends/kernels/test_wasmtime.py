@@ -10,7 +10,7 @@ from opfarm_worker.backend import Unavailable, Unsupported
 from opfarm_worker.backends.wasmtime import BACKEND
 from opfarm_worker.backends.wasmtime.arena import lay_out
 from opfarm_worker.backends.wasmtime.runtime import Runtime, module_path
-from opfarm_worker.primitives import Buffer, Function, Iota, Map, Program, View
+from opfarm_worker.lowering.primitives import Buffer, Function, Iota, Map, Program, View
 from tests.worker.backends.kernels import test_loops
 from tests.worker.backends.kernels.programs import FLOATS, Kernels, assert_same_bits, operands, whole
 from tests.worker.backends.kernels.test_convert import convert

@@ -11,7 +11,7 @@ import wgpu
 from opfarm_suites.tensor import DType
 from opfarm_worker.backend import Device, Setup, Unavailable, Unsupported
 from opfarm_worker.backends.wgpu import BACKEND, adapters, runtime
-from opfarm_worker.primitives import Buffer, Function, Iota
+from opfarm_worker.lowering.primitives import Buffer, Function, Iota
 from tests.worker.backends.kernels.programs import Kernels
 
 

@@ -3,9 +3,9 @@
 import os
 
 from opfarm_worker.backend import Unavailable
+from opfarm_worker.backends.browser.guests import Guest, Showing
 from opfarm_worker.backends.browser.site import Frame, Site
-from opfarm_worker.guests import Guest, Showing
-from opfarm_worker.private_files import write_private
+from opfarm_worker.machine.private_files import write_private
 
 
 class GuestWindow:

@@ -31,17 +31,16 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from opfarm_worker import guests
 from opfarm_worker.backend import Device, Session, Setup, Unavailable
-from opfarm_worker.backends.browser import installs, probe
+from opfarm_worker.backends.browser import guests, installs, probe
 from opfarm_worker.backends.browser.facts import Api, Facts
 from opfarm_worker.backends.browser.guest_window import GuestWindow
+from opfarm_worker.backends.browser.guests import Guest
 from opfarm_worker.backends.browser.installs import Install
 from opfarm_worker.backends.browser.session import BrowserSession, Program, Translate
 from opfarm_worker.backends.browser.site import Site
 from opfarm_worker.backends.browser.tab import Tab
-from opfarm_worker.guests import Guest
-from opfarm_worker.spec import Spec
+from opfarm_worker.protocol.spec import Spec
 
 __all__ = ["Api", "BrowserBackend", "Program", "Variant"]
 

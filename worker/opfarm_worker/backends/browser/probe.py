@@ -17,8 +17,8 @@ from opfarm_worker.backends.browser.facts import Api, Facts
 from opfarm_worker.backends.browser.installs import Install
 from opfarm_worker.backends.browser.site import PAGE, Site
 from opfarm_worker.backends.browser.tab import Tab, TabDied
-from opfarm_worker.home import home_path
-from opfarm_worker.private_files import make_private_folder, write_private
+from opfarm_worker.machine.home import home_path
+from opfarm_worker.machine.private_files import make_private_folder, write_private
 
 _TIMEOUT = 45.0
 _RETRY_SECONDS = 300.0

@@ -4,7 +4,7 @@ import bisect
 from dataclasses import dataclass
 
 from opfarm_worker.lowering.dataflow import last_uses, read, written
-from opfarm_worker.primitives import Buffer, Program
+from opfarm_worker.lowering.primitives import Buffer, Program
 
 _ALIGNMENT = 16
 

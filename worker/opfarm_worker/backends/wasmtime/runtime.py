@@ -11,7 +11,7 @@ from opfarm_suites.tensor import Array
 from opfarm_worker.backend import Unavailable, Unsupported
 from opfarm_worker.backends.wasmtime import steps
 from opfarm_worker.backends.wasmtime.arena import lay_out
-from opfarm_worker.primitives import Buffer, Program
+from opfarm_worker.lowering.primitives import Buffer, Program
 
 _PAGE = 2**16
 _ADDRESS_SPACE = 2**32

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import get_args
 
 from opfarm_suites.tensor import DType
-from opfarm_worker.primitives import (
+from opfarm_worker.lowering.primitives import (
     MAX_VIEW_RANK,
     Buffer,
     Convert,

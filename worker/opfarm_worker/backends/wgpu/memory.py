@@ -7,7 +7,7 @@ import wgpu  # type: ignore[import-untyped]
 
 from opfarm_suites.tensor import Array, DType
 from opfarm_worker.backend import Unsupported
-from opfarm_worker.primitives import Buffer
+from opfarm_worker.lowering.primitives import Buffer
 
 _STORAGE = wgpu.BufferUsage.STORAGE | wgpu.BufferUsage.COPY_SRC | wgpu.BufferUsage.COPY_DST
 

@@ -3,7 +3,7 @@
 import dataclasses
 
 from opfarm_suites.tensor import DType
-from opfarm_worker.primitives import Buffer, Gather, Iota, Primitive, Program, Scatter
+from opfarm_worker.lowering.primitives import Buffer, Gather, Iota, Primitive, Program, Scatter
 
 
 def without_torn_writes(program: Program) -> Program:

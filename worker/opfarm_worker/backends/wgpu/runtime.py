@@ -11,7 +11,7 @@ from opfarm_worker.backends.wgpu.races import without_torn_writes
 from opfarm_worker.backends.wgpu.shaders import FEATURES, WORKGROUP_SIZE, Shader, shader_for
 from opfarm_worker.backends.wgpu.steps import STEP_BYTES, step_for
 from opfarm_worker.lowering.dataflow import last_uses, read, written
-from opfarm_worker.primitives import Program
+from opfarm_worker.lowering.primitives import Program
 
 _MAX_WORKGROUPS = 65_535
 """Per dimension of a dispatch: WebGPU's default limit."""

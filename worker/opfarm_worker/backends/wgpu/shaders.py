@@ -6,7 +6,7 @@ from pathlib import Path
 from string import Template
 
 from opfarm_suites.tensor import DType
-from opfarm_worker.primitives import (
+from opfarm_worker.lowering.primitives import (
     Convert,
     Function,
     Gather,

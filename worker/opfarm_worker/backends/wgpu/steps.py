@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
-from opfarm_worker.primitives import (
+from opfarm_worker.lowering.primitives import (
     Convert,
     Gather,
     Iota,

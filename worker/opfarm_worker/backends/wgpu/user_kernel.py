@@ -14,7 +14,7 @@ from opfarm_suites.tensor import Array, DType
 from opfarm_worker.backend import Hung, Kernel, Unsupported
 from opfarm_worker.backends.wgpu.memory import Memory, download
 from opfarm_worker.backends.wgpu.shaders import WORKGROUP_SIZE
-from opfarm_worker.primitives import Buffer
+from opfarm_worker.lowering.primitives import Buffer
 
 _SIGNATURES = {1: "fn op(x: f32) -> f32", 2: "fn op(a: f32, b: f32) -> f32"}
 _IN_CODE, _IN_COMMENT = re.compile(r"/\*|//.*"), re.compile(r"/\*|\*/")

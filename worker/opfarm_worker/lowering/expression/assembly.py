@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from opfarm_suites.tensor import Shape
 from opfarm_worker.lowering.expression.tensor import Tensor, empty, positions
-from opfarm_worker.primitives import Gather, Scatter
+from opfarm_worker.lowering.primitives import Gather, Scatter
 
 
 def concat(parts: Sequence[Tensor], axis: int) -> Tensor:

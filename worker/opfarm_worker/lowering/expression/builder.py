@@ -3,7 +3,7 @@
 from opfarm_suites.errors import OpfarmError
 from opfarm_suites.tensor import Array, DType
 from opfarm_worker.backend import Float16Mode
-from opfarm_worker.primitives import Buffer, Convert, Primitive
+from opfarm_worker.lowering.primitives import Buffer, Convert, Primitive
 
 CHUNK = 256
 """The longest loop of a staged program. Mesa silently ends long loops, and staged sums are more accurate."""

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 from opfarm_worker.lowering.expression.assembly import concat, repeat
 from opfarm_worker.lowering.expression.tensor import Tensor, broadcast_shape, empty
-from opfarm_worker.primitives import Function, MatMul, Reduce, Scan, View
+from opfarm_worker.lowering.primitives import Function, MatMul, Reduce, Scan, View
 
 
 def total(x: Tensor, axes: Sequence[int]) -> Tensor:

@@ -3,7 +3,7 @@
 from functools import partial
 
 from opfarm_worker.lowering.expression.tensor import Operand, Tensor, apply
-from opfarm_worker.primitives import Function
+from opfarm_worker.lowering.primitives import Function
 
 maximum = partial(apply, Function.MAX)
 minimum = partial(apply, Function.MIN)

@@ -15,7 +15,7 @@ import numpy as np
 from opfarm_suites.tensor import Array, DType, Shape
 from opfarm_worker.lowering.expression.builder import Builder
 from opfarm_worker.lowering.expression.strides import Strides, collapse, reshaped, row_major
-from opfarm_worker.primitives import Buffer, Function, Iota, Map, View
+from opfarm_worker.lowering.primitives import Buffer, Function, Iota, Map, View
 
 Operand: TypeAlias = "Tensor | int | float"
 Index: TypeAlias = int | slice | EllipsisType | None

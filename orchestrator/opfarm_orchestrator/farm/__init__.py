@@ -1,0 +1,1 @@
+"""A farm as its user drives it, whether it is local or served."""

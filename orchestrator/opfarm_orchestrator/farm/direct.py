@@ -1,0 +1,183 @@
+"""The farm's operations, on a store and a coordinator in this process."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import IO
+
+from opfarm_orchestrator.coordination.coordinator import Coordinator
+from opfarm_orchestrator.coordination.trials import plan_trial
+from opfarm_orchestrator.farm.forecast import forecast
+from opfarm_orchestrator.libraries import supply
+from opfarm_orchestrator.libraries.cache import Cache
+from opfarm_orchestrator.libraries.catalog import library_of
+from opfarm_orchestrator.planning.cases import selection_of, uploaded
+from opfarm_orchestrator.planning.plan import plan, profile_from
+from opfarm_orchestrator.protocol import (
+    Launch,
+    Progress,
+    Report,
+    ReportRequest,
+    RunRequest,
+    TrialRequest,
+    WorkerProgress,
+    WorkerView,
+)
+from opfarm_results import reports
+from opfarm_results.matrix.matrix import Matrix
+from opfarm_results.records.records import RunState
+from opfarm_results.store import RunSummary, Store, bundle
+from opfarm_suites.errors import BadInput, unknown
+from opfarm_worker.protocol.spec import Spec
+
+KEPT_UNLISTED = 100
+"""Of the runs of `try`, `bisect` and forecasts, which `prune` does not see."""
+
+
+class DirectFarm:
+    where = "this machine"
+
+    def __init__(self, home: Path, store: Store, coordinator: Coordinator) -> None:
+        self.store = store
+        self.coordinator = coordinator
+        self._libraries = Cache(home)
+
+    def launch(self, request: RunRequest) -> Launch:
+        profile_from(request.profile)
+        selection = selection_of(request)
+        specs = [Spec.parse(text) for text in request.backends]
+        for spec in specs:
+            supply.version_of(spec)  # refuses a bad one before any browser starts
+        for build in request.builds:
+            self._libraries.keep_build(library_of(build.backend), build.files)
+        self._gather(request.backends)
+        fleet = self.coordinator.roll_call()
+        offers = (
+            offer for machine, _ in fleet for offer in (*machine.inventory.offers, *machine.inventory.lost)
+        )
+        supplies = supply.supply(specs, offers, self._libraries, self.store.put_blob)
+        planned = plan(request, selection.cases, fleet, datetime.now(UTC), supplies)
+        for kernel in request.kernels:
+            self.store.put_blob(kernel.content)
+        slots = {machine.id: machine.slots for machine, _ in fleet}
+        expected = forecast(planned, slots, self.store, self.coordinator)
+        self.coordinator.start(planned)
+        if (expected or not request.listed) and (old := self.store.unlisted(None)[KEPT_UNLISTED:]):
+            with suppress(BadInput):  # One is still going, so they wait for the next time.
+                self.store.prune(old)
+        notes = (*selection.notes, *planned.notes)
+        return Launch(
+            run=planned.run.id,
+            cases=sum(map(len, planned.shards)),
+            targets=len(planned.run.targets),
+            pieces=sum(case.piece is not None for shard in planned.shards for case in shard),
+            notes=(*notes, expected) if expected else notes,
+            absent=planned.run.absent,
+        )
+
+    def trial(self, request: TrialRequest) -> Launch:
+        parent = self.store.run(request.parent)
+        targets = {target.id: target for target in parent.targets}
+        if (target := targets.get(request.target)) is None:
+            raise unknown("target", request.target, targets)
+        member = parent.member(target, request.member) if target.id in parent.pools else target
+        if member is None:
+            raise unknown("member", request.member or "", (each.id for each in parent.members(target)))
+        jobs = [uploaded("a trial", packed) for packed in request.jobs]
+        if not all(jobs):
+            raise BadInput("a trial has a job without a case")
+        self._gather([target.spec])
+        if not self.coordinator.reachable(member):
+            self.coordinator.roll_call()
+        if not self.coordinator.reachable(member):
+            raise BadInput(
+                f"{target.spec} on {member.worker} is not there as it was in run {parent.id}: it is away, "
+                "or its device, driver or library has changed. Run the case again first."
+            )
+        planned = plan_trial(parent, [(target, member)], jobs, fresh=request.fresh)
+        self.coordinator.start(planned)
+        return Launch(run=planned.run.id, cases=sum(map(len, jobs)), targets=1)
+
+    def progress(self, run_id: str) -> Progress:
+        if workers := self.coordinator.progress(run_id):
+            return Progress(run=run_id, state=RunState.RUNNING, workers=workers)
+        summary = self.store.summary(run_id)
+        run = self.store.run(run_id)
+        owners = {target.id: target.worker for target in run.targets}
+        left: Counter[str] = Counter()
+        if summary.done < summary.total:
+            for (target, _), positions in self.store.pending(run_id).items():
+                left[owners[target]] += len(positions)
+        workers = tuple(
+            WorkerProgress(worker=name, done=total - left[name], total=total)
+            for name, total in run.totals(summary.cases).items()
+        )
+        return Progress(run=run_id, state=summary.state, workers=workers)
+
+    def find(self, name: str | None) -> RunSummary:
+        return self.store.summary(self.store.find(name).id)
+
+    def runs(self) -> list[RunSummary]:
+        return self.store.runs()
+
+    def cancel(self, run_id: str) -> None:
+        if not self.coordinator.cancel(run_id):
+            state = self.store.summary(run_id).state
+            if state not in (RunState.RUNNING, RunState.INTERRUPTED, RunState.CANCELLED):
+                raise BadInput(f"run {run_id} has already ended: it is {state}")
+            self.store.set_state(run_id, RunState.CANCELLED)
+
+    def resume(self, run_id: str) -> None:
+        if self.store.summary(run_id).state is RunState.RUNNING:
+            raise BadInput(f"run {run_id} is still going. Follow it with `opfarm wait {run_id}`.")
+        run = self.store.run(run_id)
+        self._gather([target.spec for target in run.targets])
+        ours = {machine.id for machine, _ in self.coordinator.roll_call()}
+        if not ours & run.worker_ids:
+            raise BadInput(f"run {run_id} cannot be resumed here: its workers are not among this farm's")
+        self.coordinator.resume(run, errors=True)
+
+    def report(self, request: ReportRequest) -> Report:
+        with self.matrix(request) as matrix:
+            content = reports.render(
+                matrix, request.format, by_device=request.by_device, width=request.width, color=request.color
+            )
+            return Report(
+                content=content,
+                complete=matrix.complete,
+                failed=matrix.failed,
+                passed=matrix.passed,
+                inconclusive=matrix.inconclusive,
+                absent=len(matrix.absent),
+            )
+
+    @contextmanager
+    def matrix(self, request: ReportRequest) -> Iterator[Matrix]:
+        yield load_matrix(self.store, request)
+
+    def import_bundle(self, source: IO[bytes]) -> list[RunSummary]:
+        return [self.store.summary(run.id) for run in bundle.import_bundle(self.store, source)]
+
+    def prune(self, run_ids: Sequence[str]) -> None:
+        self.store.prune(run_ids)
+
+    def workers(self) -> list[WorkerView]:
+        return self.coordinator.workers()
+
+    def published_versions(self, backend: str) -> list[str]:
+        return supply.published_versions(backend, self._libraries)
+
+    def close(self) -> None:
+        self.coordinator.stop()
+        self.store.close()
+
+    def _gather(self, backends: Sequence[str]) -> None:
+        """Makes sure of workers for these specs. A served farm's come by themselves."""
+
+
+def load_matrix(store: Store, request: ReportRequest) -> Matrix:
+    runs = {run.id: run for run in map(store.find, request.runs or (None,))}
+    profile = profile_from(request.profile) if request.profile else None
+    return Matrix.load(store, list(runs.values()), profile=profile, cases=request.cases, on=request.on)

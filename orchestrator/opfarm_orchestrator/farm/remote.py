@@ -1,0 +1,181 @@
+"""A farm whose coordinator is behind HTTPS."""
+
+import io
+import os
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import IO
+from urllib.parse import quote
+
+from pydantic import TypeAdapter
+
+from opfarm_orchestrator import limits
+from opfarm_orchestrator.access.records import (
+    Admission,
+    Invite,
+    InviteRequest,
+    LoginLink,
+    Member,
+    OpenInvite,
+    TokenRequest,
+)
+from opfarm_orchestrator.farm.direct import load_matrix
+from opfarm_orchestrator.farm.own_runs import OwnRuns
+from opfarm_orchestrator.libraries.catalog import NotInVersion
+from opfarm_orchestrator.protocol import (
+    ABSENT_HEADER,
+    COMPLETE_HEADER,
+    FAILED_HEADER,
+    INCONCLUSIVE_HEADER,
+    NOT_IN_VERSION_STATUS,
+    PASSED_HEADER,
+    Launch,
+    Progress,
+    Pruning,
+    Report,
+    ReportRequest,
+    RunRequest,
+    TrialRequest,
+    WorkerView,
+)
+from opfarm_results.matrix.matrix import Matrix
+from opfarm_results.store import RunSummary, Store, bundle
+from opfarm_suites.errors import BadInput
+from opfarm_worker.link.https import Connection, Login
+
+_ADVICE = " Is `opfarm serve` running there? With --local, a command uses this machine alone."
+
+
+class RemoteFarm:
+    def __init__(self, login: Login, own: OwnRuns | None = None) -> None:
+        """Without `own`, the farm's latest run is meant where none is named."""
+        self._own = own
+        self.url = login.url
+        self.where = f"the farm at {login.url}"
+        self._api = Connection(
+            login, timeout=300, advice=_ADVICE, errors={NOT_IN_VERSION_STATUS: NotInVersion}
+        )
+        self._watch = Connection(login, timeout=10)
+
+    def launch(self, request: RunRequest) -> Launch:
+        suites = sum(len(suite.cases or b"") for suite in request.suites)
+        builds = sum(len(data) for build in request.builds for data in build.files.values())
+        _check_size(f"the suite files {'and builds ' if builds else ''}are", (suites + builds) * 4 // 3)
+        launch = self._api.ask(Launch, "POST", "/runs", request)
+        if self._own and request.listed:
+            self._own.add([launch.run])
+        return launch
+
+    def trial(self, request: TrialRequest) -> Launch:
+        _check_size("the trial's cases are", sum(map(len, request.jobs)) * 4 // 3)
+        return self._api.ask(Launch, "POST", "/trials", request)
+
+    def progress(self, run_id: str) -> Progress:
+        return self._watch.ask(Progress, "GET", f"/runs/{_quoted(run_id)}/progress")
+
+    def find(self, name: str | None) -> RunSummary:
+        if name is None and self._own and (own := self._own.latest(self.runs)):
+            return own
+        return self._api.ask(RunSummary, "GET", "/run", None, **({} if name is None else {"name": name}))
+
+    def runs(self) -> list[RunSummary]:
+        return self._api.ask(list[RunSummary], "GET", "/runs")
+
+    def cancel(self, run_id: str) -> None:
+        self._api.send("POST", f"/runs/{_quoted(run_id)}/cancel")
+
+    def resume(self, run_id: str) -> None:
+        self._api.send("POST", f"/runs/{_quoted(run_id)}/resume")
+
+    def report(self, request: ReportRequest) -> Report:
+        named = request.model_copy(update={"runs": request.runs or (self.find(None).id,)})
+        response = self._api.send("POST", "/report", named)
+        complete, failed, passed = (
+            response.headers[name] == "true" for name in (COMPLETE_HEADER, FAILED_HEADER, PASSED_HEADER)
+        )
+        inconclusive, absent = (int(response.headers.get(n, 0)) for n in (INCONCLUSIVE_HEADER, ABSENT_HEADER))
+        return Report(
+            content=response.content,
+            complete=complete,
+            failed=failed,
+            passed=passed,
+            inconclusive=inconclusive,
+            absent=absent,
+        )
+
+    @contextmanager
+    def matrix(self, request: ReportRequest) -> Iterator[Matrix]:
+        ids = tuple(self.find(name).id for name in request.runs or (None,))
+        zipped = self._api.send("GET", "/bundles", query={"run": ids}).content
+        # Windows keeps a file that an unfinished reader still has open.
+        scratch = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
+        with scratch as folder, closing(Store(Path(folder))) as store:
+            bundle.import_bundle(store, io.BytesIO(zipped))
+            yield load_matrix(store, request.model_copy(update={"runs": ids}))
+
+    def import_bundle(self, source: IO[bytes]) -> list[RunSummary]:
+        _check_size("the bundle is", os.fstat(source.fileno()).st_size)
+        response = self._api.send("POST", "/bundles", iter(lambda: source.read(2**20), b""))
+        imported = TypeAdapter(list[RunSummary]).validate_json(response.content)
+        if self._own:
+            self._own.add(run.id for run in imported)
+        return imported
+
+    def prune(self, run_ids: Sequence[str]) -> None:
+        self._api.send("POST", "/prune", Pruning(runs=tuple(run_ids)))
+        if self._own:
+            self._own.forget(run_ids)
+
+    def workers(self) -> list[WorkerView]:
+        return self._api.ask(list[WorkerView], "GET", "/workers")
+
+    def published_versions(self, backend: str) -> list[str]:
+        return self._api.ask(list[str], "GET", "/versions", None, backend=backend)
+
+    def close(self) -> None:
+        self._api.close()
+        self._watch.close()
+
+    # What only a served farm has
+
+    def invite(self, request: InviteRequest) -> Invite:
+        return self._api.ask(Invite, "POST", "/invites", request)
+
+    def invites(self) -> list[OpenInvite]:
+        return self._api.ask(list[OpenInvite], "GET", "/invites")
+
+    def revoke_invite(self, invite_id: str) -> None:
+        self._api.send("DELETE", f"/invites/{_quoted(invite_id)}")
+
+    def login_link(self) -> LoginLink:
+        return self._api.ask(LoginLink, "POST", "/links")
+
+    def drain(self, worker: str, drained: bool) -> None:
+        self._api.send("POST", f"/workers/{_quoted(worker)}/{'drain' if drained else 'resume'}")
+
+    def forget_losses(self, worker: str) -> None:
+        self._api.send("POST", f"/workers/{_quoted(worker)}/forget")
+
+    def remove(self, worker: str) -> None:
+        self._api.send("DELETE", f"/workers/{_quoted(worker)}")
+
+    def tokens(self) -> list[Member]:
+        return self._api.ask(list[Member], "GET", "/tokens")
+
+    def create_token(self, request: TokenRequest) -> Admission:
+        return self._api.ask(Admission, "POST", "/tokens", request)
+
+    def revoke(self, name: str) -> None:
+        self._api.send("DELETE", f"/tokens/{_quoted(name)}")
+
+
+def _quoted(name: str) -> str:
+    # Dots too: a name such as `..` must not walk the path.
+    return quote(name, safe="").replace(".", "%2E")
+
+
+def _check_size(what: str, size: int) -> None:
+    if size > limits.MAX_UPLOAD_BYTES:
+        raise BadInput(f"{what} past the farm's limit of {limits.MAX_UPLOAD_BYTES // 2**20} MiB")

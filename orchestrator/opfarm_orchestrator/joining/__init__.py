@@ -1,0 +1,1 @@
+"""Adding a machine to a farm, and keeping its worker running."""

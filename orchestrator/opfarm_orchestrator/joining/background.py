@@ -1,0 +1,79 @@
+"""opfarm processes that opfarm starts: a detached local run, and the worker of `serve --work`."""
+
+import logging
+import signal
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from opfarm_results.records.records import RunState
+from opfarm_results.store import Store
+from opfarm_suites.errors import OpfarmError
+
+log = logging.getLogger(__name__)
+
+COMMAND = (sys.executable, "-P", "-m", "opfarm_orchestrator")
+
+
+def resume_in_background(home: Path, run_id: str) -> None:
+    """Returns once that process owns the run, so that `wait` cannot find it `interrupted`."""
+    errors_file = home / "background.log"
+    with errors_file.open("ab") as errors:
+        process = subprocess.Popen(
+            [*COMMAND, "resume", "--local", "--", run_id],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=errors,
+            start_new_session=True,
+            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+        )
+    store = Store(home)
+    try:
+        while process.poll() is None and store.summary(run_id).state is not RunState.RUNNING:
+            time.sleep(0.05)
+    finally:
+        store.close()
+    if process.returncode not in (None, 0, 3):
+        raise OpfarmError(f"run {run_id} did not go on in the background. {errors_file} says why.")
+
+
+@contextmanager
+def working_beside() -> Iterator[None]:
+    """A process of its own, so that neither its load nor its death reaches the coordinator."""
+    stopping = threading.Event()
+
+    def keep_alive() -> None:
+        while not stopping.is_set():
+            # Out of Ctrl-C's reach: with that and then SIGTERM, the second would cut its orderly stop short.
+            with subprocess.Popen(
+                [*COMMAND, "work"],
+                stdin=subprocess.DEVNULL,
+                start_new_session=True,
+                creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
+            ) as process:
+                while process.poll() is None and not stopping.wait(0.2):
+                    pass
+                _ask_to_stop(process)
+            if process.returncode in (0, 2):  # it was stopped, or it has said why it cannot work
+                return
+            log.warning("this machine's worker died; starting it again", extra={"status": process.returncode})
+            stopping.wait(2)
+
+    thread = threading.Thread(target=keep_alive, name="own-worker", daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        stopping.set()
+        thread.join(30)
+
+
+def _ask_to_stop(process: subprocess.Popen[bytes]) -> None:
+    if sys.platform == "win32":  # where terminate() kills, and this needs a console
+        with suppress(OSError):
+            return process.send_signal(signal.CTRL_BREAK_EVENT)
+    return process.terminate()

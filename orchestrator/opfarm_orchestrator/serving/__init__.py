@@ -1,0 +1,1 @@
+"""The served farm: its HTTP API, its broker and its members."""

@@ -1,0 +1,91 @@
+"""Puts the routes, the gate and the wording of errors together."""
+
+from collections.abc import Awaitable, Callable
+from importlib.metadata import version
+
+from fastapi import Depends, FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from fastapi.security import HTTPBearer
+from starlette.requests import ClientDisconnect
+
+from opfarm_orchestrator.access.holders import Unclaimed
+from opfarm_orchestrator.access.records import Health
+from opfarm_orchestrator.access.roster import Denied
+from opfarm_orchestrator.access.sessions import Sessions
+from opfarm_orchestrator.farm.direct import DirectFarm
+from opfarm_orchestrator.libraries.catalog import NotInVersion
+from opfarm_orchestrator.protocol import NOT_IN_VERSION_STATUS
+from opfarm_orchestrator.serving.api import (
+    install_routes,
+    member_routes,
+    metrics,
+    run_routes,
+    site_routes,
+    worker_routes,
+)
+from opfarm_orchestrator.serving.api.browser import SessionCookie
+from opfarm_orchestrator.serving.api.gate import IS_READER, Gate
+from opfarm_orchestrator.serving.membership import Membership
+from opfarm_results.store.database import StorageError
+from opfarm_suites.errors import OpfarmError
+from opfarm_worker.link.claims import UNCLAIMED_STATUS
+from opfarm_worker.link.https import API
+from opfarm_worker.link.transport import BrokerDown
+from opfarm_worker.protocol.uplink import Dismissed, Refused
+
+_STATUSES = {OpfarmError: 400, Denied: 401, Dismissed: 401, Refused: 403, StorageError: 503, BrokerDown: 503}
+
+
+def create_app(farm: DirectFarm, membership: Membership) -> FastAPI:
+    # FastAPI's own pages would load their scripts from another host.
+    app = FastAPI(title="opfarm", version=version("opfarm"), openapi_url=None)
+    sessions, cookie = Sessions(membership.roster), SessionCookie(membership.identity.fingerprint)
+    app.add_middleware(Gate, roster=membership.roster, sessions=sessions, cookie=cookie, version=app.version)
+    for kind, status in _STATUSES.items():
+        app.add_exception_handler(kind, _answer(status))
+    app.add_exception_handler(NotInVersion, _answer(NOT_IN_VERSION_STATUS))
+    app.add_exception_handler(Unclaimed, _answer(UNCLAIMED_STATUS))
+    app.add_exception_handler(ClientDisconnect, _answer(400))  # Nobody hears it, and the log stays clean.
+    app.add_exception_handler(RequestValidationError, _invalid)
+
+    # The gate does the checking. This only tells the schema's readers about it.
+    bearer = [Depends(HTTPBearer(auto_error=False))]
+    app.include_router(worker_routes.router(farm.coordinator, membership), prefix=API, dependencies=bearer)
+    app.include_router(run_routes.router(farm), prefix=API, dependencies=bearer)
+    app.include_router(member_routes.router(farm, membership), prefix=API, dependencies=bearer)
+    app.include_router(install_routes.router(), prefix=API, dependencies=bearer)
+    app.include_router(metrics.router(farm), dependencies=bearer)
+    app.include_router(site_routes.access_router(membership, sessions, cookie), dependencies=bearer)
+    app.include_router(site_routes.page_router(farm.store), dependencies=bearer)
+
+    @app.get("/healthz")
+    async def health() -> Health:
+        """The one route that needs no credential."""
+        return Health(certificate=membership.identity.trust_pem)
+
+    @app.get("/openapi.json", dependencies=[IS_READER], include_in_schema=False)
+    def schema() -> JSONResponse:
+        return JSONResponse(app.openapi())
+
+    return app
+
+
+def _answer(status: int) -> Callable[[Request, Exception], Awaitable[JSONResponse]]:
+    async def handle(_: Request, error: Exception) -> JSONResponse:
+        return JSONResponse({"detail": str(error)}, status)
+
+    return handle
+
+
+async def _invalid(_: Request, error: Exception) -> JSONResponse:
+    """One sentence. FastAPI's own answer would quote the input, which may be large or secret."""
+    assert isinstance(error, RequestValidationError)
+    problem = error.errors()[0]
+    detail = f"{'.'.join(map(str, problem['loc'])) or 'body'}: {problem['msg']}"
+    if problem["type"] == "extra_forbidden":
+        detail += (
+            f". If opfarm sent this, it is newer than the farm's {version('opfarm')}: "
+            "upgrade and restart the coordinator, or paste a line from `opfarm invite` here."
+        )
+    return JSONResponse({"detail": detail}, 422)

@@ -1,0 +1,131 @@
+"""Launching runs, watching them, and downloading what they found."""
+
+import io
+import tempfile
+from typing import Annotated
+from zipfile import ZIP_DEFLATED, ZipFile
+
+from fastapi import APIRouter, Query, Request, Response
+from starlette.concurrency import run_in_threadpool
+
+from opfarm_orchestrator.farm.direct import DirectFarm
+from opfarm_orchestrator.protocol import (
+    ABSENT_HEADER,
+    COMPLETE_HEADER,
+    FAILED_HEADER,
+    INCONCLUSIVE_HEADER,
+    PASSED_HEADER,
+    Launch,
+    ProfileSource,
+    Progress,
+    Pruning,
+    ReportRequest,
+    RunRequest,
+    TrialRequest,
+)
+from opfarm_orchestrator.serving.api.gate import IS_OPERATOR, IS_READER, AsReader
+from opfarm_results.reports.formats import Format
+from opfarm_results.store import RunSummary, bundle
+
+Many = Annotated[list[str] | None, Query()]
+
+
+def router(farm: DirectFarm) -> APIRouter:
+    routes = APIRouter(tags=["runs"], dependencies=[IS_READER])
+
+    @routes.post("/runs", dependencies=[IS_OPERATOR])
+    async def launch(request: RunRequest, caller: Request, member: AsReader) -> Launch:
+        launched = await run_in_threadpool(farm.launch, request)
+        await run_in_threadpool(farm.store.set_launcher, launched.run, member.name)
+        # Ctrl-C during the timing of the sample must not leave hours of work that nobody knows of.
+        if launched.pieces and await caller.is_disconnected():
+            await run_in_threadpool(farm.coordinator.cancel, launched.run)
+        return launched
+
+    @routes.post("/trials", dependencies=[IS_OPERATOR])
+    def trial(request: TrialRequest) -> Launch:
+        return farm.trial(request)
+
+    @routes.get("/versions", dependencies=[IS_OPERATOR])
+    def published_versions(backend: str) -> list[str]:
+        """The stable releases of a library such as `tfjs` or `tfjs:wasm`, ascending."""
+        return farm.published_versions(backend)
+
+    @routes.get("/runs")
+    def runs() -> list[RunSummary]:
+        return farm.runs()
+
+    @routes.get("/run")
+    def find(name: str | None = None) -> RunSummary:
+        """A run by its id or label; without a name, the latest."""
+        return farm.find(name)
+
+    @routes.get("/runs/{run:path}/progress")
+    def progress(run: str) -> Progress:
+        return farm.progress(run)
+
+    @routes.post("/runs/{run:path}/cancel", dependencies=[IS_OPERATOR], status_code=204)
+    def cancel(run: str) -> None:
+        farm.cancel(run)
+
+    @routes.post("/runs/{run:path}/resume", dependencies=[IS_OPERATOR], status_code=204)
+    def resume(run: str) -> None:
+        farm.resume(run)
+
+    @routes.post("/prune", dependencies=[IS_OPERATOR], status_code=204)
+    def prune(pruning: Pruning) -> None:
+        farm.prune(pruning.runs)
+
+    @routes.post("/report")
+    def report(request: ReportRequest) -> Response:
+        """As the GET form, and it can carry a user's profile."""
+        made = farm.report(request)
+        headers = {
+            "Content-Disposition": f'attachment; filename="opfarm-report{request.format.suffix}"',
+            COMPLETE_HEADER: str(made.complete).lower(),
+            FAILED_HEADER: str(made.failed).lower(),
+            PASSED_HEADER: str(made.passed).lower(),
+            INCONCLUSIVE_HEADER: str(made.inconclusive),
+            ABSENT_HEADER: str(made.absent),
+        }
+        return Response(made.content, media_type=request.format.media_type, headers=headers)
+
+    @routes.get("/report")
+    def download(
+        run: Many = None,
+        format: Format = Format.JSON,
+        profile: str | None = None,
+        by_device: bool = False,
+        case: Many = None,
+        on: Many = None,
+    ) -> Response:
+        """One run's report, or that of several merged. A run need not have ended."""
+        return report(
+            ReportRequest(
+                runs=tuple(run or ()),
+                format=format,
+                profile=ProfileSource(name=profile) if profile else None,
+                by_device=by_device,
+                cases=tuple(case or ()),
+                on=tuple(on or ()),
+            )
+        )
+
+    @routes.get("/bundles")
+    def export_bundle(run: Many = None) -> Response:
+        """The runs' data alone: a report in the format `zip`, without the pages that are slow to make."""
+        runs = {found.id: found for found in map(farm.store.find, run or (None,))}
+        with ZipFile(out := io.BytesIO(), "w", ZIP_DEFLATED) as archive:
+            bundle.write_runs(archive, farm.store, runs.values())
+        return Response(out.getvalue(), media_type=Format.ZIP.media_type)
+
+    @routes.post("/bundles", dependencies=[IS_OPERATOR])
+    async def import_bundle(request: Request) -> list[RunSummary]:
+        """The body is a report in the format `zip`."""
+        with tempfile.TemporaryFile() as upload:
+            async for chunk in request.stream():
+                upload.write(chunk)
+            upload.seek(0)
+            return await run_in_threadpool(farm.import_bundle, upload)
+
+    return routes

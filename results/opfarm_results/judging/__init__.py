@@ -1,0 +1,1 @@
+"""Judging: profiles turn measurements into verdicts."""

@@ -1,0 +1,1 @@
+"""The conformance matrix: the judged results of one or more runs."""

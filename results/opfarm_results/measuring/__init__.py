@@ -1,0 +1,1 @@
+"""Measuring outputs against the reference, with no opinion on them."""

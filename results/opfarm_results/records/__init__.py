@@ -1,0 +1,1 @@
+"""The records that are sent and stored."""

@@ -1,0 +1,216 @@
+"""Runs, targets and results, as they are sent and stored."""
+
+import hashlib
+import json
+from collections import Counter
+from collections.abc import Iterable
+from datetime import datetime
+from enum import StrEnum
+
+from pydantic import Field
+
+from opfarm_results.records.measurement import Measurement, Scalar
+from opfarm_results.records.traits import Traits
+from opfarm_suites.record import Record
+from opfarm_suites.reference.expected import NUMERICS_VERSION
+
+MAX_SAMPLE = 256
+CASE_TIMEOUT = 60.0
+# What stands in `Run.suites` for cases that are in no file.
+TYPED_SUITE = "try"
+PROBE_SUITE = "a probe page"
+POOL = "pool"
+"""What stands in `Target.worker` for a pool."""
+
+MAX_RESULTS = 50_000_000
+"""The most that a matrix or a bundle holds."""
+
+
+class Target(Record):
+    """One backend, in one configuration, on one device of one worker: a column of the matrix."""
+
+    id: str
+    """Stable across runs and driver updates. A column is an id together with its dimensions."""
+    worker: str
+    """The worker's name."""
+    worker_id: str
+    backend: str
+    spec: str
+    """The canonical backend spec, such as `wgpu:vulkan`."""
+    device: str
+    """The device's stable key on its worker."""
+    device_name: str = ""
+    """A short name for headings, such as `lavapipe`. Empty where the spec says it all."""
+    dimensions: dict[str, str]
+    files: dict[str, str] = Field(default_factory=dict)
+    """Kernels and libraries that the backend needs: file name to blob hash."""
+
+    @property
+    def identity(self) -> str:
+        """Equal for targets whose results may share a column. An edited kernel is a change too."""
+        facts = json.dumps([self.id, self.dimensions, self.files], sort_keys=True)
+        return hashlib.sha256(facts.encode()).hexdigest()
+
+
+class RunState(StrEnum):
+    RUNNING = "running"
+    COMPLETE = "complete"
+    INCOMPLETE = "incomplete"
+    """Ended with some results `missing` or `error`."""
+    CANCELLED = "cancelled"
+    INTERRUPTED = "interrupted"
+    """Unfinished, and no process owns it."""
+
+
+class Scope(Record):
+    """The only cases that some targets of a run are to answer: those that call their kernel."""
+
+    targets: tuple[str, ...]
+    """Their ids."""
+    cases: tuple[int, ...]
+    """Positions in the run, ascending."""
+
+
+class Run(Record):
+    """One launch. Its cases and targets are frozen."""
+
+    id: str
+    label: str | None = None
+    created: datetime
+    suites: tuple[str, ...]
+    """As the user named them, so that a report can print the command that reproduces a case."""
+    kernels: dict[str, str] = Field(default_factory=dict)
+    """Likewise each kernel's `OP=FILE`, by the value of its dimension."""
+    targets: tuple[Target, ...]
+    pools: dict[str, tuple[Target, ...]] = Field(default_factory=dict)
+    """For each of `targets` that is a pool, by its id: the identical targets that share its work."""
+    scopes: tuple[Scope, ...] = ()
+    """A target that is in none of these answers every case."""
+    absent: tuple[str, ...] = ()
+    """The names of the workers that it should have had, and that were offline when it was launched."""
+    profile: str = "default"
+    """The name of the profile that judges this run unless a report asks for another."""
+    profile_source: str | None = None
+    """The TOML text of that profile, where it is a user's file."""
+    priority: int = 0
+    patience: float = 600.0
+    """How many seconds to wait for an absent worker before its results are left `missing`."""
+    case_timeout: float = CASE_TIMEOUT
+    numerics: int = NUMERICS_VERSION
+    confirm: bool = False
+    """Its failures are run again and classified before it ends."""
+    listed: bool = True
+    """Otherwise it serves a command or another run, and is found only by its whole id or its label."""
+    parent: str | None = None
+    """The run that it serves, and is pruned with."""
+    fresh: bool = False
+    """Each job gets a new process."""
+    apart: bool = False
+    """The backend is reset before each sequence and each other case, and not only before each job."""
+    sample: int = 0
+    """How many elements of output each result keeps."""
+
+    def members(self, target: Target) -> tuple[Target, ...]:
+        """Those that do a target's work, each on another worker. A lone target is its own only member."""
+        return self.pools.get(target.id) or (target,)
+
+    def member(self, target: Target, id: str | None) -> Target | None:
+        """The member of a pool that a batch names."""
+        return next((member for member in self.pools.get(target.id, ()) if member.id == id), None)
+
+    def scoped(self) -> dict[str, tuple[int, ...]]:
+        """By the id of each target that answers only some of the cases, their positions."""
+        return {target: scope.cases for scope in self.scopes for target in scope.targets}
+
+    def totals(self, cases: int) -> Counter[str]:
+        """By worker's name, how many results it owes in all. `cases` is how many the run has."""
+        scoped = self.scoped()
+        totals: Counter[str] = Counter()
+        for target in self.targets:
+            totals[target.worker] += len(scoped[target.id]) if target.id in scoped else cases
+        return totals
+
+    @property
+    def worker_ids(self) -> set[str]:
+        return {member.worker_id for target in self.targets for member in self.members(target)}
+
+
+def pools_of(runs: Iterable[Run]) -> dict[str, list[Target]]:
+    """By a pool's id, all that were its members in any of these runs."""
+    pools: dict[str, dict[str, Target]] = {}
+    for run in runs:
+        for id, members in run.pools.items():
+            pools.setdefault(id, {}).update((member.id, member) for member in members)
+    return {id: list(members.values()) for id, members in pools.items()}
+
+
+class Outcome(StrEnum):
+    """What became of a case, before any profile has judged it."""
+
+    MEASURED = "measured"
+    CRASH = "crash"
+    TIMEOUT = "timeout"
+    UNSUPPORTED = "unsupported"
+    ERROR = "error"
+    """opfarm's fault or the machine's: it says nothing about the target."""
+
+
+class Result(Record):
+    case: int = Field(ge=0)
+    """The case's position in the run."""
+    outcome: Outcome
+    measurement: Measurement | None = None
+    detail: str = ""
+    """Why there is no measurement, with the child's last output after a crash or a hang."""
+    previous: int | None = None
+    """The position of the case that ran just before it, in the same process and job."""
+    computed_as: str | None = None
+    """How float16 was computed, for a case that has any."""
+    seconds: float = 0.0
+    sample: tuple[Scalar, ...] = Field(default=(), max_length=MAX_SAMPLE)
+    """The first elements of the first output, where the run asks for them."""
+
+
+class Batch(Record):
+    """What one job measured: some or all cases of one shard, on one target."""
+
+    id: str
+    """The job's id. A batch that is delivered twice is stored once."""
+    run: str
+    target: str
+    member: str | None = None
+    """Where `target` is a pool: the id of the member that measured this."""
+    shard: int = Field(ge=0)
+    results: tuple[Result, ...]
+    traits: Traits | None = None
+    """The target's, once its worker has probed it."""
+
+    @property
+    def cases(self) -> list[int]:
+        return [result.case for result in self.results]
+
+
+class Status(StrEnum):
+    PASS = "pass"
+    FAIL = "fail"
+    CRASH = "crash"
+    TIMEOUT = "timeout"
+    UNSUPPORTED = "unsupported"
+    ERROR = "error"
+    MISSING = "missing"
+    INCONCLUSIVE = "inconclusive"
+    """It ran, and a wrong answer would not have failed."""
+
+
+class Finding(StrEnum):
+    INACCURATE = "inaccurate"
+    SIGNED_ZERO = "signed-zero"
+    FLUSHED_SUBNORMAL = "flushed-subnormal"
+    NON_FINITE = "non-finite"
+    OUT_OF_BOUNDS = "out-of-bounds"
+    NOT_EXACT = "not-exact"
+    WRONG_SHAPE = "wrong-shape"
+    FLAKY = "flaky"
+    ORDER_DEPENDENT = "order-dependent"
+    UNSPECIFIED = "unspecified"
+    ROUNDED_INPUT = "rounded-input"

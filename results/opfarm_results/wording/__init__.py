@@ -1,0 +1,1 @@
+"""The words and the layout that all reports share."""

@@ -1,0 +1,49 @@
+"""The command that shows a result again."""
+
+import shlex
+
+from opfarm_results.judging.profile import Profile
+from opfarm_results.matrix.matrix import Entry
+from opfarm_results.matrix.merging import plain_id
+from opfarm_results.records.records import (
+    CASE_TIMEOUT,
+    PROBE_SUITE,
+    TYPED_SUITE,
+    Finding,
+    Run,
+    Status,
+    Target,
+)
+from opfarm_results.records.statuses import FAILURES
+from opfarm_results.text import printable
+
+
+def reproduce(entry: Entry, profile: Profile | None = None) -> str:
+    """The command, for a POSIX shell, that shows this result again. Empty where there is none."""
+    run, target, case = entry.run, entry.column.target, plain_id(entry.case)
+    if run is None or run.suites == (PROBE_SUITE,):
+        return ""
+    if entry.coverage and entry.status is not Status.PASS:
+        case = entry.coverage.leading
+    primed_by_others = Finding.ORDER_DEPENDENT in entry.findings and entry.case.sequence is None
+    if run.suites == (TYPED_SUITE,) or primed_by_others:
+        # Only the stored run has the case, or what ran before it.
+        words = ["shrink", case, "--target", target.id, "--run", run.id] if entry.status in FAILURES else []
+    else:
+        suites = [word for suite in run.suites for word in ("--suite", suite)]
+        words = ["run", *suites, "--case", case, *flags_of(run, target, profile)]
+        if entry.member:
+            words += ["--on", f"worker={entry.member.worker}"]
+    return shlex.join(map(printable, ["opfarm", *words])) if words else ""
+
+
+def flags_of(run: Run, target: Target, profile: Profile | None = None) -> list[str]:
+    """What makes `opfarm run` measure a target as this run did, and judge it by the profile or the run's."""
+    words = ["--backend", target.spec]
+    if kernel := target.dimensions.get("kernel"):
+        words += ["--kernel", run.kernels.get(kernel, kernel)]
+    if (name := profile.name if profile else run.profile) != "default":
+        words += ["--profile", name]
+    if run.case_timeout != CASE_TIMEOUT:
+        words += ["--timeout", f"{run.case_timeout:g}s"]
+    return words

@@ -1,0 +1,1 @@
+"""Cases and suites: what is to be computed, on which inputs."""

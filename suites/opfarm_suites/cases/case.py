@@ -1,0 +1,123 @@
+"""A case: a small graph, the recipes of its inputs, and a stable id."""
+
+import hashlib
+import json
+from functools import cached_property
+from typing import Literal, Self
+
+from pydantic import Field, FiniteFloat, model_validator
+
+from opfarm_suites.cases.recipes import Bits, Recipe, Values
+from opfarm_suites.graph import Step
+from opfarm_suites.record import Record
+from opfarm_suites.tensor import Array, DType, TensorType
+
+
+class Tensor(TensorType):
+    recipe: Recipe
+    constant: bool = False
+    lost: tuple[FiniteFloat, ...] = ()
+    """Of the numbers that a file gave, one that the type rounds to infinity and one that it rounds to 0."""
+
+    @classmethod
+    def of(cls, array: Array) -> "Tensor":
+        return cls(dtype=DType.of(array), shape=array.shape, recipe=Values.of(array))
+
+    def make(self) -> Array:
+        return self.recipe.make(self.dtype, self.size).reshape(self.shape)
+
+
+class Tolerance(Record):
+    """A case file's own budget, which stands in for the profile."""
+
+    metric: Literal["ULP", "ATOL"]
+    value: float = Field(ge=0)
+
+
+class Piece(Record):
+    """Marks a case as one of those that together hold every input of an operator."""
+
+    of: str
+    """The id under which a matrix shows them as one case, where it has them all."""
+    count: int = Field(ge=1)
+
+
+class Case(Record):
+    id: str
+    operator: str
+    """The operator under test, where the graph has several."""
+    row: str
+    """The matrix row: the operator, or a name such as `pow 30` or `conv2d+sigmoid`."""
+    dtype: DType
+    """The tested type, which picks the table."""
+    ordinary: bool = True
+    """Ordinary inputs give a cell its headline figure; extreme ones show beside it."""
+    sequence: str | None = None
+    """Neighbours that share this name run in order, in one process, and are selected together."""
+    sweep: str | None = None
+    """Cases that share this name differ only in size."""
+    piece: Piece | None = None
+    """Its one input counts through consecutive bit patterns, and a backend gets it in blocks."""
+
+    inputs: dict[str, Tensor]
+    steps: tuple[Step, ...]
+    outputs: tuple[str, ...]
+    exact: bool = False
+    """The inputs make the answer exact in any order of evaluation, so it is judged at 0 ULP."""
+    expected: dict[str, Tensor] = Field(default_factory=dict)
+    """A case file's own baseline, which stands in for the reference."""
+    tolerance: Tolerance | None = None
+
+    @model_validator(mode="after")
+    def _is_piece(self) -> Self:
+        if self.piece:
+            x, *others = self.inputs.values()
+            plain = len(self.steps) == len(x.shape) == 1 and not (others or self.expected or self.tolerance)
+            counts = isinstance(x.recipe, Bits) and x.recipe.step == 1 and x.dtype.is_float
+            if not (plain and counts and self.first_bits + x.size <= 2 ** (8 * x.dtype.numpy.itemsize)):
+                raise ValueError("a piece is one step on one flat input of consecutive floats")
+        return self
+
+    @property
+    def first_bits(self) -> int:
+        """Of a piece's input."""
+        (x,) = self.inputs.values()
+        assert isinstance(x.recipe, Bits)
+        return x.recipe.start
+
+    @cached_property
+    def digest(self) -> str:
+        """Identifies what is computed and how it is judged, whatever the case is called."""
+        content = self.model_dump(mode="json", include=set(_CONTENT), exclude_defaults=True)
+        for tensor in (*content["inputs"].values(), *content.get("expected", {}).values()):
+            tensor.pop("lost", None)
+        for step in content["steps"]:
+            if "options" in step:
+                step["options"] = {name: _plainest(value) for name, value in step["options"].items()}
+        return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:32]
+
+    @property
+    def size(self) -> int:
+        """The number of elements in the largest input."""
+        return max(tensor.size for tensor in self.inputs.values())
+
+    def make_inputs(self) -> dict[str, Array]:
+        return {name: tensor.make() for name, tensor in self.inputs.items()}
+
+    def but(self, **changes: object) -> "Case":
+        """A changed copy. Unlike `model_copy`, it is validated and does not inherit the digest."""
+        if changes.keys() & _CONTENT:
+            changes = {"piece": None} | changes
+        return Case.model_validate({name: getattr(self, name) for name in Case.model_fields} | changes)
+
+
+_CONTENT = ("inputs", "steps", "outputs", "exact", "expected", "tolerance")
+
+
+def _plainest(option: object) -> object:
+    """1 and 1.0 are one number, as they are in JavaScript. -0.0 is a number of its own."""
+    if isinstance(option, list):
+        return [_plainest(item) for item in option]
+    if isinstance(option, float) and option.is_integer() and str(option) != "-0.0":
+        return int(option)
+    return option

@@ -1,0 +1,45 @@
+"""The built-in suites."""
+
+import gc
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import cache
+
+from opfarm_suites.cases.suite import Suite
+from opfarm_suites.errors import unknown
+
+DESCRIPTIONS: Mapping[str, str] = {
+    "ulp-table": "The 51 rows of the WebNN group's ULP table, on ordinary inputs",
+    "quick": "ulp-table, plus long sums, huge angles, signed zeros, subnormals, bounds and moved data",
+    "standard": "Every operator, option and type, with a family of cases for each known kind of fault",
+    "exhaustive": "All 2^32 inputs of each unary float32 operator",
+}
+
+
+@cache
+def built_in(name: str) -> Suite:
+    if name not in DESCRIPTIONS:
+        raise unknown("suite", name, DESCRIPTIONS)
+    # Imported late: generators load every operator's reference, which listing the suites does not need.
+    from opfarm_suites.generators import exhaustive, suites
+
+    generate = {
+        "ulp-table": suites.ulp_table,
+        "quick": suites.quick,
+        "standard": suites.standard,
+        "exhaustive": exhaustive.exhaustive,
+    }[name]
+    with _collector_paused():
+        return Suite(name, tuple(generate()))
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Nothing built here is garbage, and searching it again and again takes a third of the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

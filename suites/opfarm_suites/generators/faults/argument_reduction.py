@@ -1,0 +1,21 @@
+"""`huge`: trigonometry decays as angles grow, unless they are reduced with more bits than the type has."""
+
+from collections.abc import Iterator
+
+from opfarm_suites.cases.case import Case
+from opfarm_suites.generators.notation.data import largest, magnitudes
+from opfarm_suites.generators.notation.draft import Operand, call, case
+from opfarm_suites.generators.notation.groups import F32, TRIGONOMETRY, typed
+
+
+def huge() -> Iterator[Case]:
+    for operator, dtype in typed(TRIGONOMETRY):
+        angles = magnitudes(1e6, 1e10) if dtype == F32 else magnitudes(1e3, largest(dtype))
+        yield case("huge", dtype, call(operator, Operand((1024,), angles)))
+
+
+def by_decade() -> Iterator[Case]:
+    for operator, dtype in typed(TRIGONOMETRY):
+        for decade in range(len(str(int(largest(dtype))))):
+            angles = magnitudes(10**decade, min(10 ** (decade + 1), largest(dtype)))
+            yield case(f"huge-1e{decade:02}", dtype, call(operator, Operand((256,), angles)))

@@ -1,0 +1,26 @@
+"""`races`: a missing barrier or an assumed subgroup size, which spoils only some runs.
+
+Each case has one right answer, and is repeated on the same inputs. The share that fails is the failure rate.
+"""
+
+from collections.abc import Iterator
+
+from opfarm_suites.cases.case import Case
+from opfarm_suites.generators.notation.draft import in_sequence, spell
+from opfarm_suites.generators.notation.groups import F32, names
+from opfarm_suites.generators.notation.probe import probe
+
+_REPEATS = 32
+"""Enough to show, 19 times in 20, a race that spoils one run in ten."""
+
+
+def repeated() -> Iterator[Case]:
+    for operator in names("conv2d cumulativeSum matmul reduceMax reduceSum scatterElements transpose"):
+        for shape in ((1, 16411), (67, 263)):
+            name = spell("races", shape)
+            yield from in_sequence(
+                *(
+                    probe(spell(name, repeat), operator, F32, shape, ordinary=False, same_inputs=name)
+                    for repeat in range(1, _REPEATS + 1)
+                )
+            )

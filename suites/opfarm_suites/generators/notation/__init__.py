@@ -1,0 +1,1 @@
+"""The notation in which generators write cases."""

@@ -1,0 +1,169 @@
+"""The notation of generators: nested operator calls, which `case` turns into a Case."""
+
+import hashlib
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from opfarm_suites.cases.case import Case, Tensor
+from opfarm_suites.cases.recipes import Integers, LogUniform, Planted, Recipe, Scaled, Uniform, Values
+from opfarm_suites.graph import Option, Step
+from opfarm_suites.operators.resolve import with_every_output
+from opfarm_suites.tensor import DType, Shape
+
+
+@dataclass(frozen=True, eq=False)
+class Operand:
+    """An input. Passing one object twice passes one tensor twice."""
+
+    shape: Shape
+    recipe: Recipe
+    dtype: DType | None = None
+    """None stands for the tested type."""
+    constant: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Call:
+    operator: str
+    inputs: tuple["Operand | Call", ...]
+    named: Mapping[str, Operand]
+    options: Mapping[str, Option]
+
+    def but(self, /, **arguments: Operand | Option | None) -> "Call":
+        """The same call with other options or named operands. None removes one."""
+        return call(self.operator, *self.inputs, **{**self.named, **self.options, **arguments})
+
+    def on(self, *inputs: "Operand | Call") -> "Call":
+        """The same call with other leading inputs."""
+        return replace(self, inputs=(*inputs, *self.inputs[len(inputs) :]))
+
+
+def call(operator: str, /, *inputs: Operand | Call, **arguments: Operand | Option | None) -> Call:
+    named = {name: value for name, value in arguments.items() if isinstance(value, Operand)}
+    options = {n: v for n, v in arguments.items() if v is not None and not isinstance(v, Operand)}
+    return Call(operator, inputs, named, options)
+
+
+def literal(dtype: DType, values: ArrayLike) -> Operand:
+    array = np.array(values, dtype.numpy)
+    return Operand(array.shape, Values.of(array), dtype)
+
+
+def filled(dtype: DType, value: float) -> Values:
+    return Values.of(np.array(value, dtype.numpy))
+
+
+def crossed(dtype: DType, left: Sequence[float], right: Sequence[float]) -> tuple[Operand, Operand]:
+    """Two operands of one shape that pair each left value with each right one."""
+    rows, columns = np.meshgrid(np.array(left, dtype.numpy), np.array(right, dtype.numpy), indexing="ij")
+    return literal(dtype, rows), literal(dtype, columns)
+
+
+def both_signs(values: Iterable[float]) -> list[float]:
+    return [signed for value in values for signed in (value, -value)]
+
+
+def spell(*words: object, **options: object) -> str:
+    """A variant that a shell and a glob leave alone, such as `window-7x9-strides2x1-bias`."""
+    named = (name + ("" if value is True else _word(value)) for name, value in options.items())
+    return "-".join((*map(_word, words), *named))
+
+
+def _word(value: object) -> str:
+    if isinstance(value, tuple):
+        return "x".join(map(_word, value)) or "Empty"
+    return str(value).replace("+", "")
+
+
+def case(
+    variant: str,
+    dtype: DType,
+    result: Call,
+    *,
+    operator: str | None = None,
+    row: str | None = None,
+    ordinary: bool = False,
+    exact: bool = False,
+    sweep: str | None = None,
+    same_inputs: str | None = None,
+) -> Case:
+    """The case that computes `result`. The tested operator is the outermost one unless it is named.
+
+    Seeds come from the id, so that adding a case changes no other. The cases of a `sweep` take theirs
+    from its name, and so do cases that share `same_inputs`.
+    """
+    operator = operator or result.operator
+    prefix = f"{operator}/{dtype}/"
+    graph = _Graph(dtype, seed_name=prefix + (sweep or same_inputs or variant))
+    outputs = graph.add_step(result, "y")
+    return Case(
+        id=prefix + variant,
+        operator=operator,
+        row=row or operator,
+        dtype=dtype,
+        ordinary=ordinary,
+        sweep=sweep and prefix + sweep,
+        inputs=graph.inputs,
+        steps=tuple(graph.steps),
+        outputs=outputs,
+        exact=exact,
+    )
+
+
+def in_sequence(*cases: Case) -> list[Case]:
+    """These cases as one sequence, which is named after the first."""
+    return [member.but(sequence=cases[0].id) for member in cases]
+
+
+class _Graph:
+    """Flattens nested calls into named inputs and steps."""
+
+    def __init__(self, dtype: DType, seed_name: str) -> None:
+        self.inputs: dict[str, Tensor] = {}
+        self.steps: list[Step] = []
+        self._dtype = dtype
+        self._seed_name = seed_name
+        self._names: dict[Operand | Call, str] = {}
+
+    def add_step(self, source: Call, output: str) -> tuple[str, ...]:
+        step = Step(
+            operator=source.operator,
+            inputs=tuple(self._name(operand) for operand in source.inputs),
+            named={role: self._name(operand, role) for role, operand in source.named.items()},
+            options=dict(source.options),
+            outputs=(output,),
+        )
+        step = with_every_output(step)
+        self.steps.append(step)
+        return step.outputs
+
+    def _name(self, source: Operand | Call, role: str | None = None) -> str:
+        if source not in self._names:
+            if isinstance(source, Call):
+                self._names[source] = f"t{len(self._names)}"
+                self._names[source] = self.add_step(source, self._names[source])[0]
+            else:
+                self._names[source] = self._add_input(source, role)
+        return self._names[source]
+
+    def _add_input(self, operand: Operand, role: str | None) -> str:
+        name = role if role and role not in self.inputs else f"x{len(self.inputs) or ''}"
+        seed = int.from_bytes(hashlib.sha256(f"{self._seed_name}/{name}".encode()).digest()[:4], "little")
+        self.inputs[name] = Tensor(
+            dtype=operand.dtype or self._dtype,
+            shape=operand.shape,
+            recipe=_seeded(operand.recipe, seed),
+            constant=operand.constant,
+        )
+        return name
+
+
+def _seeded(recipe: Recipe, seed: int) -> Recipe:
+    if type(recipe) in (Uniform, LogUniform, Integers):
+        return recipe.model_copy(update={"seed": seed})
+    if isinstance(recipe, Planted | Scaled):
+        return recipe.model_copy(update={"base": _seeded(recipe.base, seed)})
+    return recipe

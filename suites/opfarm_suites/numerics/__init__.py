@@ -1,0 +1,1 @@
+"""Arithmetic on arrays: accurate sums, and values that carry an error."""

@@ -1,0 +1,158 @@
+"""What defines an operator: its signature, its reference and its budget."""
+
+import inspect
+import math
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from functools import cache, cached_property
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+
+from opfarm_suites.graph import Step
+from opfarm_suites.operators.parameters import Parameter
+from opfarm_suites.tensor import MAX_RANK, Array, DType, Shape, TensorType
+
+T = TypeVar("T")
+
+ANY = tuple(DType)
+FLOATS = (DType.FLOAT32, DType.FLOAT16)
+SIGNED = (*FLOATS, DType.INT32, DType.INT64, DType.INT8)
+SUMMABLE = (*FLOATS, DType.INT32, DType.UINT32, DType.INT64, DType.UINT64)
+
+Range: TypeAlias = tuple[Array | float, Array | float]
+
+
+class Kind(Enum):
+    """How an operator's result comes about, which decides how its allowance is found."""
+
+    MOVE = auto()
+    """Elements are copied, bit for bit."""
+    EXACT = auto()
+    """Nothing is rounded."""
+    ROUNDED = auto()
+    """One correctly rounded operation."""
+    FLAT = auto()
+    """Well conditioned, so that WPT's budget is enough on any input."""
+    COMPOSITE = auto()
+    """The allowance depends on the input, and runs through the formula."""
+
+
+@dataclass(frozen=True)
+class Budget:
+    """What the Web Platform Tests allow. A pair is for float32 and float16, and gives integers 0."""
+
+    ulp: tuple[float, float] | Callable[..., float] = (0, 0)
+    absolute: tuple[float, float] = (0, 0)
+    in_graphs: bool = True
+    """False for the figures that WPT leaves out when it adds up a graph's budget."""
+    nearest: bool = False
+    """WebNN asks for the nearest value, so the default allowance takes none of this budget."""
+
+
+def _same_shape(x: TensorType) -> Shape:
+    return x.shape
+
+
+@dataclass(frozen=True)
+class Operator:
+    """One WebNN operator.
+
+    Each function takes the positional operands, and then whichever of the step's options it names,
+    in snake case; `output` is the type of the first output. `shape`, `result` and a budget get
+    TensorTypes for operands, and the others arrays.
+    """
+
+    name: str
+    reference: Callable[..., Any]
+    """Floats arrive as float64, unless the kind is MOVE or EXACT. Several outputs are a list."""
+    kind: Kind
+    budget: Budget = Budget()
+    dtypes: tuple[DType, ...] = FLOATS
+    """The allowed types of the tested operand."""
+
+    arguments: tuple[str, ...] = ("input",)
+    """Every positional argument, in WebNN's order. Those that are not parameters are operands."""
+    named: tuple[str, ...] = ()
+    """The operands that are passed among the options."""
+    parameters: Mapping[str, Parameter] = field(default_factory=dict)
+    """Every argument and option that is not an operand."""
+    other_dtypes: Mapping[str, tuple[DType, ...]] = field(default_factory=dict)
+    """The operands that need not have the tested operand's type."""
+    ranks: range = range(MAX_RANK + 1)
+    elementwise: bool = False
+    monotonic: bool = False
+    """On either side of zero. Between two inputs with one result, all then have that result."""
+    shape: Callable[..., Shape | list[Shape]] = _same_shape
+    """Checks the operands against each other, and gives the shape of each output."""
+    result: Callable[..., DType] | None = None
+    """The type of the outputs, where it is not the tested operand's."""
+    count: Callable[[Step], int] | None = None
+    """The number of outputs, where WebNN returns a list."""
+
+    formula: Callable[..., Any] | None = None
+    """The stable formula that allowances run through, where the reference does not serve as one."""
+    interpolates: bool = False
+    """Even integers are computed by way of floats."""
+    recurs: bool = False
+    """It feeds its own results back, so that its errors grow or fade as those of a graph do."""
+    jumps: bool = False
+    """The least error in an operand can change a float result by much."""
+    unspecified: Callable[..., Array | bool] | None = None
+    """Where WebNN leaves the answer open."""
+    bounds: Callable[..., Range] | None = None
+    """The range of the result, given the ranges of the operands."""
+    candidates: Callable[..., tuple[Array, Array]] | None = None
+    """For an integer that is left open, the least and the greatest that it may be."""
+    variant: Callable[[Step], "Operator | None"] | None = None
+    """Another definition, for the options that change the operator's kind."""
+
+    @cached_property
+    def operands(self) -> tuple[str, ...]:
+        return tuple(name for name in self.arguments if name not in self.parameters)
+
+    @cached_property
+    def options(self) -> tuple[str, ...]:
+        """What a step's `options` may hold: everything but operands, positional arguments included."""
+        return tuple(self.parameters)
+
+    @property
+    def variadic(self) -> bool:
+        return self.operands == ("inputs",)
+
+    def roles(self, step: Step) -> list[tuple[str, str]]:
+        """Each of the step's operands, as its name in the signature and the name of its tensor."""
+        names = self.operands * len(step.inputs) if self.variadic else self.operands
+        return [*zip(names, step.inputs, strict=True), *step.named.items()]
+
+
+def call(
+    function: Callable[..., T], step: Step, tensors: Mapping[str, object], output: TensorType | None = None
+) -> T:
+    """Calls one of an operator's functions, as `Operator` describes."""
+    keywords: dict[str, object] = {}
+    if wanted := _parameter_names(function):
+        given = {**step.options, **{role: tensors[name] for role, name in step.named.items()}}
+        given["output"] = output
+        keywords = {snake: value for name, value in given.items() if (snake := _snake_case(name)) in wanted}
+    return function(*(tensors[name] for name in step.inputs), **keywords)
+
+
+@cache
+def _parameter_names(function: Callable[..., object]) -> frozenset[str]:
+    return frozenset(() if isinstance(function, np.ufunc) else inspect.signature(function).parameters)
+
+
+@cache
+def _snake_case(name: str) -> str:
+    return re.sub("[A-Z]", lambda match: "_" + match[0].lower(), name)
+
+
+def within(low: float, high: float) -> Callable[..., Range]:
+    """The bounds of a result that keeps to one range, whatever its operands are."""
+    return lambda *_: (low, high)
+
+
+NOT_NEGATIVE = within(0, math.inf)

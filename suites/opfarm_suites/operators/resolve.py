@@ -1,0 +1,176 @@
+"""Validates a case, fills in every default, and infers the type of every tensor."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from opfarm_suites.cases.case import Case
+from opfarm_suites.errors import BadInput, unknown
+from opfarm_suites.graph import Graph, Option, Step
+from opfarm_suites.operators import OPERATORS
+from opfarm_suites.operators.definition import Operator, call
+from opfarm_suites.operators.shapes import require_rank
+from opfarm_suites.tensor import MAX_ELEMENTS, MAX_RANK, DType, TensorType
+
+_OLDER_NAMES = {"roundingType": "outputShapeRounding"}
+
+
+def resolve(case: Case) -> Graph:
+    constants = [name for name, tensor in case.inputs.items() if tensor.constant]
+    graph = resolve_steps(case.inputs, case.steps, case.outputs, constants)
+    if case.piece and not OPERATORS[case.steps[0].operator].elementwise:
+        raise BadInput("only an elementwise operator can be run in pieces")
+    for name, tensor in case.expected.items():
+        if name not in graph.outputs:
+            raise BadInput(f"expected values: {unknown('output', name, graph.outputs)}")
+        if (tensor.dtype, tensor.shape) != (graph.types[name].dtype, graph.types[name].shape):
+            raise BadInput(f"the expected {name!r} is {tensor}, but the graph gives {graph.types[name]}")
+    return graph
+
+
+def resolve_steps(
+    inputs: Mapping[str, TensorType],
+    steps: Iterable[Step],
+    outputs: Sequence[str],
+    constants: Sequence[str] = (),
+) -> Graph:
+    types = {name: _within_limits(name, x.dtype, x.shape) for name, x in inputs.items()}
+    resolved = []
+    for number, step in enumerate(steps, 1):
+        try:
+            resolved.append(_resolve_step(step, types))
+        except BadInput as error:
+            known = f" ({step.operator})" if step.operator in OPERATORS else ""
+            raise BadInput(f"step {number}{known}: {error}") from None
+    _check_outputs(outputs, inputs, types)
+    return Graph(
+        inputs=tuple(inputs),
+        constants=tuple(constants),
+        steps=tuple(resolved),
+        outputs=tuple(outputs),
+        types=types,
+    )
+
+
+def output_count(step: Step) -> int:
+    """How many outputs a step has. It need not be resolved, and its own `outputs` are not read."""
+    operator = _operator(step)
+    return operator.count(step) if operator.count else 1
+
+
+def with_every_output(step: Step) -> Step:
+    """Takes a step that names one output. Where it has several, they get that name and a number."""
+    if (count := output_count(step)) == 1:
+        return step
+    return step.model_copy(update={"outputs": tuple(f"{step.outputs[0]}{n}" for n in range(count))})
+
+
+def _operator(step: Step) -> Operator:
+    if step.operator not in OPERATORS:
+        raise unknown("operator", step.operator, OPERATORS)
+    return OPERATORS[step.operator]
+
+
+def _resolve_step(step: Step, types: dict[str, TensorType]) -> Step:
+    """Also adds the step's outputs to `types`."""
+    operator = _operator(step)
+    _check_operands(operator, step, types)
+    tested = _check_types(operator, step, types)
+    step = step.model_copy(update={"options": _options(operator, step, tested)})
+
+    shapes = call(operator.shape, step, types)
+    shapes = shapes if isinstance(shapes, list) else [shapes]
+    if len(shapes) != len(step.outputs):
+        raise BadInput(f"has {_counted(len(shapes), 'output')}, but the step names {len(step.outputs)}")
+    dtype = call(operator.result, step, types) if operator.result else tested.dtype
+    for name, shape in zip(step.outputs, shapes, strict=True):
+        if name in types:
+            raise BadInput(f"the name {name!r} is already taken")
+        types[name] = _within_limits(name, dtype, shape)
+    return step
+
+
+def _check_operands(operator: Operator, step: Step, types: Mapping[str, TensorType]) -> None:
+    if not step.inputs or not (operator.variadic or len(step.inputs) == len(operator.operands)):
+        wanted = _counted(len(operator.operands), "operand")
+        raise BadInput(f"takes {wanted} ({', '.join(operator.operands)}), but has {len(step.inputs)}")
+    for role in step.named:
+        if role not in operator.named:
+            raise unknown("operand option", role, operator.named)
+    for role, name in operator.roles(step):
+        if name not in types:
+            raise BadInput(f"{role}: {unknown('tensor', name, types)}")
+
+
+def _check_types(operator: Operator, step: Step, types: Mapping[str, TensorType]) -> TensorType:
+    """Gives the tested operand: the first that has no types of its own."""
+    operands = [(role, types[name]) for role, name in operator.roles(step)]
+    tested_role, tested = next(pair for pair in operands if pair[0] not in operator.other_dtypes)
+    for role, operand in operands:
+        allowed = operator.other_dtypes.get(role, operator.dtypes)
+        if role not in operator.other_dtypes and operand.dtype != tested.dtype:
+            raise BadInput(f"{role} is {operand.dtype}, but must be {tested.dtype} as {tested_role} is")
+        if operand.dtype not in allowed:
+            raise BadInput(f"{role} is {operand.dtype}, but must be one of {', '.join(allowed)}")
+    require_rank(tested_role, tested, operator.ranks)
+    return tested
+
+
+def _options(operator: Operator, step: Step, tested: TensorType) -> dict[str, Option]:
+    given = _given_options(operator, step)
+    options: dict[str, Option] = {}
+    for name, parameter in operator.parameters.items():
+        try:
+            default = parameter.default
+            if name in given:
+                options[name] = parameter.read(given[name], tested)
+            elif name in operator.arguments:
+                raise BadInput("is required")
+            elif default is not None:
+                value = default(tested, options) if callable(default) else default
+                options[name] = parameter.read(value, tested)
+        except BadInput as error:
+            origin = "" if name in given or name in operator.arguments else " (left to its default)"
+            raise BadInput(f"option {name}{origin}: {error}") from None
+    return options
+
+
+def _given_options(operator: Operator, step: Step) -> dict[str, Option]:
+    given: dict[str, Option] = {}
+    for written, value in step.options.items():
+        name = _OLDER_NAMES.get(written, written)
+        if name == "label":
+            continue
+        if name in operator.named:
+            raise BadInput(f"option {name}: must be a tensor, not a plain value")
+        if name not in operator.parameters:
+            raise unknown("option", written, [*operator.parameters, *operator.named])
+        if name in given and given[name] != value:
+            raise BadInput(f"option {name}: is also given under its older name, with another value")
+        given[name] = value
+    return given
+
+
+def _within_limits(name: str, dtype: DType, shape: tuple[int, ...]) -> TensorType:
+    if len(shape) > MAX_RANK:
+        raise BadInput(f"{name!r} has rank {len(shape)}, and the limit is {MAX_RANK}")
+    tensor = TensorType(dtype=dtype, shape=shape)
+    if tensor.size > MAX_ELEMENTS:
+        raise BadInput(f"{name!r} is {tensor}: {tensor.size:,} elements, and the limit is {MAX_ELEMENTS:,}")
+    return tensor
+
+
+def _check_outputs(
+    outputs: Sequence[str], inputs: Mapping[str, TensorType], types: Mapping[str, TensorType]
+) -> None:
+    if not outputs:
+        raise BadInput("the graph has no output")
+    if len(set(outputs)) < len(outputs):
+        raise BadInput("the graph names one of its outputs twice")
+    for name in outputs:
+        if name in inputs:
+            raise BadInput(f"the output {name!r} is an input. Pass it through identity.")
+        if name not in types:
+            raise unknown("output", name, types.keys() - inputs.keys())
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"

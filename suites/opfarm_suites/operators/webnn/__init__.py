@@ -1,0 +1,1 @@
+"""WebNN's operators, one module to a family."""

@@ -1,0 +1,134 @@
+"""Operators that change the data type."""
+
+import math
+
+import numpy as np
+
+from opfarm_suites.errors import BadInput
+from opfarm_suites.numerics.approx import Approx
+from opfarm_suites.numerics.formulas import Value
+from opfarm_suites.operators.definition import ANY, FLOATS, Budget, Kind, Operator
+from opfarm_suites.operators.parameters import choice
+from opfarm_suites.operators.shapes import require_shape
+from opfarm_suites.tensor import Array, DType, Shape, TensorType
+
+_QUANTIZED = (DType.UINT8, DType.INT8, DType.UINT32, DType.INT32)
+
+
+def _cast(x: Array, output: TensorType) -> Array:
+    if output.dtype.is_float or x.dtype.kind != "f":
+        return x.astype(output.dtype.numpy)
+    # Out of range any answer will do. Saturating is the same on every machine.
+    limits = np.iinfo(output.dtype.numpy)
+    inside = np.where(_out_of_range(x, output), 0, x).astype(output.dtype.numpy)
+    return np.where(x >= limits.max, limits.max, np.where(x <= limits.min, limits.min, inside))
+
+
+def _out_of_range(x: Array, output: TensorType) -> Array | bool:
+    if output.dtype.is_float or x.dtype.kind != "f":
+        return False
+    limits = np.iinfo(output.dtype.numpy)
+    return np.asarray(~((x >= float(limits.min)) & (np.trunc(x) < float(limits.max + 1))))
+
+
+def _cast_formula(x: Approx, output: TensorType) -> Approx:
+    if output.dtype.is_float:
+        return _converted(x)
+    value, error = x.read()
+    ends = (value,) if error is None else (value - error, value + error)
+    return x.through(np.trunc).opened(
+        np.asarray(_out_of_range(ends[0], output) | _out_of_range(ends[-1], output))
+    )
+
+
+def _converted(x: Approx) -> Approx:
+    value, error = x.read()
+    arithmetic = x.arithmetic
+    exact = arithmetic.holds(value) & (error is None or error == 0)
+    rounding = np.where(exact, 0.0, arithmetic.ulp(value))
+    # The reference is itself rounded here, so both sides may be off.
+    error = rounding if error is None else error + rounding
+    either = (error > 0) & (abs(abs(value) - arithmetic.overflow) <= error)
+    return Approx(value, arithmetic.result(value, np.where(either, math.inf, error)), arithmetic)
+
+
+def _repeated(blocks: Value, shape: Shape) -> Value:
+    """Blockwise broadcasting: each element stands for a run of neighbours."""
+    for axis, size in enumerate(shape):
+        if 1 < blocks.shape[axis] < size:
+            blocks = blocks[(slice(None),) * axis + (np.arange(size) // (size // blocks.shape[axis]),)]
+    return blocks
+
+
+def _quantize(x: Array, scale: Array, zero_point: Array) -> Array:
+    limits = np.iinfo(zero_point.dtype)
+    steps = np.rint(x / _repeated(scale, x.shape))
+    return np.asarray(np.clip(np.nan_to_num(steps) + _repeated(zero_point, x.shape), limits.min, limits.max))
+
+
+def _quantize_formula(x: Approx, scale: Approx, zero_point: Approx, output: TensorType) -> Approx:
+    limits = np.iinfo(output.dtype.numpy)
+    scales, zeros = _repeated(scale, x.shape), _repeated(zero_point, x.shape)
+    quotient: Approx = x / scales
+    result = quotient.through(lambda q: np.clip(np.rint(q) + zeros.value, limits.min, limits.max))
+    if quotient.error is not None:
+        result = result.opened(quotient.error == math.inf)
+    return result if zeros.error is None else result.loosened(zeros.error)
+
+
+def _dequantize(x: Value, scale: Value, zero_point: Value) -> Value:
+    return np.subtract(x, _repeated(zero_point, x.shape), dtype=float) * _repeated(scale, x.shape)
+
+
+def _bad_scale(x: Array, scale: Array) -> Array:
+    """WebNN defines nothing for a scale that is not positive."""
+    return np.broadcast_to(_repeated(~(scale > 0), x.shape), x.shape)
+
+
+def _blockwise_shape(x: TensorType, scale: TensorType, zero_point: TensorType) -> Shape:
+    require_shape(scale.shape, zeroPoint=zero_point)
+    if len(scale.shape) != len(x.shape) or any(n % m for n, m in zip(x.shape, scale.shape, strict=True)):
+        raise BadInput(f"scale is {scale}, but must have the rank of {x}, and sizes that divide its sizes")
+    return x.shape
+
+
+FAMILY = (
+    Operator(
+        "cast",
+        _cast,
+        Kind.ROUNDED,
+        Budget((1, 1), in_graphs=False, nearest=True),
+        ANY,
+        arguments=("input", "dataType"),
+        parameters={"dataType": choice(*(dtype.value for dtype in DType), required=True)},
+        elementwise=True,
+        result=lambda x, data_type: DType(data_type),
+        formula=_cast_formula,
+        unspecified=_out_of_range,
+    ),
+    Operator(
+        "quantizeLinear",
+        _quantize,
+        Kind.COMPOSITE,
+        Budget(lambda *_: 1, in_graphs=False),
+        arguments=("input", "scale", "zeroPoint"),
+        other_dtypes={"zeroPoint": _QUANTIZED},
+        shape=_blockwise_shape,
+        result=lambda x, scale, zero: zero.dtype,
+        formula=_quantize_formula,
+        unspecified=lambda x, scale, zero: _bad_scale(x, scale) | np.isnan(x / _repeated(scale, x.shape)),
+    ),
+    Operator(
+        "dequantizeLinear",
+        _dequantize,
+        Kind.COMPOSITE,
+        Budget((1, 1), in_graphs=False),
+        _QUANTIZED,
+        arguments=("input", "scale", "zeroPoint"),
+        other_dtypes={"scale": FLOATS},
+        shape=_blockwise_shape,
+        result=lambda x, scale, zero: scale.dtype,
+        formula=lambda x, scale, zero: (x - _repeated(zero, x.shape)) * _repeated(scale, x.shape),
+        unspecified=lambda x, scale, zero: _bad_scale(x, scale),
+    ),
+)

@@ -1,0 +1,210 @@
+"""Convolutions. Inside, inputs are nchw and filters are [groups, outputs, inputs, height, width]."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from opfarm_suites.errors import BadInput
+from opfarm_suites.numerics.approx import Approx
+from opfarm_suites.numerics.formulas import Value, plain, summed
+from opfarm_suites.operators.definition import Budget, Kind, Operator
+from opfarm_suites.operators.parameters import choice, integer, integers
+from opfarm_suites.operators.shapes import rank, require_rank, require_shape
+from opfarm_suites.operators.webnn.windows import (
+    WINDOW_OPTIONS,
+    arranged,
+    check_extent,
+    order,
+    spans,
+    window_counts,
+    windows,
+)
+from opfarm_suites.tensor import Array, Shape, TensorType
+
+_LARGEST_COPY = 2**22
+
+
+def _conv2d(
+    x: Value,
+    weights: Value,
+    *,
+    padding: Shape,
+    strides: Shape,
+    dilations: Shape,
+    groups: int,
+    input_layout: str,
+    filter_layout: str,
+    output: TensorType,
+    bias: Value | None = None,
+) -> Value:
+    counts = arranged(output.shape, input_layout, "hw")
+
+    def slide(x: Array, weights: Array) -> Array:
+        return _weigh(windows(x, counts, weights.shape[3:], padding[::2], strides, dilations), weights)
+
+    weights = weights.transpose(order(filter_layout, "oihw"))
+    return _convolve(slide, x, weights.reshape((groups, -1, *weights.shape[1:])), bias, input_layout)
+
+
+def _conv_transpose2d(
+    x: Value,
+    weights: Value,
+    *,
+    padding: Shape,
+    strides: Shape,
+    dilations: Shape,
+    groups: int,
+    input_layout: str,
+    filter_layout: str,
+    output: TensorType,
+    bias: Value | None = None,
+) -> Value:
+    """The convolution of the input, spread out by the strides, with the filter turned around."""
+    counts = arranged(output.shape, input_layout, "hw")
+
+    def slide(x: Array, weights: Array) -> Array:
+        window = weights.shape[3:]
+        before = np.subtract(spans(window, dilations), 1) - padding[::2]
+        spread = _spread(x, strides, before, np.add(counts, spans(window, dilations)) - 1)
+        return _weigh(windows(spread, counts, window, (0, 0), (1, 1), dilations), weights[..., ::-1, ::-1])
+
+    weights = weights.transpose(order(filter_layout, "iohw"))
+    weights = weights.reshape((groups, -1, *weights.shape[1:])).transpose((0, 2, 1, 3, 4))
+    return _convolve(slide, x, weights, bias, input_layout)
+
+
+def _spread(x: Array, strides: Shape, before: Array, extent: Array) -> Array:
+    """Zeros of the given extent, with element i of x at `before + i * stride` where that is inside."""
+    rows, columns = (before[axis] + strides[axis] * np.arange(x.shape[2 + axis]) for axis in (0, 1))
+    kept_rows, kept_columns = (rows >= 0) & (rows < extent[0]), (columns >= 0) & (columns < extent[1])
+    spread = np.zeros((*x.shape[:2], *extent))
+    spread[:, :, rows[kept_rows, None], columns[kept_columns]] = x[:, :, kept_rows][..., kept_columns]
+    return spread
+
+
+def _convolve(
+    slide: Callable[..., Value], x: Value, weights: Value, bias: Value | None, layout: str
+) -> Value:
+    x = x.transpose(order(layout, "nchw"))
+    start = None if bias is None else bias.reshape((-1, 1, 1))
+    result = summed(slide, x, weights, terms=math.prod(weights.shape[2:]), plus=start)
+    if isinstance(result, Approx) and (wild := ~np.isfinite(plain(weights))).any():
+        # An implementation may skip the padding, or multiply its zeros by an infinity.
+        met = slide(np.ones(x.shape), wild.astype(float))
+        result = result.opened(met < wild.sum((2, 3, 4)).reshape(-1, 1, 1))
+    return result.transpose(order("nchw", layout))
+
+
+def _weigh(view: Array, weights: Array) -> Array:
+    """Each window [n, c, y, x, h, w] times each filter of its group. A large view is done in halves."""
+    batches, _, height, width, *window = view.shape
+    axis = max((0, 2, 3, 4, 5), key=lambda axis: view.shape[axis])
+    if view.size > _LARGEST_COPY and view.shape[axis] > 1:
+        halves = np.array_split(view, 2, axis)
+        if axis < 4:
+            return np.concatenate([_weigh(half, weights) for half in halves], axis)
+        return np.add(*map(_weigh, halves, np.array_split(weights, 2, axis - 1)))
+    groups, outputs, inputs = weights.shape[:3]
+    columns = view.transpose(0, 1, 4, 5, 2, 3).reshape(batches, groups, inputs * math.prod(window), -1)
+    return (weights.reshape(groups, outputs, -1) @ columns).reshape(batches, -1, height, width)
+
+
+def _conv2d_shape(
+    x: TensorType,
+    weights: TensorType,
+    *,
+    padding: Shape,
+    strides: Shape,
+    dilations: Shape,
+    groups: int,
+    input_layout: str,
+    filter_layout: str,
+    bias: TensorType | None = None,
+) -> Shape:
+    require_rank("filter", weights, rank(4))
+    batches, channels, *plane = arranged(x.shape, input_layout, "nchw")
+    outputs, inputs, *window = arranged(weights.shape, filter_layout, "oihw")
+    if channels != inputs * groups:
+        raise BadInput(f"input has {channels} channels, but filter takes {inputs} in each of {groups} groups")
+    if outputs % groups:
+        raise BadInput(f"option groups: {groups} does not divide the filter's {outputs} output channels")
+    require_shape((outputs,), bias=bias)
+    counts = window_counts(plane, window, padding, strides, dilations, "floor")
+    check_extent(batches * channels, counts, window, strides, dilations)
+    return arranged((batches, outputs, *counts), "nchw", input_layout)
+
+
+def _conv_transpose2d_shape(
+    x: TensorType,
+    weights: TensorType,
+    *,
+    padding: Shape,
+    strides: Shape,
+    dilations: Shape,
+    output_padding: Shape,
+    groups: int,
+    input_layout: str,
+    filter_layout: str,
+    output_sizes: Shape | None = None,
+    bias: TensorType | None = None,
+) -> Shape:
+    require_rank("filter", weights, rank(4))
+    batches, channels, *plane = arranged(x.shape, input_layout, "nchw")
+    inputs, outputs, *window = arranged(weights.shape, filter_layout, "iohw")
+    if channels != inputs:
+        raise BadInput(f"input has {channels} channels, but filter takes {inputs}")
+    if channels % groups:
+        raise BadInput(f"option groups: {groups} does not divide the input's {channels} channels")
+    require_shape((outputs * groups,), bias=bias)
+
+    sizes = []
+    for axis, span in enumerate(spans(window, dilations)):
+        least = (plane[axis] - 1) * strides[axis] + span - padding[2 * axis] - padding[2 * axis + 1]
+        most = least + strides[axis] - 1
+        sizes.append(output_sizes[axis] if output_sizes else least + output_padding[axis])
+        if output_sizes and not least <= sizes[axis] <= most:
+            raise BadInput(f"option outputSizes: {sizes[axis]} is not from {least} to {most}")
+        if sizes[axis] > most:
+            raise BadInput(f"option outputPadding: {list(output_padding)} must be below the strides")
+    if min(sizes) < 1:
+        raise BadInput(f"option padding: {list(padding)} leaves nothing of the output")
+    check_extent(batches * channels, tuple(sizes), window, (1, 1), dilations)
+    return arranged((batches, outputs * groups, *sizes), "nchw", input_layout)
+
+
+def _budget(x: TensorType, weights: TensorType, groups: int, input_layout: str, filter_layout: str) -> int:
+    window = math.prod(arranged(weights.shape, filter_layout, "hw"))
+    return 2 * window * x.shape[input_layout.index("c")] // groups
+
+
+_convolution = partial(
+    Operator,
+    kind=Kind.COMPOSITE,
+    budget=Budget(_budget),
+    arguments=("input", "filter"),
+    named=("bias",),
+    ranks=rank(4),
+)
+_OPTIONS = {**WINDOW_OPTIONS, "groups": integer(1, least=1), "inputLayout": choice("nchw", "nhwc")}
+
+FAMILY = (
+    _convolution(
+        "conv2d",
+        _conv2d,
+        parameters={**_OPTIONS, "filterLayout": choice("oihw", "hwio", "ohwi", "ihwo")},
+        shape=_conv2d_shape,
+    ),
+    _convolution(
+        "convTranspose2d",
+        _conv_transpose2d,
+        parameters={
+            **_OPTIONS,
+            "filterLayout": choice("iohw", "hwoi", "ohwi"),
+            "outputPadding": integers((0, 0), length=2),
+            "outputSizes": integers(length=2, least=1),
+        },
+        shape=_conv_transpose2d_shape,
+    ),
+)

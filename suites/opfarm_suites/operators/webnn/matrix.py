@@ -1,0 +1,111 @@
+"""Matrix products."""
+
+import numpy as np
+
+from opfarm_suites.errors import BadInput
+from opfarm_suites.numerics.formulas import Value, summed
+from opfarm_suites.operators.definition import Budget, Kind, Operator
+from opfarm_suites.operators.parameters import double, flag
+from opfarm_suites.operators.shapes import HAS_TWO_AXES, broadcast, rank, require_broadcast, require_rank
+from opfarm_suites.tensor import Array, Shape, TensorType
+
+
+def matmul(a: Value, b: Value, plus: Value | None = None) -> Value:
+    return summed(np.matmul, a, b, terms=a.shape[-1], plus=plus)
+
+
+def _gemm(
+    a: Value,
+    b: Value,
+    alpha: float,
+    beta: float,
+    a_transpose: bool,
+    b_transpose: bool,
+    c: Value | None = None,
+) -> Value:
+    product = alpha * matmul(a.transpose() if a_transpose else a, b.transpose() if b_transpose else b)
+    return product if c is None else product + beta * c
+
+
+def _gemm_formula(
+    a: Value,
+    b: Value,
+    alpha: float,
+    beta: float,
+    a_transpose: bool,
+    b_transpose: bool,
+    c: Value | None = None,
+) -> Value:
+    """The accumulator may start from C, and every term is then rounded at C's size."""
+    if c is None or alpha == 0:
+        return _gemm(a, b, alpha, beta, a_transpose, b_transpose, c)
+    a, b = a.transpose() if a_transpose else a, b.transpose() if b_transpose else b
+    return alpha * matmul(a, b, plus=beta / alpha * c)
+
+
+def _gemm_unspecified(
+    a: Array, b: Array, alpha: float, beta: float, output: TensorType, c: Array | None = None
+) -> Array:
+    """BLAS does not read what it would multiply by zero, where the formula would make a NaN of it."""
+    product = alpha == 0 and not (np.isfinite(a).all() and np.isfinite(b).all())
+    addend = beta == 0 and c is not None and ~np.isfinite(c)
+    return np.broadcast_to(product | addend, output.shape)
+
+
+def _product_shape(a: Shape, b: Shape) -> Shape:
+    if a[-1] != b[-2]:
+        raise BadInput(f"a has {a[-1]} columns, but b has {b[-2]} rows")
+    return (*broadcast(a[:-2], b[:-2]), a[-2], b[-1])
+
+
+def _matmul_shape(a: TensorType, b: TensorType) -> Shape:
+    require_rank("b", b, HAS_TWO_AXES)
+    return _product_shape(a.shape, b.shape)
+
+
+def _gemm_shape(
+    a: TensorType, b: TensorType, a_transpose: bool, b_transpose: bool, c: TensorType | None = None
+) -> Shape:
+    require_rank("b", b, rank(2))
+    shape = _product_shape(a.shape[:: -1 if a_transpose else 1], b.shape[:: -1 if b_transpose else 1])
+    if c is not None:
+        require_broadcast("c", c, shape)
+    return shape
+
+
+def _gemm_budget(
+    a: TensorType, b: TensorType, alpha: float, beta: float, a_transpose: bool, c: TensorType | None = None
+) -> int:
+    adds = c is not None and beta != 0
+    return 2 * a.shape[0 if a_transpose else 1] + (alpha != 1) + adds + (adds and beta != 1)
+
+
+FAMILY = (
+    Operator(
+        "matmul",
+        matmul,
+        Kind.COMPOSITE,
+        Budget(lambda a, b: 2 * a.shape[-1]),
+        arguments=("a", "b"),
+        ranks=HAS_TWO_AXES,
+        shape=_matmul_shape,
+    ),
+    Operator(
+        "gemm",
+        _gemm,
+        Kind.COMPOSITE,
+        Budget(_gemm_budget),
+        arguments=("a", "b"),
+        named=("c",),
+        parameters={
+            "alpha": double(1),
+            "beta": double(1),
+            "aTranspose": flag(False),
+            "bTranspose": flag(False),
+        },
+        ranks=rank(2),
+        shape=_gemm_shape,
+        formula=_gemm_formula,
+        unspecified=_gemm_unspecified,
+    ),
+)

@@ -1,0 +1,165 @@
+"""Normalizations: subtract a mean, divide by a deviation, then scale and shift."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from opfarm_suites.numerics.approx import Approx
+from opfarm_suites.numerics.formulas import Value, in_range, norm
+from opfarm_suites.numerics.summation import finite_part
+from opfarm_suites.operators import parameters
+from opfarm_suites.operators.definition import Budget, Kind, Operator
+from opfarm_suites.operators.parameters import choice, double, every_axis
+from opfarm_suites.operators.shapes import HAS_AN_AXIS, rank, require_shape
+from opfarm_suites.operators.webnn.reduction import Axes, count, mean
+from opfarm_suites.tensor import Array, Shape, TensorType
+
+
+def _aligned(x: Value, axes: Axes, ndim: int) -> Value:
+    """An operand whose dimensions are these axes of the input, in this order, made to broadcast with it."""
+    sizes = dict(zip(axes, x.shape, strict=True))
+    return x.transpose(tuple(np.argsort(axes))).reshape(tuple(sizes.get(axis, 1) for axis in range(ndim)))
+
+
+def _scaled(x: Value, axes: Axes, scale: Value | None, bias: Value | None) -> Value:
+    if scale is not None:
+        x = x * _aligned(scale, axes, x.ndim)
+    return x if bias is None else in_range(x) + _aligned(bias, axes, x.ndim)
+
+
+def _batch(
+    x: Value,
+    means: Value,
+    variances: Value,
+    axis: int,
+    epsilon: float,
+    scale: Value | None = None,
+    bias: Value | None = None,
+) -> Value:
+    means, variances = _aligned(means, (axis,), x.ndim), _aligned(variances, (axis,), x.ndim)
+    return _scaled(in_range(in_range(x - means) / np.sqrt(variances + epsilon)), (axis,), scale, bias)
+
+
+def _batch_formula(
+    x: Value,
+    means: Value,
+    variances: Value,
+    axis: int,
+    epsilon: float,
+    scale: Value = None,
+    bias: Value = None,
+) -> Value:
+    """Runtimes fold this into `x * a + b`, which rounds three times at the size of the mean."""
+    means = means.loosened(3 * x.arithmetic.ulp(means.value))
+    return _batch(x, means, variances, axis, epsilon, scale, bias)
+
+
+def _standardized(x: Value, axes: Axes, epsilon: float) -> Value:
+    centered = x - mean(x, axes)
+    return centered / np.sqrt(mean(centered * centered, axes) + epsilon)
+
+
+def _standardized_formula(x: Value, axes: Axes, epsilon: float) -> Value:
+    """Two passes, with the squares scaled into range."""
+    terms = count(x.shape, axes)
+    center = mean(x, axes)
+    spread = norm(lambda squares: squares.mean(axes, keepdims=True), x - center.value, terms=terms)
+    deviation = _with_epsilon(spread, epsilon)
+    if x.error is None:
+        # Whatever a sum may cost, a mean that misses by half a deviation has lost the answer.
+        most = np.maximum(deviation.value / 2, x.arithmetic.ulp(center.value))
+        center = center.tightened(np.where(spread.value > 0, most, np.inf))
+    # A mean that is off adds its square to the variance, which at worst shrinks the result to nothing.
+    growth = np.hypot(deviation.value, center.error) - deviation.value
+    deviation = deviation.loosened(finite_part(np.minimum(growth, deviation.value / 2)))
+    return in_range(x - center) / deviation
+
+
+def _with_epsilon(spread: Approx, epsilon: float) -> Approx:
+    """`sqrt(spread ** 2 + epsilon)`, where the square has all the range that it needs."""
+    arithmetic, rounded = spread.arithmetic, spread.lift(epsilon)
+    value = np.sqrt(spread.value**2 + epsilon)
+    slack = 0.0 if rounded.error is None else rounded.error
+    reach = 0.0 if spread.error is None else spread.error
+    least = np.sqrt(np.maximum(np.maximum(spread.value - reach, 0) ** 2 + epsilon - slack, 0))
+    error = np.where(np.isfinite(value), value - least, 0.0)
+    return Approx(value, error, arithmetic).loosened(2 * arithmetic.ulp(value))
+
+
+def _instance(standardized: Callable[..., Array]) -> Callable[..., Array]:
+    def instance(
+        x: Value, epsilon: float, layout: str, scale: Value | None = None, bias: Value | None = None
+    ) -> Value:
+        plane = (layout.index("h"), layout.index("w"))
+        return _scaled(standardized(x, plane, epsilon), (layout.index("c"),), scale, bias)
+
+    return instance
+
+
+def _layer(standardized: Callable[..., Array]) -> Callable[..., Array]:
+    def layer(
+        x: Value, epsilon: float, axes: Axes, scale: Value | None = None, bias: Value | None = None
+    ) -> Value:
+        return _scaled(standardized(x, axes, epsilon), axes, scale, bias)
+
+    return layer
+
+
+def _batch_shape(
+    x: TensorType,
+    means: TensorType,
+    variances: TensorType,
+    axis: int,
+    scale: TensorType | None = None,
+    bias: TensorType | None = None,
+) -> Shape:
+    require_shape((x.shape[axis],), mean=means, variance=variances, scale=scale, bias=bias)
+    return x.shape
+
+
+def _instance_shape(
+    x: TensorType, layout: str, scale: TensorType | None = None, bias: TensorType | None = None
+) -> Shape:
+    return _layer_shape(x, (layout.index("c"),), scale, bias)
+
+
+def _layer_shape(
+    x: TensorType, axes: Axes, scale: TensorType | None = None, bias: TensorType | None = None
+) -> Shape:
+    require_shape(tuple(x.shape[axis] for axis in axes), scale=scale, bias=bias)
+    return x.shape
+
+
+_normalization = partial(Operator, kind=Kind.COMPOSITE, named=("scale", "bias"))
+_EPSILON = {"epsilon": double(1e-5)}
+
+FAMILY = (
+    _normalization(
+        "batchNormalization",
+        _batch,
+        budget=Budget((6, 6)),
+        arguments=("input", "mean", "variance"),
+        parameters={"axis": parameters.axis(1), **_EPSILON},
+        ranks=HAS_AN_AXIS,
+        shape=_batch_shape,
+        formula=_batch_formula,
+    ),
+    _normalization(
+        "instanceNormalization",
+        _instance(_standardized),
+        budget=Budget((840, 8400), in_graphs=False),
+        parameters={**_EPSILON, "layout": choice("nchw", "nhwc")},
+        ranks=rank(4),
+        shape=_instance_shape,
+        formula=_instance(_standardized_formula),
+    ),
+    _normalization(
+        "layerNormalization",
+        _layer(_standardized),
+        budget=Budget((14, 30), in_graphs=False),
+        parameters={"axes": parameters.axes(lambda x, options: every_axis(x, options)[1:]), **_EPSILON},
+        shape=_layer_shape,
+        formula=_layer(_standardized_formula),
+    ),
+)

@@ -1,0 +1,238 @@
+"""Recurrent networks, and their single steps."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import numpy as np
+
+from opfarm_suites.errors import BadInput
+from opfarm_suites.graph import Step
+from opfarm_suites.numerics.formulas import Value, stack, stored
+from opfarm_suites.operators.definition import Budget, Kind, Operator
+from opfarm_suites.operators.parameters import choice, choices, flag, integer
+from opfarm_suites.operators.shapes import rank, require_shape
+from opfarm_suites.operators.webnn.activation import relu, sigmoid
+from opfarm_suites.operators.webnn.matrix import matmul
+from opfarm_suites.tensor import Array, Shape, TensorType
+
+_ACTIVATIONS: dict[str, Callable[[Array], Array]] = {"relu": relu, "sigmoid": sigmoid, "tanh": np.tanh}
+
+
+def _gates(x: Value, layout: str) -> dict[str, Value]:
+    """The parts of the last axis, by the letter that each has in the layout."""
+    size = x.shape[-1] // len(layout)
+    return {gate: x[..., i * size : (i + 1) * size] for i, gate in enumerate(layout)}
+
+
+def _gru_cell(
+    x: Value,
+    weight: Value,
+    recurrent: Value,
+    hidden: Value,
+    *,
+    reset_after: bool,
+    layout: str,
+    activations: Sequence[str],
+    bias: Value | None = None,
+    recurrent_bias: Value | None = None,
+) -> Value:
+    gate, candidate = (_ACTIVATIONS[name] for name in activations)
+    new = _gates(matmul(x, weight.transpose(), bias), layout)
+    old = _gates(matmul(hidden, recurrent.transpose(), recurrent_bias), layout)
+    z, r = gate(new["z"] + old["z"]), gate(new["r"] + old["r"])
+    if reset_after:
+        kept = r * old["n"]
+    else:
+        kept = _gates(matmul(r * hidden, recurrent.transpose(), recurrent_bias), layout)["n"]
+    return z * hidden + (1 - z) * candidate(new["n"] + kept)
+
+
+def _lstm_cell(
+    x: Value,
+    weight: Value,
+    recurrent: Value,
+    hidden: Value,
+    cell: Value,
+    *,
+    layout: str,
+    activations: Sequence[str],
+    bias: Value | None = None,
+    recurrent_bias: Value | None = None,
+    peephole_weight: Value | None = None,
+) -> list[Value]:
+    gate, candidate, squash = (_ACTIVATIONS[name] for name in activations)
+    sums = matmul(x, weight.transpose(), bias) + matmul(hidden, recurrent.transpose(), recurrent_bias)
+    gates = _gates(sums, layout)
+    if peephole_weight is not None:
+        # In WebNN the output gate too sees the old cell state. In ONNX it sees the new one.
+        gates |= {name: gates[name] + p * cell for name, p in _gates(peephole_weight, "iof").items()}
+    cell = gate(gates["f"]) * cell + gate(gates["i"]) * candidate(gates["g"])
+    return [gate(gates["o"]) * squash(cell), cell]
+
+
+def _unrolled(
+    advance: Callable[..., list[Value]],
+    x: Value,
+    weights: Sequence[Value],
+    initial: Sequence[Value | None],
+    optional: dict[str, Value | None],
+    direction: str,
+    return_sequence: bool,
+) -> list[Value]:
+    """The last of each state, and on request every hidden state. Operands have one row per direction."""
+    lasts, sequences = [], []
+    zeros = np.zeros((x.shape[1], weights[1].shape[2]))
+    for row, way in enumerate({"forward": [1], "backward": [-1], "both": [1, -1]}[direction]):
+        states = [zeros if state is None else state[row] for state in initial]
+        given = {name: operand[row] for name, operand in optional.items() if operand is not None}
+        hidden = []
+        for time in range(x.shape[0])[::way]:
+            states = advance(x[time], *(w[row] for w in weights), *map(stored, states), **given)
+            hidden.append(states[0])
+        lasts.append(states)
+        sequences.append(hidden[::way])
+    outputs = [stack(state) for state in zip(*lasts, strict=True)]
+    return [*outputs, stack([stack(hidden) for hidden in sequences], 1)] if return_sequence else outputs
+
+
+def _gru(
+    x: Value,
+    *weights: Value,
+    reset_after: bool,
+    return_sequence: bool,
+    direction: str,
+    layout: str,
+    activations: Sequence[str],
+    bias: Value | None = None,
+    recurrent_bias: Value | None = None,
+    initial_hidden_state: Value | None = None,
+) -> list[Value]:
+    def advance(*operands: Value, **biases: Value) -> list[Value]:
+        return [
+            _gru_cell(*operands, reset_after=reset_after, layout=layout, activations=activations, **biases)
+        ]
+
+    optional = {"bias": bias, "recurrent_bias": recurrent_bias}
+    return _unrolled(advance, x, weights, [initial_hidden_state], optional, direction, return_sequence)
+
+
+def _lstm(
+    x: Value,
+    *weights: Value,
+    return_sequence: bool,
+    direction: str,
+    layout: str,
+    activations: Sequence[str],
+    bias: Value | None = None,
+    recurrent_bias: Value | None = None,
+    peephole_weight: Value | None = None,
+    initial_hidden_state: Value | None = None,
+    initial_cell_state: Value | None = None,
+) -> list[Value]:
+    advance = partial(_lstm_cell, layout=layout, activations=activations)
+    initial = [initial_hidden_state, initial_cell_state]
+    optional = {"bias": bias, "recurrent_bias": recurrent_bias, "peephole_weight": peephole_weight}
+    return _unrolled(advance, x, weights, initial, optional, direction, return_sequence)
+
+
+def _shapes(
+    x: TensorType,
+    weight: TensorType,
+    recurrent: TensorType,
+    hidden: TensorType | None = None,
+    cell: TensorType | None = None,
+    *,
+    hidden_size: int,
+    layout: str,
+    steps: int | None = None,
+    direction: str | None = None,
+    return_sequence: bool = False,
+    bias: TensorType | None = None,
+    recurrent_bias: TensorType | None = None,
+    peephole_weight: TensorType | None = None,
+    initial_hidden_state: TensorType | None = None,
+    initial_cell_state: TensorType | None = None,
+) -> list[Shape]:
+    """For all four operators. A cell has no steps and no axis of directions."""
+    if steps is not None and steps != x.shape[0]:
+        raise BadInput(f"option steps: is {steps}, but input is {x} and so has {x.shape[0]}")
+    rows = () if direction is None else (2 if direction == "both" else 1,)
+    gates = (*rows, len(layout) * hidden_size)
+    state = (*rows, x.shape[-2], hidden_size)
+    require_shape((*gates, x.shape[-1]), weight=weight)
+    require_shape((*gates, hidden_size), recurrentWeight=recurrent)
+    require_shape(gates, bias=bias, recurrentBias=recurrent_bias)
+    require_shape((*rows, 3 * hidden_size), peepholeWeight=peephole_weight)
+    require_shape(state, hiddenState=hidden, initialHiddenState=initial_hidden_state)
+    require_shape(state, cellState=cell, initialCellState=initial_cell_state)
+    states = [state, state] if len(layout) == 4 else [state]
+    return [*states, (x.shape[0], *state)] if return_sequence else states
+
+
+def _count(states: int) -> Callable[[Step], int]:
+    return lambda step: states + (step.options.get("returnSequence") is True)
+
+
+_recurrent = partial(Operator, kind=Kind.COMPOSITE, shape=_shapes)
+_WEIGHTED = ("input", "weight", "recurrentWeight")
+_BIASES = ("bias", "recurrentBias")
+_NETWORK = {
+    "steps": integer(least=1),
+    "returnSequence": flag(False),
+    "direction": choice("forward", "backward", "both"),
+}
+_GRU = {
+    "hiddenSize": integer(least=1),
+    "resetAfter": flag(True),
+    "layout": choice("zrn", "rzn"),
+    "activations": choices(("sigmoid", "tanh"), tuple(_ACTIVATIONS)),
+}
+_LSTM = {
+    "hiddenSize": integer(least=1),
+    "layout": choice("iofg", "ifgo"),
+    "activations": choices(("sigmoid", "tanh", "tanh"), tuple(_ACTIVATIONS)),
+}
+
+FAMILY = (
+    _recurrent(
+        "gruCell",
+        _gru_cell,
+        budget=Budget((3, 3), in_graphs=False),
+        arguments=(*_WEIGHTED, "hiddenState", "hiddenSize"),
+        named=_BIASES,
+        parameters=_GRU,
+        ranks=rank(2),
+    ),
+    _recurrent(
+        "gru",
+        _gru,
+        budget=Budget((6, 6), in_graphs=False),
+        arguments=(*_WEIGHTED, "steps", "hiddenSize"),
+        named=(*_BIASES, "initialHiddenState"),
+        parameters=_NETWORK | _GRU,
+        ranks=rank(3),
+        count=_count(1),
+        recurs=True,
+    ),
+    _recurrent(
+        "lstmCell",
+        _lstm_cell,
+        budget=Budget((1, 1), in_graphs=False),
+        arguments=(*_WEIGHTED, "hiddenState", "cellState", "hiddenSize"),
+        named=(*_BIASES, "peepholeWeight"),
+        parameters=_LSTM,
+        ranks=rank(2),
+        count=lambda step: 2,
+    ),
+    _recurrent(
+        "lstm",
+        _lstm,
+        budget=Budget((3, 10), in_graphs=False),
+        arguments=(*_WEIGHTED, "steps", "hiddenSize"),
+        named=(*_BIASES, "peepholeWeight", "initialHiddenState", "initialCellState"),
+        parameters=_NETWORK | _LSTM,
+        ranks=rank(3),
+        count=_count(2),
+        recurs=True,
+    ),
+)

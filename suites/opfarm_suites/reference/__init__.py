@@ -1,0 +1,1 @@
+"""The right answer to a case, and how far from it is still right."""

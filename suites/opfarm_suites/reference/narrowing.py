@@ -1,0 +1,96 @@
+"""Cuts worst-case bounds down to the error that sound arithmetic shows, before they pass anything."""
+
+import math
+from collections.abc import Mapping
+
+import numpy as np
+
+from opfarm_suites.graph import Graph, Step
+from opfarm_suites.numerics.approx import tighter
+from opfarm_suites.numerics.scans import greatest, root_mean_square, some
+from opfarm_suites.numerics.summation import finite_part
+from opfarm_suites.operators import definition_of
+from opfarm_suites.operators.definition import Kind
+from opfarm_suites.reference.evaluation import is_rounding
+from opfarm_suites.reference.spread import Spread, typical_errors
+from opfarm_suites.tensor import Array, DType
+
+_SHORT_RECURRENCE = 4
+"""Up to so many time steps, a recurrence's worst case stays close to its typical one."""
+_LOOSE = {DType.FLOAT32: 2**-8, DType.FLOAT16: 2**-5}
+"""The share of a tensor's size past which the worst case of a lone step says too little."""
+_DEVIATIONS_ALONE = 12
+"""More than in a graph: the partial sums of some elements wander far, and no later step averages that."""
+_ELEMENTWISE_MARGIN = 3
+"""An elementwise step does not average errors, so their tails are longer than a spread tells."""
+
+
+def is_deep(graph: Graph) -> bool:
+    """Whether errors feed on errors."""
+    rounding = [step for step in graph.steps if is_rounding(graph, step)]
+    return len(rounding) > 1 or any(
+        definition_of(step).recurs and step.integer("steps") > _SHORT_RECURRENCE for step in rounding
+    )
+
+
+class Narrowing:
+    """Call it with each step in turn. `wide_sums` says that float16 terms are added up in float32."""
+
+    def __init__(self, graph: Graph, values: Mapping[str, Array], wide_sums: bool) -> None:
+        self._graph, self._values, self._wide_sums = graph, values, wide_sums
+        self._spread = Spread(graph, values, wide_sums) if is_deep(graph) else None
+        self._tipped = False
+
+    def __call__(self, step: Step, bounds: list[Array | None], open_operand: bool) -> list[Array | None]:
+        """`open_operand` says that nothing is promised for some element that the step reads."""
+        if self._spread is None:
+            return self._alone(step, bounds, open_operand)
+        self._spread.advance(step)
+        return [
+            None if bound is None else self._in_graph(self._spread, step, name, bound, open_operand)
+            for name, bound in zip(step.outputs, bounds, strict=True)
+        ]
+
+    def _in_graph(self, spread: Spread, step: Step, name: str, bound: Array, open_operand: bool) -> Array:
+        operator = definition_of(step)
+        if operator.jumps or (operator.kind is not Kind.MOVE and not self._is_float(name)):
+            # Where errors are larger than a whole number, the runs cross edges by themselves.
+            whole_numbers = operator.kind is not Kind.MOVE
+            spread.tip(name, np.where(bound < math.inf, np.minimum(bound, 1), 0) if whole_numbers else bound)
+            self._tipped |= some(bound)
+            return bound
+        if not is_rounding(self._graph, step):
+            return bound
+        narrow = spread.allowance(name) * (_ELEMENTWISE_MARGIN if operator.elementwise else 1)
+        if self._tipped and not operator.elementwise:
+            # A sum's bound is a root sum of squares, which two whole jumps in one direction exceed.
+            bound = 2 * bound
+        # Only a recurrence grows to infinity by itself. Any other infinity is a pole or an overflow.
+        grown = operator.recurs and not open_operand
+        return np.minimum(bound, narrow) if grown else tighter(bound, narrow)
+
+    def _alone(self, step: Step, bounds: list[Array | None], open_operand: bool) -> list[Array | None]:
+        operator = definition_of(step)
+        if operator.elementwise or operator.kind is not Kind.COMPOSITE:
+            return bounds
+        if not any(map(self._is_loose, step.outputs, bounds)):
+            return bounds
+        if operator.recurs:
+            self._spread = Spread(self._graph, self._values, self._wide_sums)
+            for earlier in self._graph.steps[: self._graph.steps.index(step)]:
+                self._spread.advance(earlier)
+            return self(step, bounds, open_operand)
+        typical = typical_errors(self._graph, step, self._values, self._wide_sums)
+        return [
+            bound if bound is None or error is None else tighter(bound, _DEVIATIONS_ALONE * error)
+            for bound, error in zip(bounds, typical, strict=True)
+        ]
+
+    def _is_loose(self, name: str, bound: Array | None) -> bool:
+        if bound is None or not self._is_float(name):
+            return False
+        size = root_mean_square(finite_part(self._values[name]))
+        return greatest(finite_part(bound)) > _LOOSE[self._graph.types[name].dtype] * size
+
+    def _is_float(self, name: str) -> bool:
+        return self._graph.types[name].dtype.is_float

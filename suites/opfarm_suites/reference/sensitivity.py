@@ -1,0 +1,109 @@
+"""Whether an allowance could fail a wrong output. A pass that any output would earn is no pass."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from opfarm_suites.graph import Graph
+from opfarm_suites.numerics.scans import root_mean_square, some
+from opfarm_suites.reference.evaluation import is_elementwise
+from opfarm_suites.reference.expected import Allowance, Caveat, Expected, Limit
+from opfarm_suites.reference.narrowing import is_deep
+from opfarm_suites.tensor import Array
+
+_MOST_UNJUDGED = 1 / 4
+"""Of a deep graph's output. The few elements that survive it say little about the steps before."""
+_NOTHING_PROMISED = "nothing is promised for any element of {name!r}"
+
+
+def with_blind_spots(expected: Expected, graph: Graph) -> Expected:
+    """`graph` is the part of the case that this output depends on."""
+    name, values, unspecified = expected.name, expected.values, expected.unspecified
+    if unspecified is not None and unspecified.all() and not _has_candidates(expected):
+        words = f"WebNN leaves every element of {name!r} open, so no answer could have failed."
+        expected = replace(expected, caveats={**expected.caveats, Caveat.NOTHING_SPECIFIED: words})
+
+    deep, builtin = is_deep(graph), len(graph.steps) == 1 and is_elementwise(graph)
+    found = {}
+    for allowance, limit in expected.limits.items():
+        if allowance is Allowance.DEFAULT or (allowance is Allowance.WGSL and not builtin):
+            reason = _blind_spot(name, values, limit, unspecified, deep)
+        else:
+            reason = _stated_blind_spot(name, values, limit, unspecified)
+        if reason:
+            found[allowance] = reason
+    return replace(expected, blind_spots=found) if found else expected
+
+
+def _has_candidates(expected: Expected) -> bool:
+    """An index that a tie leaves open must still be one of the tied ones."""
+    return expected.values.dtype.kind != "f" and expected.bounds is not None
+
+
+def _blind_spot(name: str, values: Array, limit: Limit, unspecified: Array | None, deep: bool) -> str:
+    """For a limit that opfarm works out: why a gross error would be within it, or "" if it would not."""
+    if not deep and _first_is_judged(values, limit, unspecified):
+        return ""
+    size, absolute = _specified(values, limit, unspecified)
+    if not size.size:
+        return ""
+    if not some(absolute < math.inf):
+        return _NOTHING_PROMISED.format(name=name)
+
+    sized = (size > 0) & (size < math.inf)
+    if not some(sized):
+        return ""
+    judged = sized & (size > absolute) & (_steps_to_double(size, values.dtype) > limit.ulp)
+    if not some(judged):
+        return f"{name!r} would pass if it were doubled, since rounding may change it by as much"
+    if deep:
+        unjudged = int(np.count_nonzero(absolute >= np.fmax(size, root_mean_square(size[sized]))))
+        if unjudged > _MOST_UNJUDGED * size.size:
+            share = f"{unjudged:,} of the {size.size:,} elements of {name!r}"
+            return f"rounding may change {share} by more than their size"
+    return ""
+
+
+def _stated_blind_spot(name: str, values: Array, limit: Limit, unspecified: Array | None) -> str:
+    """For a limit that a standard or a file states, which may well mean that a result be merely small."""
+    if _first_is_judged(values, limit, unspecified):
+        return ""
+    size, absolute = _specified(values, limit, unspecified)
+    if size.size and not some(absolute < math.inf):
+        return _NOTHING_PROMISED.format(name=name)
+    if values.dtype.kind != "f":
+        return ""
+    normal = size[size >= np.finfo(values.dtype).smallest_normal].astype(values.dtype)
+    if normal.size and normal.max().view(f"u{values.itemsize}") <= limit.ulp:
+        return f"{name!r} would pass if it were zero, since the budget is {limit.ulp:,.0f} ULP"
+    return ""
+
+
+def _first_is_judged(values: Array, limit: Limit, unspecified: Array | None) -> bool:
+    """One element settles most outputs, at a fraction of the cost of looking at all."""
+    if unspecified is not None and unspecified.item(0):
+        return False
+    absolute = limit.absolute.item(0) if isinstance(limit.absolute, np.ndarray) else limit.absolute
+    size = abs(values.item(0))
+    if values.dtype.kind != "f":
+        return bool(absolute < math.inf and (max(absolute, limit.ulp) < size or absolute == limit.ulp == 0))
+    # From this size on every type's values are normal, and doubling is 1,024 steps or more.
+    return bool(max(absolute, 2.0**-14) < size < math.inf and limit.ulp < 1024)
+
+
+def _specified(values: Array, limit: Limit, unspecified: Array | None) -> tuple[Array, Array]:
+    """The magnitude and the absolute limit of each element that WebNN specifies."""
+    size = abs(values.astype(np.float64)).reshape(-1)
+    absolute = np.broadcast_to(limit.absolute, values.shape).reshape(-1)
+    if unspecified is None:
+        return size, absolute
+    kept = ~unspecified.reshape(-1)
+    return size[kept], absolute[kept]
+
+
+def _steps_to_double(size: Array, dtype: np.dtype[np.generic]) -> Array:
+    if dtype.kind != "f":
+        return size
+    limits = np.finfo(dtype.name)
+    return np.minimum(size / float(limits.smallest_subnormal), 2.0**limits.nmant)

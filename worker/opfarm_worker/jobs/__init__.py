@@ -1,0 +1,1 @@
+"""Running the cases of one job on one target."""

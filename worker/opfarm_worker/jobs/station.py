@@ -1,0 +1,142 @@
+"""Keeps one target's child process warm, and knows whether the target is fit for work."""
+
+import contextlib
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
+
+import numpy as np
+
+from opfarm_results.records.records import Outcome, Target
+from opfarm_results.records.traits import Traits
+from opfarm_suites.graph import Graph, Step
+from opfarm_suites.tensor import Array, DType, TensorType
+from opfarm_worker.backend import Kernel, Setup
+from opfarm_worker.jobs.traits import Probe, measure_traits
+from opfarm_worker.link.blobs import Blobs
+from opfarm_worker.process.frames import Answer, Compute, Frame, Open, Reset
+from opfarm_worker.process.supervisor import Child
+from opfarm_worker.protocol.inventory import KERNEL, LIBRARY
+from opfarm_worker.protocol.kernel_rules import call_of
+
+OPEN_TIMEOUT = 180.0
+_TRAIT_TIMEOUT = 20.0
+_REFUSAL_SECONDS = 60.0
+"""How long a refused kernel is not compiled again, which spares each further job a new process."""
+
+_VECTOR = TensorType(dtype=DType.FLOAT32, shape=(4,))
+
+
+class Unhealthy(Exception):
+    """The target cannot start, or cannot answer the simplest case. The message is the reason."""
+
+
+class KernelRefused(Exception):
+    """A target with a user's kernel cannot start. No wait will mend that, so it is not quarantined."""
+
+    def __init__(self, outcome: Outcome, detail: str) -> None:
+        super().__init__(detail)
+        self.outcome = outcome
+        self.detail = detail
+        self.until = time.monotonic() + _REFUSAL_SECONDS
+
+
+class Station:
+    """One thread uses a station at a time."""
+
+    def __init__(self, target: Target, setup: Setup, spawn: Callable[[], Child], blobs: Blobs) -> None:
+        self.target = target
+        self._setup = setup
+        self._spawn = spawn
+        self._blobs = blobs
+        self.last_used = time.monotonic()
+        self._child: Child | None = None
+        self._suspect = False
+        self.traits: Traits | None = None
+        self._refusal: KernelRefused | None = None
+        self._replaced = target.dimensions[KERNEL].partition("=")[0] if KERNEL in target.files else None
+        """The operator that is a user's kernel, and so tells nothing about the device."""
+
+    @property
+    def warm(self) -> bool:
+        return self._child is not None
+
+    def ready(self, timeout: float, interrupted: Callable[[], bool]) -> Child:
+        """A child in a clean state: the warm one if it still answers, or else a new one."""
+        self.last_used = time.monotonic()
+        if self._refusal and self.last_used < self._refusal.until:
+            raise self._refusal
+        child = self._child
+        if child and child.idle and child.ask(Reset(), OPEN_TIMEOUT, interrupted).outcome is Outcome.MEASURED:
+            return child
+        self.close()
+        opening = Open(backend=self.target.backend, setup=self._with_files())
+        self._child = child = self._spawn()
+        self._require(child.ask(opening, OPEN_TIMEOUT, interrupted), "it did not start")
+        if self._suspect:
+            # Only whether it answers counts. A wrong value is for a run to measure.
+            child.send(Frame(Compute(graph=self._health_check()), {"x": np.arange(4, dtype=np.float32)}))
+            answer, _ = child.receive(timeout, interrupted)
+            if answer.outcome is not Outcome.UNSUPPORTED:
+                self._require(answer, "it cannot negate four numbers")
+            self._require(child.ask(Reset(), OPEN_TIMEOUT, interrupted), "it cannot be reset")
+            self._suspect = False
+        return child
+
+    def probe(self, timeout: float, interrupted: Callable[[], bool]) -> None:
+        """Finds `traits`, once. The next `ready` clears whatever the probes leave, a dead child included."""
+        if self.traits is None:
+            # A target that has just fallen ill is for its next job to find.
+            with contextlib.suppress(Unhealthy, KernelRefused):
+                child = self.ready(timeout, interrupted)
+                self.traits = measure_traits(
+                    partial(_answers, child, self._replaced, min(timeout, _TRAIT_TIMEOUT), interrupted)
+                )
+
+    def distrust(self) -> None:
+        """After a crash or a hang, the next child must pass a health check before it gets a case."""
+        self._suspect = True
+
+    def close(self) -> None:
+        if child := self._child:
+            self._child = None
+            child.close()
+
+    def _health_check(self) -> Graph:
+        step = Step(operator="floor" if self._replaced == "neg" else "neg", inputs=("x",), outputs=("y",))
+        return Graph(inputs=("x",), steps=(step,), outputs=("y",), types={"x": _VECTOR, "y": _VECTOR})
+
+    def _with_files(self) -> Setup:
+        paths = {role: self._blobs.path(digest) for role, digest in self.target.files.items()}
+        kernel = None
+        if KERNEL in paths:
+            operator, _, name = self.target.dimensions[KERNEL].partition("=")
+            kernel = Kernel(call=call_of(operator), name=name, path=paths[KERNEL])
+        return self._setup.model_copy(update={"library": paths.get(LIBRARY), "kernel": kernel})
+
+    def _require(self, answer: Answer, failure: str) -> None:
+        if answer.outcome is not Outcome.MEASURED:
+            self.distrust()
+            self.close()
+            if not self._replaced:
+                raise Unhealthy(f"{failure}: {answer.detail}")
+            if answer.outcome in (Outcome.ERROR, Outcome.UNSUPPORTED):
+                self._refusal = KernelRefused(answer.outcome, answer.detail)
+            else:
+                self._refusal = KernelRefused(Outcome.ERROR, f"{failure}: {answer.detail}")
+            raise self._refusal
+
+
+def _answers(
+    child: Child,
+    skipped: str | None,
+    timeout: float,
+    interrupted: Callable[[], bool],
+    probes: Sequence[Probe],
+) -> Iterator[Mapping[str, Array]]:
+    for graph, inputs in probes:
+        if graph.steps[0].operator != skipped:
+            child.send(Frame(Compute(graph=graph), inputs))
+    for graph, _ in probes:
+        coming = child.alive and graph.steps[0].operator != skipped
+        yield child.receive(timeout, interrupted)[1].arrays if coming else {}

@@ -1,0 +1,192 @@
+"""Requests to a coordinator, which is trusted by its certificate alone."""
+
+import hashlib
+import secrets
+import ssl
+import threading
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import ExitStack
+from typing import TypeVar
+
+import httpx
+from pydantic import Field, TypeAdapter
+
+from opfarm_results.records.records import Batch
+from opfarm_results.store.encoding import pack_batch
+from opfarm_suites.errors import OpfarmError
+from opfarm_suites.record import Record
+from opfarm_worker.link.claims import CLAIM_HEADER, PULSE_HEADER, UNCLAIMED_STATUS, Claim, Claims, Ruling
+from opfarm_worker.link.trust import client_context
+from opfarm_worker.protocol.messages import PROTOCOL, PROTOCOL_HEADER, Heartbeat, Orders
+from opfarm_worker.protocol.uplink import Dismissed, Refused, Unreachable
+
+T = TypeVar("T")
+
+API = "/api/v1"
+KEEP_ALIVE_SECONDS = 30
+"""The coordinator waits twice as long, so that it never closes a connection under a request."""
+TURN_SECONDS = 2.0
+"""How long a worker's request waits for its connection, before it opens another."""
+_RULING_SECONDS = 40.0
+"""The coordinator may first wait until an earlier start of this worker counts as offline."""
+
+
+class Login(Record):
+    url: str
+    trust_pem: str = Field(repr=False)
+    secret: str = Field(repr=False)
+
+
+class Connection:
+    def __init__(
+        self, login: Login, *, timeout: float, advice: str = "", errors: Mapping[int, type[OpfarmError]] = {}
+    ) -> None:
+        """`advice` ends the message when the coordinator cannot be reached. `errors` is by status."""
+        self.url = login.url
+        self._advice = advice
+        self._errors = errors
+        self._client = httpx.Client(
+            base_url=login.url + API,
+            verify=client_context(login.trust_pem),
+            headers={"Authorization": f"Bearer {login.secret}", PROTOCOL_HEADER: PROTOCOL},
+            timeout=httpx.Timeout(timeout, connect=5),
+            limits=httpx.Limits(keepalive_expiry=KEEP_ALIVE_SECONDS),
+            # The broker cannot go through a proxy either, so a farm is always reached directly.
+            trust_env=False,
+        )
+
+    def send(
+        self,
+        method: str,
+        path: str,
+        body: Record | bytes | Iterable[bytes] | None = None,
+        *,
+        query: Mapping[str, str | Sequence[str]] | None = None,
+        timeout: float | None = None,
+        headers: Mapping[str, str] = {},
+    ) -> httpx.Response:
+        is_json = isinstance(body, Record)
+        content = body.model_dump_json().encode() if isinstance(body, Record) else body
+        headers = {**headers, "Content-Type": "application/json" if is_json else "application/octet-stream"}
+        try:
+            response = self._client.request(
+                method,
+                path,
+                content=content,
+                params=query,
+                headers=headers,
+                timeout=timeout or self._client.timeout,
+            )
+        except httpx.TransportError as error:
+            raise Unreachable(
+                f"cannot reach the farm at {self.url}: {cause_of(error)}.{self._advice}"
+            ) from None
+        if response.is_success:
+            return response
+        if response.status_code in self._errors:
+            raise self._errors[response.status_code](_detail(response))
+        if response.status_code in (401, 426):
+            raise Dismissed(_detail(response))
+        raise (Unreachable if response.is_server_error else Refused)(_detail(response))
+
+    def ask(self, answer: type[T], method: str, path: str, body: Record | None = None, **query: str) -> T:
+        return TypeAdapter(answer).validate_json(self.send(method, path, body, query=query).content)
+
+    def close(self) -> None:
+        self._client.close()
+
+
+class _Unclaimed(Unreachable):
+    """The coordinator takes another process for this worker, until a new claim settles it."""
+
+
+class HttpsUplink:
+    """Requests take turns on one connection, which heartbeats keep open.
+
+    Otherwise a run would begin with a TLS handshake for every worker, and a coordinator that fell behind
+    would get more of them, since slow requests overlap.
+    """
+
+    def __init__(self, login: Login, claims: Claims) -> None:
+        self._api = Connection(login, timeout=20, errors={UNCLAIMED_STATUS: _Unclaimed})
+        self._turn = threading.Lock()
+        self._claims = claims
+        self._claim: Claim | None = None
+        self._granted = False
+        self._answered_pulse = ""
+        self._open_pulse = ""
+
+    def claim(self, *, working: bool = True) -> None:
+        """It comes before any other request, and raises Copied if this home is a copy of the worker's."""
+        if self._claim is None or self._granted:
+            self._claim = self._claims.make(starting=self._claim is None, working=working)
+            self._granted = False
+        answer = self._send("POST", "/worker/claim", self._claim, timeout=_RULING_SECONDS)
+        self._claims.accept(self._claim, Ruling.model_validate_json(answer))
+        self._granted = True
+
+    def heartbeat(self, beat: Heartbeat) -> Orders:
+        try:
+            return self._beat(beat)
+        except _Unclaimed:
+            if beat.leaving:
+                raise
+        self.claim()
+        return self._beat(beat)
+
+    def deliver(self, batch: Batch) -> None:
+        self._send("POST", "/worker/batches", pack_batch(batch))
+
+    def blob(self, digest: str) -> bytes:
+        data = self._send("GET", f"/worker/blobs/{digest}")
+        if hashlib.sha256(data).hexdigest() != digest:
+            raise Unreachable(f"the blob {digest} arrived damaged")
+        return data
+
+    def close(self) -> None:
+        self._api.close()
+
+    def _beat(self, beat: Heartbeat) -> Orders:
+        pulse = self._open_pulse = self._open_pulse or secrets.token_hex(8)
+        headers = {PULSE_HEADER: f"{self._answered_pulse or pulse} {pulse}"}
+        # It gives up on a dead connection long before a large batch has to.
+        answer = self._send("POST", "/worker/heartbeat", beat, timeout=5, headers=headers)
+        self._answered_pulse, self._open_pulse = pulse, ""
+        return Orders.model_validate_json(answer)
+
+    def _send(
+        self,
+        method: str,
+        path: str,
+        body: Record | bytes | None = None,
+        timeout: float | None = None,
+        headers: Mapping[str, str] = {},
+    ) -> bytes:
+        if self._claim:
+            headers = {**headers, CLAIM_HEADER: self._claim.id}
+        with ExitStack() as turn:
+            if self._turn.acquire(timeout=TURN_SECONDS):
+                turn.callback(self._turn.release)
+            return self._api.send(method, path, body, timeout=timeout, headers=headers).content
+
+
+def cause_of(error: BaseException) -> str:
+    link: BaseException | None = error
+    while link:
+        if isinstance(link, ssl.SSLCertVerificationError):
+            return (
+                f"its certificate is not the one that this machine trusts ({link.verify_message.rstrip('.')})"
+            )
+        if isinstance(link, ConnectionRefusedError):
+            return "the connection was refused"
+        if isinstance(link, httpx.TimeoutException | TimeoutError):
+            return "no answer in time, as when a firewall blocks the port"
+        link = link.__cause__ or link.__context__
+    return str(error).rstrip(".") or type(error).__name__
+
+
+def _detail(response: httpx.Response) -> str:
+    try:
+        return str(response.json()["detail"])
+    except (ValueError, KeyError, TypeError):
+        return f"the farm answered {response.status_code} {response.reason_phrase}"

@@ -1,0 +1,1 @@
+"""What a worker and its coordinator say to each other."""

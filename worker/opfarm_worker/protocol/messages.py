@@ -1,0 +1,83 @@
+"""What a coordinator and its workers say to each other."""
+
+from pydantic import Field
+
+from opfarm_results.records.records import Target
+from opfarm_suites.record import Record
+from opfarm_suites.reference.expected import NUMERICS_VERSION
+from opfarm_worker.protocol.inventory import Inventory
+
+FORMAT = 1
+PROTOCOL = f"{FORMAT}.{NUMERICS_VERSION}"
+"""A worker and its coordinator must agree on this: the messages, and what counts as right."""
+PROTOCOL_HEADER = "Opfarm-Protocol"
+HEARTBEAT_SECONDS = 5.0
+MAX_SLOTS = 64
+
+
+class Ticket(Record):
+    """Names a job so fully that a restarted coordinator can rebuild its lease."""
+
+    id: str = Field(pattern=r"^[0-9a-f]{32}$")
+    run: str
+    target: str
+    shard: int
+
+
+class Job(Record):
+    """One shard of a run's cases, for one target."""
+
+    ticket: Ticket
+    target: Target
+    """The worker's own, also where the ticket names a pool."""
+    cases: str
+    """The hash of the blob with the shard's cases, which a machine fetches once for all its targets."""
+    first: int
+    """The position in the run of the shard's first case."""
+    positions: tuple[int, ...]
+    """The cases that still lack a result."""
+    case_timeout: float
+    priority: int = 0
+    fresh: bool = False
+    apart: bool = False
+    sample: int = 0
+    """These three are the run's."""
+    probe: bool = True
+    """Whether to find the target's traits, which only a listed run shows."""
+    pieces: bool = False
+    """The shard has pieces of exhaustive cases. Several such jobs may run on one target at once."""
+
+
+class Message(Record):
+    """The Celery message. Without a job, it asks for a heartbeat now."""
+
+    format: int = FORMAT
+    job: Job | None = None
+
+
+class Quarantine(Record):
+    target: str
+    spec: str
+    reason: str
+
+
+class Heartbeat(Record):
+    format: int = FORMAT
+    incarnation: str = Field(max_length=64)
+    """New at each start of the worker, which is how the coordinator tells a death from a nap."""
+    slots: int = Field(ge=1, le=MAX_SLOTS)
+    held: tuple[Ticket, ...] = Field(default=(), max_length=4096)
+    """The jobs that are waiting, running, or spooled."""
+    quarantined: tuple[Quarantine, ...] = Field(default=(), max_length=1024)
+    inventory: Inventory | None = None
+    """Sent when it has changed, or was asked for."""
+    surveying: bool = False
+    """Something was installed or changed, and a new inventory is on its way."""
+    leaving: bool = False
+
+
+class Orders(Record):
+    """The reply to a heartbeat."""
+
+    cancel: tuple[str, ...] = ()
+    send_inventory: bool = False

@@ -1,0 +1,75 @@
+"""Finds what this machine can run. Each backend is asked in a child, since even asking can crash."""
+
+import contextlib
+import os
+import sys
+from collections.abc import Mapping, Sequence
+
+from opfarm_suites.errors import unknown
+from opfarm_worker import machine, registry
+from opfarm_worker.machine.version import measuring_version
+from opfarm_worker.process.frames import Frame, Survey
+from opfarm_worker.process.supervisor import Child, Spares
+from opfarm_worker.protocol.inventory import Inventory, Offer
+from opfarm_worker.protocol.spec import Spec
+
+_TIMEOUT = 120.0
+
+
+def survey(
+    only: Sequence[Spec] = (), tags: Mapping[str, str] | None = None, spares: Spares | None = None
+) -> Inventory:
+    """`only` limits the backends and variants. A tag overrides the fact of the same name."""
+    known = registry.names()
+    for spec in only:
+        if spec.name not in known:
+            raise unknown("backend", spec.name, known)
+    offers: list[Offer] = []
+    unavailable: dict[str, str] = {}
+    children = {}
+    try:
+        for name in known:
+            if not only or any(spec.name == name for spec in only):
+                children[name] = Child()
+                children[name].send(Frame(Survey(backend=name)))
+        for name, child in list(children.items()):
+            answer, _ = child.receive(_TIMEOUT)
+            version = registry.plugin_version(name)
+            offers += (
+                Offer(backend=name, device=device, plugin_version=version) for device in answer.devices
+            )
+            for device in answer.devices:
+                unavailable |= {f"{name}:{variant}": why for variant, why in device.lacking.items()}
+            if not answer.devices:
+                unavailable[name] = answer.detail or "it found no device"
+            elif spares:
+                spares.keep(name, children.pop(name))
+    finally:
+        for child in children.values():
+            child.kill()
+    dimensions = machine.dimensions() | dict(tags or {})
+    inventory = Inventory(
+        machine=dimensions, offers=tuple(offers), unavailable=unavailable, version=measuring_version()
+    )
+    return limited(inventory, only) if only else inventory
+
+
+def limited(inventory: Inventory, only: Sequence[Spec]) -> Inventory:
+    """Keeps the offers that the specs name. A variant that is named becomes a usual one."""
+    kept = []
+    for offer in inventory.offers:
+        variants = {spec.variant for spec in only if spec.name == offer.backend}
+        if offer.device.variant in variants:
+            kept.append(offer.model_copy(update={"named": True}))
+        elif None in variants:
+            kept.append(offer)
+    return inventory.model_copy(update={"offers": tuple(kept), "only": tuple(map(str, only))})
+
+
+def installed_state() -> frozenset[tuple[str, int]]:
+    """A cheap value that changes whenever a Python package is installed, upgraded or removed."""
+    state = set()
+    for folder in filter(None, sys.path):
+        with contextlib.suppress(OSError), os.scandir(folder) as entries:
+            state |= {(e.path, e.stat().st_mtime_ns) for e in entries if e.name.endswith(".dist-info")}
+    return frozenset(state)

@@ -1,0 +1,34 @@
+"""A guest shows one frame at a time, so its targets take turns, a job each. No deadline runs meanwhile."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+
+from filelock import FileLock, Timeout
+
+from opfarm_results.records.records import Target
+from opfarm_worker.backends.browser import guests
+from opfarm_worker.process.supervisor import Interrupted
+from opfarm_worker.protocol.inventory import GUEST
+
+
+def seat(target: Target) -> str | None:
+    """The guest that a target is on, if any."""
+    return target.device if GUEST in target.dimensions else None
+
+
+@contextmanager
+def turn(target: Target, interrupted: Callable[[], bool]) -> Iterator[None]:
+    """The lock is a file's, since a worker and several local runs may share the home and its guests."""
+    if GUEST not in target.dimensions:
+        yield
+        return
+    lock = FileLock(guests.folder() / f"{target.device}.lock")
+    while not lock.is_locked:
+        if interrupted():
+            raise Interrupted
+        with suppress(Timeout):
+            lock.acquire(timeout=0.2)
+    try:
+        yield
+    finally:
+        lock.release()
