@@ -95,9 +95,12 @@ class _Comparison:
             else:
                 self._integer_block(block)
 
-        if default := self._gauges.get(Allowance.DEFAULT):
+        blind_spots = dict(self._source.blind_spots)
+        if (default := self._gauges.get(Allowance.DEFAULT)) and default.unspecified:
             # What WebNN leaves open is a class of its own. Any other infinite allowance is only too wide.
             default.unspecified = False
+            if reason := self._far_off_where_unbounded():
+                blind_spots.setdefault(Allowance.DEFAULT, reason)
         measured, top = size - self._classed, max(self._worst.steps, 0)
         return Measurement(
             elements=size,
@@ -105,7 +108,7 @@ class _Comparison:
             max_abs=self._max_abs if measured else None,
             worst=self._element(self._worst.position) if top else None,
             usage={
-                name: gauge.usage(self._element, self._expected, self._source.blind_spots.get(name, ""))
+                name: gauge.usage(self._element, self._expected, blind_spots.get(name, ""))
                 for name, gauge in self._gauges.items()
             },
             deviations={
@@ -120,6 +123,15 @@ class _Comparison:
             caveats=dict(self._source.caveats),
             output_hash=self._hash.hexdigest(),
         )
+
+    def _far_off_where_unbounded(self) -> str:
+        """Such an element cannot fail, so it must at least be near the reference for the case to pass."""
+        if (where := _flat(self._source.unbounded)) is None:
+            return ""
+        expected, actual = (x[where].astype(np.float64) for x in (self._expected, self._actual))
+        count = np.count_nonzero(~np.isclose(actual, expected, rtol=0.5, atol=0, equal_nan=True))
+        words = f"is far off in {count:,} of its elements, where rounding alone could have caused that"
+        return f"{self._source.name!r} {words}" if count else ""
 
     def _integer_block(self, block: slice) -> None:
         expected, actual = self._expected[block], self._actual[block]

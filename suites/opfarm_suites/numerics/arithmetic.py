@@ -32,6 +32,8 @@ class Sum:
     """The sum of the terms' magnitudes."""
     root_square: Array
     """The root of the sum of their squares. Only a statistical model gets it; the others, the magnitude."""
+    repeats: bool
+    """Whether a few values make up all the terms. Only a statistical model is told."""
 
 
 class Arithmetic(ABC):
@@ -128,7 +130,7 @@ class Default(Arithmetic):
     fault. Partial sums have float32's range in either type, since a float16 accumulator is one too.
     """
 
-    POWER = 2
+    POWER: ClassVar[Literal[1, 2]] = 2
     FAITHFUL = (*Arithmetic.FAITHFUL, "divide")
     CAP = (8192, 32)
     """On budgets that grow with size, which would otherwise pass a long sum that is percents off."""
@@ -147,10 +149,11 @@ class Default(Arithmetic):
     def beyond_ulp(self, function: str, value: Array, x: Array) -> Array:
         """For a function to which WPT gives an absolute bound, the part of it that sound algorithms need.
 
-        A fitted polynomial has an absolute error, which never excuses half of a result. Reducing the
-        argument of a periodic function moves it by a few of its ULP.
+        A fitted polynomial has an absolute error, which never excuses much of a small result. Reducing
+        the argument of a periodic function moves it by a few of its ULP.
         """
-        error = np.minimum(_FIT, abs(value) / 2)
+        # The usual erf is 1 minus a product, and so has few digits left near zero.
+        error = np.minimum(_FIT, abs(value) / (2 if function == "erf" else 256))
         if function != "erf":
             slope = 1 + value**2 if function == "tan" else np.sqrt(1 - value**2)
             error = np.fmax(error, self.pick((4, 2)) * self.epsilon * abs(x) * slope)
@@ -196,6 +199,16 @@ _WPT_ABSOLUTE = {
 }
 _FIT = 2.0**-20
 """The absolute error of a good float32 approximation to a function that reaches 1."""
+
+
+class InStep(Default):
+    """Errors add up in full, as jumps do, and as roundings do that recur at every time step."""
+
+    POWER = 1
+
+    def result(self, value: Array, error: Array) -> Array:
+        """After a jump, a function makes its own error at the value that was jumped to."""
+        return error * (1 + self.pick((32, 2)) * self.epsilon)
 
 
 class Unflushed(Default):

@@ -90,20 +90,26 @@ def _running_sum(
 
     causes = [] if start_error is None else [start_error]
     causes += _from_operands(add_up, values, errors, arithmetic)
-    sum_error = partial(_sum_error, arithmetic, terms, terms * len(factors))
+    repeats = arithmetic.STATISTICAL and all(map(_has_few_values, values))
+    sum_error = partial(_sum_error, arithmetic, terms, terms * len(factors), repeats)
     (error,) = blockwise(sum_error, result, signed, magnitude, root_square, *causes)
     return Approx(result, error, arithmetic)
+
+
+def _has_few_values(x: Array) -> bool:
+    sample = x.flat[:: max(1, x.size // 256)]
+    return 4 * np.unique(sample).size <= sample.size
 
 
 def _from_operands(
     add_up: Callable[..., Array], values: Sequence[Array], errors: Sequence[Array | None], model: Arithmetic
 ) -> list[Array]:
     """What each factor's error does to the sum."""
-    # In a plain sum, terms that came from one function may well all be off the same way.
-    power = 1 if len(values) == 1 else model.POWER
     causes = []
     for i, error in enumerate(errors):
         if error is not None:
+            # Equal values are off the same way, and so may all terms of a plain sum be.
+            power = 1 if len(values) == 1 or _has_few_values(values[i]) else model.POWER
             weights = [error if j == i else abs(finite_part(x)) for j, x in enumerate(values)]
             causes.append(add_up(*weights) if power == 1 else np.sqrt(add_up(*map(np.square, weights))))
     return causes
@@ -113,13 +119,14 @@ def _sum_error(
     arithmetic: Arithmetic,
     terms: int,
     operations: int,
+    repeats: bool,
     result: Array,
     signed: Array,
     magnitude: Array,
     root_square: Array,
     *causes: Array,
 ) -> tuple[Array | None]:
-    own = arithmetic.summation(Sum(terms, operations, signed, magnitude, root_square))
+    own = arithmetic.summation(Sum(terms, operations, signed, magnitude, root_square, repeats))
     error = arithmetic.result(result, settled(arithmetic.combine([own, *causes])))
     terms_of_one_sign = (magnitude + abs(signed)) / 2
     return (open_up(error, terms_of_one_sign + own > arithmetic.accumulator[1]),)

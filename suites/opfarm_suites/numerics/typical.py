@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from opfarm_suites.numerics.arithmetic import FLOAT32_NORMAL, WPT_ULP, Default, Sum
-from opfarm_suites.tensor import Array, DType
+from opfarm_suites.tensor import Array, DType, Shape
 
 _DEVIATION = 1 / math.sqrt(12)
 """The standard deviation of one rounding, in ULP."""
@@ -21,6 +21,7 @@ class Typical(Default):
         super().__init__(dtype)
         self._sums = Default(DType.FLOAT32 if wide_sums else dtype)
         self._noise = noise
+        self._habits: dict[Shape, Array] = {}
 
     def ulp(self, value: Array) -> Array:
         return _DEVIATION * self.spacing(value)
@@ -38,7 +39,7 @@ class Typical(Default):
     def accumulation(self, magnitude: Array, operations: int) -> Array:
         # Between ULP at the two ends of a binade this takes the larger, as a product passes through both.
         unit = np.maximum(self._sums.epsilon * magnitude, self._sums.subnormal)
-        return self._accumulated(magnitude, magnitude, operations, math.sqrt(operations) * unit, 1.0)
+        return self._accumulated(magnitude, magnitude, operations, math.sqrt(operations) * unit, unit)
 
     def summation(self, parts: Sum) -> Array:
         usual = np.maximum(abs(parts.total), parts.root_square)
@@ -49,13 +50,13 @@ class Typical(Default):
         alike = (parts.total / parts.root_square) ** 2 / parts.terms
         lopsided = 2 * (parts.root_square / parts.magnitude) ** 2
         share = np.fmin(np.maximum(alike, lopsided), 1)
-        return self._accumulated(usual, parts.magnitude, parts.terms, walk, share)
+        # A run of equal terms is rounded the same way again and again, even if a later run cancels it.
+        slip = self._sums.spacing(parts.magnitude / 2) if parts.repeats else share * self._sums.spacing(usual)
+        return self._accumulated(usual, parts.magnitude, parts.terms, walk, slip)
 
-    def _accumulated(
-        self, size: Array, magnitude: Array, terms: int, walk: Array, share: Array | float
-    ) -> Array:
+    def _accumulated(self, size: Array, magnitude: Array, terms: int, walk: Array, slip: Array) -> Array:
         """A random walk of roundings, the drift of those that go one way, and two of the result."""
-        drift = 0.3 * share * min(terms, self._sums.pick(self.CAP)) * self._sums.spacing(size)
+        drift = 0.3 * min(terms, self._sums.pick(self.CAP)) * slip
         error = _DEVIATION * self.combine([walk, drift, math.sqrt(2) * self.spacing(size)])
         return np.where(magnitude == 0, 0.0, error + np.minimum(magnitude, terms * FLOAT32_NORMAL))
 
@@ -65,8 +66,14 @@ class Typical(Default):
         return least if error is None else np.fmax(least, error)
 
     def at_rest(self, value: Array, error: Array | None) -> tuple[Array, Array | None]:
-        """A recurrence forgets old errors, which only drawing them and going on can show."""
-        return self._noise.disturbed(value, self.at_least_rounded(value, error)), None
+        """A recurrence forgets old errors, which only drawing them and going on can show.
+
+        Part of each draw is the same at every time step, as a gate's rounding is on a steady input.
+        """
+        if value.shape not in self._habits:
+            self._habits[value.shape] = self._noise.uniform(value)
+        deviation = self.at_least_rounded(value, error)
+        return self._noise.disturbed(value, deviation, self._habits[value.shape]), None
 
 
 class Noise:
@@ -80,9 +87,20 @@ class Noise:
         words: Array = self._stream.random_raw(like.size)
         return (words.view(np.int64) * 2.0**-63).reshape(like.shape)
 
-    def disturbed(self, value: Array, deviation: Array) -> Array:
-        """A quarter of the variance is shared by all elements, since a function is often biased."""
-        bias = np.copysign(0.5, self.uniform(np.zeros(()))) * np.sign(value)
-        moved = value + deviation * (1.5 * self.uniform(value) + bias)
+    def _by_value(self, value: Array) -> Array:
+        """From -1 to 1, and the same for equal values, as their rounding errors are."""
+        words = value.astype(np.float32).reshape(-1).view(np.uint32) * (self._stream.random_raw(1) | 1)
+        words = (words ^ (words >> 32)) * (self._stream.random_raw(1) | 1)
+        draws: Array = words.view(np.int64) * 2.0**-63
+        return draws.reshape(value.shape)
+
+    def disturbed(self, value: Array, deviation: Array, habit: Array | float = 0.0) -> Array:
+        """A quarter of the variance is shared by all elements, and so survives a long sum.
+
+        A function is often biased toward or away from zero, and adding a constant rounds many values one way.
+        """
+        outward, upward = np.copysign(0.35, self.uniform(np.zeros(2)))
+        own = 1.06 * (self.uniform(value) + self._by_value(value))
+        moved = value + deviation * (own + outward * np.sign(value) + upward + habit)
         # Where nothing is promised there is nothing to draw, and the bound stays infinite.
         return np.where(np.isfinite(moved), moved, value)

@@ -15,14 +15,14 @@ import numpy as np
 
 from opfarm_suites.graph import Graph, Step
 from opfarm_suites.numerics.approx import Approx, open_up, settled, wide
-from opfarm_suites.numerics.arithmetic import Arithmetic, Default, Exact, Wgsl
+from opfarm_suites.numerics.arithmetic import Arithmetic, Default, Exact, InStep, Wgsl
 from opfarm_suites.numerics.blocks import blockwise
 from opfarm_suites.numerics.extremes import is_tame
 from opfarm_suites.numerics.scans import all_finite, greatest, some
 from opfarm_suites.operators import definition_of
 from opfarm_suites.operators.definition import Kind, call
 from opfarm_suites.reference.budgets import capped
-from opfarm_suites.reference.evaluation import formula_of, operands_of, working_type
+from opfarm_suites.reference.evaluation import formula_of, operands_of, results_of, working_type
 from opfarm_suites.reference.narrowing import Narrowing
 from opfarm_suites.tensor import Array, DType
 
@@ -67,10 +67,11 @@ def allowances(
 def _walk(graph: Graph, values: Tensors, model: Model, narrow: Narrowing | None) -> dict[str, Array | None]:
     errors: dict[str, Array | None] = dict.fromkeys(graph.inputs)
     for step in graph.steps:
-        read = {name: _as_read(graph, step, name, values[name], errors[name]) for name in step.operands}
-        found = _with_unspecified(graph, step, values, _step_errors(graph, step, values, read, model))
+        found = _step_errors(graph, step, values, errors, narrow.model_for(step) if narrow else model)
+        found = _with_unspecified(graph, step, values, _with_overflow(graph, step, values, errors, found))
         if narrow:
-            open_operand = any(error is not None and not all_finite(error) for error in read.values())
+            read = (errors[name] for name in step.operands)
+            open_operand = any(error is not None and not all_finite(error) for error in read)
             found = narrow(step, found, open_operand)
         errors |= zip(step.outputs, found, strict=True)
     return errors
@@ -81,11 +82,39 @@ def _arithmetic(model: Model, dtype: DType) -> Arithmetic:
     return model(dtype)
 
 
-def _as_read(graph: Graph, step: Step, name: str, value: Array, error: Array | None) -> Array | None:
-    dtype = graph.types[name].dtype
-    if name in graph.inputs or not dtype.is_float or definition_of(step).kind is Kind.MOVE:
-        return error
-    return _arithmetic(Default, dtype).at_rest(wide(value), error)[1]
+def _with_overflow(
+    graph: Graph, step: Step, values: Tensors, errors: Errors, found: list[Array | None]
+) -> list[Array | None]:
+    """Between steps a backend may keep more range than the type has, or may overflow.
+
+    That opens the results that it changes, and no others: a masked score weighs nothing either way.
+    """
+    if definition_of(step).kind is Kind.MOVE:
+        return found
+    overflowed = {}
+    for name in step.operands:
+        dtype, value, error = graph.types[name].dtype, values[name], errors[name]
+        if dtype.is_float and name not in graph.inputs and some(where := _may_overflow(dtype, value, error)):
+            overflowed[name] = np.where(where, np.copysign(math.inf, value), value)
+    if not overflowed:
+        return found
+    others = results_of(graph, step, {**values, **overflowed})
+    return [
+        open_up(error, ~_comes_to_the_same(graph.types[name].dtype, values[name], error, other))
+        for (name, other), error in zip(others.items(), found, strict=True)
+    ]
+
+
+def _comes_to_the_same(dtype: DType, value: Array, error: Array | None, other: Array) -> Array:
+    """An infinity is no change to a result that may overflow by itself: the next step looks at that."""
+    same: Array = (other == value) | (np.isnan(other) & np.isnan(value))
+    if dtype.is_float:
+        same |= _may_overflow(dtype, value, error) & (other == np.copysign(math.inf, value))
+    return same
+
+
+def _may_overflow(dtype: DType, value: Array, error: Array | None) -> Array:
+    return _arithmetic(Default, dtype).may_overflow(wide(value), 0.0 if error is None else error)
 
 
 def _step_errors(
@@ -112,7 +141,7 @@ def _formula_errors(
     found = [result.error for result in formula_of(graph, step, operands)]
 
     floor = 0.0
-    if type(arithmetic) is Default and definition_of(step).kind in (Kind.FLAT, Kind.COMPOSITE):
+    if type(arithmetic) in (Default, InStep) and definition_of(step).kind in (Kind.FLAT, Kind.COMPOSITE):
         floor = capped(graph, step).ulp
     for i, name in enumerate(step.outputs):
         if (error := found[i]) is not None:

@@ -1,9 +1,13 @@
 """What the reference says about one output: the right values, and how far from them is still right."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+import numpy as np
+
+from opfarm_suites.numerics.scans import greatest
 from opfarm_suites.tensor import Array
 
 NUMERICS_VERSION = 2
@@ -62,3 +66,12 @@ class Expected:
     blind_spots: Mapping[Allowance, str] = field(default_factory=dict)
     """For each allowance that a wrong output would be within, the reason."""
     caveats: Mapping[Caveat, str] = field(default_factory=dict)
+
+    @property
+    def unbounded(self) -> Array | None:
+        """Where WebNN specifies the answer, but rounding may take it anywhere, as it does beside a pole."""
+        limit = self.limits.get(Allowance.DEFAULT)
+        if limit is None or not isinstance(limit.absolute, np.ndarray) or greatest(limit.absolute) < math.inf:
+            return None
+        where = np.isinf(limit.absolute) & (True if self.unspecified is None else ~self.unspecified)
+        return np.broadcast_to(where, self.values.shape) if where.any() else None

@@ -7,6 +7,7 @@ import numpy as np
 
 from opfarm_suites.graph import Graph, Step
 from opfarm_suites.numerics.approx import tighter
+from opfarm_suites.numerics.arithmetic import Default, InStep
 from opfarm_suites.numerics.scans import greatest, root_mean_square, some
 from opfarm_suites.numerics.summation import finite_part
 from opfarm_suites.operators import definition_of
@@ -41,10 +42,15 @@ class Narrowing:
         self._spread = Spread(graph, values, wide_sums) if is_deep(graph) else None
         self._tipped = False
 
+    def model_for(self, step: Step) -> type[Default]:
+        """A root sum of squares is no bound on errors that come whole, or that repeat."""
+        in_step = self._tipped or (self._spread is not None and definition_of(step).recurs)
+        return InStep if in_step else Default
+
     def __call__(self, step: Step, bounds: list[Array | None], open_operand: bool) -> list[Array | None]:
         """`open_operand` says that nothing is promised for some element that the step reads."""
         if self._spread is None:
-            return self._alone(step, bounds, open_operand)
+            return self._alone(step, bounds)
         self._spread.advance(step)
         return [
             None if bound is None else self._in_graph(self._spread, step, name, bound, open_operand)
@@ -62,14 +68,11 @@ class Narrowing:
         if not is_rounding(self._graph, step):
             return bound
         narrow = spread.allowance(name) * (_ELEMENTWISE_MARGIN if operator.elementwise else 1)
-        if self._tipped and not operator.elementwise:
-            # A sum's bound is a root sum of squares, which two whole jumps in one direction exceed.
-            bound = 2 * bound
         # Only a recurrence grows to infinity by itself. Any other infinity is a pole or an overflow.
         grown = operator.recurs and not open_operand
         return np.minimum(bound, narrow) if grown else tighter(bound, narrow)
 
-    def _alone(self, step: Step, bounds: list[Array | None], open_operand: bool) -> list[Array | None]:
+    def _alone(self, step: Step, bounds: list[Array | None]) -> list[Array | None]:
         operator = definition_of(step)
         if operator.elementwise or operator.kind is not Kind.COMPOSITE:
             return bounds
@@ -79,7 +82,7 @@ class Narrowing:
             self._spread = Spread(self._graph, self._values, self._wide_sums)
             for earlier in self._graph.steps[: self._graph.steps.index(step)]:
                 self._spread.advance(earlier)
-            return self(step, bounds, open_operand)
+            return self(step, bounds, open_operand=True)
         typical = typical_errors(self._graph, step, self._values, self._wide_sums)
         return [
             bound if bound is None or error is None else tighter(bound, _DEVIATIONS_ALONE * error)

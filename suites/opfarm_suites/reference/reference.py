@@ -25,6 +25,7 @@ from opfarm_suites.reference.evaluation import is_elementwise, true_values, upst
 from opfarm_suites.reference.expected import Allowance, Expected, Limit
 from opfarm_suites.reference.known_answers import KNOWN_ANSWERS
 from opfarm_suites.reference.lost_numbers import caveats_of
+from opfarm_suites.reference.narrowing import is_deep
 from opfarm_suites.reference.sensitivity import with_blind_spots
 from opfarm_suites.tensor import Array, DType, TensorType
 
@@ -107,8 +108,10 @@ def _unspecified(
 ) -> dict[str, Array | None]:
     """Where WebNN leaves each output open. An allowance that merely grew without bound is not that."""
     masks = {name: _infinite(limit) for name, limit in limits.items()}
-    may_grow = len(graph.steps) > 1 or definition_of(graph.steps[0]).recurs
-    if may_grow and any(mask is not None for mask in masks.values()):
+    recurs = any(definition_of(step).recurs for step in graph.steps)
+    infinite = any(mask is not None for mask in masks.values())
+    # A long recurrence's infinities have all been narrowed away, those of a true overflow too.
+    if (infinite and (recurs or len(graph.steps) > 1)) or (recurs and is_deep(graph)):
         return {name: _infinite(x.limits[Unrounded]) for name, x in _run(graph, inputs, (Unrounded,)).items()}
     return masks
 

@@ -6,14 +6,16 @@ from dataclasses import replace
 import numpy as np
 
 from opfarm_suites.graph import Graph
-from opfarm_suites.numerics.scans import root_mean_square, some
+from opfarm_suites.numerics.scans import least, root_mean_square, some
+from opfarm_suites.numerics.summation import finite_part
+from opfarm_suites.operators import definition_of
 from opfarm_suites.reference.evaluation import is_elementwise
 from opfarm_suites.reference.expected import Allowance, Caveat, Expected, Limit
 from opfarm_suites.reference.narrowing import is_deep
 from opfarm_suites.tensor import Array
 
 _MOST_UNJUDGED = 1 / 4
-"""Of a deep graph's output. The few elements that survive it say little about the steps before."""
+"""Of a graph's output. The few elements that survive it say little about the steps before."""
 _NOTHING_PROMISED = "nothing is promised for any element of {name!r}"
 
 
@@ -24,11 +26,11 @@ def with_blind_spots(expected: Expected, graph: Graph) -> Expected:
         words = f"WebNN leaves every element of {name!r} open, so no answer could have failed."
         expected = replace(expected, caveats={**expected.caveats, Caveat.NOTHING_SPECIFIED: words})
 
-    deep, builtin = is_deep(graph), len(graph.steps) == 1 and is_elementwise(graph)
+    builtin = len(graph.steps) == 1 and is_elementwise(graph)
     found = {}
     for allowance, limit in expected.limits.items():
         if allowance is Allowance.DEFAULT or (allowance is Allowance.WGSL and not builtin):
-            reason = _blind_spot(name, values, limit, unspecified, deep)
+            reason = _blind_spot(name, values, limit, unspecified, graph)
         else:
             reason = _stated_blind_spot(name, values, limit, unspecified)
         if reason:
@@ -41,15 +43,18 @@ def _has_candidates(expected: Expected) -> bool:
     return expected.values.dtype.kind != "f" and expected.bounds is not None
 
 
-def _blind_spot(name: str, values: Array, limit: Limit, unspecified: Array | None, deep: bool) -> str:
+def _blind_spot(name: str, values: Array, limit: Limit, unspecified: Array | None, graph: Graph) -> str:
     """For a limit that opfarm works out: why a gross error would be within it, or "" if it would not."""
-    if not deep and _first_is_judged(values, limit, unspecified):
+    carries_errors = isinstance(limit.absolute, np.ndarray) and (len(graph.steps) > 1 or is_deep(graph))
+    if not carries_errors and _first_is_judged(values, limit, unspecified):
         return ""
     size, absolute = _specified(values, limit, unspecified)
     if not size.size:
         return ""
     if not some(absolute < math.inf):
         return _NOTHING_PROMISED.format(name=name)
+    if not some(size) and least(absolute) >= 0.5:
+        return f"{name!r} is all zeros, and rounding may change each of them by 0.5 or more"
 
     sized = (size > 0) & (size < math.inf)
     if not some(sized):
@@ -57,12 +62,21 @@ def _blind_spot(name: str, values: Array, limit: Limit, unspecified: Array | Non
     judged = sized & (size > absolute) & (_steps_to_double(size, values.dtype) > limit.ulp)
     if not some(judged):
         return f"{name!r} would pass if it were doubled, since rounding may change it by as much"
-    if deep:
-        unjudged = int(np.count_nonzero(absolute >= np.fmax(size, root_mean_square(size[sized]))))
-        if unjudged > _MOST_UNJUDGED * size.size:
-            share = f"{unjudged:,} of the {size.size:,} elements of {name!r}"
-            return f"rounding may change {share} by more than their size"
-    return ""
+    return _mostly_unjudged(name, size, absolute, graph) if carries_errors else ""
+
+
+def _mostly_unjudged(name: str, size: Array, absolute: Array, graph: Graph) -> str:
+    jumps = [definition_of(s).jumps or not graph.types[s.outputs[0]].dtype.is_float for s in graph.steps]
+    if jumps[-1] and is_elementwise(graph) and least(absolute) >= 1:
+        return f"one rounding may tip every element of {name!r} to another whole number"
+    if not any(jumps) and some(absolute):
+        # Padding, and inputs that are only passed on, say nothing about what was computed.
+        size, absolute = size[absolute > 0], absolute[absolute > 0]
+    usual = root_mean_square(finite_part(size))
+    unjudged = int(np.count_nonzero(absolute >= np.fmax(size, usual)))
+    if not usual or unjudged <= _MOST_UNJUDGED * size.size:
+        return ""
+    return f"rounding may change {unjudged:,} of {size.size:,} elements of {name!r} by more than their size"
 
 
 def _stated_blind_spot(name: str, values: Array, limit: Limit, unspecified: Array | None) -> str:

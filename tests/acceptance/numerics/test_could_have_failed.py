@@ -51,6 +51,7 @@ def test_zero_for_a_small_result_fails_but_for_the_published_limits(operator, x)
         (op("cos", f32(1.5702)), 0),
         (op("cos", f32(0.04)), 1),
         (op("sin", f32(3.1412)), 0),
+        (op("sin", f32(1e-6)), 0.99e-6),
         (op("sin", f16(0.005)), 0),
         (op("erf", f16(0.001)), 0),
         (op("erf", f32(2.5)), 1),
@@ -144,6 +145,13 @@ def test_exact_takes_either_side_of_a_tie_that_float64_cannot_decide():
         (case_of(op("relu", f32(math.nan))), "default", "leaves every element"),
         (case_of(op("relu", f32(math.nan))), "ulp = 2", "leaves every element"),
         (case_of(op("reduceSum", f32(1e30, 3, -1e30))), "default", "if it were doubled"),
+        (case_of(op("reduceSum", f32(1e30, -1e30))), "default", "is all zeros"),
+        (
+            case_of(op("exp", f32(0.5)), op("notEqual", PREVIOUS, f32(math.exp(0.5) + 1e-7))),
+            "default",
+            "'y1.0'",
+        ),
+        (case_of(op("div", f32(6, 9), f32(3)), op("floor", PREVIOUS)), "default", "may tip every element"),
         (case_of(op("sin", f32(100))), "wgsl", "nothing is promised"),
         (case_of(op("reduceMean", np.ones(40_000, np.float16))), "webnn", "if it were zero"),
     ],
@@ -156,6 +164,21 @@ def test_what_nothing_could_fail_is_inconclusive(case, profile, reason):
 
 def test_an_inconclusive_case_still_fails_what_it_can_tell():
     assert verdict(case_of(op("reduceSum", f32(1e30, 3, -1e30))), 1e29).status is Status.FAIL
+
+
+def test_an_element_beside_a_pole_cannot_fail_and_so_must_be_near_to_pass():
+    x = f32(1, 2, 3, 4, 5)
+    case = case_of(op("exp", x), op("sub", PREVIOUS, f32(math.e)), op("reciprocal", PREVIOUS))
+    pole, *others = Prepared(case).expected()[0].values
+    statuses = [verdict(case, [first, *others]).status for first in (1.01 * pole, -pole, math.nan)]
+    assert statuses == [Status.PASS, Status.INCONCLUSIVE, Status.INCONCLUSIVE]
+
+
+def test_an_index_that_rounding_may_tip_stays_near_its_rivals():
+    rows = f32((0, 1, 1.0000001, 0, 0), *[(0, 0, 0, 0, 1)] * 4)
+    case = case_of(op("exp", rows), op("argMax", PREVIOUS, axis=1))
+    statuses = [verdict(case, [index, 4, 4, 4, 4]).status for index in (1, 2, 4, -12345)]
+    assert statuses == [Status.PASS, Status.PASS, Status.FAIL, Status.FAIL]
 
 
 MASK = """

@@ -101,6 +101,73 @@ def test_two_conditions_of_one_row_may_both_be_tipped():
     assert statuses == [Status.PASS, Status.PASS, Status.PASS, Status.FAIL]
 
 
+def requantized(dtype):
+    scale, zero = literal(dtype, [[0.05]]), literal(DType.INT8, [[0]])
+    product = call("matmul", graphs.between(-1, 1, 16, 32), graphs.weights(32, 32, 32))
+    return call("dequantizeLinear", call("quantizeLinear", product, scale, zero), scale, zero)
+
+
+def two_floors(dtype):
+    tens = literal(dtype, [*range(10, 400, 10), 15, 25])
+    floors = [call("floor", call("mul", tens, literal(dtype, factor))) for factor in (0.9, 0.7)]
+    return call("tanh", call("mul", call("add", *floors), literal(dtype, 0.003)))
+
+
+def small_bias(dtype):
+    image = call("add", graphs.between(-1, 1, 1, 4, 64, 64), graphs.between(-0.01, 0.01, 4, 1, 1))
+    return call("averagePool2d", image)
+
+
+def two_levels(dtype):
+    levels = call("mul", literal(dtype, [[0.3, 0.31] * 128]), literal(dtype, 1.1))
+    return call("matmul", levels, literal(dtype, [[1], [-1]] * 128))
+
+
+def runs_of_equal_terms(dtype):
+    return call("reduceSum", literal(dtype, [[0.3] * 200 + [-0.7] * 85, [1] * 285]), axes=(1,))
+
+
+def steady_gate(dtype, steps=200, size=4):
+    x = literal(dtype, np.full((steps, 1, size), 0.5))
+    forget = literal(dtype, np.repeat([[0, 0, 5, 0]], size, axis=1))
+    matrices = [graphs.weights(100, 1, 4 * size, size) for _ in range(2)]
+    return call("lstm", x, *matrices, bias=forget, steps=steps, hiddenSize=size)
+
+
+def masked_attention(dtype):
+    mask = literal(dtype, np.triu(np.full((8, 8), np.finfo(dtype.numpy).min), 1))
+    scores = call("add", call("matmul", graphs.between(-1, 1, 8, 8), graphs.weights(8, 8, 8)), mask)
+    powers = call("exp", call("sub", scores, call("reduceMax", scores, axes=(1,), keepDimensions=True)))
+    return call("div", powers, call("reduceSum", powers, axes=(1,), keepDimensions=True))
+
+
+@pytest.mark.parametrize(("dtype", "mode"), [(F32, "float32"), (F16, "float32"), (F16, "mixed")])
+@pytest.mark.parametrize(
+    "build",
+    [requantized, two_floors, small_bias, two_levels, runs_of_equal_terms, steady_gate, masked_attention],
+    ids=lambda build: build.__name__,
+)
+def test_errors_that_come_whole_or_repeat_are_no_false_alarm(build, dtype, mode):
+    for backend, variant in ((wasmtime, "simd"), (numpy, "")):
+        with closing(open_session(backend.BACKEND, variant, float16=mode)) as session:
+            assert run(session, *prepared_case(build, dtype)).status is Status.PASS
+
+
+@pytest.mark.parametrize("dtype", [F32, F16])
+def test_a_mask_of_the_lowest_value_excuses_no_nan(dtype):
+    deep, prepared = prepared_case(masked_attention, dtype)
+    wrong = with_fault(prepared, "exp", lambda y: np.where(y == 0, np.nan, y))
+    assert verdict_on(deep, prepared, wrong).status is Status.FAIL
+
+
+def test_padding_does_not_hide_that_nothing_computed_can_be_judged():
+    padded = case("padded", F32, call("concat", chaos(F32), graphs.between(1, 2, 2000), axis=0))
+    prepared = Prepared(padded)
+    assert (
+        verdict_on(padded, prepared, with_fault(prepared, "sub", np.zeros_like)).status is Status.INCONCLUSIVE
+    )
+
+
 def chaos(dtype):
     x = graphs.between(0.1, 0.9, 200)
     for _ in range(60):

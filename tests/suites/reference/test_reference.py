@@ -161,7 +161,7 @@ def test_what_is_left_open(calls, places):
     ("calls", "allowed"),
     [
         ([op("div", f32(3, 3.5), f32(3)), op("pow", f32(-2), PREVIOUS)], INF),
-        ([op("exp", f32((1, 1.0000001), (1, 2))), op("argMax", PREVIOUS, axis=1)], INF),
+        ([op("exp", f32((1, 1.0000001), (1, 2))), op("argMax", PREVIOUS, axis=1)], 1),
         ([op("exp", f32(1, 2)), op("sub", PREVIOUS, f32(math.e)), op("reciprocal", PREVIOUS)], INF),
         (
             [

@@ -22,7 +22,7 @@ from opfarm_results.records.records import Outcome, Result, Status
 from opfarm_results.records.statuses import STATUSES
 from opfarm_results.text import printable
 from opfarm_suites.cases.case import Case
-from opfarm_suites.reference.expected import Expected
+from opfarm_suites.reference.expected import Allowance, Expected
 from opfarm_suites.tensor import Array
 
 
@@ -63,6 +63,9 @@ def answer_key(
     rows = summarize([Result(case=0, outcome=Outcome.MEASURED, measurement=right)])
     status = STATUSES[judge(profile, [info], dimensions, rows).status[0]]
     doubt = why_inconclusive(profile, info, dimensions, right) if status is Status.INCONCLUSIVE else ""
+    by_default = terms.allowance is Allowance.DEFAULT and terms.floats is None
+    if not doubt and by_default and any(output.unbounded is not None for output in expected):
+        doubt = "Rounding may take some elements of the output anywhere, so only opfarm can judge them."
     outputs = tuple(_accepted(output, terms) for output in expected)
     return AnswerKey(outputs, printable(profile.name), printable(doubt))
 

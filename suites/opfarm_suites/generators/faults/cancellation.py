@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from opfarm_suites.cases.case import Case
-from opfarm_suites.cases.recipes import Recipe
+from opfarm_suites.cases.recipes import Planted, Recipe
 from opfarm_suites.generators.notation.calls import typical, unary
 from opfarm_suites.generators.notation.data import SIGNED, Data, magnitudes, ordinary_data, uniform
 from opfarm_suites.generators.notation.draft import Operand, call, case, filled, spell
@@ -40,7 +40,9 @@ def large_means() -> Iterator[Case]:
                 "constant": filled(dtype, mean * 1.1),
             }
             for name, recipe in rows.items():
-                result = typical(operator, dtype, (6, 50), Data(recipe, weights)).but(bias=None)
+                # Rounding leaves a constant row almost free, so one zero gives the case a row that can fail.
+                x = Planted(base=recipe, at=(0,), values=(0,)) if name == "constant" else recipe
+                result = typical(operator, dtype, (6, 50), Data(x, weights)).but(bias=None)
                 if operator == "batchNormalization":
                     result = result.on(result.inputs[0], Operand((50,), recipe))
                 yield case(spell("cancellation", name, mean), dtype, result)

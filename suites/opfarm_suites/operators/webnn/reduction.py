@@ -153,7 +153,9 @@ def _position(name: str, find: Callable[..., Any], pick: Callable[..., Any], way
         if error is None:
             return position
         close = way * value + error >= (way * value - error).max(axis, keepdims=True)
-        return position.opened(close.sum(axis) != 1)
+        first, last = close.argmax(axis), x.shape[axis] - 1 - np.flip(close, axis).argmax(axis)
+        reach = np.asarray(np.maximum(position.value - first, last - position.value), np.float64)
+        return position.loosened(reach).opened(np.asarray(~(error < math.inf).all(axis)))
 
     return Operator(
         name,
