@@ -44,7 +44,11 @@ def test_a_failing_worker_that_goes_offline_leaves_no_gate_green_and_every_repor
     opfarm("diff", "before", "after", status=3)
     opfarm("run", *ONE, *BOTH, "--check", status=3)
     opfarm("try", "abs", "1", "--check", status=3)
-    assert opfarm("run", *ONE, "--expect", "known.toml", status=None).returncode in (1, 3)
+    opfarm("run", *ONE, "--expect", "known.toml", status=3)
+    opfarm("report", "after", "--check", "--on", "os=linux")
+    opfarm("diff", "before", "after", "--on", "os=linux")
+    opfarm("run", *ONE, "--absent", "--patience", "1s", "--check", status=3)
+    assert opfarm.report()["run"]["absent"] == ["mac-mini"]
 
     # The coordinator knows after a restart what the worker last offered.
     farm.server.process.terminate()
@@ -55,8 +59,10 @@ def test_a_failing_worker_that_goes_offline_leaves_no_gate_green_and_every_repor
 
     farm.mac.start("work")
     farm.await_state("mac-mini", "idle")
-    opfarm("run", *ONE, "--check", "--no-confirm", status=1)
+    opfarm("run", *ONE, "--check", "--no-confirm", "--label", "back", status=1)
     assert opfarm.report()["run"]["absent"] == []
+    assert opfarm.report("after", "back")["run"]["absent"] == []
+    assert "Absent from" in opfarm("diff", "after", "back", status=3).stdout
 
 
 def test_a_worker_that_is_drained_or_not_chosen_is_not_absent_and_no_selector_is_ignored(farm):
@@ -86,6 +92,7 @@ def test_a_worker_that_comes_back_without_its_failing_device_leaves_the_gate_red
     done = opfarm("run", *ONE, "--check", status=3)
 
     assert "No longer found, and so not measured: planted:skews on lab" in done.stderr
+    assert "Once its workers and their devices are back, `opfarm resume" in done.stderr
     assert sorted(result["status"] for result in opfarm.report()["results"]) == ["missing", "pass"]
     opfarm("try", "abs", "1", "--check", status=3)
 

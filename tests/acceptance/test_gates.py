@@ -2,6 +2,7 @@
 
 import tomllib
 from contextlib import closing
+from datetime import UTC, datetime
 
 import pytest
 
@@ -44,16 +45,45 @@ def test_no_gate_is_green_without_a_worker_and_its_requirement_stays(opfarm, kee
     keep("before", (LINUX, 0, 0), (MAC, 99, 0))
     opfarm("expect", "-o", "known.toml")
     known = (opfarm.folder / "known.toml").read_text()
-    keep("after", (LINUX, 0, 0), absent=("macos-box",))
+    keep("after", (LINUX, 0, 0), absent=("macos-box",), offline=(MAC,))
     (opfarm.folder / "empty.toml").touch()
 
     opfarm("report", "--check", status=3)
     assert "absent: macos-box" in opfarm("wait", "--expect", "empty.toml", status=3).stdout
-    assert "os=macos" in opfarm("wait", "--expect", "known.toml", status=1).stdout
+    assert "os=macos" in opfarm("wait", "--expect", "known.toml", status=3).stdout
+    assert "macos-box" in opfarm("explain").stdout
+    assert "complete, 1 worker absent" in opfarm("runs").stdout
     assert "Absent from after" in opfarm("diff", "before", "after", status=3).stdout
     assert "Still required" in opfarm("expect", "-o", "known.toml").stderr
     assert (opfarm.folder / "known.toml").read_text() == known
     assert {"spec": "numpy", "os": "macos"} in tomllib.loads(known)["require"]
+
+    keep("drained", (LINUX, 0, 0))
+    assert "delete its line from `require`" in opfarm("wait", "--expect", "known.toml", status=1).stdout
+
+
+def test_no_gate_is_green_once_a_failing_target_supports_nothing(opfarm, keep):
+    keep("before", (LINUX, 99, 99))
+    keep("after", (LINUX, "unsupported", "unsupported"))
+    opfarm("expect", "-o", "known.toml")
+
+    assert "no longer measured: 2 cases" in opfarm("diff", "before", "after", status=3).stdout
+    assert "nothing to judge" in opfarm("wait", "--expect", "known.toml", status=3).stdout
+
+
+def test_an_import_is_judged_unnamed_only_in_a_home_that_launched_nothing(opfarm, keep, homes):
+    keep("ours", (LINUX, 99, 0))
+    other, bundle = homes("other"), opfarm.folder / "theirs.zip"
+    with closing(Store(other.path)) as store:
+        stored(store, "theirs", CASES, (MAC, 0, 0), created=datetime.now(UTC))
+    other("report", "-o", bundle)
+    opfarm("import", bundle)
+
+    assert opfarm.report()["run"]["id"] == "theirs"
+    opfarm("report", "--check", status=1)
+    assert "cos/" in opfarm("expect").stdout
+    opfarm("prune", "ours")
+    opfarm("report", "--check")
 
 
 def test_a_target_that_has_gone_is_a_gap_unless_it_is_left_out_by_choice(opfarm, keep):

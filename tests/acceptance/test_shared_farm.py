@@ -53,7 +53,7 @@ def test_each_job_is_judged_by_its_own_run(farm, jobs, monkeypatch):
 
     said = idle("report").stderr
     assert f"the farm's latest run, {theirs}, launched by ci: this home has launched no run" in said
-    for command in (("report", "--check"), ("wait", "--check"), ("cancel",), ("resume",)):
+    for command in (("report", "--check"), ("wait", "--check"), ("cancel",), ("resume",), ("expect",)):
         assert "this home has launched no run" in idle(*command, status=2).stderr
     idle("report", theirs, "--check")
 
@@ -76,3 +76,15 @@ def test_a_local_run_on_the_coordinator_is_not_hidden_by_a_users_later_one(farm,
     launch(farm, jobs[0], FAILS)
 
     farm.opfarm("report", "--check", "--local")
+
+
+def test_an_import_does_not_take_over_the_gate_of_a_home_that_has_launched_a_run(farm, jobs):
+    red, green, idle = jobs
+    launch(farm, red, FAILS)
+    theirs = launch(farm, green, PASSES)
+    green("report", "-o", bundle := green.folder / "theirs.zip")
+
+    for home, status in ((red, 1), (idle, 0)):
+        home("import", bundle)
+        assert home.report()["run"]["id"] == theirs
+        home("report", "--check", status=status)

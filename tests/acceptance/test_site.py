@@ -2,11 +2,14 @@
 
 import json
 import re
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
 
+from opfarm_results.store import Store
+from tests.results.samples import case, stored, target
 from tests.support.farms import Farm
 from tests.support.pages import HOSTILE, cells, chromium, rows, watched_page
 
@@ -184,3 +187,19 @@ def test_compare_puts_the_older_run_first_from_whichever_run_it_is_opened(farm, 
         expect(page.get_by_text("No change on 1 target")).to_be_visible()
     page.goto(f"{farm.url}/#page=diff&old={latest}&new={previous}")
     expect(page.get_by_text("goes back in time")).to_be_visible()
+
+
+def test_the_list_and_the_comparison_show_an_absent_worker(homes, page):
+    farm = Farm(homes)
+    farm.url = f"https://127.0.0.1:{farm.port}"
+    desk, mac = target("a"), target("b", worker="mac")
+    with closing(Store(farm.opfarm.path)) as store:
+        stored(store, "lacking", [case("abs/float32/a")], (desk, 0), absent=("mac",), offline=(mac,))
+        stored(store, "whole", [case("abs/float32/a")], (desk, 0), (mac, 0))
+    log_in(page, farm, token(farm, "reader"))
+
+    expect(page.locator(".status.good")).to_have_text(["complete"])
+    expect(page.locator(".status.mixed")).to_have_text(["complete, 1 worker absent"])
+    page.goto(f"{farm.url}/#page=diff&old=lacking&new=whole")
+    expect(page.get_by_text("The comparison is incomplete")).to_be_visible()
+    expect(page.get_by_text("Absent from the first: mac.")).to_be_visible()

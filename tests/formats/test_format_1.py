@@ -99,7 +99,7 @@ def test_the_expectations_excuse_what_they_did(store):
 
     held = gate(matrix := Matrix.load(store, [store.find("files")]), expectations)
 
-    assert (held.expected, held.absent, held.unused) == (2, (), ())
+    assert (held.expected, held.gone, held.unmeasured, held.unused) == (2, (), (), ())
     assert [matrix.columns[column].target.spec for column in held.news.nonzero()[0]] == ["planted:lacks"]
 
 

@@ -39,6 +39,7 @@ def explain(
     from opfarm_orchestrator.farm.connect import connect
     from opfarm_orchestrator.farm.sources import report_request
     from opfarm_results.analysis.explain import explain as causes_of
+    from opfarm_results.wording.doubts import absence
     from opfarm_results.wording.wording import all_clear, title
 
     with connect(local=local) as farm, farm.matrix(report_request(runs, profile, case, on)) as matrix:
@@ -46,6 +47,8 @@ def explain(
         causes, total = causes_of(matrix, limit)
         if not causes:
             print(all_clear(matrix))
+        for sentence in absence(matrix):
+            print(sentence)
     for number, cause in enumerate(causes, 1):
         found = cause.highlight
         _paragraph(found.title, f"{number}.".ljust(4))
@@ -165,7 +168,7 @@ def _print_diff(found: "Diff", limit: int) -> None:
     from opfarm_results.analysis.diff import Kind
 
     for pair in found.pairs:
-        if pair.changes or pair.dimensions or pair.unmeasured or pair.inconclusive:
+        if pair.changes or pair.dimensions or not pair.whole:
             _print_pair(pair, limit)
     for labels, cases, run in (
         (found.only_old, found.cases_only_old, found.old),
@@ -173,8 +176,9 @@ def _print_diff(found: "Diff", limit: int) -> None:
     ):
         if alone := [*labels, *([plural(cases, "case")] if cases else [])]:
             print(f"Only in {printable(run)}, so not compared: {listed(alone, 8)}.")
-    if found.absent:
-        print(f"Absent from {printable(found.new)}, so not compared: {listed(found.absent, 50)}.")
+    for workers, run in ((found.absent_old, found.old), (found.absent, found.new)):
+        if workers:
+            print(f"Absent from {printable(run)}, so not compared: {listed(workers, 50)}.")
     compared = sum(pair.compared for pair in found.pairs)
     regressed, fixed, changed, drifted = map(found.count, Kind)
     print(
@@ -206,4 +210,8 @@ def _print_pair(pair: "Pair", limit: int) -> None:
         print(f"  not compared, being missing or in error: {plural(pair.unmeasured, 'case')}")
     if pair.inconclusive:
         print(f"  inconclusive now, so that a regression would not show: {plural(pair.inconclusive, 'case')}")
+    if pair.unsupported:
+        print(f"  unsupported now, and so no longer measured: {plural(pair.unsupported, 'case')}")
+    if pair.unrelated:
+        print("  another backend on another worker, so the old target was not measured again")
     print()

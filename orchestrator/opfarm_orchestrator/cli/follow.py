@@ -83,8 +83,11 @@ def conclude(
             f"{w.worker} owes {w.total - w.done:,}" for w in _folded(progress.workers) if w.done < w.total
         ]:
             output.note(f"Results are missing: {', '.join(short)}.")
+        stalled = short and progress.state is RunState.INCOMPLETE
+        when = "Once its workers and their devices are back, " if stalled else ""
         output.note(
-            f"The run is {progress.state}. `opfarm resume {progress.run}` runs what is missing or in error."
+            f"The run is {progress.state}. "
+            f"{when}`opfarm resume {progress.run}` runs what is missing or in error."
         )
     status = (
         gate.apply(farm, ReportRequest(runs=runs), expected) if expected else report_status(check, report)

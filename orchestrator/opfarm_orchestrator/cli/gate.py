@@ -36,18 +36,20 @@ def expect(
     """Write a run's failures down as expected. The file keeps its reasons and required targets."""
     from opfarm_orchestrator.farm.connect import connect
     from opfarm_orchestrator.farm.sources import report_request
-    from opfarm_results.analysis.expectations import unmet
+    from opfarm_results.analysis.expectations import unmeasured
     from opfarm_results.analysis.expectations_writer import dropped, write_expectations
 
     old = load(file) if file and file.is_file() else None
-    with connect(local=local) as farm, farm.matrix(report_request(runs, profile, case, on)) as matrix:
+    request = report_request(runs, profile, case, on)
+    with connect(local=local, own_only=True) as farm, farm.matrix(request) as matrix:
         output.write(write_expectations(matrix, old).encode(), file)
         output.note(f"Wrote {file}, from {farm.where}." if file else f"From {farm.where}.")
         for words in dropped(matrix, old) if old else ():
             output.note(f"Dropped, as nothing in this run matches it: {words}")
-        for choice in unmet(matrix, old.required) if old else ():
+        for choice in unmeasured(matrix, old.required) if old else ():
             output.note(
-                f"Still required, though nothing ran on it: {choice}. Delete it from `require` if it is gone."
+                f"Still required, though nothing was measured on it: {choice}. "
+                "Delete it from `require` if it is gone."
             )
         if matrix.absent:
             output.note(f"Absent, so nothing new is expected there: {listed(matrix.absent, _SHOWN)}.")
@@ -76,14 +78,22 @@ def apply(farm: "Farm", request: "ReportRequest", expectations: "Expectations") 
         status = Exit.FAILED if found.failed else Exit.DONE if found.passed else Exit.INCOMPLETE
         counts = f"{found.news.sum():,} new, {found.expected:,} expected, {len(found.stale):,} stale"
         print(printable(f"Against {expectations.name}: {_OUTCOMES[status]}; {counts}."))
-        for choice in found.absent:
-            print(f"  absent: nothing ran on a required target, with {choice}")
+        for choice in found.gone:
+            print(f"  gone: the run has no required target with {choice}")
+            print("    If it was drained or is gone for good, delete its line from `require`.")
+        for choice in found.unmeasured:
+            print(f"  not measured: a required target, with {choice}")
+        if found.idle:
+            print("  nothing to judge: no target supports any of these cases, or a kernel ran on none")
         if matrix.absent:
             print(f"  absent: {printable(listed(matrix.absent, _SHOWN))}, being offline")
         if not matrix.complete:
             print("  incomplete: some results are missing or in error")
         _print_results(matrix, found.news, found.unlike, "new")
         _print_results(matrix, found.inconclusive, {}, "unexpected")
+        for column, case in list(zip(*found.inconclusive_in_part.nonzero(), strict=True))[:_SHOWN]:
+            place = f"{printable(matrix.cases[case].id)} on {matrix.columns[column].label}"
+            print(f"  unexpected inconclusive pieces: {place}")
     for words in found.stale:
         print(f"  stale: {words}")
     if found.unused:

@@ -33,7 +33,7 @@ def runs(json: options.Json = False, local: options.Local = False) -> None:
                 r.id,
                 r.label or "",
                 output.ago(r.created),
-                r.state,
+                f"{r.state}, {plural(len(r.absent), 'worker')} absent" if r.absent else r.state,
                 r.targets,
                 f"{r.done}/{r.total}",
                 " ".join(r.suites),

@@ -33,6 +33,7 @@ def plan_trial(
         "pools": {target.id: (member,) for target, member in targets if target.id in parent.pools},
         "scopes": (),
         "absent": (),
+        "offline": (),
         "patience": min(parent.patience, PATIENCE),
         "parent": parent.id,
         "listed": False,

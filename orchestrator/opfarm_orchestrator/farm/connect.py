@@ -16,7 +16,7 @@ def connect(*, local: bool = False, own_only: bool = False) -> Iterator[Farm]:
     """The farm that this home is logged in to; otherwise, or with `local`, this machine alone.
 
     A command that judges or changes a run passes `own_only`. It then never gets someone else's run on a
-    served farm for naming none.
+    served farm for naming none, nor an imported one in place of the last that this home launched.
     """
     home = find_home()
     farm: Farm

@@ -5,6 +5,7 @@ import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 from filelock import FileLock
 
@@ -19,13 +20,19 @@ notes = logging.getLogger(NOTES)
 
 _FOLDER = "launched"
 _REMEMBERED = 1000
+_IMPORTED = " imported"
+
+
+class _Entry(NamedTuple):
+    id: str
+    imported: bool
 
 
 class OwnRuns:
     """The runs that one home has launched on one farm, or imported into it.
 
     The home keeps the list, and not the farm, because CI jobs share a token.
-    With `strict`, no other run ever stands in for them.
+    With `strict`, no other run ever stands in for them, and an import only where the home launched none.
     """
 
     def __init__(self, home: Path, login: Login, *, strict: bool) -> None:
@@ -33,19 +40,19 @@ class OwnRuns:
         self._path = home / _FOLDER / f"{farm}.txt"
         self._strict = strict
 
-    def add(self, ids: Iterable[str]) -> None:
+    def add(self, ids: Iterable[str], *, imported: bool = False) -> None:
         with self._locked():
-            self._write([*self._read(), *ids])
+            self._write([*self._read(), *(_Entry(id, imported) for id in ids)])
 
     def forget(self, ids: Sequence[str]) -> None:
         """For runs that this home has pruned itself. Its run before them is then its latest."""
         with self._locked():
-            self._write([id for id in self._read() if id not in ids])
+            self._write([entry for entry in self._read() if entry.id not in ids])
 
     def latest(self, list_runs: Callable[[], Sequence[RunSummary]]) -> RunSummary | None:
         """`list_runs` gives the farm's, the latest first. None if neither it nor this home knows of any."""
         with self._locked():
-            ours = self._read()
+            ours = _candidates(self._read(), strict=self._strict)
         runs = list_runs()  # Only now, or a run that another command launches meanwhile would seem pruned.
         own = next((run for run in runs if run.id in ours), None)
         listed = {run.id for run in runs}
@@ -55,11 +62,12 @@ class OwnRuns:
             return _stand_in(runs, why, strict=self._strict)
         return _choose(runs, own, strict=self._strict)
 
-    def _read(self) -> list[str]:
-        return _ids_in(self._path) if self._path.exists() else []
+    def _read(self) -> list[_Entry]:
+        return _entries_in(self._path) if self._path.exists() else []
 
-    def _write(self, ids: Sequence[str]) -> None:
-        write_private(self._path, "".join(f"{id}\n" for id in ids[-_REMEMBERED:]).encode())
+    def _write(self, entries: Sequence[_Entry]) -> None:
+        lines = (f"{id}{_IMPORTED if imported else ''}\n" for id, imported in entries[-_REMEMBERED:])
+        write_private(self._path, "".join(lines).encode())
 
     @contextmanager
     def _locked(self) -> Iterator[None]:
@@ -73,9 +81,17 @@ class OwnRuns:
 
 def latest_in_store(home: Path, runs: Sequence[RunSummary], *, strict: bool) -> RunSummary | None:
     """Of the runs that this home stores. A coordinator's home also holds those of the farm's users."""
-    ours = {id for path in (home / _FOLDER).glob("*.txt") for id in _ids_in(path)}
-    own = next((run for run in runs if run.launched_by is None or run.id in ours), None)
-    return _choose(runs, own, strict=strict)
+    served = [entry for path in (home / _FOLDER).glob("*.txt") for entry in _entries_in(path)]
+    stored = {run.id for run in runs}
+    entries = [entry for entry in served if entry.id in stored]
+    entries += [_Entry(run.id, run.imported) for run in runs if run.launched_by is None]
+    ours = set(_candidates(entries, strict=strict))
+    return _choose(runs, next((run for run in runs if run.id in ours), None), strict=strict)
+
+
+def _candidates(entries: Sequence[_Entry], *, strict: bool) -> list[str]:
+    launched = [entry.id for entry in entries if not entry.imported]
+    return launched if strict and launched else [entry.id for entry in entries]
 
 
 def _choose(runs: Sequence[RunSummary], own: RunSummary | None, *, strict: bool) -> RunSummary | None:
@@ -95,8 +111,9 @@ def _stand_in(runs: Sequence[RunSummary], why: str, *, strict: bool) -> RunSumma
     return runs[0]
 
 
-def _ids_in(path: Path) -> list[str]:
-    return path.read_text("utf-8", "replace").split()
+def _entries_in(path: Path) -> list[_Entry]:
+    lines = path.read_text("utf-8", "replace").splitlines()
+    return [_Entry(line.removesuffix(_IMPORTED), line.endswith(_IMPORTED)) for line in lines if line]
 
 
 def _whose(run: RunSummary) -> str:

@@ -120,7 +120,7 @@ class RemoteFarm:
         response = self._api.send("POST", "/bundles", iter(lambda: source.read(2**20), b""))
         imported = TypeAdapter(list[RunSummary]).validate_json(response.content)
         if self._own:
-            self._own.add(run.id for run in imported)
+            self._own.add((run.id for run in imported), imported=True)
         return imported
 
     def prune(self, run_ids: Sequence[str]) -> None:

@@ -54,6 +54,11 @@ class Attendance:
                 targets += filter(self._is_offline, members)
         return tuple(sorted({target.worker for target in targets}))
 
+    def offline(self) -> tuple[Target, ...]:
+        """The chosen targets of offline workers, whether the run waits for them or not."""
+        known = (each for each in self._chosen if each not in self._unheard and GUEST not in each.dimensions)
+        return tuple(filter(self._is_offline, known))
+
     def notes(self, absent: Sequence[str]) -> Iterator[str]:
         if absent:
             wait = "" if self._request.absent else " Pass --absent to wait for such workers."
@@ -110,7 +115,7 @@ class Attendance:
 def _unheard(fleet: Sequence[tuple[Machine, WorkerState]]) -> list[Target]:
     """A stand-in for each offline worker of which only the name is known. None is ever planned for."""
     return [
-        Target(id=each.id, worker=each.name, worker_id=each.id, backend="", spec="", device="", dimensions={})
+        Target.unknown(each.name, each.id)
         for each, state in fleet
         if state is WorkerState.OFFLINE and not (each.inventory.offers or each.inventory.machine)
     ]

@@ -69,6 +69,7 @@ def plan(
         pools=pooling.pools,
         scopes=scopes_of(cases, targets),
         absent=absent,
+        offline=attendance.offline(),
         profile=request.profile.name,
         profile_source=request.profile.toml,
         priority=request.priority,

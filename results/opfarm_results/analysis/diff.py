@@ -12,7 +12,7 @@ from opfarm_results.judging.selectors import dimensions_with
 from opfarm_results.matrix.columns import Column
 from opfarm_results.matrix.matrix import Matrix
 from opfarm_results.records.records import Status, Target
-from opfarm_results.records.statuses import FAILURES, OWED, STATUSES, among
+from opfarm_results.records.statuses import FAILURES, OWED, STATUSES, UNMEASURED, among
 from opfarm_results.text import printable
 from opfarm_suites.errors import BadInput
 from opfarm_suites.record import Record
@@ -52,8 +52,16 @@ class Pair(Record):
     """Cases that cannot be compared, since one side is `missing`, `error` or measured only in part."""
     inconclusive: int
     """Cases that are so in the new run, where a regression would not have shown."""
+    unsupported: int
+    """Cases that ran in the old run, and that the new one does not support."""
+    unrelated: bool
+    """Whether both the worker and the backend differ, so that the old target was not measured again."""
     changes: tuple[Change, ...]
     """In the order of `Kind`, and then the largest change in ULP first."""
+
+    @property
+    def whole(self) -> bool:
+        return not (self.unmeasured or self.inconclusive or self.unsupported or self.unrelated)
 
 
 class Diff(Record):
@@ -69,12 +77,14 @@ class Diff(Record):
     cases_only_new: int
     absent: tuple[str, ...]
     """The workers that the new run should have had."""
+    absent_old: tuple[str, ...]
+    """Those that the old run should have had, for which there is nothing to compare with."""
 
     @property
     def whole(self) -> bool:
-        """Whether the new run judged all that the old one had, and lacked no worker."""
-        gaps = any(pair.unmeasured or pair.inconclusive for pair in self.pairs)
-        return not (gaps or self.only_old or self.cases_only_old or self.absent)
+        """Whether the new run judged all that the old one had, and neither lacked a worker."""
+        gaps = not all(pair.whole for pair in self.pairs)
+        return not (gaps or self.only_old or self.cases_only_old or self.absent or self.absent_old)
 
     def count(self, kind: Kind) -> int:
         return sum(change.kind is kind for pair in self.pairs for change in pair.changes)
@@ -102,20 +112,18 @@ def diff(old: Matrix, new: Matrix) -> Diff:
         raise BadInput(f"{old_run.id} and {new_run.id} have no target in common")
     before, after = np.array(shared).T
     ids = [new.cases[index].id for index in after.tolist()]
-    old_part, new_part = old.measured_in_part()[:, before], new.measured_in_part()[:, after]
+    old_sides, new_sides = _sides(old, before), _sides(new, after)
     return Diff(
         old=old_run.id,
         new=new_run.id,
         profile=new.profile.name,
-        pairs=tuple(
-            _compare(_Side(old, a, before, old_part[a]), _Side(new, b, after, new_part[b]), ids)
-            for a, b in paired
-        ),
+        pairs=tuple(_compare(old_sides[a], new_sides[b], ids) for a, b in paired),
         only_old=tuple(c.label for i, c in enumerate(old.columns) if all(i != a for a, _ in paired)),
         only_new=tuple(c.label for i, c in enumerate(new.columns) if all(i != b for _, b in paired)),
         cases_only_old=len(old.cases) - len(shared),
         cases_only_new=len(new.cases) - len(shared),
         absent=tuple(map(printable, new.absent)),
+        absent_old=tuple(map(printable, old.absent)),
     )
 
 
@@ -179,6 +187,7 @@ class _Side(NamedTuple):
     column: int
     cases: Array
     in_part: Array
+    inconclusive_in_part: Array
 
     @property
     def line(self) -> Array:
@@ -187,6 +196,11 @@ class _Side(NamedTuple):
 
     def symptoms(self, where: Array) -> list[Symptom]:
         return list(symptoms(self.matrix, self.column, self.cases[where].tolist()).values())
+
+
+def _sides(matrix: Matrix, cases: Array) -> list[_Side]:
+    parts = zip(matrix.measured_in_part()[:, cases], matrix.inconclusive_in_part()[:, cases], strict=True)
+    return [_Side(matrix, column, cases, *each) for column, each in enumerate(parts)]
 
 
 def _compare(old: _Side, new: _Side, ids: Sequence[str]) -> Pair:
@@ -207,6 +221,8 @@ def _compare(old: _Side, new: _Side, ids: Sequence[str]) -> Pair:
         for i in np.flatnonzero(differs & ~unmeasured).tolist()
     ]
     changes.sort(key=lambda c: (list(Kind).index(c.kind), -abs((c.new_ulp or 0) - (c.old_ulp or 0))))
+    inconclusive = among(after["status"], (Status.INCONCLUSIVE,)) | new.inconclusive_in_part
+    unsupported = ~among(before["status"], UNMEASURED) & among(after["status"], (Status.UNSUPPORTED,))
     then, now = old.matrix.columns[old.column], new.matrix.columns[new.column]
     return Pair(
         old=then.label,
@@ -214,7 +230,9 @@ def _compare(old: _Side, new: _Side, ids: Sequence[str]) -> Pair:
         dimensions=changed(dimensions_with(then.target, "worker"), dimensions_with(now.target, "worker")),
         compared=int((~unmeasured).sum()),
         unmeasured=int((unmeasured & before["held"] & after["held"]).sum()),
-        inconclusive=int(among(after["status"], (Status.INCONCLUSIVE,)).sum()),
+        inconclusive=int(inconclusive.sum()),
+        unsupported=int(unsupported.sum()),
+        unrelated=then.target.worker_id != now.target.worker_id and then.target.backend != now.target.backend,
         changes=tuple(changes),
     )
 

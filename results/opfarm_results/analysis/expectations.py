@@ -10,7 +10,7 @@ from opfarm_results.judging.selectors import LACKING, Selector
 from opfarm_results.judging.verdict import findings_of
 from opfarm_results.matrix.matrix import Matrix
 from opfarm_results.records.records import Finding, Status, Target
-from opfarm_results.records.statuses import FAILURES, OWED, among
+from opfarm_results.records.statuses import FAILURES, OWED, UNMEASURED, among
 from opfarm_results.text import plural, printable
 from opfarm_results.wording.evidence import blame
 from opfarm_suites.errors import BadInput, unknown
@@ -75,9 +75,16 @@ class Gate:
     unlike: dict[tuple[int, int], str]
     """By column and case, for news that an entry expects to fail: words for how this failure differs."""
     expected: int
-    absent: tuple[Choice, ...]
+    gone: tuple[Choice, ...]
+    """What is required, and matches neither a target of the run nor an absent one."""
+    unmeasured: tuple[Choice, ...]
+    """What else is required, and matches no target on which anything was measured."""
     inconclusive: Array
     """Columns by cases: true where a result is, and no entry accepts that."""
+    inconclusive_in_part: Array
+    """Likewise for an exhaustive result that fails, and has an inconclusive piece."""
+    idle: bool
+    """Whether there is nothing to judge: every result is unsupported, or all of a user's kernel."""
     whole: bool
     """Whether the run had all its workers, and has all its results."""
     stale: tuple[str, ...]
@@ -89,11 +96,12 @@ class Gate:
 
     @property
     def failed(self) -> bool:
-        return bool(self.absent or self.news.any())
+        return bool(self.gone or self.news.any())
 
     @property
     def passed(self) -> bool:
-        return self.whole and not self.failed and not self.inconclusive.any()
+        unjudged = self.inconclusive.any() or self.inconclusive_in_part.any()
+        return self.whole and not (self.failed or self.unmeasured or self.idle or unjudged)
 
 
 class Failures:
@@ -127,7 +135,7 @@ def gate(matrix: Matrix, expectations: Expectations) -> Gate:
     status, failures = matrix.grid["status"], Failures(matrix)
     bad, inconclusive = among(status, NEWS), among(status, (Status.INCONCLUSIVE,))
     judged = ~among(status, OWED) & ~inconclusive
-    excused = np.zeros(status.shape, bool)
+    excused, in_part = np.zeros(status.shape, bool), matrix.inconclusive_in_part()
     ids = [case.id for case in matrix.cases]
     stale, unused, unbounded, unlike = [], [], set(), {}
     for number, entry in enumerate(expectations.entries, 1):
@@ -151,14 +159,21 @@ def gate(matrix: Matrix, expectations: Expectations) -> Gate:
                 elif entry.bounds == Bounds():
                     unbounded.add(number)
             excused[spots] |= held
+            if Status.INCONCLUSIVE in entry.statuses:
+                in_part[spots] = False
         if not used:
             unused.append(number)
+    lacking = unmeasured(matrix, expectations.required)
+    gone = _matching_none(lacking, [*(column.target for column in matrix.columns), *matrix.absent_targets])
     return Gate(
         news=bad & ~excused,
         unlike={spot: words for spot, words in unlike.items() if not excused[spot]},
         expected=int(((bad | inconclusive) & excused).sum()),
-        absent=unmet(matrix, expectations.required),
+        gone=gone,
+        unmeasured=tuple(choice for choice in lacking if choice not in gone),
         inconclusive=inconclusive & ~excused,
+        inconclusive_in_part=in_part,
+        idle=matrix.complete and (not measured(matrix) or bool(matrix.idle_kernels)),
         whole=matrix.complete and not matrix.absent,
         stale=tuple(stale),
         unused=tuple(unused),
@@ -173,7 +188,20 @@ def present(matrix: Matrix) -> list[int]:
 
 def unmet(matrix: Matrix, choices: Iterable[Choice]) -> tuple[Choice, ...]:
     """Those that match no target on which anything ran."""
-    targets = [matrix.columns[column].target for column in present(matrix)]
+    return _matching_none(choices, [matrix.columns[column].target for column in present(matrix)])
+
+
+def measured(matrix: Matrix) -> list[int]:
+    """The columns on which anything ran and was supported."""
+    return np.flatnonzero(~among(matrix.grid["status"], UNMEASURED).all(axis=1)).tolist()
+
+
+def unmeasured(matrix: Matrix, choices: Iterable[Choice]) -> tuple[Choice, ...]:
+    """Those that match no target on which anything ran and was supported."""
+    return _matching_none(choices, [matrix.columns[column].target for column in measured(matrix)])
+
+
+def _matching_none(choices: Iterable[Choice], targets: Sequence[Target]) -> tuple[Choice, ...]:
     return tuple(choice for choice in choices if not any(map(choice.matches, targets)))
 
 

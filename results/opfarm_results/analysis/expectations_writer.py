@@ -15,6 +15,7 @@ from opfarm_results.analysis.expectations import (
     Expectations,
     Failures,
     gate,
+    measured,
     present,
     unmet,
 )
@@ -32,6 +33,8 @@ from opfarm_suites.globs import matching
 # What names a target, the most lasting first: an update or a new CI machine should not void the file.
 _KEYS = ("kernel", "os", "gpu", "arch", "os_version", "driver", "cpu")
 _VERSION = "library_version"
+_OPFARM_VERSION = "opfarm_version"
+"""Like workers differ in it only until all of them are upgraded, so it never names a target."""
 _BUILD = "@local-"
 _UNJUDGED = (*OWED, Status.INCONCLUSIVE)
 
@@ -64,7 +67,7 @@ def write_expectations(matrix: Matrix, old: Expectations | None = None) -> str:
             shared[terms, _compact(members, family)].append(choices[column])
     entries = [Expectation(globs, tuple(on), *terms) for (terms, globs), on in shared.items()]
 
-    required = _distinct([*old.required, *(choices[column] for column in there)])
+    required = _distinct([*old.required, *(choices[column] for column in measured(matrix))])
     lines = [
         f"# Known results, for `opfarm run --expect`, under the profile {printable(matrix.profile.name)}.",
         "format = 1",
@@ -128,7 +131,12 @@ def _terms(
                 bounds = replace(bounds, max_percent=None)
             if entry:  # A limit that still holds is never loosened.
                 bounds = bounds.within(entry.bounds)
-        yield case, _Terms((status, Status.PASS) if unsteady else (status,), reason, bounds)
+        statuses = [status, Status.PASS] if unsteady else [status]
+        if (
+            entry and Status.INCONCLUSIVE in entry.statuses
+        ):  # It may be there for an exhaustive case's pieces.
+            statuses.append(Status.INCONCLUSIVE)
+        yield case, _Terms(tuple(statuses), reason, bounds)
 
 
 def _lines(entry: Expectation) -> Iterator[str]:
@@ -183,7 +191,7 @@ def _choice(
 ) -> Choice:
     """The spec and the device, and as few further facts as tell the target apart, also from those away."""
     chosen = {}
-    for key in ("spec", "device", *_KEYS, *sorted(ours.keys() - {"worker"}), "worker"):
+    for key in ("spec", "device", *_KEYS, *sorted(ours.keys() - {"worker", _OPFARM_VERSION}), "worker"):
         narrowed = [other for other in facts if other.get(key) == ours.get(key)]
         still_away = [choice for choice in away if choice.about(key).matches(target)]
         tells_apart = len(narrowed) < len(facts) or len(still_away) < len(away)

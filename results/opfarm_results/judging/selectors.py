@@ -50,19 +50,22 @@ def pick(
             raise _no_match(selector, everyone)
         by_key.setdefault(selector.key, []).append(selector)
 
-    def fits(target: Target) -> bool:
-        return all(any(selector.matches(target) for selector in group) for group in by_key.values())
-
-    picked = tuple(each[0] for each in forms if any(map(fits, each)))
+    picked = tuple(each[0] for each in forms if any(fits(form, selectors) for form in each))
     keys = [group[0] for group in by_key.values()]
     if selectors and not picked:
         raise _no_combination(keys, selectors, everyone)
-    fitting = list(filter(fits, everyone))
+    fitting = [target for target in everyone if fits(target, selectors)]
     for key, group in by_key.items():
         if idle := next((selector for selector in group if not any(map(selector.matches, fitting))), None):
             others = [each for other, rest in by_key.items() if other != key for each in rest]
             raise _no_combination(keys, [str(each) for each in (idle, *others)], everyone)
     return picked
+
+
+def fits(target: Target, selectors: Sequence[str]) -> bool:
+    """Whether it matches, for every key given, one of that key's globs."""
+    parsed = [Selector.parse(text) for text in selectors]
+    return {each.key for each in parsed} == {each.key for each in parsed if each.matches(target)}
 
 
 def facts_of(target: Target) -> dict[str, str]:

@@ -11,6 +11,7 @@ from opfarm_results.judging.profile import Profile, profile_of
 from opfarm_results.judging.selectors import pick
 from opfarm_results.judging.verdict import findings_of
 from opfarm_results.matrix import merging
+from opfarm_results.matrix.absence import absent_targets
 from opfarm_results.matrix.cells import Score, Table, tabulate
 from opfarm_results.matrix.columns import Column, columns_of
 from opfarm_results.matrix.pieces import Coverage, Pieces, fold, whole_result
@@ -86,8 +87,8 @@ class Matrix:
     """For each column, from the latest run that probed it."""
     pieces: Mapping[str, Pieces]
     """By the id of each exhaustive case."""
-    absent: tuple[str, ...]
-    """The names of the workers that a run should have had, and for which no other of the runs stands in."""
+    absent_targets: tuple[Target, ...]
+    """Those that a run lacked since their workers were offline, and that no later run has made up for."""
 
     @classmethod
     def load(
@@ -119,8 +120,13 @@ class Matrix:
         if cases and not kept:
             raise BadInput("none of the chosen cases was run on any of the chosen targets.")
         traits = _traits(store, runs, columns)
-        absent = merging.absent_workers(runs, merged, wanted, on)
+        absent = tuple(absent_targets(runs, merged, overlay.answered, wanted, on))
         return cls(store, tuple(runs), states, profile, kept, columns, grid, traits, pieces, absent)
+
+    @property
+    def absent(self) -> tuple[str, ...]:
+        """The names of the workers of `absent_targets`."""
+        return tuple(sorted({target.worker for target in self.absent_targets}))
 
     @property
     def complete(self) -> bool:
@@ -237,6 +243,14 @@ class Matrix:
         """Columns by cases: the exhaustive results whose figures are only lower bounds."""
         shares = self.measured_shares()
         return (shares > 0) & (shares < 1)
+
+    def inconclusive_in_part(self) -> Array:
+        """Columns by cases: the exhaustive results that fail, and also have an inconclusive piece."""
+        some = np.zeros(self.grid.shape, bool)
+        for index, case in enumerate(self.cases if self.pieces else ()):
+            if pieces := self.pieces.get(case.id):
+                some[:, index] = among(pieces.grid["status"], (Status.INCONCLUSIVE,)).any(axis=1)
+        return some & among(self.grid["status"], FAILURES)
 
     def _whole(self, column: int, lead: Entry) -> Entry:
         """An exhaustive case's entry, from that of the piece that speaks for it."""

@@ -9,14 +9,13 @@ import numpy as np
 
 from opfarm_results.judging.profile import BUILT_IN, Profile
 from opfarm_results.judging.rows import TargetResults
-from opfarm_results.judging.selectors import Selector, facts_of
+from opfarm_results.judging.selectors import facts_of
 from opfarm_results.judging.verdict import FINDING_BITS, Verdicts, judge
 from opfarm_results.records.case_info import CaseInfo, CaseTable
 from opfarm_results.records.confirmation import Confirmation, Nature
 from opfarm_results.records.records import Finding, Run, Status, Target
 from opfarm_results.records.statuses import OWED, STATUSES, among
 from opfarm_suites.cases.suite import select
-from opfarm_suites.globs import matches_folded
 from opfarm_suites.tensor import Array
 
 GRID = np.dtype(
@@ -106,32 +105,6 @@ def plain_id(case: CaseInfo) -> str:
     return case.id.rpartition(f"~{case.digest[:8]}.")[0] or case.id
 
 
-def absent_workers(
-    runs: Sequence[Run], merged: MergedCases, wanted: Array, on: Sequence[str]
-) -> tuple[str, ...]:
-    """Those that a run lacked, unless other runs gave them all of its wanted cases.
-
-    Only the name of an absent worker is known, so only a selector by `worker` can leave it out.
-    """
-    globs = [each.glob.casefold() for each in map(Selector.parse, on) if each.key == "worker"]
-    present = [{member.worker for target in run.targets for member in run.members(target)} for run in runs]
-
-    def lacking(name: str, places: Array) -> bool:
-        owed = wanted.copy()
-        for workers, given in zip(present, merged.places, strict=True):
-            if name in workers:
-                owed[given] = False
-        return bool(owed[places].any())
-
-    names = (
-        name
-        for run, places in zip(runs, merged.places, strict=True)
-        for name in run.absent
-        if (not globs or matches_folded(name, globs)) and lacking(name, places)
-    )
-    return tuple(dict.fromkeys(names))
-
-
 class Overlay:
     """A grid of targets by cases, on which runs are laid one over another, the oldest first."""
 
@@ -143,6 +116,8 @@ class Overlay:
         self._places = merged.places
         self._profile = profile
         self._scoped: set[str] = set()
+        self.answered: set[tuple[int, str]] = set()
+        """A run's number and a target's id, wherever that run has a result from that target."""
 
     def lay(self, number: int, run: Run, cases: CaseTable, results: Iterable[TargetResults]) -> None:
         """Judges a run, a target at a time. `number` is its place among the merged runs."""
@@ -154,6 +129,8 @@ class Overlay:
                 self._scoped.add(target.identity)
                 column["held"] = column["planned"]
         for each in results:
+            if len(each.rows):
+                self.answered.add((number, each.target))
             if each.target in shared:
                 target, column = shared[each.target]
                 verdicts = judge(self._profile, cases, facts_of(target), each.rows)

@@ -45,6 +45,11 @@ class Target(Record):
     files: dict[str, str] = Field(default_factory=dict)
     """Kernels and libraries that the backend needs: file name to blob hash."""
 
+    @classmethod
+    def unknown(cls, worker: str, id: str = "") -> "Target":
+        """Stands for the targets of a worker that has never said what it offers."""
+        return cls(id=id, worker=worker, worker_id=id, backend="", spec="", device="", dimensions={})
+
     @property
     def identity(self) -> str:
         """Equal for targets whose results may share a column. An edited kernel is a change too."""
@@ -88,6 +93,8 @@ class Run(Record):
     """A target that is in none of these answers every case."""
     absent: tuple[str, ...] = ()
     """The names of the workers that it should have had, and that were offline when it was launched."""
+    offline: tuple[Target, ...] = ()
+    """The targets that it chose of those workers, and of the offline workers that it was to wait for."""
     profile: str = "default"
     """The name of the profile that judges this run unless a report asks for another."""
     profile_source: str | None = None

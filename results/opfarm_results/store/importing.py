@@ -35,6 +35,7 @@ def absorb(c: Connection, whole: WholeRun) -> None:
             raise BadInput(f"this home has a different run with the id {run.id!r}.")
     else:
         runs.insert(c, run, whole.shards, launch_order.imported_stamp(c, whole.stamp))
+        runs.set_imported(c, run.id)
     for data in whole.files:
         blobs.put(c, data)
     added = sum(batches.add(c, batch) for batch in whole.batches)

@@ -33,6 +33,10 @@ class RunSummary(Record):
     """The login that launched it on a served farm."""
     unplanned: int = 0
     """How many pairs of a case and a target it leaves out, as the case does not call the target's kernel."""
+    imported: bool = False
+    """Whether it came from a bundle."""
+    absent: tuple[str, ...] = ()
+    """The names of the workers that it was launched without, as they were offline."""
 
     @property
     def total(self) -> int:
@@ -48,7 +52,8 @@ def insert(c: Connection, run: Run, packed: Iterable[PackedShard], stamp: dateti
     stored = [(shard.size, blobs.put(c, shard.cases), blobs.put(c, shard.infos)) for shard in packed]
     times = map(launch_order.as_text, (run.created, stamp))
     counts = sum(size for size, _, _ in stored), len(run.targets)
-    c.execute(_SQL["put_run"], (run.id, run.label, *times, json.dumps(run.suites), RunState.RUNNING, *counts))
+    suites, absent = json.dumps(run.suites), json.dumps(run.absent)
+    c.execute(_SQL["put_run"], (run.id, run.label, *times, suites, RunState.RUNNING, *counts, absent))
     c.execute(_SQL["put_plan"], (run.id, run.model_dump_json()))
     c.executemany(_SQL["put_target"], [(run.id, target.id) for target in run.targets])
     scopes.put(c, run, cases=counts[0])
@@ -72,6 +77,10 @@ def set_state(c: Connection, id: str, state: RunState) -> None:
 
 def set_launcher(c: Connection, id: str, login: str) -> None:
     c.execute(_SQL["set_launcher"], (login, id))
+
+
+def set_imported(c: Connection, id: str) -> None:
+    c.execute(_SQL["set_imported"], (id,))
 
 
 def count(c: Connection, id: str, *, done: int, errors: int) -> None:
@@ -151,4 +160,4 @@ def _row(c: Connection, query: str, id: str) -> Row:
 
 def _summary(row: Row) -> RunSummary:
     fields = {name: row[name] for name in RunSummary.model_fields}
-    return RunSummary.model_validate(fields | {"suites": json.loads(row["suites"])})
+    return RunSummary.model_validate(fields | {name: json.loads(row[name]) for name in ("suites", "absent")})

@@ -1,5 +1,6 @@
 -- name: put_run
-INSERT INTO runs (id, label, created, launched, suites, state, cases, targets) VALUES (?, ?, ?, ?, ?, ?, ?, ?);
+INSERT INTO runs (id, label, created, launched, suites, state, cases, targets, absent)
+VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?);
 
 -- name: put_plan
 INSERT INTO plans (run, record) VALUES (?, ?);
@@ -46,6 +47,9 @@ UPDATE runs SET state = ? WHERE id = ?;
 
 -- name: set_launcher
 UPDATE runs SET launched_by = ? WHERE id = ?;
+
+-- name: set_imported
+UPDATE runs SET imported = 1 WHERE id = ?;
 
 -- name: count_batch
 UPDATE runs SET done = done + ?, errors = errors + ? WHERE id = ?;

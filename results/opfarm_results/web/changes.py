@@ -34,4 +34,5 @@ def changes(old: Matrix, new: Matrix) -> bytes:
             "changes": [change(listed) for listed in each.changes[:CHANGES_LISTED]],
         }
 
-    return to_json(found.model_dump(exclude={"pairs"}) | {"pairs": [pair(each) for each in found.pairs]})
+    pairs = [pair(each) for each in found.pairs]
+    return to_json(found.model_dump(exclude={"pairs"}) | {"pairs": pairs, "whole": found.whole})

@@ -123,7 +123,8 @@ def _case(entry: Entry, profile: Profile) -> dict[str, object]:
             elements[f"{deviation}: the worst of {tally.count:,}"] = tally.worst
     return shown | {
         "caveats": evidence.caveats(entry, profile),
-        "budget": evidence.budget_of(entry, profile),
+        # An inconclusive result was not judged by its budget, which beside its error would read as a verdict.
+        "budget": "" if entry.status is Status.INCONCLUSIVE else evidence.budget_of(entry, profile),
         "histogram": measurement.histogram,
         "elements": [_element(title, element) for title, element in elements.items()],
     }

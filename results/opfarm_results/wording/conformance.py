@@ -48,4 +48,4 @@ def within_wgsl(matrix: Matrix) -> Iterator[str]:
     if rest := sum(map(len, list(alike.values())[_SENTENCES:])):
         yield f"The JSON report has that count for {plural(rest, 'more target')}."
     if any(found.within for found in alike):
-        yield "A conforming driver may fail in those ways. `--profile wgsl` leaves the other failures."
+        yield "A conforming driver may fail in those ways. The profile wgsl leaves the other failures."

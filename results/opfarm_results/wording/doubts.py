@@ -25,7 +25,7 @@ _WEAKER = {1: "Under them, a pass of a graph of several steps, or of sin, cos, t
 
 
 def doubts(matrix: Matrix) -> Iterator[str]:
-    for some in (_absent, _idle_kernels, _other_rules, _inconclusive, _rounded):
+    for some in (absence, _idle_kernels, _other_rules, _inconclusive, _rounded):
         yield from some(matrix)
 
 
@@ -41,11 +41,11 @@ def _measured_by(version: int) -> str:
     return f"Measured by {age} rules than this opfarm's (numerics {version}, not {NUMERICS_VERSION})"
 
 
-def _absent(matrix: Matrix) -> Iterator[str]:
+def absence(matrix: Matrix) -> Iterator[str]:
     if names := [printable(name) for name in matrix.absent]:
         yield (
-            f"Absent, so nothing was measured there: {listed(names, _NAMES)}. "
-            "`opfarm workers drain NAME` lets a worker be away."
+            f"Absent, so results are lacking there: {listed(names, _NAMES)}. "
+            "To let a worker be away, run: opfarm workers drain NAME"
         )
 
 

@@ -85,6 +85,7 @@ def test_a_worker_that_is_waited_for_is_not_absent_but_a_pool_waits_for_nobody()
     waiting = planned(DESK, offline=[TWIN], absent=True).run
 
     assert (places(waiting), waiting.absent) == (["desk cpu", "twin cpu"], ())
+    assert waiting.offline == waiting.targets[1:]
     assert planned(DESK, offline=[TWIN], absent=True, pool=True).run.absent == ("twin",)
     assert planned(offline=[DESK, TWIN], absent=True, pool=True).run.absent == ()
 

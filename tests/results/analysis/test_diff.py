@@ -92,4 +92,31 @@ def test_a_target_or_case_that_has_gone_leaves_a_gap_and_a_new_one_does_not(stor
     assert [whole("all", "one target"), whole("all", "one case"), whole("one target", "absent")] == [
         False
     ] * 3
-    assert [whole("one target", "all"), whole("one case", "all"), whole("absent", "all")] == [True] * 3
+    assert [whole("one target", "all"), whole("one case", "all")] == [True] * 2
+
+
+def test_a_worker_that_the_old_run_lacked_leaves_a_gap_when_it_returns(store):
+    a, b = target("a"), target("b", worker="mac")
+    old = stored(store, "old", CASES[:1], (a, 1), absent=("mac",), offline=(b,))
+    new = stored(store, "new", CASES[:1], (a, 1), (b, 99))
+
+    found = diff(Matrix.load(store, [old]), Matrix.load(store, [new]))
+
+    assert (found.absent_old, found.absent, found.whole) == (("mac",), (), False)
+
+
+@pytest.mark.parametrize(
+    ("other", "whole"),
+    [(target("b"), True), (target("a2", "a", worker="mac"), True), (target("b", worker="mac"), False)],
+)
+def test_two_lone_targets_pair_but_leave_a_gap_if_both_worker_and_backend_differ(store, other, whole):
+    found = between(store, [(target("a"), 1)], [(other, 1)])
+
+    assert (len(found.pairs), found.whole) == (1, whole)
+
+
+@pytest.mark.parametrize("old", [1, 99, "crash", inconclusive(), "unsupported"])
+def test_a_result_that_becomes_unsupported_is_no_longer_measured(store, old):
+    found = between(store, [(target("a"), old, 1)], [(target("a"), "unsupported", 1)], CASES[:2], CASES[:2])
+
+    assert found.whole == (old == "unsupported")

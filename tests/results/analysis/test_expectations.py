@@ -38,7 +38,8 @@ def test_a_run_meets_its_own_expectations_which_excuse_nothing_else(store, resul
     expectations = written(own)
 
     found = gate(own, expectations)
-    assert (found.passed, found.stale, found.unused) == (True, (), ())
+    kernel_ran = set(results[10:]) != {"unsupported"}
+    assert (found.passed, found.failed, found.stale, found.unused) == (kernel_ran, False, (), ())
     all_fail = gate(matrix(store, *((t, *[99] * 5) for t in targets)), expectations)
     assert all_fail.news.ravel().tolist() == [result != 99 for result in results]
 
@@ -51,7 +52,7 @@ def test_the_file_is_compact(store):
     assert entry["on"] == [{"spec": "wgpu", "os_version": "13.3"}, {"spec": "wgpu", "os_version": "14.7"}]
 
 
-def test_a_fix_makes_an_entry_stale_and_an_absent_target_fails(store):
+def test_a_fix_makes_an_entry_stale_and_a_vanished_target_does_not_pass(store):
     expectations = written(matrix(store, (OLD, 99, 99, 1, 1, 1), (NEW, *[1] * 5)))
 
     fixed = gate(matrix(store, (OLD, 99, 1, 1, 1, 1), (NEW, *[1] * 5)), expectations)
@@ -60,7 +61,7 @@ def test_a_fix_makes_an_entry_stale_and_an_absent_target_fails(store):
 
     away = gate(matrix(store, (OLD, 99, 99, 1, 1, 1), (NEW, *[None] * 5)), expectations)
     assert not away.passed
-    assert [str(choice) for choice in away.absent] == ["spec=wgpu, os_version=14.7"]
+    assert [str(choice) for choice in away.unmeasured] == ["spec=wgpu, os_version=14.7"]
 
 
 def test_rewriting_keeps_the_reasons_that_people_gave(store):
@@ -113,7 +114,7 @@ def test_the_file_gates_the_next_version_or_build_of_a_library(store, then, now)
 
     found = gate(tfjs(now, 99, 1, 99, 1, 1), written(tfjs(then, 99, 1, 1, 1, 1)))
 
-    assert (found.absent, found.expected, found.news.sum()) == ((), 1, 1)
+    assert (found.gone, found.expected, found.news.sum()) == ((), 1, 1)
 
 
 MAC, LINUX = (target(os, "numpy", worker=f"{os} box", os=os) for os in ("macos", "linux"))
@@ -178,3 +179,42 @@ def test_rewriting_keeps_a_reason_and_a_limit_only_for_the_failure_that_they_des
         ("harmless", 20),
         ("non-finite", None),
     ]
+
+
+@pytest.mark.parametrize(
+    ("mac", "fields", "failed"),
+    [
+        ((), {"absent": (MAC.worker,), "offline": (MAC,)}, False),
+        (((MAC, *[None] * 5),), {}, False),
+        ((), {}, True),
+        ((), {"absent": (OLD.worker,), "offline": (OLD,)}, True),
+    ],
+    ids=["absent", "vanished", "drained", "drained while another is absent"],
+)
+def test_a_required_target_is_news_only_if_the_run_does_not_know_of_it(store, mac, fields, failed):
+    known = written(matrix(store, (LINUX, *[1] * 5), (MAC, *[1] * 5)))
+
+    found = gate(matrix(store, (LINUX, *[1] * 5), *mac, **fields), known)
+
+    assert (found.passed, found.failed) == (False, failed)
+
+
+def test_a_target_that_supports_nothing_meets_no_requirement_and_is_not_made_one(store):
+    known = written(matrix(store, (LINUX, *[1] * 5), (MAC, *[99] * 5)))
+    later = matrix(store, (LINUX, *[1] * 5), (MAC, *["unsupported"] * 5))
+
+    found = gate(later, written(later, known))
+
+    assert (found.passed, found.failed) == (False, False)
+    assert [str(choice) for choice in found.unmeasured] == ["spec=numpy, os=macos"]
+    assert gate(later, written(later)).passed
+
+
+def test_a_file_that_was_written_during_an_upgrade_holds_after_it(store):
+    def farm(*versions):
+        twins = (target(w, "numpy", worker=w, opfarm_version=v) for w, v in zip("ab", versions, strict=True))
+        return matrix(store, *((each, 99 if each.worker == "a" else 1, 1, 1, 1, 1) for each in twins))
+
+    found = gate(farm("0.3.0", "0.3.0"), written(farm("0.2.0", "0.2.1")))
+
+    assert (found.passed, found.stale) == (True, ())

@@ -4,6 +4,8 @@ import pytest
 
 from opfarm_results import reports
 from opfarm_results.analysis.diff import diff
+from opfarm_results.analysis.expectations import gate, parse_expectations
+from opfarm_results.analysis.expectations_writer import write_expectations
 from opfarm_results.matrix.matrix import Matrix
 from opfarm_results.records.confirmation import Confirmation, Nature
 from opfarm_results.records.measurement import Deviation, Tally
@@ -13,7 +15,7 @@ from opfarm_results.wording.evidence import explain
 from opfarm_suites.cases.suite import select
 from opfarm_suites.errors import BadInput
 from opfarm_suites.generators.catalog import built_in
-from tests.results.samples import case, element, measured, stored, target
+from tests.results.samples import case, element, inconclusive, measured, stored, target
 
 WHOLE = "exp/float32/exhaustive"
 
@@ -147,3 +149,17 @@ def test_pieces_fold_only_within_one_version_of_the_numerics(store, pieces):
     assert (then.status, now.status) == (Status.PASS, Status.FAIL)
     assert f"--case {WHOLE} " in reproduce(then)
     assert f"--case {WHOLE}/3f " in reproduce(now)
+
+
+def test_a_known_failure_does_not_hide_the_inconclusive_pieces_of_its_case(store, pieces):
+    old = Matrix.load(store, [stored(store, "old", pieces, column("a", x40=99))])
+    new = Matrix.load(store, [stored(store, "new", pieces, column("a", x40=99, x41=inconclusive()))])
+    known = write_expectations(old)
+    accepting = parse_expectations("k", known.replace('["fail"]', '["fail", "inconclusive"]'))
+
+    found = gate(new, parse_expectations("k", known))
+
+    assert (found.passed, found.failed) == (False, False)
+    assert not diff(old, new).whole
+    assert gate(new, accepting).passed
+    assert gate(new, parse_expectations("k", write_expectations(new, accepting))).passed

@@ -125,6 +125,42 @@ def test_a_worker_is_absent_from_a_merge_until_it_has_had_all_the_cases(store):
     assert Matrix.load(store, [lacking], on=["worker=desk"]).absent == ()
 
 
+def test_only_later_results_from_each_of_its_targets_make_up_for_an_absent_worker(store):
+    desk, cpu, gpu = target("a"), target("cpu", worker="studio"), target("gpu", worker="studio")
+    earlier = stored(store, "earlier", CASES, (cpu, 0, 0, 0), (gpu, 0, 0, 0))
+    lacking = stored(store, "lacking", CASES, (desk, 0, 0, 0), absent=("studio",), offline=(cpu, gpu))
+    one = stored(store, "one", CASES, (cpu, 0, 0, 0))
+    silent = stored(store, "silent", CASES, (gpu, None, None, None))
+    other = stored(store, "other", CASES, (gpu, 0, 0, 0))
+
+    for runs in ([earlier], [one], [earlier, one, silent]):
+        assert Matrix.load(store, [lacking, *runs]).absent == ("studio",)
+    assert Matrix.load(store, [lacking, one, other]).absent == ()
+
+
+def test_selectors_choose_among_an_absent_workers_targets(store):
+    mac = target("m", "a", worker="studio", os="macos")
+    run = stored(store, "r", CASES, (target("a"), 0, 0, 0), absent=("studio",), offline=(mac,))
+
+    assert Matrix.load(store, [run], on=["os=linux"]).absent == ()
+    assert Matrix.load(store, [run], on=["backend=a"]).absent == ("studio",)
+
+
+def test_a_worker_that_was_waited_for_is_absent_until_it_delivers_anything(store):
+    desk, mac = (target("a"), 0, 0, 0), target("m", worker="studio")
+
+    for id, first, absent in (("never", None, ("studio",)), ("late", 0, ())):
+        run = stored(store, id, CASES, desk, (mac, first, None, None), offline=(mac,))
+        assert Matrix.load(store, [run]).absent == absent
+
+
+def test_the_note_on_an_absent_worker_has_no_markup(store):
+    said = text(load(store, (target("a"), 0, 0, 0), absent=("studio",)), Format.MD)
+
+    assert "opfarm workers drain NAME" in said
+    assert "\\`" not in said
+
+
 @pytest.mark.parametrize("format", TEXTS)
 def test_a_run_says_which_rules_measured_it(store, format):
     older = NUMERICS_VERSION - 1

@@ -238,4 +238,5 @@ def test_it_shows_what_is_inconclusive_absent_or_measured_by_older_rules(show, s
         expect(cells(page, row)).to_contain_text(mark)
         cells(page, row).click()
         expect(page.get_by_role("dialog")).to_contain_text(words)
+        expect(page.get_by_role("dialog").get_by_text("Budget", exact=True)).to_have_count(int(mark == "ok"))
         page.keyboard.press("Escape")

@@ -51,13 +51,20 @@ function differences(found) {
   const sum = (pairs, key) => pairs.reduce((total, pair) => total + pair[key], 0);
   const unmeasured = sum(found.pairs, "unmeasured");
   const inconclusive = sum(found.pairs, "inconclusive");
+  const unsupported = sum(found.pairs, "unsupported");
   const notes = [
+    !found.whole && "The comparison is incomplete, so a regression may have gone unseen.",
     same.length > 0 &&
       `No change on ${counted(same.length, "target")}, in ${counted(sum(same, "compared"), "result")}.`,
     unmeasured > 0 &&
       `Not compared, since one side is missing or in error: ${counted(unmeasured, "result")}.`,
     inconclusive > 0 &&
       `Inconclusive in the second, so that a regression would not show: ${counted(inconclusive, "result")}.`,
+    unsupported > 0 &&
+      `Unsupported in the second, and so no longer measured: ${counted(unsupported, "result")}.`,
+    found.pairs.some((pair) => pair.unrelated) &&
+      "The second is another backend on another worker, so the first's target was not measured again.",
+    found.absent_old.length > 0 && `Absent from the first: ${found.absent_old.join(", ")}.`,
     found.absent.length > 0 && `Absent from the second: ${found.absent.join(", ")}.`,
     found.only_old.length > 0 && `Only in the first: ${found.only_old.join(", ")}.`,
     found.only_new.length > 0 && `Only in the second: ${found.only_new.join(", ")}.`,

@@ -1,5 +1,5 @@
 // The list of runs, and the form that launches one.
-import { grouped, h, listing, put } from "../dom.js";
+import { counted, grouped, h, listing, put } from "../dom.js";
 import { address } from "../view.js";
 import { call, cause, get } from "./api.js";
 import { follow, link, pageTitle, progressBar, runLink, stateWord, when } from "./parts.js";
@@ -15,7 +15,9 @@ export async function runsPage(main, { visitor, signal }) {
   const line = (run) => [
     runLink(run),
     [
-      stateWord(run.state),
+      run.absent.length > 0
+        ? stateWord("incomplete", `${run.state}, ${counted(run.absent.length, "worker")} absent`)
+        : stateWord(run.state),
       run.state === "running" && progressBar(run.done, run.cases * run.targets - run.unplanned),
     ],
     run.suites.join(", "),
