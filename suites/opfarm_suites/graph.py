@@ -69,3 +69,8 @@ class Graph(Record):
     steps: tuple[Step, ...]
     outputs: tuple[str, ...]
     types: dict[str, TensorType]
+    decompositions: dict[int, "Graph"] = Field(default_factory=dict)
+    """By a step's index: the same step in other operators, for a backend that lacks its own.
+
+    Such a graph reads the step's operands and writes its outputs. Its other names are used nowhere else.
+    """

@@ -1,0 +1,152 @@
+"""The table of data types. No other module asks numpy what a type is like, since numpy knows only its own."""
+
+import math
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import cache
+from typing import Any, TypeAlias
+
+import ml_dtypes
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+Array: TypeAlias = NDArray[Any]
+
+
+@dataclass(frozen=True)
+class Format:
+    """What the values of one type are like. Working types, such as float64 and bool, have a format too."""
+
+    numpy: np.dtype[Any]
+    width: int
+    """The number of bits that a value has."""
+    size: int
+    """The number of bytes that a value takes in an array."""
+    unsigned: np.dtype[Any]
+    """The unsigned integer type of that size, through which values are seen as bits."""
+    lowest: int | float
+    highest: int | float
+    """The greatest finite value."""
+
+    @property
+    def is_float(self) -> bool:
+        return isinstance(self, FloatFormat)
+
+    @property
+    def is_signed(self) -> bool:
+        return self.lowest < 0
+
+
+@dataclass(frozen=True)
+class FloatFormat(Format):
+    """A binary floating-point format with a sign bit and subnormals."""
+
+    mantissa: int
+    """The number of bits after the point."""
+    min_exponent: int
+    """The smallest normal value is 2 to this power."""
+    max_exponent: int
+    """All finite values are below 2 to this power."""
+    has_infinity: bool
+
+    @property
+    def epsilon(self) -> float:
+        """The step from 1 to the next value."""
+        return math.ldexp(1, -self.mantissa)
+
+    @property
+    def smallest_normal(self) -> float:
+        return math.ldexp(1, self.min_exponent)
+
+    @property
+    def smallest_subnormal(self) -> float:
+        return math.ldexp(1, self.min_exponent - self.mantissa)
+
+
+class DType(StrEnum):
+    """The types that a tensor can have. A row gives the name, and the scalar type that stores its values."""
+
+    FLOAT32 = "float32", np.float32
+    FLOAT16 = "float16", np.float16
+    INT32 = "int32", np.int32
+    UINT32 = "uint32", np.uint32
+    INT64 = "int64", np.int64
+    UINT64 = "uint64", np.uint64
+    INT8 = "int8", np.int8
+    UINT8 = "uint8", np.uint8
+
+    numpy: np.dtype[Any]
+
+    def __new__(cls, name: str, storage: DTypeLike = None) -> "DType":
+        member = str.__new__(cls, name)
+        member._value_ = name
+        member.numpy = np.dtype(storage)
+        return member
+
+    @classmethod
+    def of(cls, array: Array) -> "DType":
+        return _BY_NUMPY[array.dtype]
+
+    @property
+    def bits(self) -> np.dtype[Any]:
+        """The unsigned integer type of the same size, through which values are seen as bits."""
+        return format_of(self.numpy).unsigned
+
+    @property
+    def is_float(self) -> bool:
+        return self.numpy in _FLOATS
+
+
+_BY_NUMPY = {dtype.numpy: dtype for dtype in DType}
+
+
+@cache
+def format_of(dtype: np.dtype[Any]) -> Format:
+    """Raises ValueError for a type that does not hold real numbers."""
+    size = dtype.itemsize
+    unsigned = np.dtype(f"u{size}")
+    if dtype == np.bool_:
+        return Format(dtype, 1, size, unsigned, 0, 1)
+    try:
+        whole = ml_dtypes.iinfo(dtype)
+    except ValueError:
+        return _float_format(dtype, unsigned)
+    return Format(dtype, whole.bits, size, unsigned, int(whole.min), int(whole.max))
+
+
+def _float_format(dtype: np.dtype[Any], unsigned: np.dtype[Any]) -> FloatFormat:
+    if dtype.kind == "c":
+        raise ValueError(f"{dtype} does not hold real numbers")
+    facts = ml_dtypes.finfo(dtype)
+    return FloatFormat(
+        numpy=dtype,
+        width=facts.bits,
+        size=dtype.itemsize,
+        unsigned=unsigned,
+        lowest=float(facts.min),
+        highest=float(facts.max),
+        mantissa=facts.nmant,
+        min_exponent=facts.minexp,
+        max_exponent=facts.maxexp,
+        has_infinity=bool(np.isinf(np.array(math.inf).astype(dtype))),
+    )
+
+
+def float_format(dtype: np.dtype[Any]) -> FloatFormat:
+    """The format of a type that the caller knows to be a float."""
+    found = format_of(dtype)
+    if not isinstance(found, FloatFormat):
+        raise TypeError(f"{dtype} is not a floating-point type")
+    return found
+
+
+def is_float(values: Array) -> bool:
+    return values.dtype in _FLOATS
+
+
+def bits_of(values: Array) -> Array:
+    """The same memory, seen as unsigned integers."""
+    return values.view(format_of(values.dtype).unsigned)
+
+
+_FLOATS = frozenset({np.dtype(np.float64), *(each for each in _BY_NUMPY if format_of(each).is_float)})
