@@ -6,7 +6,7 @@ from typing import Annotated, TypeVar
 
 from pydantic import Field, ValidationError
 
-from opfarm_results.records.records import MAX_SAMPLE, RunState, Target
+from opfarm_results.records.records import Execution, RunState, Target
 from opfarm_results.reports.formats import Format
 from opfarm_suites.errors import BadInput
 from opfarm_suites.record import Record
@@ -54,7 +54,7 @@ class KernelSource(Record):
     """Where the user has it. It is only shown, and never opened."""
 
 
-class RunRequest(Record):
+class RunRequest(Execution):
     suites: tuple[SuiteSource, ...] = Field(default=(SuiteSource(name="quick"),), min_length=1)
     cases: tuple[str, ...] = ()
     """Globs over case ids."""
@@ -73,13 +73,10 @@ class RunRequest(Record):
     label: str | None = Field(default=None, min_length=1, max_length=100)
     priority: int = Field(default=0, ge=-100, le=100)
     patience: float = Field(default=600, ge=0, le=30 * 86400)
-    case_timeout: float = Field(default=60, gt=0, le=86400)
     confirm: bool = True
     """Run failures again, and classify them."""
     listed: bool = True
-    apart: bool = False
-    sample: int = Field(default=0, ge=0, le=MAX_SAMPLE)
-    """These three are as in `Run`."""
+    """A run that is not listed is found only by its whole id or its label."""
 
 
 class TrialRequest(Record):

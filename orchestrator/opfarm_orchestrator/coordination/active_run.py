@@ -42,12 +42,9 @@ class ActiveRun:
             cases=self.blobs[shard],
             first=self.starts[shard],
             positions=lease.lane.owed[shard],
-            case_timeout=run.case_timeout,
+            execution=run.execution,
             priority=run.priority,
-            fresh=run.fresh,
-            apart=run.apart,
-            sample=run.sample,
-            probe=run.listed,
+            find_traits=run.listed,
             pieces=shard in self.with_pieces,
         )
 

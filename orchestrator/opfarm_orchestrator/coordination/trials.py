@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 
 from opfarm_orchestrator.planning.plan import Plan
-from opfarm_results.records.records import Run, Target
+from opfarm_results.records.records import Execution, Run, Target
 from opfarm_suites.cases.case import Case
 
 PATIENCE = 20.0
@@ -38,8 +38,6 @@ def plan_trial(
         "parent": parent.id,
         "listed": False,
         "confirm": False,
-        "fresh": fresh,
-        "apart": True,
-        "sample": 0,
+        **Execution(case_timeout=parent.case_timeout, fresh=fresh, apart=True).model_dump(),
     }
     return Plan(parent.model_copy(update=changes), list(jobs), ())

@@ -74,11 +74,9 @@ def plan(
         profile_source=request.profile.toml,
         priority=request.priority,
         patience=request.patience,
-        case_timeout=request.case_timeout,
         confirm=request.confirm,
         listed=request.listed,
-        apart=request.apart,
-        sample=request.sample,
+        **request.execution.model_dump(),
     )
     return Plan(run, cut(cases), tuple(notes))
 

@@ -76,7 +76,25 @@ class Scope(Record):
     """Positions in the run, ascending."""
 
 
-class Run(Record):
+class Execution(Record):
+    """How a worker runs the cases of a job. A run and a request for one have these fields among their own."""
+
+    case_timeout: float = Field(default=CASE_TIMEOUT, gt=0, le=86400)
+    """How many seconds one case may take."""
+    fresh: bool = False
+    """Each job gets a new process."""
+    apart: bool = False
+    """The backend is reset before each sequence and each other case, and not only before each job."""
+    sample: int = Field(default=0, ge=0, le=MAX_SAMPLE)
+    """How many elements of output each result keeps."""
+
+    @property
+    def execution(self) -> "Execution":
+        """The execution options alone, without the other fields of a run or a request."""
+        return Execution(**{name: getattr(self, name) for name in Execution.model_fields})
+
+
+class Run(Execution):
     """One launch. Its cases and targets are frozen."""
 
     id: str
@@ -102,7 +120,6 @@ class Run(Record):
     priority: int = 0
     patience: float = 600.0
     """How many seconds to wait for an absent worker before its results are left `missing`."""
-    case_timeout: float = CASE_TIMEOUT
     numerics: int = NUMERICS_VERSION
     confirm: bool = False
     """Its failures are run again and classified before it ends."""
@@ -110,12 +127,6 @@ class Run(Record):
     """Otherwise it serves a command or another run, and is found only by its whole id or its label."""
     parent: str | None = None
     """The run that it serves, and is pruned with."""
-    fresh: bool = False
-    """Each job gets a new process."""
-    apart: bool = False
-    """The backend is reset before each sequence and each other case, and not only before each job."""
-    sample: int = 0
-    """How many elements of output each result keeps."""
 
     def members(self, target: Target) -> tuple[Target, ...]:
         """Those that do a target's work, each on another worker. A lone target is its own only member."""
@@ -176,6 +187,8 @@ class Result(Record):
     seconds: float = 0.0
     sample: tuple[Scalar, ...] = Field(default=(), max_length=MAX_SAMPLE)
     """The first elements of the first output, where the run asks for them."""
+    decomposed: tuple[str, ...] = ()
+    """The operators that the backend lacked, and ran as their decompositions."""
 
 
 class Batch(Record):

@@ -43,12 +43,12 @@ def run_job(
     job: Job, shard: Sequence[Case], station: Station, references: References, interrupted: Interruption
 ) -> Iterator[Result]:
     """Yields results as they come, so that the caller keeps them if `Interrupted` or `Unhealthy` follows."""
-    if job.fresh:
+    if job.execution.fresh:
         station.close()
     for waiting in _stretches(job, shard):
         while waiting:
             try:
-                child = station.ready(job.case_timeout, interrupted)
+                child = station.ready(job.execution.case_timeout, interrupted)
             except KernelRefused as no:
                 yield from (Result(case=case, outcome=no.outcome, detail=no.detail) for case, _ in waiting)
                 break
@@ -63,7 +63,7 @@ def run_job(
 def _stretches(job: Job, shard: Sequence[Case]) -> Iterator[deque[tuple[int, Case]]]:
     """The backend is reset before each. Pieces never share one with other cases."""
     wanted = list(_wanted(job, shard))
-    for members in wanted if job.apart else [list(chain(*wanted))]:
+    for members in wanted if job.execution.apart else [list(chain(*wanted))]:
         for _, stretch in groupby(members, lambda member: member[1].piece is None):
             yield deque(stretch)
 
@@ -107,13 +107,13 @@ def _stream(
             continue
         ahead -= prepared.nbytes
         failure = _compute_reference(prepared, computed_as)
-        answer, frame = _receive(child, job.case_timeout, interrupted)
+        answer, frame = _receive(child, job.execution.case_timeout, interrupted)
         if case.dtype is DType.FLOAT16 and answer.outcome is Outcome.MEASURED:
             computed_as = answer.computed_as
         if failure and answer.outcome is Outcome.MEASURED:
             yield _our_fault(position, case, failure)
         else:
-            yield _result(position, case, previous, prepared, answer, frame, job.sample)
+            yield _result(position, case, previous, prepared, answer, frame, job.execution.sample)
         if answer.fatal:
             return
         previous = position
@@ -128,8 +128,8 @@ def _sweep(
         if interrupted():
             raise Interrupted
         position, case = waiting.popleft()
-        child.send(Frame(Sweep(case=case, block_timeout=job.case_timeout)))
-        answer, _ = _receive(child, job.case_timeout * (case.size // BLOCK + 2), interrupted)
+        child.send(Frame(Sweep(case=case, block_timeout=job.execution.case_timeout)))
+        answer, _ = _receive(child, job.execution.case_timeout * (case.size // BLOCK + 2), interrupted)
         yield Result(
             case=position,
             outcome=answer.outcome,

@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from opfarm_results.records.records import Target
+from opfarm_results.records.records import Execution, Target
 from opfarm_suites.record import Record
 from opfarm_suites.reference.expected import NUMERICS_VERSION
 from opfarm_worker.protocol.inventory import Inventory
@@ -36,13 +36,9 @@ class Job(Record):
     """The position in the run of the shard's first case."""
     positions: tuple[int, ...]
     """The cases that still lack a result."""
-    case_timeout: float
+    execution: Execution
     priority: int = 0
-    fresh: bool = False
-    apart: bool = False
-    sample: int = 0
-    """These three are the run's."""
-    probe: bool = True
+    find_traits: bool = True
     """Whether to find the target's traits, which only a listed run shows."""
     pieces: bool = False
     """The shard has pieces of exhaustive cases. Several such jobs may run on one target at once."""

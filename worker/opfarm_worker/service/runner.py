@@ -167,8 +167,8 @@ class Runner:
                     for result in run_job(job, shard, station, self._references, interrupted):
                         results.append(result)
                     # After the cases, so that not even a backend with a faulty reset lets a probe change one.
-                    if job.probe:
-                        station.probe(job.case_timeout, interrupted)
+                    if job.find_traits:
+                        station.probe(job.execution.case_timeout, interrupted)
                 traits = station.traits
         except Unhealthy as reason:
             if not interrupted():
