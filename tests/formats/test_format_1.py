@@ -24,7 +24,7 @@ from opfarm_results.store.bundle import import_bundle
 from opfarm_results.store.run_cases import RunCases
 from opfarm_suites import files
 from opfarm_suites.errors import OpfarmError
-from opfarm_worker.link.spool import Courier
+from opfarm_worker.link.spool import Spool
 from tests.support.homes import eventually
 
 RELEASED = Path(__file__).with_name("1")
@@ -119,9 +119,9 @@ def test_spooled_results_are_delivered_whole(folder, store):
         deliver = list.append
 
     (spool,) = (folder / "home" / "spool").iterdir()
-    courier = Courier(inbox := Inbox(), spool)
+    carrier = Spool(inbox := Inbox(), spool)
     eventually(lambda: inbox, "the delivery")
-    courier.stop(patience=60)
+    carrier.stop(patience=60)
 
     assert inbox == [batch for batch in store.batches(store.find("files").id) if batch.id == inbox[0].id]
 

@@ -11,7 +11,7 @@ from opfarm_results.records.records import Outcome
 from opfarm_suites.errors import BadInput
 from opfarm_suites.files.decoding import read_text
 from opfarm_worker.backend import Kernel, Setup
-from opfarm_worker.process.frames import Open, Survey
+from opfarm_worker.process.requests import Open, Survey
 from opfarm_worker.process.supervisor import Child
 from opfarm_worker.protocol.kernel_rules import MAX_KERNEL_BYTES, call_of, language_of
 

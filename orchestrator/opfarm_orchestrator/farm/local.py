@@ -22,7 +22,6 @@ from opfarm_results.store.database import StorageError
 from opfarm_worker import machine, registry
 from opfarm_worker.link.transport import Publisher, private_memory
 from opfarm_worker.machine.private_files import write_private
-from opfarm_worker.process.supervisor import Spares
 from opfarm_worker.protocol.messages import Heartbeat, Orders
 from opfarm_worker.protocol.spec import Spec
 from opfarm_worker.protocol.uplink import Unreachable
@@ -30,9 +29,9 @@ from opfarm_worker.service.survey import survey
 from opfarm_worker.service.worker import Worker, default_slots
 
 
-def this_machine(home: Path, backends: Iterable[str], spares: Spares) -> Machine:
+def this_machine(home: Path, backends: Iterable[str]) -> Machine:
     name = machine.hostname()
-    return Machine(_worker_id(home, name), name, survey([Spec(each) for each in backends], spares=spares))
+    return Machine(_worker_id(home, name), name, survey([Spec(each) for each in backends]))
 
 
 def _worker_id(home: Path, name: str) -> str:
@@ -128,13 +127,10 @@ class LocalFarm(DirectFarm):
         if self._worker and wanted <= self._surveyed:
             return
         self.stop_working()
-        spares = Spares()
-        here = this_machine(self._home, sorted(wanted), spares)
+        here = this_machine(self._home, sorted(wanted))
         self._surveyed = wanted
         self.coordinator.enroll(Presence(here.id, here.name))
         uplink = _DirectUplink(self.coordinator, here.id, self._failures)
         blobs = self._home / "blobs"
-        self._worker = Worker(
-            here.id, uplink, self._broker, here.inventory, slots=self._slots, blobs=blobs, spares=spares
-        )
+        self._worker = Worker(here.id, uplink, self._broker, here.inventory, slots=self._slots, blobs=blobs)
         self._worker.start()

@@ -31,7 +31,7 @@ def units_of():
 
 @pytest.fixture(scope="module")
 def references():
-    return References()
+    return References(2**28)
 
 
 def first_failure(fault, sequences, references):

@@ -4,10 +4,11 @@ PLANTED names a folder through which a test and the backend's process signal to 
 """
 
 import os
-import signal
 import sys
 import time
 from pathlib import Path
+
+import psutil
 
 from opfarm_suites.errors import OpfarmError
 from opfarm_worker.backend import Device, Outputs, Unsupported
@@ -65,7 +66,8 @@ def breaks(outputs):
 
 
 def kills_worker(outputs):
-    os.kill(os.getppid(), signal.SIGKILL)
+    slot = psutil.Process().parent()
+    slot.parent().kill()
     time.sleep(600)
 
 

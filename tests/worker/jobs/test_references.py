@@ -20,13 +20,13 @@ def clamp(x=1.0, high=1.0):
 
 
 def test_a_case_under_another_name_shares_its_reference():
-    references = References()
+    references = References(2**20)
 
     assert references.prepare(clamp()) is references.prepare(clamp().but(id="two", row="r", sequence="s"))
 
 
 def test_cases_that_differ_in_what_is_computed_or_allowed_share_nothing():
-    references = References()
+    references = References(2**20)
     cases = [
         *(clamp(x=x) for x in (0.0, -0.0, math.nan, math.inf)),
         *(clamp(high=high) for high in (1.0, 0.0, -0.0, math.inf, -math.inf)),

@@ -32,12 +32,12 @@ def fetch_ahead_and_then_ask(source, folder):
 def test_a_shard_that_is_fetched_ahead_is_not_fetched_again(tmp_path):
     source = Source()
 
-    assert pack(fetch_ahead_and_then_ask(source, tmp_path)) == pack(source.cases)
+    assert fetch_ahead_and_then_ask(source, tmp_path) == pack(source.cases)
     assert source.asked == ["a"]
 
 
 def test_a_job_fetches_its_shard_itself_when_fetching_ahead_has_failed(tmp_path):
     source = Source(failures=1)
 
-    assert pack(fetch_ahead_and_then_ask(source, tmp_path)) == pack(source.cases)
+    assert fetch_ahead_and_then_ask(source, tmp_path) == pack(source.cases)
     assert source.asked == ["a", "a"]

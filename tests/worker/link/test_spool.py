@@ -1,5 +1,5 @@
 from opfarm_results.records.records import Batch, Outcome, Result
-from opfarm_worker.link.spool import Courier
+from opfarm_worker.link.spool import Spool
 from opfarm_worker.protocol.uplink import Refused
 
 BATCH = Batch(
@@ -23,10 +23,10 @@ class Fussy:
 
 
 def carry(uplink, spool):
-    courier = Courier(uplink, spool)
-    courier.take(BATCH)
-    courier.stop(patience=60)
-    assert (courier.held(), list(spool.iterdir())) == ([], [])
+    carrier = Spool(uplink, spool)
+    carrier.take(BATCH)
+    carrier.stop(patience=60)
+    assert (carrier.held(), list(spool.iterdir())) == ([], [])
     return uplink.stored
 
 

@@ -1,67 +1,69 @@
-"""Runs a job's cases on one target: inputs, backend, reference, measurement."""
+"""Runs a job's cases on one instance of a target: inputs, backend, reference, measurement."""
 
-import logging
+import math
+import time
+import traceback
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from itertools import chain, groupby
+from typing import TypeAlias
 
 from opfarm_results.measuring.measure import measure
-from opfarm_results.measuring.piece import BLOCK
-from opfarm_results.records.measurement import Scalar
-from opfarm_results.records.records import Outcome, Result
+from opfarm_results.measuring.piece import BLOCK, PieceGauge
+from opfarm_results.records.measurement import Measurement, Scalar
+from opfarm_results.records.records import Execution, Outcome, Result
 from opfarm_suites.cases.case import Case
 from opfarm_suites.cases.suite import units
-from opfarm_suites.tensor import DType
+from opfarm_suites.dtypes import DType
 from opfarm_worker.backend import Float16Mode
+from opfarm_worker.jobs.assignment import Deadline, Measured
+from opfarm_worker.jobs.instance import Instance, KernelRefused
 from opfarm_worker.jobs.references import Prepared, References
-from opfarm_worker.jobs.station import KernelRefused, Station
-from opfarm_worker.process.frames import Answer, Compute, Frame, Sweep
-from opfarm_worker.process.supervisor import Child, Interrupted
+from opfarm_worker.process.frames import Frame
+from opfarm_worker.process.requests import Answer, Compute
+from opfarm_worker.process.supervisor import Child
 from opfarm_worker.protocol.messages import Job
 
-log = logging.getLogger(__name__)
+REFERENCE_SECONDS = 60.0
+"""The time for a case's reference and measuring, unless the backend's own limit is longer."""
 
-# How far the parent may run ahead of the child.
+# How far the slot may run ahead of the child.
 _AHEAD_CASES = 32
 _AHEAD_BYTES = 32 * 2**20
 
-
-@dataclass(frozen=True)
-class Interruption:
-    """Why a job may end early. Calling it tells whether it must."""
-
-    asked: Callable[[], bool]
-    """By a cancel or a shutdown, which spares the outputs that the child has already given."""
-    napped: Callable[[], bool]
-
-    def __call__(self) -> bool:
-        return self.asked() or self.napped()
+_Waiting: TypeAlias = deque[tuple[int, Case]]
+"""Cases that have yet to be answered, each with its position in the run."""
 
 
 def run_job(
-    job: Job, shard: Sequence[Case], station: Station, references: References, interrupted: Interruption
-) -> Iterator[Result]:
-    """Yields results as they come, so that the caller keeps them if `Interrupted` or `Unhealthy` follows."""
+    job: Job, shard: Sequence[Case], instance: Instance, references: References
+) -> Iterator[Measured | Deadline]:
+    """Yields results as they come, so that they are kept if the job is cut short."""
+    timeout = job.execution.case_timeout
     if job.execution.fresh:
-        station.close()
+        instance.close()
     for waiting in _stretches(job, shard):
         while waiting:
+            yield Deadline(seconds=math.inf)  # The instance holds its own deadlines while it starts.
             try:
-                child = station.ready(job.execution.case_timeout, interrupted)
+                child = instance.ready(timeout)
             except KernelRefused as no:
-                yield from (Result(case=case, outcome=no.outcome, detail=no.detail) for case, _ in waiting)
+                for position, _ in waiting:
+                    yield Measured(result=Result(case=position, outcome=no.outcome, detail=no.detail))
                 break
-            if waiting[0][1].piece:
-                yield from _sweep(child, waiting, job, interrupted)
+            first = waiting[0][1]
+            calls = math.ceil(first.size / BLOCK) if first.piece else 1
+            yield Deadline(seconds=calls * (timeout + max(timeout, REFERENCE_SECONDS)))
+            if first.piece:
+                yield from _run_pieces(child, waiting, timeout)
             else:
-                yield from _stream(child, waiting, references, job, interrupted)
+                yield from _run_cases(child, waiting, references, job.execution)
             if not child.alive:
-                station.distrust()
+                instance.distrust()
 
 
-def _stretches(job: Job, shard: Sequence[Case]) -> Iterator[deque[tuple[int, Case]]]:
-    """The backend is reset before each. Pieces never share one with other cases."""
+def _stretches(job: Job, shard: Sequence[Case]) -> Iterator[_Waiting]:
+    """The backend is reset before each stretch. Pieces never share one with other cases."""
     wanted = list(_wanted(job, shard))
     for members in wanted if job.execution.apart else [list(chain(*wanted))]:
         for _, stretch in groupby(members, lambda member: member[1].piece is None):
@@ -79,13 +81,9 @@ def _wanted(job: Job, shard: Sequence[Case]) -> Iterator[list[tuple[int, Case]]]
             yield members
 
 
-def _stream(
-    child: Child,
-    waiting: deque[tuple[int, Case]],
-    references: References,
-    job: Job,
-    interrupted: Interruption,
-) -> Iterator[Result]:
+def _run_cases(
+    child: Child, waiting: _Waiting, references: References, execution: Execution
+) -> Iterator[Measured]:
     """Takes cases off `waiting` as they are answered, until none is left or the child dies."""
     sent: deque[Prepared | Exception] = deque()
     ahead = 0
@@ -95,62 +93,29 @@ def _stream(
     while waiting:
         # In bursts, since each one wakes a thread on either side of the pipe.
         wanted = min(len(waiting), _AHEAD_CASES) if len(sent) <= _AHEAD_CASES // 2 else 0
-        while len(sent) < wanted and ahead < _AHEAD_BYTES and not interrupted():
+        while len(sent) < wanted and ahead < _AHEAD_BYTES:
             sent.append(latest := _send(child, waiting[len(sent)][1], references))
             ahead += latest.nbytes if isinstance(latest, Prepared) else 0
-        if not sent:
-            raise Interrupted
         position, case = waiting.popleft()
         prepared = sent.popleft()
         if isinstance(prepared, Exception):
-            yield _our_fault(position, case, prepared)
+            yield _our_fault(position, prepared)
             continue
         ahead -= prepared.nbytes
-        failure = _compute_reference(prepared, computed_as)
-        answer, frame = _receive(child, job.execution.case_timeout, interrupted)
-        if case.dtype is DType.FLOAT16 and answer.outcome is Outcome.MEASURED:
+        prepared.anticipate(computed_as)
+        frame = child.receive(execution.case_timeout)
+        answer = frame.body
+        if answer.outcome is Outcome.MEASURED and case.dtype is DType.FLOAT16:
             computed_as = answer.computed_as
-        if failure and answer.outcome is Outcome.MEASURED:
-            yield _our_fault(position, case, failure)
+        try:
+            measurement, sample = _measure(case, prepared, frame, execution.sample)
+        except Exception as error:
+            yield _our_fault(position, error)
         else:
-            yield _result(position, case, previous, prepared, answer, frame, job.execution.sample)
+            yield _measured(position, previous, answer, measurement, sample)
         if answer.fatal:
             return
         previous = position
-
-
-def _sweep(
-    child: Child, waiting: deque[tuple[int, Case]], job: Job, interrupted: Interruption
-) -> Iterator[Result]:
-    """As `_stream`, for pieces, which a sweeper measures. The time limit holds for each block."""
-    previous = None
-    while waiting:
-        if interrupted():
-            raise Interrupted
-        position, case = waiting.popleft()
-        child.send(Frame(Sweep(case=case, block_timeout=job.execution.case_timeout)))
-        answer, _ = _receive(child, job.execution.case_timeout * (case.size // BLOCK + 2), interrupted)
-        yield Result(
-            case=position,
-            outcome=answer.outcome,
-            measurement=answer.measurement,
-            detail=answer.detail,
-            previous=previous,
-            computed_as=answer.computed_as,
-            seconds=round(answer.seconds, 6),
-        )
-        if not child.alive:
-            return
-        previous = position
-
-
-def _receive(child: Child, timeout: float, interrupted: Interruption) -> tuple[Answer, Frame]:
-    answer, frame = child.receive(timeout, interrupted)
-    if interrupted.napped() or (interrupted.asked() and answer.outcome is not Outcome.MEASURED):
-        # What came back may be the work of the nap or the shutdown, not of the target.
-        child.kill()
-        raise Interrupted
-    return answer, frame
 
 
 def _send(child: Child, case: Case, references: References) -> Prepared | Exception:
@@ -162,30 +127,47 @@ def _send(child: Child, case: Case, references: References) -> Prepared | Except
     return prepared
 
 
-def _compute_reference(prepared: Prepared, computed_as: Float16Mode | None) -> Exception | None:
-    try:
-        prepared.expected(computed_as)
-    except Exception as error:
-        return error
-    return None
+def _measure(
+    case: Case, prepared: Prepared, frame: Frame[Answer], sample: int
+) -> tuple[Measurement | None, tuple[Scalar, ...]]:
+    if frame.body.outcome is not Outcome.MEASURED:
+        return None, ()
+    measurement = measure(prepared.expected(frame.body.computed_as), frame.arrays)
+    if sample and measurement.wrong_shape is None:
+        return measurement, Scalar.first(frame.arrays[case.outputs[0]], sample)
+    return measurement, ()
 
 
-def _result(
+def _run_pieces(child: Child, waiting: _Waiting, timeout: float) -> Iterator[Measured]:
+    """Does for pieces of exhaustive cases what `_run_cases` does. The time limit holds for each block."""
+    previous = None
+    while waiting and child.alive:
+        position, case = waiting.popleft()
+        yield _measured(position, previous, *_run_piece(child, case, timeout))
+        previous = position
+
+
+def _run_piece(child: Child, case: Case, timeout: float) -> tuple[Answer, Measurement | None]:
+    started, gauge, answer = time.perf_counter(), PieceGauge(case), Answer()
+    for graph, inputs in gauge.blocks():
+        child.send(Frame(Compute(graph=graph), inputs))
+        expected = gauge.expect(graph, inputs)
+        frame = child.receive(timeout)
+        answer = frame.body
+        if answer.outcome is not Outcome.MEASURED:
+            return answer, None
+        gauge.add(inputs, expected, frame.arrays)
+    return answer.model_copy(update={"seconds": time.perf_counter() - started}), gauge.measurement()
+
+
+def _measured(
     position: int,
-    case: Case,
     previous: int | None,
-    prepared: Prepared,
     answer: Answer,
-    frame: Frame,
-    sample: int,
-) -> Result:
-    try:
-        measured = answer.outcome is Outcome.MEASURED
-        measurement = measure(prepared.expected(answer.computed_as), frame.arrays) if measured else None
-    except Exception as error:
-        return _our_fault(position, case, error)
-    well_formed = measurement is not None and measurement.wrong_shape is None
-    return Result(
+    measurement: Measurement | None,
+    sample: tuple[Scalar, ...] = (),
+) -> Measured:
+    result = Result(
         case=position,
         outcome=answer.outcome,
         measurement=measurement,
@@ -193,11 +175,13 @@ def _result(
         previous=previous,
         computed_as=answer.computed_as,
         seconds=round(answer.seconds, 6),
-        sample=Scalar.first(frame.arrays[case.outputs[0]], sample) if sample and well_formed else (),
+        sample=sample,
+        decomposed=answer.decomposed,
     )
+    return Measured(result=result)
 
 
-def _our_fault(position: int, case: Case, error: Exception) -> Result:
-    log.error("could not measure a case", exc_info=error, extra={"case": case.id})
+def _our_fault(position: int, error: Exception) -> Measured:
     detail = f"opfarm could not measure this case: {type(error).__name__}: {error}"
-    return Result(case=position, outcome=Outcome.ERROR, detail=detail)
+    result = Result(case=position, outcome=Outcome.ERROR, detail=detail)
+    return Measured(result=result, traceback="".join(traceback.format_exception(error)))

@@ -4,32 +4,16 @@ import hashlib
 import re
 import threading
 from contextlib import suppress
-from functools import lru_cache, partial
 from pathlib import Path
 from queue import SimpleQueue
 
-from opfarm_suites.cases.case import Case
-from opfarm_suites.cases.packing import unpack
+from cachetools import LRUCache, cached
+
 from opfarm_worker.machine.private_files import write_private
 from opfarm_worker.protocol.uplink import Refused, Uplink
 
 _SPARE_SHARDS = 8
-"""Beyond one for each slot."""
-
-
-class _Shard:
-    """Fetched by the first thread that wants it. A failure is not kept, so the next one tries again."""
-
-    def __init__(self, uplink: Uplink, digest: str) -> None:
-        self._fetch = partial(uplink.blob, digest)
-        self._lock = threading.Lock()
-        self._cases: tuple[Case, ...] | None = None
-
-    def cases(self) -> tuple[Case, ...]:
-        with self._lock:
-            if self._cases is None:
-                self._cases = unpack(self._fetch())
-            return self._cases
+"""How many shards are kept beyond one for each slot."""
 
 
 class Blobs:
@@ -38,21 +22,23 @@ class Blobs:
         self._folder = folder
         # Of two targets that fetch one library at once, the slower could not replace it on Windows.
         self._fetching = threading.Lock()
-        self._shards = lru_cache(slots + _SPARE_SHARDS)(partial(_Shard, uplink))
+        recent = LRUCache[object, bytes](slots + _SPARE_SHARDS)
+        self._shard = cached(recent, condition=threading.Condition())(uplink.blob)
         self._coming: SimpleQueue[str | None] = SimpleQueue()
         self._closed = False
         self._thread = threading.Thread(target=self._fetch_ahead, name="prefetch", daemon=True)
         self._thread.start()
 
-    def shard(self, digest: str) -> tuple[Case, ...]:
-        return self._shards(digest).cases()
+    def shard(self, digest: str) -> bytes:
+        """The packed cases. A failure is not kept, so the next call tries again."""
+        return self._shard(digest)
 
     def prefetch(self, digest: str) -> None:
-        """Of a shard whose job is waiting, so that the backend need not idle between jobs."""
+        """Fetches the shard of a waiting job, so that no slot need idle between jobs."""
         self._coming.put(digest)
 
     def path(self, digest: str) -> Path:
-        """Fetched once, and kept on disk."""
+        """The file is fetched once, and kept on disk."""
         if not re.fullmatch(r"[0-9a-f]{64}", digest):
             raise Refused(f"{digest!r} is not a blob's hash")
         path = self._folder / digest

@@ -21,16 +21,16 @@ def ticket_of(batch: Batch) -> Ticket:
     return Ticket(id=batch.id, run=batch.run, target=batch.target, shard=batch.shard)
 
 
-class Courier:
-    """With a `spool` folder, batches also outlive the process."""
+class Spool:
+    """With a `folder`, batches also outlive the process."""
 
-    def __init__(self, uplink: Uplink, spool: Path | None) -> None:
+    def __init__(self, uplink: Uplink, folder: Path | None) -> None:
         self._uplink = uplink
-        self._spool = spool
+        self._folder = folder
         self._changed = threading.Condition()
-        self._batches = {batch.id: batch for batch in self._read_spool()}
+        self._batches = {batch.id: batch for batch in self._read_folder()}
         self._stopped = threading.Event()
-        self._thread = threading.Thread(target=self._carry, name="courier", daemon=True)
+        self._thread = threading.Thread(target=self._carry, name="spool", daemon=True)
         self._thread.start()
 
     def held(self) -> list[Ticket]:
@@ -38,9 +38,11 @@ class Courier:
             return [ticket_of(batch) for batch in self._batches.values()]
 
     def take(self, batch: Batch) -> None:
-        if self._spool:
+        if self._folder:
             try:
-                write_private(self._spool / f"{batch.id}.json", batch.model_dump_json().encode())
+                write_private(
+                    self._folder / f"{batch.id}.json", batch.model_dump_json(exclude_defaults=True).encode()
+                )
             except OSError as error:
                 # Memory will do: if this process dies too, the lease lapses and the job runs again.
                 log.warning("cannot spool results; keeping them in memory", extra={"cause": str(error)})
@@ -78,9 +80,9 @@ class Courier:
             return False
         except Refused:
             pass  # its run is gone, or is another worker's
-        if self._spool:
+        if self._folder:
             with contextlib.suppress(OSError):
-                (self._spool / f"{batch.id}.json").unlink()
+                (self._folder / f"{batch.id}.json").unlink()
         return True
 
     def _offer(self, batch: Batch) -> None:
@@ -95,9 +97,9 @@ class Courier:
             errors = tuple(Result(case=r.case, outcome=Outcome.ERROR, detail=detail) for r in batch.results)
             self._uplink.deliver(batch.model_copy(update={"results": errors}))
 
-    def _read_spool(self) -> list[Batch]:
+    def _read_folder(self) -> list[Batch]:
         batches = []
-        for path in sorted(self._spool.glob("*.json")) if self._spool else ():
+        for path in sorted(self._folder.glob("*.json")) if self._folder else ():
             try:
                 batches.append(Batch.model_validate_json(path.read_bytes()))
             except (OSError, ValidationError):

@@ -1,35 +1,37 @@
 """The process in which a backend lives. It answers each frame on its standard input with one frame."""
 
-import faulthandler
-import gc
-import os
-import signal
-import sys
 import threading
 import time
 import traceback
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
-from queue import SimpleQueue
-from typing import IO, NoReturn
 
 import numpy as np
+from pydantic import TypeAdapter
 
 from opfarm_results.records.records import Outcome
+from opfarm_suites.dtypes import Array, format_of
 from opfarm_suites.errors import OpfarmError
 from opfarm_suites.graph import Graph
-from opfarm_suites.tensor import Array
 from opfarm_worker import registry
 from opfarm_worker.backend import BatchSession, Device, ForeignError, Hung, Session, Unavailable, Unsupported
-from opfarm_worker.process import frames
-from opfarm_worker.process.frames import Answer, Body, Close, Compute, Frame, Open, Reset, Survey
+from opfarm_worker.process.frames import Frame
+from opfarm_worker.process.requests import Answer, Close, Compute, Open, Request, Reset, Survey
+from opfarm_worker.process.serving import serve
 
 
 class _Host:
     def __init__(self) -> None:
         self._session: Session | None = None
 
-    def answers(self, requests: Sequence[Frame]) -> Iterator[Frame]:
+    def answers(self, requests: Sequence[Frame[Request]]) -> Iterator[Frame[Answer]]:
+        for answer in self._answers(requests):
+            yield answer
+            if answer.body.fatal:
+                # It waits to be killed, since what later cases print would pass for this one's.
+                threading.Event().wait()
+
+    def _answers(self, requests: Sequence[Frame[Request]]) -> Iterator[Frame[Answer]]:
         for computing, group in groupby(requests, lambda request: isinstance(request.body, Compute)):
             if computing and self._session:
                 cases = [(r.body.graph, r.arrays) for r in group if isinstance(r.body, Compute)]
@@ -41,7 +43,7 @@ class _Host:
                 except Exception as error:
                     yield _failure(error)
 
-    def _obey(self, request: Body) -> Answer:
+    def _obey(self, request: Request) -> Answer:
         match request:
             case Survey(backend=name):
                 return Answer(devices=tuple(registry.load(name).devices()))
@@ -66,7 +68,7 @@ def _itself(device: Device) -> Device:
     return device.model_copy(update={"lacking": {}})
 
 
-def _compute(session: Session, cases: Sequence[tuple[Graph, Mapping[str, Array]]]) -> Iterator[Frame]:
+def _compute(session: Session, cases: Sequence[tuple[Graph, Mapping[str, Array]]]) -> Iterator[Frame[Answer]]:
     batch = session.run_batch(cases) if isinstance(session, BatchSession) else None
     for graph, inputs in cases:
         started = time.perf_counter()
@@ -76,8 +78,8 @@ def _compute(session: Session, cases: Sequence[tuple[Graph, Mapping[str, Array]]
                 raise outputs
             answer = Answer(computed_as=outputs.computed_as, seconds=time.perf_counter() - started)
             arrays = {name: np.asarray(array) for name, array in outputs.arrays.items()}
-            if any(array.dtype.kind not in "biuf" for array in arrays.values()):
-                raise TypeError("an output is not an array of numbers")
+            for array in arrays.values():
+                _require_numbers(array)
             yield Frame(answer, arrays)
         except StopIteration:
             yield _failure(OpfarmError("the backend gave up on the batch that held this case"))
@@ -85,7 +87,14 @@ def _compute(session: Session, cases: Sequence[tuple[Graph, Mapping[str, Array]]
             yield _failure(error)
 
 
-def _failure(error: Exception) -> Frame:
+def _require_numbers(output: Array) -> None:
+    try:
+        format_of(output.dtype.newbyteorder("="))
+    except (TypeError, ValueError):
+        raise TypeError("an output is not an array of numbers") from None
+
+
+def _failure(error: Exception) -> Frame[Answer]:
     match error:
         case Unsupported():
             return Frame(Answer(outcome=Outcome.UNSUPPORTED, detail=str(error)))
@@ -100,56 +109,5 @@ def _failure(error: Exception) -> Frame:
     return Frame(Answer(outcome=Outcome.CRASH, detail=f"raised {type(error).__name__}: {error}"))
 
 
-def _listen(stream: IO[bytes], requests: SimpleQueue[Frame]) -> None:
-    """Runs beside the backend, so that even a hung one ends when its parent does."""
-    try:
-        while True:
-            requests.put(frames.read(stream))
-    except (EOFError, OSError):
-        pass
-    except Exception:
-        traceback.print_exc()
-    _end()
-
-
-def _end() -> NoReturn:
-    if sys.platform != "win32" and os.getpgrp() == os.getpid():
-        os.killpg(0, signal.SIGKILL)
-    os._exit(0)
-
-
-def serve(answers: Callable[[Sequence[Frame]], Iterator[Frame]]) -> NoReturn:
-    # Drivers print, and some read. They get stderr and nothing, and the pipes move out of their reach.
-    incoming, outgoing = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    os.dup2(2, 1)
-    if sys.platform == "win32":
-        from opfarm_worker.process.windows_job import confine
-
-        confine()
-    gc.freeze()  # or every full collection would walk all that has been imported
-    # Once it has freed a block this large, glibc keeps smaller ones for reuse, and spares their page faults.
-    np.empty(24 * 2**20, np.uint8)
-    faulthandler.enable(all_threads=False)
-    # A service manager signals every process at once, and dying of that would read as a crash.
-    signal.signal(signal.SIGTERM, lambda *_: None)
-    requests: SimpleQueue[Frame] = SimpleQueue()
-    listener = threading.Thread(target=_listen, args=(incoming, requests), daemon=True)
-    listener.start()
-    while True:
-        waiting = [requests.get(), *(requests.get() for _ in range(requests.qsize()))]
-        try:
-            for answer in answers(waiting):
-                frames.write(outgoing, answer)
-                outgoing.flush()  # or a crash in the next case would be blamed on this one
-                if isinstance(answer.body, Answer) and answer.body.fatal:
-                    listener.join()  # until it is killed: what later cases print would pass for this one's
-        except BrokenPipeError:
-            _end()
-        except Exception:
-            traceback.print_exc()
-            _end()
-
-
 if __name__ == "__main__":
-    serve(_Host().answers)
+    serve(TypeAdapter(Request), _Host().answers)

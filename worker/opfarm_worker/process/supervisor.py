@@ -1,4 +1,4 @@
-"""The parent's side of a child process: its pipes, its deadline, its last words and its end."""
+"""The parent's side of a supervised process: its pipes, its deadline, its last words and its end."""
 
 import contextlib
 import os
@@ -9,12 +9,16 @@ import threading
 import time
 from collections.abc import Callable
 from queue import Empty, SimpleQueue
+from typing import Generic
 
 import psutil
+from pydantic import TypeAdapter
 
 from opfarm_results.records.records import Outcome
+from opfarm_suites.record import Record
 from opfarm_worker.process import frames
-from opfarm_worker.process.frames import Answer, Body, Close, Frame
+from opfarm_worker.process.frames import Body, Frame
+from opfarm_worker.process.requests import Answer, Close, Request
 
 LAST_OUTPUT_BYTES = 2000
 _POLL = 0.05
@@ -25,16 +29,22 @@ class Interrupted(Exception):
     """The wait was given up for a reason that says nothing about the target."""
 
 
-class Child:
-    """Requests may be sent ahead; answers come in their order. A death or a hang is an answer too."""
+class Lost(Exception):
+    """The process has died, or has been killed. The message says why, and has its last output."""
 
-    _MODULE = "opfarm_worker.process.child"
-    _DEATH = Outcome.CRASH
 
-    def __init__(self) -> None:
+class Overdue(Lost):
+    """The process was killed because it did not answer in time."""
+
+
+class Process(Generic[Body]):
+    """A freshly executed module that calls `serve`. Frames may be sent ahead of their answers."""
+
+    def __init__(self, module: str, answers: TypeAdapter[Body]) -> None:
+        self._bodies = answers
         self._process = subprocess.Popen(
             # -P keeps a numpy.py in the user's folder from being imported.
-            [sys.executable, "-P", "-u", "-m", self._MODULE],
+            [sys.executable, "-P", "-u", "-m", module],
             bufsize=_BUFFER_BYTES,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
@@ -45,11 +55,10 @@ class Child:
             start_new_session=True,
             creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
         )
-        self._requests: SimpleQueue[Frame | None] = SimpleQueue()
-        self._answers: SimpleQueue[Frame | None] = SimpleQueue()
+        self._requests: SimpleQueue[Frame[Record] | None] = SimpleQueue()
+        self._answers: SimpleQueue[Frame[Body] | None] = SimpleQueue()
         self._output = b""
         self._killed = False
-        self._unanswered = 0
         self._threads = [
             threading.Thread(target=pump, name=f"child-{self._process.pid}", daemon=True)
             for pump in (self._write_requests, self._read_answers, self._read_output)
@@ -61,17 +70,11 @@ class Child:
     def alive(self) -> bool:
         return not self._killed and self._process.poll() is None
 
-    @property
-    def idle(self) -> bool:
-        """Whether the next answer will be that to the next request."""
-        return self.alive and not self._unanswered
-
-    def send(self, frame: Frame) -> None:
-        self._unanswered += 1
+    def send(self, frame: Frame[Record]) -> None:
         self._requests.put(frame)
 
-    def receive(self, timeout: float, interrupted: Callable[[], bool] = bool) -> tuple[Answer, Frame]:
-        """The next answer. After a crash or a timeout the child is dead, and the answer says how."""
+    def read(self, timeout: float, interrupted: Callable[[], bool] = bool) -> Frame[Body]:
+        """Waits for the next answer. The process is dead if this raises `Lost` or `Interrupted`."""
         deadline = time.monotonic() + timeout
         while True:
             try:
@@ -82,28 +85,16 @@ class Child:
                     self.kill()
                     raise Interrupted from None
                 if late:
-                    return self._lost(Outcome.TIMEOUT, f"no answer within {timeout:g} s")
+                    raise Overdue(self._end(f"no answer within {timeout:g} s")) from None
                 if self._process.poll() is not None:
                     self.kill()  # a process that it started may be holding the pipe open
                 continue
-            if frame is None or not isinstance(frame.body, Answer):
-                return self._lost(self._DEATH, self._cause_of_death())
-            if frame.body.fatal:
-                return self._lost(frame.body.outcome, frame.body.detail[:LAST_OUTPUT_BYTES])
-            self._unanswered -= 1
-            return frame.body, frame
-
-    def ask(self, request: Body, timeout: float, interrupted: Callable[[], bool] = bool) -> Answer:
-        self.send(Frame(request))
-        return self.receive(timeout, interrupted)[0]
-
-    def close(self) -> None:
-        if self.idle:
-            self.ask(Close(), timeout=2)
-        self.kill()
+            if frame is None:
+                raise Lost(self._end(self._cause_of_death()))
+            return frame
 
     def kill(self) -> None:
-        """Ends the child and all that it started, such as a browser."""
+        """Ends the process and all that it started, such as a browser."""
         if self._killed:
             return
         self._killed = True
@@ -123,11 +114,11 @@ class Child:
         for thread in self._threads:
             thread.join(1)
 
-    def _lost(self, outcome: Outcome, cause: str) -> tuple[Answer, Frame]:
+    def _end(self, cause: str) -> str:
+        """Kills the process, and returns the cause together with its last output."""
         self.kill()
         output = self._output.decode(errors="replace").strip()
-        answer = Answer(outcome=outcome, detail=f"{cause}. Its last output:\n{output}" if output else cause)
-        return answer, Frame(answer)
+        return f"{cause}. Its last output:\n{output}" if output else cause
 
     def _cause_of_death(self) -> str:
         try:
@@ -152,7 +143,7 @@ class Child:
         try:
             with contextlib.suppress(EOFError, OSError, ValueError), self._process.stdout as stream:
                 while True:
-                    self._answers.put(frames.read(stream))
+                    self._answers.put(frames.read(stream, self._bodies))
         finally:
             self._answers.put(None)
 
@@ -163,26 +154,41 @@ class Child:
                 self._output = (self._output + chunk)[-LAST_OUTPUT_BYTES:]
 
 
-class Sweeper(Child):
-    """A child that also takes `Sweep`. The backend is a child of its own, so its death blames no target."""
-
-    _MODULE = "opfarm_worker.jobs.sweeper"
-    _DEATH = Outcome.ERROR
-
-
-class Spares:
-    """Children that have surveyed a backend and nothing more. Using one saves importing it twice."""
+class Child(Process[Answer]):
+    """A backend's process. It answers each request once, and a death or a hang is an answer too."""
 
     def __init__(self) -> None:
-        self._children: dict[str, Child] = {}
+        super().__init__("opfarm_worker.process.child", TypeAdapter(Answer))
+        self._unanswered = 0
 
-    def keep(self, backend: str, child: Child) -> None:
-        self._children[backend] = child
+    @property
+    def idle(self) -> bool:
+        """Whether the next answer will be that to the next request."""
+        return self.alive and not self._unanswered
 
-    def take(self, backend: str) -> Child:
-        child = self._children.pop(backend, None)
-        return child if child and child.alive else Child()
+    def send(self, frame: Frame[Record]) -> None:
+        self._unanswered += 1
+        super().send(frame)
+
+    def receive(self, timeout: float, interrupted: Callable[[], bool] = bool) -> Frame[Answer]:
+        """Waits for the next answer. After a crash or a timeout the child is dead."""
+        try:
+            frame = self.read(timeout, interrupted)
+        except Overdue as hang:
+            return Frame(Answer(outcome=Outcome.TIMEOUT, detail=str(hang)))
+        except Lost as death:
+            return Frame(Answer(outcome=Outcome.CRASH, detail=str(death)))
+        if frame.body.fatal:
+            detail = self._end(frame.body.detail[:LAST_OUTPUT_BYTES])
+            return Frame(Answer(outcome=frame.body.outcome, detail=detail))
+        self._unanswered -= 1
+        return frame
+
+    def ask(self, request: Request, timeout: float, interrupted: Callable[[], bool] = bool) -> Answer:
+        self.send(Frame(request))
+        return self.receive(timeout, interrupted).body
 
     def close(self) -> None:
-        while self._children:
-            self._children.popitem()[1].kill()
+        if self.idle:
+            self.ask(Close(), timeout=2)
+        self.kill()

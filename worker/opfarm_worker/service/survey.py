@@ -8,17 +8,16 @@ from collections.abc import Mapping, Sequence
 from opfarm_suites.errors import unknown
 from opfarm_worker import machine, registry
 from opfarm_worker.machine.version import measuring_version
-from opfarm_worker.process.frames import Frame, Survey
-from opfarm_worker.process.supervisor import Child, Spares
+from opfarm_worker.process.frames import Frame
+from opfarm_worker.process.requests import Survey
+from opfarm_worker.process.supervisor import Child
 from opfarm_worker.protocol.inventory import Inventory, Offer
 from opfarm_worker.protocol.spec import Spec
 
 _TIMEOUT = 120.0
 
 
-def survey(
-    only: Sequence[Spec] = (), tags: Mapping[str, str] | None = None, spares: Spares | None = None
-) -> Inventory:
+def survey(only: Sequence[Spec] = (), tags: Mapping[str, str] | None = None) -> Inventory:
     """`only` limits the backends and variants. A tag overrides the fact of the same name."""
     known = registry.names()
     for spec in only:
@@ -32,8 +31,8 @@ def survey(
             if not only or any(spec.name == name for spec in only):
                 children[name] = Child()
                 children[name].send(Frame(Survey(backend=name)))
-        for name, child in list(children.items()):
-            answer, _ = child.receive(_TIMEOUT)
+        for name, child in children.items():
+            answer = child.receive(_TIMEOUT).body
             version = registry.plugin_version(name)
             offers += (
                 Offer(backend=name, device=device, plugin_version=version) for device in answer.devices
@@ -42,8 +41,6 @@ def survey(
                 unavailable |= {f"{name}:{variant}": why for variant, why in device.lacking.items()}
             if not answer.devices:
                 unavailable[name] = answer.detail or "it found no device"
-            elif spares:
-                spares.keep(name, children.pop(name))
     finally:
         for child in children.values():
             child.kill()

@@ -10,15 +10,15 @@ import uuid
 from collections.abc import Callable
 from pathlib import Path
 
+import psutil
 from pydantic import ValidationError
 
 from opfarm_suites.errors import OpfarmError
 from opfarm_suites.reference import reference
 from opfarm_worker.backends.browser import guests
 from opfarm_worker.link.blobs import Blobs
-from opfarm_worker.link.spool import Courier
+from opfarm_worker.link.spool import Spool
 from opfarm_worker.link.transport import BrokerAccess, Consumer
-from opfarm_worker.process.supervisor import Spares
 from opfarm_worker.protocol.inventory import Inventory
 from opfarm_worker.protocol.messages import HEARTBEAT_SECONDS, Heartbeat, Message
 from opfarm_worker.protocol.uplink import Dismissed, Refused, Unreachable, Uplink
@@ -27,13 +27,16 @@ from opfarm_worker.service.survey import installed_state
 
 log = logging.getLogger(__name__)
 
+_MOST_SLOTS = 16
+_BYTES_PER_SLOT = 2**30
+
 
 def default_slots() -> int:
-    """One for each core that this process may use. A slot's processes take some hundred megabytes."""
+    """One for each core that this process may use, as far as the machine's memory allows."""
     cores = os.cpu_count() or 1
     if sys.platform == "linux":
         cores = len(os.sched_getaffinity(0))
-    return min(cores, 16)
+    return max(1, min(cores, _MOST_SLOTS, psutil.virtual_memory().total // _BYTES_PER_SLOT))
 
 
 class Worker:
@@ -48,7 +51,6 @@ class Worker:
         *,
         slots: int,
         blobs: Path,
-        spares: Spares | None = None,
         spool: Path | None = None,
         resurvey: Callable[[], Inventory] | None = None,
     ) -> None:
@@ -64,11 +66,9 @@ class Worker:
         self._news = threading.Event()
         self._ended = threading.Event()
         self._dismissal: OpfarmError | None = None
-        self._courier = Courier(uplink, spool)
+        self._spool = Spool(uplink, spool)
         self._blobs = Blobs(uplink, blobs, slots)
-        self._runner = Runner(
-            self._blobs, spares or Spares(), self._courier, inventory, slots, self._news.set
-        )
+        self._runner = Runner(self._blobs, self._spool, inventory, slots, self._news.set)
         self._consumer = Consumer(broker, worker_id, self._receive)
         self._heart = threading.Thread(target=self._beat_on, name="heartbeat", daemon=True)
 
@@ -90,7 +90,7 @@ class Worker:
         self._consumer.stop()
         self._runner.stop()
         self._blobs.close()
-        self._courier.stop(patience=0 if self._dismissal else 5)
+        self._spool.stop(patience=0 if self._dismissal else 5)
         self._heart.join(2)
         with contextlib.suppress(Unreachable, Refused):
             self._beat(leaving=True)
@@ -132,13 +132,13 @@ class Worker:
 
     def _beat(self, leaving: bool = False) -> None:
         surveying, inventory = self._surveying, self._inventory
-        # The runner first: a job passes from it to the courier, and must not slip between the two.
-        held = {ticket.id: ticket for ticket in (*self._runner.held(), *self._courier.held())}
+        # The runner first: a job passes from it to the spool, and must not slip between the two.
+        held = {ticket.id: ticket for ticket in (*self._runner.held(), *self._spool.held())}
         beat = Heartbeat(
             incarnation=self._incarnation,
             slots=self._slots,
             held=tuple(held.values()),
-            quarantined=self._runner.quarantined(),
+            quarantined=self._runner.quarantines.listed(),
             inventory=None if inventory is self._advertised else inventory,
             surveying=surveying,
             leaving=leaving,
@@ -154,7 +154,7 @@ class Worker:
         if not self._resurvey or self._surveying:
             return
         available = (installed_state(), guests.present())
-        state = (available, frozenset(entry.target for entry in self._runner.quarantined()))
+        state = (available, frozenset(entry.target for entry in self._runner.quarantines.listed()))
         if state != self._surveyed:
             installed = state[0] != self._surveyed[0]
             self._surveyed, self._surveying = state, True

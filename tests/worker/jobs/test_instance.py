@@ -1,4 +1,4 @@
-"""A station with a real child, and requests that are sent ahead of their answers."""
+"""An instance with a real child, and requests that are sent ahead of their answers."""
 
 import os
 from contextlib import closing
@@ -13,10 +13,10 @@ from opfarm_suites.tensor import DType, TensorType
 from opfarm_worker.backend import Setup
 from opfarm_worker.backends.browser.conversation import PageError
 from opfarm_worker.backends.numpy import BACKEND as NUMPY
-from opfarm_worker.jobs.station import Station
+from opfarm_worker.jobs.instance import Instance
 from opfarm_worker.process.child import _failure, _Host
-from opfarm_worker.process.frames import Compute, Frame, Open
-from opfarm_worker.process.supervisor import Child
+from opfarm_worker.process.frames import Frame
+from opfarm_worker.process.requests import Compute, Open
 from opfarm_worker.protocol.inventory import Inventory, Offer
 from opfarm_worker.protocol.spec import Spec
 from tests.support.backends import planted
@@ -25,10 +25,10 @@ from tests.support.homes import install_plugin
 TIMEOUT = 120
 
 
-def station_of(backend, device):
+def instance_of(backend, device):
     offer = Offer(backend=backend, device=device)
     target = Inventory().target(offer, Spec(backend), worker_id="w", worker="lab")
-    return closing(Station(target, Setup(device=device), Child, blobs=None))
+    return closing(Instance(target, Setup(device=device)))
 
 
 def absolute(value):
@@ -38,16 +38,16 @@ def absolute(value):
 
 
 def test_a_job_never_gets_an_answer_that_the_job_before_left_unread():
-    with station_of("numpy", NUMPY.devices()[0]) as station:
-        first = station.ready(TIMEOUT, bool)
-        assert station.ready(TIMEOUT, bool) is first
+    with instance_of("numpy", NUMPY.devices()[0]) as instance:
+        first = instance.ready(TIMEOUT, bool)
+        assert instance.ready(TIMEOUT, bool) is first
         first.send(absolute(-1))
         first.send(absolute(-2))
 
-        child = station.ready(TIMEOUT, bool)
+        child = instance.ready(TIMEOUT, bool)
         child.send(absolute(-3))
 
-        assert child.receive(TIMEOUT)[1].arrays["y"].tolist() == [3]
+        assert child.receive(TIMEOUT).arrays["y"].tolist() == [3]
 
 
 @pytest.fixture
@@ -60,12 +60,12 @@ def raising(tmp_path, monkeypatch, pytestconfig):
 
 
 def test_a_crash_quotes_nothing_that_the_cases_after_it_print(raising):
-    with station_of("planted", raising) as station:
-        child = station.ready(TIMEOUT, bool)
+    with instance_of("planted", raising) as instance:
+        child = instance.ready(TIMEOUT, bool)
         for frame in [absolute(-1)] * 8:
             child.send(frame)
 
-        answer, _ = child.receive(TIMEOUT)
+        answer = child.receive(TIMEOUT).body
 
     assert answer.outcome is Outcome.CRASH
     assert answer.detail.count("Traceback") == 1

@@ -1,4 +1,4 @@
-"""Keeps one target's child process warm, and knows whether the target is fit for work."""
+"""A running instance of a target. It keeps a backend warm, and knows whether that is fit for work."""
 
 import contextlib
 import time
@@ -11,15 +11,15 @@ from opfarm_results.records.records import Outcome, Target
 from opfarm_results.records.traits import Traits
 from opfarm_suites.graph import Graph, Step
 from opfarm_suites.tensor import Array, DType, TensorType
-from opfarm_worker.backend import Kernel, Setup
-from opfarm_worker.jobs.traits import Probe, measure_traits
-from opfarm_worker.link.blobs import Blobs
-from opfarm_worker.process.frames import Answer, Compute, Frame, Open, Reset
+from opfarm_worker.backend import Setup
+from opfarm_worker.jobs.traits import measure_traits
+from opfarm_worker.process.frames import Frame
+from opfarm_worker.process.requests import Answer, Compute, Open, Reset
 from opfarm_worker.process.supervisor import Child
-from opfarm_worker.protocol.inventory import KERNEL, LIBRARY
-from opfarm_worker.protocol.kernel_rules import call_of
 
 OPEN_TIMEOUT = 180.0
+IDLE_SECONDS = 120.0
+"""A process that has had no work for this long ends, and gives its memory and its GPU back."""
 _TRAIT_TIMEOUT = 20.0
 _REFUSAL_SECONDS = 60.0
 """How long a refused kernel is not compiled again, which spares each further job a new process."""
@@ -41,57 +41,44 @@ class KernelRefused(Exception):
         self.until = time.monotonic() + _REFUSAL_SECONDS
 
 
-class Station:
-    """One thread uses a station at a time."""
-
-    def __init__(self, target: Target, setup: Setup, spawn: Callable[[], Child], blobs: Blobs) -> None:
-        self.target = target
-        self._setup = setup
-        self._spawn = spawn
-        self._blobs = blobs
+class Instance:
+    def __init__(self, target: Target, setup: Setup) -> None:
+        self._opening = Open(backend=target.backend, setup=setup)
         self.last_used = time.monotonic()
         self._child: Child | None = None
         self._suspect = False
         self.traits: Traits | None = None
         self._refusal: KernelRefused | None = None
-        self._replaced = target.dimensions[KERNEL].partition("=")[0] if KERNEL in target.files else None
+        self._replaced = setup.kernel.call.operator if setup.kernel else None
         """The operator that is a user's kernel, and so tells nothing about the device."""
 
-    @property
-    def warm(self) -> bool:
-        return self._child is not None
-
-    def ready(self, timeout: float, interrupted: Callable[[], bool]) -> Child:
+    def ready(self, timeout: float, interrupted: Callable[[], bool] = bool) -> Child:
         """A child in a clean state: the warm one if it still answers, or else a new one."""
-        self.last_used = time.monotonic()
-        if self._refusal and self.last_used < self._refusal.until:
+        if self._refusal and time.monotonic() < self._refusal.until:
             raise self._refusal
         child = self._child
         if child and child.idle and child.ask(Reset(), OPEN_TIMEOUT, interrupted).outcome is Outcome.MEASURED:
             return child
         self.close()
-        opening = Open(backend=self.target.backend, setup=self._with_files())
-        self._child = child = self._spawn()
-        self._require(child.ask(opening, OPEN_TIMEOUT, interrupted), "it did not start")
+        self._child = child = Child()
+        self._require(child.ask(self._opening, OPEN_TIMEOUT, interrupted), "it did not start")
         if self._suspect:
             # Only whether it answers counts. A wrong value is for a run to measure.
             child.send(Frame(Compute(graph=self._health_check()), {"x": np.arange(4, dtype=np.float32)}))
-            answer, _ = child.receive(timeout, interrupted)
+            answer = child.receive(timeout, interrupted).body
             if answer.outcome is not Outcome.UNSUPPORTED:
                 self._require(answer, "it cannot negate four numbers")
             self._require(child.ask(Reset(), OPEN_TIMEOUT, interrupted), "it cannot be reset")
             self._suspect = False
         return child
 
-    def probe(self, timeout: float, interrupted: Callable[[], bool]) -> None:
-        """Finds `traits`, once. The next `ready` clears whatever the probes leave, a dead child included."""
+    def find_traits(self, timeout: float) -> None:
+        """Finds `traits`, once. The next `ready` clears whatever that leaves, a dead child included."""
         if self.traits is None:
             # A target that has just fallen ill is for its next job to find.
             with contextlib.suppress(Unhealthy, KernelRefused):
-                child = self.ready(timeout, interrupted)
-                self.traits = measure_traits(
-                    partial(_answers, child, self._replaced, min(timeout, _TRAIT_TIMEOUT), interrupted)
-                )
+                run = partial(_answers, self.ready(timeout), self._replaced, min(timeout, _TRAIT_TIMEOUT))
+                self.traits = measure_traits(run)
 
     def distrust(self) -> None:
         """After a crash or a hang, the next child must pass a health check before it gets a case."""
@@ -105,14 +92,6 @@ class Station:
     def _health_check(self) -> Graph:
         step = Step(operator="floor" if self._replaced == "neg" else "neg", inputs=("x",), outputs=("y",))
         return Graph(inputs=("x",), steps=(step,), outputs=("y",), types={"x": _VECTOR, "y": _VECTOR})
-
-    def _with_files(self) -> Setup:
-        paths = {role: self._blobs.path(digest) for role, digest in self.target.files.items()}
-        kernel = None
-        if KERNEL in paths:
-            operator, _, name = self.target.dimensions[KERNEL].partition("=")
-            kernel = Kernel(call=call_of(operator), name=name, path=paths[KERNEL])
-        return self._setup.model_copy(update={"library": paths.get(LIBRARY), "kernel": kernel})
 
     def _require(self, answer: Answer, failure: str) -> None:
         if answer.outcome is not Outcome.MEASURED:
@@ -128,15 +107,11 @@ class Station:
 
 
 def _answers(
-    child: Child,
-    skipped: str | None,
-    timeout: float,
-    interrupted: Callable[[], bool],
-    probes: Sequence[Probe],
+    child: Child, skipped: str | None, timeout: float, calls: Sequence[tuple[Graph, Mapping[str, Array]]]
 ) -> Iterator[Mapping[str, Array]]:
-    for graph, inputs in probes:
+    for graph, inputs in calls:
         if graph.steps[0].operator != skipped:
             child.send(Frame(Compute(graph=graph), inputs))
-    for graph, _ in probes:
+    for graph, _ in calls:
         coming = child.alive and graph.steps[0].operator != skipped
-        yield child.receive(timeout, interrupted)[1].arrays if coming else {}
+        yield child.receive(timeout).arrays if coming else {}
