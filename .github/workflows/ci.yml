@@ -52,9 +52,10 @@ jobs:
       - run: >-
           pytest -n auto --dist loadfile
           tests/suites tests/results --ignore tests/results/web
-          tests/worker/machine tests/worker/lowering tests/worker/translation tests/worker/link/transport
-          tests/worker/test_*.py
-          tests/orchestrator/planning tests/orchestrator/coordination tests/orchestrator/test_*.py
+          tests/worker/machine tests/worker/lowering tests/worker/translation tests/worker/link
+          tests/worker/jobs tests/worker/protocol
+          tests/orchestrator/planning tests/orchestrator/coordination tests/orchestrator/farm
+          tests/orchestrator/test_*.py
         env:
           # For the tests' own files. The install job runs opfarm in the system's code page.
           PYTHONUTF8: "1"

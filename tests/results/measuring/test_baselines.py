@@ -19,7 +19,7 @@ TIE = 'operator = "argMax"\ninput = [[1, 3, 3, 0]]\noptions.axis = 1\nexpected =
 @pytest.mark.parametrize(
     ("text", "answer", "status"),
     [
-        (RELU, 0, "pass"),
+        (RELU, 0, "inconclusive"),
         (RELU + BUDGET, 0, "fail"),
         (RELU + BUDGET, np.nan, "pass"),
         (CAST + BUDGET, -128, "fail"),

@@ -68,7 +68,7 @@ def test_another_home_gives_the_same_report(store, other, runs, tmp_path):
     (tmp_path / "b.zip").write_bytes(export(store, runs))
     for _ in range(2):
         assert import_bundle(other, tmp_path / "b.zip") == runs
-        assert other.runs() == store.runs()
+        assert other.runs() == [run.model_copy(update={"imported": True}) for run in store.runs()]
         assert export(other, runs, Format.JSON) == export(store, runs, Format.JSON)
     assert other.shard("one", 0) == tuple(CASES)
     assert other.blob(runs[0].targets[1].files["k.wgsl"]) == b"kernel"

@@ -91,7 +91,7 @@ def test_threads_lose_no_update(tmp_path, migrations):
 OPENER = """
 import sys
 from pathlib import Path
-from opfarm_results.database import Database
+from opfarm_results.store.database import Database
 for line in sys.stdin:
     db = Database(Path(line.strip()), Path(sys.argv[1]))
     with db.transaction() as c:

@@ -94,7 +94,8 @@ def is_exact_in_any_order(member, graph):
         for step in graph.steps
     ]
     magnitudes = {name: np.abs(x) for name, x in inputs.items()}
-    values = true_values(graph.model_copy(update={"steps": steps}), magnitudes)
+    with np.errstate(over="ignore"):
+        values = true_values(graph.model_copy(update={"steps": steps}), magnitudes)
     return all(x.max() <= {F16: 2**11, F32: 2**24}[member.dtype] for x in values.values())
 
 

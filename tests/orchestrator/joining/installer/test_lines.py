@@ -64,7 +64,7 @@ def test_the_line_installs_and_joins_and_a_later_one_upgrades_the_same_worker(fa
     assert [target["spec"] for target in worker["targets"]] == ["wasmtime:simd"]
     assert "spent" in paste(machine, sh, 1)
 
-    (module := packages / "opfarm_worker" / "naps.py").write_text("# another build with the same number")
+    (module := packages / "opfarm_worker/service/naps.py").write_text("# another build with the same number")
     later = paste_lines(farm.invite()).sh
     with only_one(machine.path, "work"):
         assert "a worker is running" in paste(machine, later, 2)

@@ -19,7 +19,7 @@ os.write(1, pickle.dumps(pickle.load(sys.stdin.buffer))[:-10])
 os._exit(1)
 """
 COORDINATOR = """
-from opfarm_orchestrator.api.checker import Checker
+from opfarm_orchestrator.serving.api.checker import Checker
 checker = Checker()
 try:
     checker.check(b"no batch")

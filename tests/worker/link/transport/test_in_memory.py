@@ -73,7 +73,7 @@ def test_the_process_is_left_alone_and_celerys_variables_are_ignored(monkeypatch
     monkeypatch.setenv("CELERY_RESULT_BACKEND", "nonsense://")
     script = """
 import logging, queue, signal, socket, sys
-from opfarm_worker.transport import Consumer, Publisher, private_memory
+from opfarm_worker.link.transport import Consumer, Publisher, private_memory
 IN_MEMORY = private_memory()
 assert not {"celery", "kombu", "redis"} & set(sys.modules)
 def state():
