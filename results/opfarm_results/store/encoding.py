@@ -5,14 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 
-import msgspec
 from pydantic import TypeAdapter, ValidationError
 
 from opfarm_results.judging.rows import COLUMNS, summarize
 from opfarm_results.records.case_info import CaseInfo
 from opfarm_results.records.records import Batch, Outcome
 from opfarm_results.records.traits import Traits
-from opfarm_results.store.structs import read_struct
 from opfarm_suites.cases import packing
 from opfarm_suites.cases.case import Case
 from opfarm_suites.errors import BadInput
@@ -39,22 +37,18 @@ class PackedBatch:
 
     @classmethod
     def of(cls, batch: Batch) -> "PackedBatch":
-        return cls._of(batch, pack_batch(batch), batch.traits)
+        return cls._of(batch, pack_batch(batch))
 
     @classmethod
     def received(cls, details: bytes, limit: int) -> "PackedBatch":
         """Checks all of what `pack_batch` made elsewhere, and keeps those bytes. `limit` is for the JSON."""
-        text = packing.inflate(details, "results", limit)
-        if struct := read_struct(Batch, text):
-            traits = struct.traits and Traits.model_validate(msgspec.to_builtins(struct.traits))
-            return cls._of(struct, details, traits)
         try:
-            return cls.of(Batch.model_validate_json(text))
+            return cls._of(Batch.model_validate_json(packing.inflate(details, "results", limit)), details)
         except ValidationError as error:
             raise BadInput(f"the batch is not valid: {packing.first_problem(error)}") from None
 
     @classmethod
-    def _of(cls, batch: Batch, details: bytes, traits: Traits | None) -> "PackedBatch":
+    def _of(cls, batch: Batch, details: bytes) -> "PackedBatch":
         _check(batch)
         try:
             rows = summarize(batch.results)
@@ -63,7 +57,7 @@ class PackedBatch:
         positions = [p for result in batch.results for p in (result.case, result.previous) if p is not None]
         mentioned = (min(positions), max(positions)) if positions else ()
         where = batch.run, batch.target, batch.member, batch.shard
-        return cls(batch.id, *where, mentioned, rows, details, traits)
+        return cls(batch.id, *where, mentioned, rows, details, batch.traits)
 
     @property
     def cases(self) -> list[int]:

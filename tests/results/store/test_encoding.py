@@ -3,15 +3,13 @@ import math
 import zlib
 
 import pytest
-from pydantic import Field, ValidationError, field_validator
+from pydantic import ValidationError
 
 from opfarm_results.records.measurement import Tally, Usage
 from opfarm_results.records.records import Batch
 from opfarm_results.records.traits import Arithmetic, Traits
 from opfarm_results.store.encoding import PackedBatch, pack_batch, unpack_batch
-from opfarm_results.store.structs import read_struct
 from opfarm_suites.errors import BadInput
-from opfarm_suites.record import Record
 from tests.results.samples import batch, element, measured, scalar
 
 LIMIT = 2**20
@@ -93,22 +91,3 @@ def test_whatever_is_taken_in_can_be_read_and_has_the_columns_of_its_details():
 def test_bytes_that_are_no_batch_are_refused(details, message):
     with pytest.raises(BadInput, match=message):
         PackedBatch.received(details, LIMIT)
-
-
-class Patterned(Record):
-    text: str = Field(pattern="a")
-
-
-class Binary(Record):
-    data: bytes
-
-
-class Checked(Record):
-    text: str
-    _stripped = field_validator("text")(lambda text: text.strip())
-
-
-@pytest.mark.parametrize("record", [Patterned, Binary, Checked])
-def test_a_record_has_no_struct_that_would_skip_one_of_its_rules(record):
-    with pytest.raises(TypeError, match="cannot follow"):
-        read_struct(record, b"{}")

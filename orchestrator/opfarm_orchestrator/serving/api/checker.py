@@ -12,6 +12,7 @@ import threading
 from contextlib import ExitStack, suppress
 
 from opfarm_orchestrator import limits
+from opfarm_orchestrator.capacity import tune_interpreter
 from opfarm_results.store.encoding import PackedBatch
 
 _COMMAND = (sys.executable, "-P", "-m", "opfarm_orchestrator.serving.api.checker")
@@ -74,6 +75,7 @@ def _answer(body: bytes) -> PackedBatch | Exception:
 
 
 def _serve() -> None:
+    tune_interpreter()
     with suppress(*_BROKEN):
         while True:
             pickle.dump(_answer(pickle.load(sys.stdin.buffer)), sys.stdout.buffer)
