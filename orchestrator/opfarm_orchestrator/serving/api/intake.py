@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 
 from opfarm_orchestrator.serving.api.checker import Checker, CheckerDied, check
 from opfarm_results.store.encoding import PackedBatch
@@ -9,35 +10,35 @@ from opfarm_results.store.encoding import PackedBatch
 log = logging.getLogger(__name__)
 
 LARGE_FARM = 100
+RESTART_SECONDS = 10.0
+"""A checker that keeps dying is started no more often than this."""
 
 
 class Intake:
-    """For the event loop. Without its checker it does the same work, and only takes longer."""
+    """Only the event loop may call it. Without its checker it does the same work, and only takes longer."""
 
     def __init__(self) -> None:
         self._workers: set[str] = set()
         self._checker: Checker | None = None
+        self._next_start = 0.0
 
     def expect(self, worker_id: str) -> None:
-        """Called at each heartbeat, so that the checker has started by the time that batches come."""
-        if worker_id not in self._workers:
-            self._workers.add(worker_id)
-            if len(self._workers) == LARGE_FARM:
-                try:
-                    self._checker = Checker()
-                except OSError as error:
-                    log.warning("cannot start a process to check results", extra={"cause": str(error)})
+        """Called at each heartbeat, so that a checker is started before batches come, and after a death."""
+        self._workers.add(worker_id)
+        if len(self._workers) >= LARGE_FARM and not self._checker and time.monotonic() >= self._next_start:
+            self._next_start = time.monotonic() + RESTART_SECONDS
+            try:
+                self._checker = Checker()
+            except OSError as error:
+                log.warning("cannot start a process to check results", extra={"cause": str(error)})
 
     async def check(self, body: bytes) -> PackedBatch:
-        if self._checker:
-            try:
-                return await asyncio.to_thread(self._checker.check, body)
-            except CheckerDied:
-                self._do_without_checker()
-        return check(body)
-
-    def _do_without_checker(self) -> None:
         if checker := self._checker:
-            log.warning("the process that checks results died; going on without it")
-            self._checker = None
-            checker.close()
+            try:
+                return await asyncio.to_thread(checker.check, body)
+            except CheckerDied:
+                if checker is self._checker:
+                    log.warning("the process that checks results died; another will be started")
+                    self._checker = None
+                    checker.close()
+        return check(body)

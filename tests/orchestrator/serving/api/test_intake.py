@@ -57,7 +57,26 @@ def test_a_large_farm_checks_batches_in_a_second_process_and_outlives_it(caplog)
     process.kill()
 
     assert_each_gets_its_own_answer(intake)
-    assert caplog.messages == ["the process that checks results died; going on without it"]
+    assert caplog.messages == ["the process that checks results died; another will be started"]
+
+
+@pytest.mark.parametrize(("pause", "successors"), [(0, 1), (3600, 0)])
+def test_a_dead_checker_is_replaced_at_a_heartbeat_but_not_too_often(monkeypatch, pause, successors):
+    monkeypatch.setattr("opfarm_orchestrator.serving.api.intake.RESTART_SECONDS", pause)
+    intake, process = large_farm()
+    others = set(psutil.Process().children())
+    process.kill()
+    assert_each_gets_its_own_answer(intake)
+
+    intake.expect("0")
+    intake.expect("1")
+
+    assert_each_gets_its_own_answer(intake)
+    started = set(psutil.Process().children()) - others
+    assert len(started) == successors
+    for successor in started:
+        successor.kill()
+    assert_each_gets_its_own_answer(intake)
 
 
 def test_no_delivery_waits_for_the_rest_of_a_dead_checkers_answer(monkeypatch):
