@@ -35,7 +35,7 @@ def plain_loop() -> tuple[int, list[int]]:
 
 
 def _swept(farm: ServedFarm, workers: str, wanted: tuple[int, list[int]]) -> float:
-    """From the launch, with its sample and the start of the processes, until the run is complete."""
+    """From the launch, with the start of the processes, until the run is complete."""
     request = RunRequest(
         suites=(SuiteSource(name="exhaustive"),), cases=("exp/*",), on=(f"worker={workers}",), pool=True
     )

@@ -21,7 +21,7 @@ def test_a_kernel_that_is_wrong_at_one_input_is_found_and_shrunk_to_it(opfarm):
 
     done = opfarm("run", "--suite", "exhaustive", "--case", "neg/*/3[ef]", *targets, "--check", status=1)
 
-    assert done.stderr.index("Expected duration: about") < done.stderr.index("Run 2")
+    assert "2 exhaustive pieces on 1 target" in done.stderr
     right, wrong = opfarm.report()["results"]
     assert (right["status"], right["histogram"]) == ("pass", [2**24])
     assert (wrong["status"], wrong["histogram"], wrong["worst"]["inputs"]) == ("fail", [2**24 - 1, 1], [1.23])
@@ -52,8 +52,6 @@ def test_a_run_that_is_killed_halfway_and_resumed_gives_what_an_unbroken_one_doe
     for name, value in opfarm.env.items():
         monkeypatch.setenv(name, value)
     monkeypatch.syspath_prepend(opfarm.plugins)
-    # The forecast's sample would wait too.
-    monkeypatch.setattr("opfarm_orchestrator.farm.direct.forecast", lambda *_: None)
     opfarm.path.mkdir()
     runs = []
     for _ in range(2):  # Neither can end, since the backend waits at `abs`.

@@ -5,7 +5,7 @@ from typing import NoReturn
 
 import typer
 from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, TaskID, TextColumn, TimeElapsedColumn
+from rich.progress import BarColumn, MofNCompleteColumn, Task, TaskID, TextColumn, TimeElapsedColumn
 from rich.progress import Progress as Bars
 
 from opfarm_orchestrator.cli import gate, output
@@ -17,17 +17,19 @@ from opfarm_orchestrator.protocol import Progress, ReportRequest, WorkerProgress
 from opfarm_results.analysis.expectations import Expectations
 from opfarm_results.records.records import RunState
 from opfarm_results.reports.formats import Format
-from opfarm_results.text import printable
+from opfarm_results.text import duration, printable
 from opfarm_worker.protocol.uplink import Unreachable
 
 COORDINATOR_PATIENCE = 600.0
 """How long to wait for a coordinator that has stopped answering, such as through a restart."""
 _MAX_BARS = 12
 _LINE_SECONDS = 10.0
+_PACE_SECONDS = 600.0
+"""The estimate goes by the pace of this long, since some inputs take ten times as long as others."""
 
 
 def follow(farm: Farm, run_id: str) -> Progress:
-    """A bar per worker on a terminal; elsewhere, a line now and then."""
+    """Shows a bar per worker on a terminal, and elsewhere a line now and then, each with the time left."""
     console = Console(stderr=True)
     columns = (
         TextColumn("{task.description}", markup=False),
@@ -38,18 +40,21 @@ def follow(farm: Farm, run_id: str) -> Progress:
     )
     tasks: dict[str, TaskID] = {}
     started = said = time.monotonic()
-    with Bars(*columns, console=console, transient=True, disable=not console.is_terminal) as bars:
+    hidden = not console.is_terminal
+    bars = Bars(
+        *columns, console=console, transient=True, disable=hidden, speed_estimate_period=_PACE_SECONDS
+    )
+    with bars:
         while (progress := _ask(farm, run_id)).state is RunState.RUNNING:
             workers = _folded(progress.workers)
             for worker in workers:
                 if worker.worker not in tasks:
                     tasks[worker.worker] = bars.add_task(printable(worker.worker), note="")
-                bars.update(
-                    tasks[worker.worker], completed=worker.done, total=worker.total, note=_wait(worker)
-                )
-            if not console.is_terminal and time.monotonic() - said > _LINE_SECONDS:
+                task = bars.tasks[tasks[worker.worker]]
+                bars.update(task.id, completed=worker.done, total=worker.total, note=_outlook(worker, task))
+            if hidden and time.monotonic() - said > _LINE_SECONDS:
                 said = time.monotonic()
-                output.note(", ".join(f"{w.worker} {w.done}/{w.total} {_wait(w)}".strip() for w in workers))
+                output.note(", ".join(map(_line, bars.tasks)))
             time.sleep(min(0.5, 0.05 + (time.monotonic() - started) / 50))
     return progress
 
@@ -113,8 +118,14 @@ def _ask(farm: Farm, run_id: str) -> Progress:
             time.sleep(1)
 
 
-def _wait(worker: WorkerProgress) -> str:
-    return f"(waiting: {worker.waiting_for})" if worker.waiting_for else ""
+def _outlook(worker: WorkerProgress, task: Task) -> str:
+    if worker.waiting_for:
+        return f"(waiting: {worker.waiting_for})"
+    return f"(about {duration(task.time_remaining)} left)" if task.time_remaining else ""
+
+
+def _line(task: Task) -> str:
+    return f"{task.description} {task.completed}/{task.total} {task.fields['note']}".strip()
 
 
 def _folded(workers: tuple[WorkerProgress, ...]) -> tuple[WorkerProgress, ...]:

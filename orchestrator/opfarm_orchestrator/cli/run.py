@@ -57,7 +57,6 @@ def run(
     from opfarm_orchestrator.farm.sources import run_request
     from opfarm_orchestrator.home import find_home
     from opfarm_orchestrator.joining.background import resume_in_background
-    from opfarm_orchestrator.planning.cases import choose_cases
 
     _refuse_verdicts(detach and bool(check or expect))
     expected = gate.load(expect)
@@ -78,8 +77,6 @@ def run(
         case_timeout=durations.seconds(timeout, "--timeout", most="1d", positive=True),
     )
     with connect(local=local) as farm:
-        if "exhaustive" in (suite or ()) and any(each.piece for each in choose_cases(request)):
-            output.note("Timing a sample on each target, for a minute at most.")
         launch = farm.launch(request)
         for text in (*notes, *launch.notes):
             output.note(text)

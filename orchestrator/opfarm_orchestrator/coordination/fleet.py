@@ -92,7 +92,7 @@ class Presence:
 
     @property
     def machine(self) -> Machine:
-        return Machine(self.id, self.name, self.inventory, self.beat.slots if self.beat else 1)
+        return Machine(self.id, self.name, self.inventory)
 
     def state(self, jobs: int, now: float) -> WorkerState:
         if not self.online(now):

@@ -9,7 +9,6 @@ from typing import IO
 
 from opfarm_orchestrator.coordination.coordinator import Coordinator
 from opfarm_orchestrator.coordination.trials import plan_trial
-from opfarm_orchestrator.farm.forecast import forecast
 from opfarm_orchestrator.libraries import supply
 from opfarm_orchestrator.libraries.cache import Cache
 from opfarm_orchestrator.libraries.catalog import library_of
@@ -33,7 +32,7 @@ from opfarm_suites.errors import BadInput, unknown
 from opfarm_worker.protocol.spec import Spec
 
 KEPT_UNLISTED = 100
-"""Of the runs of `try`, `bisect` and forecasts, which `prune` does not see."""
+"""So many runs of `try` and `bisect` are kept, since `prune` does not see them."""
 
 
 class DirectFarm:
@@ -61,19 +60,16 @@ class DirectFarm:
         planned = plan(request, selection.cases, fleet, datetime.now(UTC), supplies)
         for kernel in request.kernels:
             self.store.put_blob(kernel.content)
-        slots = {machine.id: machine.slots for machine, _ in fleet}
-        expected = forecast(planned, slots, self.store, self.coordinator)
         self.coordinator.start(planned)
-        if (expected or not request.listed) and (old := self.store.unlisted(None)[KEPT_UNLISTED:]):
+        if not request.listed and (old := self.store.unlisted(None)[KEPT_UNLISTED:]):
             with suppress(BadInput):  # One is still going, so they wait for the next time.
                 self.store.prune(old)
-        notes = (*selection.notes, *planned.notes)
         return Launch(
             run=planned.run.id,
             cases=sum(map(len, planned.shards)),
             targets=len(planned.run.targets),
             pieces=sum(case.piece is not None for shard in planned.shards for case in shard),
-            notes=(*notes, expected) if expected else notes,
+            notes=(*selection.notes, *planned.notes),
             absent=planned.run.absent,
         )
 

@@ -24,7 +24,6 @@ class Machine:
     id: str
     name: str
     inventory: Inventory
-    slots: int = 1
 
     def targets(self, specs: Sequence[Spec] = (), supplies: Supplies = NO_SUPPLIES) -> list[Target]:
         """Those that the specs name; without specs, the usual ones that need no browser."""

@@ -34,12 +34,9 @@ def router(farm: DirectFarm) -> APIRouter:
     routes = APIRouter(tags=["runs"], dependencies=[IS_READER])
 
     @routes.post("/runs", dependencies=[IS_OPERATOR])
-    async def launch(request: RunRequest, caller: Request, member: AsReader) -> Launch:
-        launched = await run_in_threadpool(farm.launch, request)
-        await run_in_threadpool(farm.store.set_launcher, launched.run, member.name)
-        # Ctrl-C during the timing of the sample must not leave hours of work that nobody knows of.
-        if launched.pieces and await caller.is_disconnected():
-            await run_in_threadpool(farm.coordinator.cancel, launched.run)
+    def launch(request: RunRequest, member: AsReader) -> Launch:
+        launched = farm.launch(request)
+        farm.store.set_launcher(launched.run, member.name)
         return launched
 
     @routes.post("/trials", dependencies=[IS_OPERATOR])

@@ -1,0 +1,43 @@
+"""What a command says while it watches a run. The test plays the farm, and sets the clock."""
+
+from functools import partial
+from types import SimpleNamespace
+
+from opfarm_orchestrator.cli import follow as module
+from opfarm_orchestrator.protocol import Progress, WorkerProgress
+from opfarm_results.records.records import RunState
+
+
+class SteadyFarm:
+    """`fast` does four results a second and `slow` one, after a head start of 100. The run ends in 35 s."""
+
+    now = 0.0
+
+    def monotonic(self):
+        return self.now
+
+    def sleep(self, _):
+        self.now += 1
+
+    def progress(self, run_id):
+        seconds = int(self.now)
+        workers = (
+            WorkerProgress(worker="fast", done=min(4 * seconds, 80), total=80),
+            WorkerProgress(worker="slow", done=100 + seconds, total=722),
+            WorkerProgress(worker="away", done=0, total=5, waiting_for="offline"),
+        )
+        state = RunState.RUNNING if seconds < 35 else RunState.CANCELLED
+        return Progress(run=run_id, state=state, workers=workers)
+
+
+def test_each_workers_time_left_comes_from_its_own_pace(monkeypatch, capsys):
+    farm = SteadyFarm()
+    monkeypatch.setattr(module, "time", SimpleNamespace(monotonic=farm.monotonic, sleep=farm.sleep))
+    monkeypatch.setattr(module, "Bars", partial(module.Bars, get_time=farm.monotonic))
+
+    assert module.follow(farm, "r").state is RunState.CANCELLED
+
+    assert capsys.readouterr().err.splitlines()[:2] == [
+        "fast 44/80 (about 10 seconds left), slow 111/722 (about 10 minutes left), away 0/5 (waiting: offline)",
+        "fast 80/80, slow 122/722 (about 10 minutes left), away 0/5 (waiting: offline)",
+    ]
