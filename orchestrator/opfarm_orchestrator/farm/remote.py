@@ -1,6 +1,5 @@
 """A farm whose coordinator is behind HTTPS."""
 
-import io
 import os
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -41,7 +40,8 @@ from opfarm_orchestrator.protocol import (
     WorkerView,
 )
 from opfarm_results.matrix.matrix import Matrix
-from opfarm_results.store import RunSummary, Store, bundle
+from opfarm_results.store import RunSummary
+from opfarm_results.store.mirror import Mirror, RunResults
 from opfarm_suites.errors import BadInput
 from opfarm_worker.link.https import Connection, Login
 
@@ -108,11 +108,12 @@ class RemoteFarm:
     @contextmanager
     def matrix(self, request: ReportRequest) -> Iterator[Matrix]:
         ids = tuple(self.find(name).id for name in request.runs or (None,))
-        zipped = self._api.send("GET", "/bundles", query={"run": ids}).content
+        answer = self._api.send("GET", "/results", query={"run": ids})
         # Windows keeps a file that an unfinished reader still has open.
         scratch = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
-        with scratch as folder, closing(Store(Path(folder))) as store:
-            bundle.import_bundle(store, io.BytesIO(zipped))
+        with scratch as folder, closing(Mirror(Path(folder), self._blob)) as store:
+            for results in TypeAdapter(list[RunResults]).validate_json(answer.content):
+                store.take(results)
             yield load_matrix(store, request.model_copy(update={"runs": ids}))
 
     def import_bundle(self, source: IO[bytes]) -> list[RunSummary]:
@@ -137,6 +138,9 @@ class RemoteFarm:
     def close(self) -> None:
         self._api.close()
         self._watch.close()
+
+    def _blob(self, digest: str) -> bytes:
+        return self._api.send("GET", f"/blobs/{_quoted(digest)}").content
 
     # What only a served farm has
 

@@ -17,7 +17,7 @@ from opfarm_results.records.traits import Traits
 from opfarm_results.store import batches, blobs, confirmations, importing, launch_order, runs
 from opfarm_results.store.batches import StoredColumns
 from opfarm_results.store.database import Database
-from opfarm_results.store.encoding import PackedBatch, PackedShard
+from opfarm_results.store.encoding import PackedBatch, PackedShard, unpack_batch
 from opfarm_results.store.importing import WholeRun
 from opfarm_results.store.ownership import Ownership
 from opfarm_results.store.runs import RunSummary
@@ -154,6 +154,10 @@ class Store:
         with self._db.reading() as c:
             return str(runs.shard(c, id, index)["cases"])
 
+    def shard_infos(self, id: str, index: int) -> list[CaseInfo]:
+        with self._db.reading() as c:
+            return runs.case_infos(c, runs.shard(c, id, index))
+
     def case_infos(self, id: str) -> list[CaseInfo]:
         """By position. Far cheaper than the whole cases."""
         with self._db.reading() as c:
@@ -200,7 +204,10 @@ class Store:
             return batches.get(c, serial)
 
     def batches(self, id: str) -> Iterator[Batch]:
-        """In the order in which they were stored."""
+        return map(unpack_batch, self.packed_batches(id))
+
+    def packed_batches(self, id: str) -> Iterator[bytes]:
+        """Yields the run's batches as `pack_batch` made them, in the order in which they were stored."""
         with self._db.reading() as c:
             yield from batches.of_run(c, id)
 

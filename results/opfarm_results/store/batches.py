@@ -59,9 +59,9 @@ def get(c: Connection, serial: int) -> Batch:
     return unpack_batch(row["details"])
 
 
-def of_run(c: Connection, id: str) -> Iterator[Batch]:
+def of_run(c: Connection, id: str) -> Iterator[bytes]:
     for row in c.execute(_SQL["run_serials"], (id,)).fetchall():
-        yield get(c, row["serial"])
+        yield c.execute(_SQL["batch"], (row["serial"],)).fetchone()["details"]
 
 
 def columns(c: Connection, id: str) -> Iterator[StoredColumns]:

@@ -111,8 +111,11 @@ class PackedShard:
 
     @classmethod
     def of(cls, cases: Sequence[Case]) -> "PackedShard":
-        infos = _infos().dump_json([CaseInfo.of(case) for case in cases])
-        return cls(len(cases), packing.pack(cases), packing.deflate(infos, "cases"))
+        return cls(len(cases), packing.pack(cases), pack_infos([CaseInfo.of(case) for case in cases]))
+
+
+def pack_infos(infos: list[CaseInfo]) -> bytes:
+    return packing.deflate(_infos().dump_json(infos), "cases")
 
 
 def unpack_infos(data: bytes) -> list[CaseInfo] | None:

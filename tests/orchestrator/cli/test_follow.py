@@ -24,7 +24,7 @@ class SteadyFarm:
         workers = (
             WorkerProgress(worker="fast", done=min(4 * seconds, 80), total=80),
             WorkerProgress(worker="slow", done=100 + seconds, total=722),
-            WorkerProgress(worker="away", done=0, total=5, waiting_for="offline"),
+            WorkerProgress(worker="c", done=0, total=5, waiting_for="offline"),
         )
         state = RunState.RUNNING if seconds < 35 else RunState.CANCELLED
         return Progress(run=run_id, state=state, workers=workers)
@@ -38,6 +38,6 @@ def test_each_workers_time_left_comes_from_its_own_pace(monkeypatch, capsys):
     assert module.follow(farm, "r").state is RunState.CANCELLED
 
     assert capsys.readouterr().err.splitlines()[:2] == [
-        "fast 44/80 (about 10 seconds left), slow 111/722 (about 10 minutes left), away 0/5 (waiting: offline)",
-        "fast 80/80, slow 122/722 (about 10 minutes left), away 0/5 (waiting: offline)",
+        "fast 44/80 (about 10 seconds left), slow 111/722 (about 10 minutes left), c 0/5 (waiting: offline)",
+        "fast 80/80, slow 122/722 (about 10 minutes left), c 0/5 (waiting: offline)",
     ]

@@ -1,9 +1,7 @@
 """Launching runs, watching them, and downloading what they found."""
 
-import io
 import tempfile
 from typing import Annotated
-from zipfile import ZIP_DEFLATED, ZipFile
 
 from fastapi import APIRouter, Query, Request, Response
 from starlette.concurrency import run_in_threadpool
@@ -25,7 +23,8 @@ from opfarm_orchestrator.protocol import (
 )
 from opfarm_orchestrator.serving.api.gate import IS_OPERATOR, IS_READER, AsReader
 from opfarm_results.reports.formats import Format
-from opfarm_results.store import RunSummary, bundle
+from opfarm_results.store import RunSummary
+from opfarm_results.store.mirror import RunResults
 
 Many = Annotated[list[str] | None, Query()]
 
@@ -108,13 +107,16 @@ def router(farm: DirectFarm) -> APIRouter:
             )
         )
 
-    @routes.get("/bundles")
-    def export_bundle(run: Many = None) -> Response:
-        """The runs' data alone: a report in the format `zip`, without the pages that are slow to make."""
-        runs = {found.id: found for found in map(farm.store.find, run or (None,))}
-        with ZipFile(out := io.BytesIO(), "w", ZIP_DEFLATED) as archive:
-            bundle.write_runs(archive, farm.store, runs.values())
-        return Response(out.getvalue(), media_type=Format.ZIP.media_type)
+    @routes.get("/results")
+    def results(run: Many = None) -> list[RunResults]:
+        """The runs' results in the order of their launch, unjudged and without their cases."""
+        found = farm.store.in_launch_order(map(farm.store.find, run or (None,)))
+        return [RunResults.of(farm.store, each) for each in found]
+
+    @routes.get("/blobs/{digest}")
+    def blob(digest: str) -> Response:
+        """A shard of cases, a kernel or a library, by the hash that a run's results give."""
+        return Response(farm.store.blob(digest), media_type="application/octet-stream")
 
     @routes.post("/bundles", dependencies=[IS_OPERATOR])
     async def import_bundle(request: Request) -> list[RunSummary]:
