@@ -1,6 +1,5 @@
 """A run that this coordinator owns, with what it takes to make a job of a lease."""
 
-from bisect import bisect_right
 from contextlib import ExitStack
 from dataclasses import dataclass
 
@@ -21,8 +20,6 @@ class ActiveRun:
     blobs: tuple[str, ...]
     starts: tuple[int, ...]
     """The position of each shard's first case, and last the number of cases."""
-    with_pieces: frozenset[int]
-    """The shards that hold pieces of exhaustive cases."""
     senders: Senders
 
     @classmethod
@@ -30,9 +27,7 @@ class ActiveRun:
         """Takes the run's lock over from `ownership`."""
         starts = RunCases(store, run.id).starts
         blobs = tuple(store.shard_blob(run.id, index) for index in range(len(starts) - 1))
-        cases = enumerate(store.case_infos(run.id))
-        with_pieces = frozenset(bisect_right(starts, position) - 1 for position, case in cases if case.piece)
-        return cls(run, ownership.pop_all(), blobs, starts, with_pieces, senders_of(run))
+        return cls(run, ownership.pop_all(), blobs, starts, senders_of(run))
 
     def job(self, lease: Lease) -> Job:
         run, shard = self.run, lease.ticket.shard
@@ -45,7 +40,6 @@ class ActiveRun:
             execution=run.execution,
             priority=run.priority,
             find_traits=run.listed,
-            pieces=shard in self.with_pieces,
         )
 
 

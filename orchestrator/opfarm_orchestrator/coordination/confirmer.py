@@ -12,7 +12,7 @@ from opfarm_orchestrator.coordination.failures import Seen, history, judged
 from opfarm_orchestrator.coordination.inquiry import Inquiry, Round, SecondOpinion, Suspect
 from opfarm_orchestrator.coordination.trials import as_job, plan_trial
 from opfarm_orchestrator.planning.plan import Plan
-from opfarm_results.records.case_info import CaseInfo
+from opfarm_results.records.case_info import CaseInfo, CaseTable
 from opfarm_results.records.confirmation import Confirmation, Nature
 from opfarm_results.records.records import Run, Status, Target
 from opfarm_results.store import Store
@@ -87,9 +87,9 @@ class Confirmer(threading.Thread):
 
     def _open(self) -> Iterator[_Witness]:
         store, run = self._store, self._run
-        cases = store.case_infos(run.id)
+        cases = CaseTable(store.case_infos(run.id))
         known = {(each.target, each.case) for each in store.confirmations(run.id)}
-        for target, failures, seconds in list(judged(store, run, passes=False)):
+        for target, failures, seconds in list(judged(store, run, cases, passes=False)):
             self._check()
             failures = [seen for seen in failures if (target.id, seen.position) not in known]
             suspects = [
@@ -141,7 +141,8 @@ class Confirmer(threading.Thread):
                 self._check(_POLL)
                 for ended in [id for id in going if self._runs.progress(id) is None]:
                     trial, asked, learners = going.pop(ended)
-                    for target, answers, _ in judged(self._store, trial, passes=True):
+                    cases = CaseTable(self._store.case_infos(ended))
+                    for target, answers, _ in judged(self._store, trial, cases, passes=True):
                         learners[target.id].learn(asked, {seen.position: seen for seen in answers})
         finally:
             for trial_id in going:

@@ -35,9 +35,11 @@ class Seen:
         return (self.status, self.output_hash) == (other.status, other.output_hash)
 
 
-def judged(store: Store, run: Run, *, passes: bool) -> Iterator[tuple[Target, list[Seen], float]]:
-    """For each target: its failures, with `passes` those too, and the seconds that all its cases took."""
-    profile, cases = profile_of(run), CaseTable(store.case_infos(run.id))
+def judged(
+    store: Store, run: Run, cases: CaseTable, *, passes: bool
+) -> Iterator[tuple[Target, list[Seen], float]]:
+    """Yields each target, its failures (and with `passes` its passes), and the seconds that it took."""
+    profile = profile_of(run)
     exhaustive = wholes(cases).values()
     targets = {target.id: target for target in run.targets}
     for results in store.results(run.id):

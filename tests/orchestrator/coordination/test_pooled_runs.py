@@ -1,53 +1,37 @@
 """A pool under the coordinator's deadlines. The test plays the workers, and sets the clock."""
 
-import time
 from contextlib import closing
 from io import BytesIO
-from queue import SimpleQueue
-from types import SimpleNamespace
 
 import pytest
 
-from opfarm_orchestrator.coordination import coordinator as module
 from opfarm_orchestrator.coordination.fleet import Presence
 from opfarm_orchestrator.planning.plan import Plan
 from opfarm_results import reports
 from opfarm_results.matrix.matrix import Matrix
 from opfarm_results.records.records import Batch, Outcome, Result, RunState
 from opfarm_results.store import Store, bundle
-from opfarm_worker.protocol.messages import Heartbeat, Message, Quarantine
+from opfarm_worker.protocol.messages import Heartbeat, Quarantine
 from opfarm_worker.protocol.uplink import Refused
+from tests.orchestrator.coordination.stage import Stage
 from tests.orchestrator.planning.test_pools import machine, planned
 from tests.support.homes import eventually
 
 PATIENCE = 600
 
 
-class Rack:
+class Rack(Stage):
     """Members `a` and `b` with a shard each, and `c`, which is not in the run."""
 
-    def __init__(self, store):
-        self.now, self.ticks, self.store = 0.0, 0, store
+    def __init__(self, store, monkeypatch):
+        super().__init__(store, monkeypatch)
         self.machines = {name: machine(name) for name in "abc"}
-        self.queues = {name: SimpleQueue() for name in "abc"}
         self.said = {name: {"inventory": each.inventory} for name, each in self.machines.items()}
 
-    def monotonic(self):
-        self.ticks += 1
-        return self.now
-
-    def send(self, messages):
-        for worker, payload in messages:
-            if job := Message.model_validate_json(payload).job:
-                self.queues[worker].put(job)
-
-    def close(self):
-        pass
-
     def serve(self):
-        self.coordinator = module.Coordinator(self.store, self, quarantine_patience=0)
-        for name, each in self.machines.items():
-            self.coordinator.enroll(Presence(name, name, each.inventory))
+        self.start_coordinator(
+            *(Presence(name, name, each.inventory) for name, each in self.machines.items())
+        )
 
     def start(self):
         plan = planned(self.machines["a"], self.machines["b"], patience=PATIENCE)
@@ -71,10 +55,6 @@ class Rack:
                 self.beat(name)
             self.settle()
 
-    def settle(self):
-        seen = self.ticks
-        eventually(lambda: self.ticks >= seen + 5, "the loop")
-
     def deliver(self, name, job, *, empty=False, **changes):
         ticket = job.ticket
         results = () if empty else tuple(Result(case=n, outcome=Outcome.UNSUPPORTED) for n in job.positions)
@@ -94,9 +74,7 @@ class Rack:
 @pytest.fixture
 def rack(tmp_path, monkeypatch):
     with closing(Store(tmp_path)) as store:
-        rack = Rack(store)
-        monkeypatch.setattr(module, "time", SimpleNamespace(monotonic=rack.monotonic, sleep=time.sleep))
-        monkeypatch.setattr(module, "_TICK", 0.01)
+        rack = Rack(store, monkeypatch)
         rack.serve()
         rack.wait(10, "abc")
         rack.start()
