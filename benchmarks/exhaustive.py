@@ -34,7 +34,7 @@ def plain_loop() -> tuple[int, list[int]]:
     return worst, np.trim_zeros(histogram, "b").tolist()
 
 
-def _swept(farm: ServedFarm, workers: str, wanted: tuple[int, list[int]]) -> float:
+def _timed(farm: ServedFarm, workers: str, wanted: tuple[int, list[int]]) -> float:
     """From the launch, with the start of the processes, until the run is complete."""
     request = RunRequest(
         suites=(SuiteSource(name="exhaustive"),), cases=("exp/*",), on=(f"worker={workers}",), pool=True
@@ -55,10 +55,10 @@ def run() -> Iterator[Figure]:
     with served_farm() as farm:
         for name, its in {"single-a": cores[:1], "single-b": cores[1:], "double": cores}.items():
             farm.join(name, "--backend", "numpy", "--slots", str(len(its)), cores=its)
-        one = _swept(farm, "single-a", wanted)
+        one = _timed(farm, "single-a", wanted)
         basis = f"{one:.1f} against {plain:.1f} s"
         yield Figure("Exhaustive exp on one core, against a plain loop", plain / one, "x", 2.5, basis=basis)
         for what, workers in {"two cores": "double", "two pooled workers": "single-*"}.items():
-            two = _swept(farm, workers, wanted)
+            two = _timed(farm, workers, wanted)
             basis = f"{two:.1f} against {one:.1f} s"
             yield Figure(f"Exhaustive exp on {what}, against one", one / two, "x", 1.7, basis=basis)

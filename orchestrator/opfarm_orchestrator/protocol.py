@@ -51,7 +51,7 @@ class KernelSource(Record):
     name: str = Field(min_length=1, max_length=255)
     content: bytes = Field(max_length=MAX_KERNEL_BYTES)
     path: str = Field(default="", max_length=4096)
-    """Where the user has it. It is only shown, and never opened."""
+    """The user's path to the kernel is only shown, and never opened."""
 
 
 class RunRequest(Execution):
@@ -68,7 +68,7 @@ class RunRequest(Execution):
     pool: bool = False
     """Identical targets on different workers share one column, and its work."""
     absent: bool = False
-    """Also plan for workers that are offline or drained, and wait for them."""
+    """The run also plans for workers that are offline or drained, and waits for them."""
     profile: ProfileSource = ProfileSource()
     label: str | None = Field(default=None, min_length=1, max_length=100)
     priority: int = Field(default=0, ge=-100, le=100)
@@ -85,9 +85,9 @@ class TrialRequest(Record):
     parent: str
     target: str
     member: str | None = None
-    """Where the target is a pool: the id of the member that is to answer."""
+    """The id of the member that is to answer, where the target is a pool."""
     jobs: tuple[bytes, ...] = Field(min_length=1, max_length=100)
-    """The packed cases of each."""
+    """The packed cases of each job."""
     fresh: bool = False
     """Each job gets a new process."""
 
@@ -132,7 +132,7 @@ class WorkerView(Record):
     last_contact: datetime | None
     jobs: int
     dimensions: dict[str, str]
-    """Those that all of its targets share."""
+    """The dimensions that all of the worker's targets share."""
     targets: tuple[Target, ...]
     on_request: tuple[Offer, ...]
     """Further devices, which a run takes only when it names them."""
@@ -161,12 +161,13 @@ class Report(Record):
     content: bytes
     complete: bool
     failed: bool
+    """Whether any result failed."""
     passed: bool
-    """These two say whether any result did."""
+    """Whether any result passed."""
     inconclusive: int = 0
-    """How many results are."""
+    """How many results are inconclusive."""
     absent: int = 0
-    """How many workers were."""
+    """How many workers were absent."""
 
 
 COMPLETE_HEADER = "Opfarm-Complete"

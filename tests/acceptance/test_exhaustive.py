@@ -32,7 +32,7 @@ def test_a_kernel_that_is_wrong_at_one_input_is_found_and_shrunk_to_it(opfarm):
     assert "input 1.23: expected -1.23, got -1.2300001" in report
 
 
-def test_a_kernel_of_two_operands_cannot_be_swept(opfarm):
+def test_a_kernel_of_two_operands_has_no_exhaustive_case(opfarm):
     (opfarm.folder / "add.wgsl").write_text("fn op(a: f32, b: f32) -> f32 { return a + b; }")
     done = opfarm("run", "--suite", "exhaustive", "--kernel", "add=add.wgsl", status=2)
     assert "add has no exhaustive case" in done.stderr

@@ -10,7 +10,7 @@ from opfarm_results.store.run_cases import RunCases
 from opfarm_worker.protocol.messages import Job
 
 Senders = dict[tuple[str, str | None], str]
-"""By a batch's `target` and `member`, the id of the one worker that may deliver it."""
+"""The id of the one worker that may deliver a batch, by the batch's `target` and `member`."""
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class ActiveRun:
             target=lease.member,
             cases=self.blobs[shard],
             first=self.starts[shard],
-            positions=lease.lane.owed[shard],
+            positions=lease.backlog.owed[shard],
             execution=run.execution,
             priority=run.priority,
             find_traits=run.listed,

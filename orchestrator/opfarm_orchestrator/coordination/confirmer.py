@@ -22,7 +22,7 @@ from opfarm_worker.registry import IN_BROWSER
 log = logging.getLogger(__name__)
 
 _TRIALS_AT_ONCE = 64
-"""Each holds a file open."""
+"""Each trial holds a file open."""
 _POLL = 0.05
 
 

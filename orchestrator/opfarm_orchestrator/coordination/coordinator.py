@@ -8,12 +8,12 @@ from contextlib import ExitStack
 from functools import partial
 
 from opfarm_orchestrator.coordination.active_run import ActiveRun, senders_of
+from opfarm_orchestrator.coordination.availability import check_members, progress_of
 from opfarm_orchestrator.coordination.confirmer import Confirmer
 from opfarm_orchestrator.coordination.deadlines import Deadlines
 from opfarm_orchestrator.coordination.dispatch import REST_SECONDS, Dispatcher
 from opfarm_orchestrator.coordination.fleet import Obstacle, Presence
 from opfarm_orchestrator.coordination.losses import with_losses
-from opfarm_orchestrator.coordination.muster import muster, progress_of
 from opfarm_orchestrator.coordination.schedule import Schedule
 from opfarm_orchestrator.planning.plan import Plan
 from opfarm_orchestrator.planning.targets import Machine
@@ -85,7 +85,7 @@ class Coordinator:
             self._fleet[worker_id].drained = drained
 
     def inventory(self, worker_id: str) -> Inventory:
-        """With the devices that the worker has lost."""
+        """The inventory includes the devices that the worker has lost."""
         with self._lock:
             return self._presence(worker_id).inventory
 
@@ -178,10 +178,10 @@ class Coordinator:
         """A worker may read only what its own unfinished work needs."""
         with self._lock:
             self._presence(worker_id)
-            lanes = self._schedule.lanes_of(worker_id)
+            backlogs = self._schedule.backlogs_of(worker_id)
             needed = any(
-                digest in self._active[lane.run.id].blobs or digest in lane.target.files.values()
-                for lane in lanes
+                digest in self._active[backlog.run.id].blobs or digest in backlog.target.files.values()
+                for backlog in backlogs
             )
         if not needed:
             raise Refused(f"no job of this worker needs the blob {digest!r}")
@@ -205,7 +205,7 @@ class Coordinator:
             self._activate(run, ownership, errors=errors)
 
     def cancel(self, run_id: str) -> bool:
-        """False if the run is not this coordinator's."""
+        """Returns False if the run is not this coordinator's."""
         with self._lock:
             if run_id not in self._active:
                 return False
@@ -216,8 +216,8 @@ class Coordinator:
         with self._lock:
             if (active := self._active.get(run_id)) is None:
                 return None
-            lanes, confirming = self._schedule.lanes(run_id), run_id in self._confirmers
-            return progress_of(active, lanes, self._fleet, time.monotonic(), confirming=confirming)
+            backlogs, confirming = self._schedule.backlogs(run_id), run_id in self._confirmers
+            return progress_of(active, backlogs, self._fleet, time.monotonic(), confirming=confirming)
 
     def _activate(self, run: Run, ownership: ExitStack, *, errors: bool) -> None:
         pending = self._store.pending(run.id, errors=errors)
@@ -226,8 +226,8 @@ class Coordinator:
             self._active[run.id] = active
             self._schedule.add(run, pending)
             log.info("run started", extra={"run": run.id, "targets": len(run.targets), "jobs": len(pending)})
-            for lane in self._schedule.lanes(run.id):
-                muster(lane, self._fleet, time.monotonic())
+            for backlog in self._schedule.backlogs(run.id):
+                check_members(backlog, self._fleet, time.monotonic())
             for worker_id in run.worker_ids:
                 self._dispatcher.feed(worker_id)
             self._end_if_done(run.id)
@@ -262,8 +262,8 @@ class Coordinator:
         if state:
             self._store.set_state(run_id, state)
             log.info("run ended", extra={"run": run_id, "state": state})
-        for lane in self._schedule.lanes(run_id):
-            self._dispatcher.poke(lease.member.worker_id for lease in lane.leases.values())
+        for backlog in self._schedule.backlogs(run_id):
+            self._dispatcher.poke(lease.member.worker_id for lease in backlog.leases.values())
         self._schedule.remove(run_id)
         self._active.pop(run_id).ownership.close()
 
@@ -290,8 +290,8 @@ class Coordinator:
             if self._store.summary(run_id).state is RunState.CANCELLED:
                 self._end(run_id, RunState.CANCELLED)
                 continue
-            for lane in self._schedule.lanes(run_id):
-                self._deadlines.watch_lane(lane, now)
+            for backlog in self._schedule.backlogs(run_id):
+                self._deadlines.watch_backlog(backlog, now)
             self._end_if_done(run_id)
 
     def _presence(self, worker_id: str) -> Presence:

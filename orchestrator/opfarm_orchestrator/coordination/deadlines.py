@@ -4,10 +4,10 @@ import logging
 import uuid
 from collections.abc import Iterable, Mapping
 
+from opfarm_orchestrator.coordination.availability import check_members
 from opfarm_orchestrator.coordination.dispatch import REST_SECONDS, Dispatcher
 from opfarm_orchestrator.coordination.fleet import Obstacle, Presence
-from opfarm_orchestrator.coordination.muster import muster
-from opfarm_orchestrator.coordination.schedule import Lane, Schedule
+from opfarm_orchestrator.coordination.schedule import Backlog, Schedule
 from opfarm_results.records.records import Batch, Outcome, Result
 from opfarm_results.store import Store
 from opfarm_worker.protocol.messages import HEARTBEAT_SECONDS, Ticket
@@ -38,7 +38,7 @@ class Deadlines:
         """Returns how many jobs were found lost on their way."""
         lost = 0
         for worker_id, presence in self._fleet.items():
-            if not self._schedule.lanes_of(worker_id):
+            if not self._schedule.backlogs_of(worker_id):
                 presence.trouble = None  # or it would count against the next run
             for lease in self._schedule.lost(worker_id, now):
                 lost += 1
@@ -49,46 +49,49 @@ class Deadlines:
                 self._reclaim(presence)
         return lost
 
-    def watch_lane(self, lane: Lane, now: float) -> None:
+    def watch_backlog(self, backlog: Backlog, now: float) -> None:
         """Offers its free shards again, and closes it once it has stalled for too long."""
-        if lane.free:
-            for worker_id in lane.members:
+        if backlog.free:
+            for worker_id in backlog.members:
                 self._dispatcher.feed(worker_id)
-        if (stall := muster(lane, self._fleet, now)) is None:
-            lane.stalled_since = None
+        if (stall := check_members(backlog, self._fleet, now)) is None:
+            backlog.stalled_since = None
             return
         member, obstacle = stall.member, stall.obstacle
-        if lane.stalled_since is None:
-            lane.stalled_since = now
-        waited = now - lane.stalled_since
+        if backlog.stalled_since is None:
+            backlog.stalled_since = now
+        waited = now - backlog.stalled_since
         if obstacle is Obstacle.HANDS_BACK:
             # Only up to the last time that it did: the job that it has held since may just be long.
-            waited = self._fleet[member.worker_id].rest_until - REST_SECONDS - lane.stalled_since
+            waited = self._fleet[member.worker_id].rest_until - REST_SECONDS - backlog.stalled_since
         if obstacle is Obstacle.QUARANTINED:
             # Not while a batch is on its way: it holds the crash that led to the quarantine.
-            if waited >= min(lane.run.patience, self._quarantine_patience) and not lane.leases:
+            if waited >= min(backlog.run.patience, self._quarantine_patience) and not backlog.leases:
                 quarantine = self._fleet[member.worker_id].quarantine(member)
                 self._give_up(
-                    lane, lane.owed, f"the target is quarantined: {quarantine and quarantine.reason}"
+                    backlog, backlog.owed, f"the target is quarantined: {quarantine and quarantine.reason}"
                 )
-        elif obstacle in _LASTING or waited >= lane.run.patience:
+        elif obstacle in _LASTING or waited >= backlog.run.patience:
             log.warning(
-                "results are missing", extra={"run": lane.run.id, "target": lane.target.id, "cause": obstacle}
+                "results are missing",
+                extra={"run": backlog.run.id, "target": backlog.target.id, "cause": obstacle},
             )
-            self._dispatcher.poke(lane.members)
-            self._schedule.close(lane)
+            self._dispatcher.poke(backlog.members)
+            self._schedule.close(backlog)
 
     def blame(self, presence: Presence, tickets: Iterable[Ticket]) -> None:
         """This worker died holding these jobs."""
-        for lane, shard in self._schedule.blame(presence.id, tickets):
-            victims = lane.deaths[shard]
+        for backlog, shard in self._schedule.blame(presence.id, tickets):
+            victims = backlog.deaths[shard]
             who = presence.name if len(victims) == 1 else f"{len(victims)} workers"
             cause = f"{who} died {victims.total()} times while running its job (shard {shard})"
-            self._give_up(lane, [shard], f"given up: {cause}")
+            self._give_up(backlog, [shard], f"given up: {cause}")
 
     def _reclaim(self, presence: Presence) -> None:
         """A pool does not wait for a member that is gone. Should its batch come after all, it counts."""
-        if leases := [lease for lease in self._schedule.leases(presence.id) if len(lease.lane.members) > 1]:
+        if leases := [
+            lease for lease in self._schedule.leases(presence.id) if len(lease.backlog.members) > 1
+        ]:
             for lease in leases:
                 self._schedule.release(lease)
             # A shard that takes machines down for good must not go on from one to the next.
@@ -96,14 +99,20 @@ class Deadlines:
             presence.holding -= died_with
             self.blame(presence, died_with)
 
-    def _give_up(self, lane: Lane, shards: Iterable[int], detail: str) -> None:
-        log.error("giving up on jobs", extra={"run": lane.run.id, "target": lane.target.id, "cause": detail})
+    def _give_up(self, backlog: Backlog, shards: Iterable[int], detail: str) -> None:
+        log.error(
+            "giving up on jobs", extra={"run": backlog.run.id, "target": backlog.target.id, "cause": detail}
+        )
         for shard in list(shards):
             results = tuple(
-                Result(case=case, outcome=Outcome.ERROR, detail=detail) for case in lane.owed[shard]
+                Result(case=case, outcome=Outcome.ERROR, detail=detail) for case in backlog.owed[shard]
             )
             batch = Batch(
-                id=uuid.uuid4().hex, run=lane.run.id, target=lane.target.id, shard=shard, results=results
+                id=uuid.uuid4().hex,
+                run=backlog.run.id,
+                target=backlog.target.id,
+                shard=shard,
+                results=results,
             )
             self._store.add(batch)
             self._schedule.settle(batch)

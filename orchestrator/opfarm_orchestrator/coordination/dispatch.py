@@ -1,4 +1,4 @@
-"""Turns the backlog into Celery messages."""
+"""Turns backlogs into Celery messages."""
 
 import logging
 import math
@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 REST_SECONDS = 1.0
 """The pause before more jobs go to a worker that handed one back, or that the broker failed."""
 _WORKERS_AT_ONCE = 8
-"""More would keep heartbeats waiting for the lock, and let leases age before their jobs are sent."""
+"""Serving more workers would keep heartbeats waiting, and let leases age before their jobs are sent."""
 _PAUSE_SECONDS = 0.015
 _MOST_PAUSES = 4
 _BUSY_SHARE = 0.85
@@ -42,7 +42,7 @@ class Dispatcher:
         self._schedule = schedule
         self._active = active
         self._hungry: dict[str, None] = {}
-        """In the order in which they asked."""
+        """The workers that have room for jobs, in the order in which they asked."""
         self._to_poke: set[str] = set()
         self._work = threading.Event()
 
@@ -51,7 +51,7 @@ class Dispatcher:
         # Most heartbeats change nothing, and waking a thread costs more than they do.
         beat = presence.beat if (presence := self._fleet.get(worker_id)) else None
         has_room = beat and len(self._schedule.leases(worker_id)) < beat.slots + SPARE_JOBS
-        if has_room and any(lane.free for lane in self._schedule.lanes_of(worker_id)):
+        if has_room and any(backlog.free for backlog in self._schedule.backlogs_of(worker_id)):
             self._hungry[worker_id] = None
             self.wake()
 

@@ -25,7 +25,7 @@ class Seen:
     output_hash: int
     seconds: float
     serial: int
-    """Of the batch that holds it."""
+    """The serial of the batch that holds the result."""
 
     @property
     def failed(self) -> bool:

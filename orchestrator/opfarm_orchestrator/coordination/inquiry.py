@@ -31,7 +31,7 @@ Stretch: TypeAlias = tuple[int, ...]
 Round: TypeAlias = tuple[tuple[Stretch, ...], ...]
 """Jobs, each for a new process."""
 Answers: TypeAlias = Mapping[int, Seen]
-"""By a case's place in its round. What was not measured is absent."""
+"""A round's results, by a case's place in it. What was not measured is absent."""
 
 
 @dataclass(eq=False)
@@ -49,7 +49,7 @@ class Suspect:
 
     @property
     def repeats(self) -> tuple[int, int]:
-        """In the first round and in the second."""
+        """How often the case is run in the first round, and in the second."""
         if self.original.status is Status.TIMEOUT:
             return 1, 0
         if self.original.status is Status.CRASH:
@@ -71,7 +71,7 @@ class Suspect:
 
     @property
     def nature(self) -> Nature | None:
-        """None where the tries that would tell were past a bound, or were not measured."""
+        """The nature is None where the tries that would tell were past a bound, or were not measured."""
         stretches = [[seen.failed for seen in stretch] for stretch in self.stretches]
         if not stretches or not (self.replays or any(map(any, stretches))):
             return None
@@ -79,7 +79,7 @@ class Suspect:
 
 
 def choose(failures: Sequence[Suspect], *, most: int, run_seconds: float) -> list[Suspect]:
-    """Those within the bounds. Every row of the matrix gets one before any gets a second."""
+    """Picks suspects within the bounds. Every row of the matrix gets one before any gets a second."""
     rows: Counter[tuple[str, str]] = Counter()
     ranked = []
     # A member of a sequence is there to catch what depends on order.

@@ -1,8 +1,8 @@
 """Who runs what next. There is no I/O here, and no clock: the caller says what time it is.
 
-The backlog is the plan minus the stored results. A job is a lease on part of it, and a lease lasts only
+A backlog is a target's plan less its stored results. A job is a lease on part of one, which lasts only
 while its worker's heartbeats list it, so a job that Celery loses or repeats costs time and nothing else.
-A pool is a lane with several members, and a lone target a lane with one.
+A pool's backlog has several members, and a lone target's has one.
 """
 
 import math
@@ -18,7 +18,7 @@ from opfarm_worker.protocol.messages import Ticket
 ARRIVAL_SECONDS = 12.0
 """A job that no heartbeat has listed by then was lost on the way."""
 SPARE_JOBS = 2
-"""Beyond one per slot: enough to hide a round trip, and few enough that an urgent run need not wait."""
+"""So many jobs beyond one per slot hide a round trip, and do not keep an urgent run waiting."""
 MAX_DEATHS = 3
 """A worker that has died so often with one shard does not get it again."""
 MAX_VICTIMS = 5
@@ -26,21 +26,21 @@ MAX_VICTIMS = 5
 
 
 @dataclass(eq=False)
-class Lane:
+class Backlog:
     """What one target still owes to one run."""
 
     run: Run
     target: Target
     members: dict[str, Target]
-    """By worker id."""
+    """The targets that do the work, by worker id."""
     owed: dict[int, tuple[int, ...]]
-    """By shard, the positions that have no stored result."""
+    """The positions that have no stored result, by shard."""
     free: OrderedDict[int, None]
     """The owed shards that nobody holds. One that comes back goes to the front."""
     left: int
     leases: dict[int, "Lease"] = field(default_factory=dict)
     deaths: dict[int, Counter[str]] = field(default_factory=dict)
-    """By owed shard, how often each worker has died while holding it."""
+    """How often each worker has died while holding an owed shard, by shard."""
     able: Mapping[str, int] = field(default_factory=dict)
     """The slots of each member that can work now."""
     slots: int = 0
@@ -76,58 +76,60 @@ class Lane:
 @dataclass(eq=False)
 class Lease:
     ticket: Ticket
-    lane: Lane
+    backlog: Backlog
     member: Target
     sent: float
     arrived: bool = False
 
     @property
     def suspect(self) -> bool:
-        return self.ticket.shard in self.lane.deaths
+        return self.ticket.shard in self.backlog.deaths
 
 
 class Schedule:
     def __init__(self) -> None:
-        self._by_run: dict[str, dict[str, Lane]] = {}
-        self._by_worker: defaultdict[str, list[Lane]] = defaultdict(list)
+        self._by_run: dict[str, dict[str, Backlog]] = {}
+        self._by_worker: defaultdict[str, list[Backlog]] = defaultdict(list)
         self._held: defaultdict[str, list[Lease]] = defaultdict(list)
 
     def add(self, run: Run, pending: Mapping[tuple[str, int], tuple[int, ...]]) -> None:
         owed: defaultdict[str, dict[int, tuple[int, ...]]] = defaultdict(dict)
         for (target_id, shard), positions in pending.items():
             owed[target_id][shard] = positions
-        lanes = self._by_run[run.id] = {}
+        backlogs = self._by_run[run.id] = {}
         for target in run.targets:
             if shards := owed.get(target.id):
                 members = {member.worker_id: member for member in run.members(target)}
                 left = sum(map(len, shards.values()))
-                lanes[target.id] = Lane(run, target, members, shards, OrderedDict.fromkeys(shards), left)
+                backlogs[target.id] = Backlog(
+                    run, target, members, shards, OrderedDict.fromkeys(shards), left
+                )
                 for worker_id in members:
-                    self._by_worker[worker_id].append(lanes[target.id])
+                    self._by_worker[worker_id].append(backlogs[target.id])
 
-    def lanes(self, run_id: str) -> list[Lane]:
+    def backlogs(self, run_id: str) -> list[Backlog]:
         return list(self._by_run.get(run_id, {}).values())
 
     def finished(self, run_id: str) -> bool:
         return not self._by_run.get(run_id)
 
-    def lanes_of(self, worker_id: str) -> list[Lane]:
+    def backlogs_of(self, worker_id: str) -> list[Backlog]:
         return list(self._by_worker.get(worker_id, ()))
 
     def leases(self, worker_id: str) -> list[Lease]:
         return list(self._held.get(worker_id, ()))
 
     def remove(self, run_id: str) -> None:
-        for lane in self.lanes(run_id):
-            self.close(lane)
+        for backlog in self.backlogs(run_id):
+            self.close(backlog)
         self._by_run.pop(run_id, None)
 
-    def close(self, lane: Lane) -> None:
-        if self._by_run.get(lane.run.id, {}).pop(lane.target.id, None):
-            for lease in list(lane.leases.values()):
+    def close(self, backlog: Backlog) -> None:
+        if self._by_run.get(backlog.run.id, {}).pop(backlog.target.id, None):
+            for lease in list(backlog.leases.values()):
                 self.release(lease)
-            for worker_id in lane.members:
-                self._by_worker[worker_id].remove(lane)
+            for worker_id in backlog.members:
+                self._by_worker[worker_id].remove(backlog)
 
     def assign(
         self, worker_id: str, slots: int, usable: Callable[[Target], bool], now: float, most: float = math.inf
@@ -136,35 +138,37 @@ class Schedule:
         held = self.leases(worker_id)
         if len(held) >= slots + SPARE_JOBS or any(lease.suspect for lease in held):
             return []
-        lanes = [
-            lane
-            for lane in self.lanes_of(worker_id)
-            if not lane.gathering and usable(lane.members[worker_id])
+        backlogs = [
+            backlog
+            for backlog in self.backlogs_of(worker_id)
+            if not backlog.gathering and usable(backlog.members[worker_id])
         ]
         left: Counter[str] = Counter()
-        for lane in lanes:
-            left[lane.run.id] += lane.left
-        holds = Counter(lease.lane for lease in held)
+        for backlog in backlogs:
+            left[backlog.run.id] += backlog.left
+        holds = Counter(lease.backlog for lease in held)
         new: list[Lease] = []
         while len(new) < most and (jobs := len(held) + len(new)) < slots + SPARE_JOBS:
             free = [
-                (lane, shard)
-                for lane in lanes
-                if (shard := lane.free_shard(worker_id)) is not None
-                and lane.has_share_for(worker_id, slots, holds[lane])
+                (backlog, shard)
+                for backlog in backlogs
+                if (shard := backlog.free_shard(worker_id)) is not None
+                and backlog.has_share_for(worker_id, slots, holds[backlog])
             ]
             if not free:
                 break
             # Targets advance side by side, so that they share the references of each shard.
-            lane, shard = min(free, key=lambda f: (-f[0].run.priority, left[f[0].run.id], holds[f[0]], f[1]))
-            if jobs >= slots and not lane.can_spare(slots, jobs):
+            backlog, shard = min(
+                free, key=lambda f: (-f[0].run.priority, left[f[0].run.id], holds[f[0]], f[1])
+            )
+            if jobs >= slots and not backlog.can_spare(slots, jobs):
                 break  # It is for whoever is free first, and less urgent jobs must not keep them all busy.
-            if shard in lane.deaths and jobs:
+            if shard in backlog.deaths and jobs:
                 break  # It runs alone, so that the next death names the culprit and not its neighbours.
-            ticket = Ticket(id=uuid.uuid4().hex, run=lane.run.id, target=lane.target.id, shard=shard)
-            new.append(self._hold(Lease(ticket, lane, lane.members[worker_id], now)))
-            holds[lane] += 1
-            if shard in lane.deaths:
+            ticket = Ticket(id=uuid.uuid4().hex, run=backlog.run.id, target=backlog.target.id, shard=shard)
+            new.append(self._hold(Lease(ticket, backlog, backlog.members[worker_id], now)))
+            holds[backlog] += 1
+            if shard in backlog.deaths:
                 break
         return new
 
@@ -179,9 +183,9 @@ class Schedule:
                 self.release(lease)
         unwanted = []
         for ticket in tickets:
-            lane = self._by_run.get(ticket.run, {}).get(ticket.target)
-            if lane and worker_id in lane.members and ticket.shard in lane.free:
-                self._hold(Lease(ticket, lane, lane.members[worker_id], now, arrived=True))
+            backlog = self._by_run.get(ticket.run, {}).get(ticket.target)
+            if backlog and worker_id in backlog.members and ticket.shard in backlog.free:
+                self._hold(Lease(ticket, backlog, backlog.members[worker_id], now, arrived=True))
             else:
                 unwanted.append(ticket.id)
         return unwanted
@@ -191,50 +195,50 @@ class Schedule:
         return [lease for lease in leases if not lease.arrived and now - lease.sent > ARRIVAL_SECONDS]
 
     def release(self, lease: Lease) -> None:
-        lane, shard = lease.lane, lease.ticket.shard
-        if lane.leases.get(shard) is lease:
-            del lane.leases[shard]
+        backlog, shard = lease.backlog, lease.ticket.shard
+        if backlog.leases.get(shard) is lease:
+            del backlog.leases[shard]
             self._held[lease.member.worker_id].remove(lease)
-            lane.free[shard] = None
-            lane.free.move_to_end(shard, last=False)
+            backlog.free[shard] = None
+            backlog.free.move_to_end(shard, last=False)
 
     def release_all(self, worker_id: str) -> None:
         for lease in self.leases(worker_id):
             self.release(lease)
 
-    def blame(self, worker_id: str, tickets: Iterable[Ticket]) -> list[tuple[Lane, int]]:
+    def blame(self, worker_id: str, tickets: Iterable[Ticket]) -> list[tuple[Backlog, int]]:
         """This worker died holding these. Returns the shards that nobody is to try again."""
         hopeless = []
         for run_id, target_id, shard in {(ticket.run, ticket.target, ticket.shard) for ticket in tickets}:
-            lane = self._by_run.get(run_id, {}).get(target_id)
-            if lane and worker_id in lane.members and shard in lane.owed:
-                victims = lane.deaths.setdefault(shard, Counter())
+            backlog = self._by_run.get(run_id, {}).get(target_id)
+            if backlog and worker_id in backlog.members and shard in backlog.owed:
+                victims = backlog.deaths.setdefault(shard, Counter())
                 victims[worker_id] += 1
-                if len(victims) >= MAX_VICTIMS or all(victims[id] >= MAX_DEATHS for id in lane.members):
-                    hopeless.append((lane, shard))
+                if len(victims) >= MAX_VICTIMS or all(victims[id] >= MAX_DEATHS for id in backlog.members):
+                    hopeless.append((backlog, shard))
         return hopeless
 
     def settle(self, batch: Batch | PackedBatch) -> None:
         """A batch was stored. It counts even if its lease had lapsed."""
-        lane = self._by_run.get(batch.run, {}).get(batch.target)
-        if lane is None or batch.shard not in lane.owed:
+        backlog = self._by_run.get(batch.run, {}).get(batch.target)
+        if backlog is None or batch.shard not in backlog.owed:
             return
         stored = set(batch.cases)
-        rest = tuple(position for position in lane.owed[batch.shard] if position not in stored)
-        lane.left -= len(lane.owed[batch.shard]) - len(rest)
-        lease = lane.leases.get(batch.shard)
+        rest = tuple(position for position in backlog.owed[batch.shard] if position not in stored)
+        backlog.left -= len(backlog.owed[batch.shard]) - len(rest)
+        lease = backlog.leases.get(batch.shard)
         if lease and (lease.ticket.id == batch.id or not rest):
             self.release(lease)
         if rest:
-            lane.owed[batch.shard] = rest
+            backlog.owed[batch.shard] = rest
         else:
-            del lane.owed[batch.shard], lane.free[batch.shard]
-            lane.deaths.pop(batch.shard, None)
-        if not lane.owed:
-            self.close(lane)
+            del backlog.owed[batch.shard], backlog.free[batch.shard]
+            backlog.deaths.pop(batch.shard, None)
+        if not backlog.owed:
+            self.close(backlog)
 
     def _hold(self, lease: Lease) -> Lease:
-        del lease.lane.free[lease.ticket.shard]
-        lease.lane.leases[lease.ticket.shard] = lease
+        del lease.backlog.free[lease.ticket.shard]
+        lease.backlog.leases[lease.ticket.shard] = lease
         self._held[lease.member.worker_id].append(lease)
         return lease

@@ -32,7 +32,7 @@ def connect(*, local: bool = False, own_only: bool = False) -> Iterator[Farm]:
 
 @contextmanager
 def connect_served() -> Iterator[RemoteFarm]:
-    """For what makes no sense on one machine, such as inviting another."""
+    """Connects for what makes no sense on one machine, such as inviting another."""
     if (login := current_login(find_home())) is None:
         raise BadInput("this needs a farm. Start one with `opfarm serve`, or use `opfarm login INVITE`.")
     with closing(RemoteFarm(login)) as farm:

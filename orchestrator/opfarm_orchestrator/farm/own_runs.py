@@ -45,7 +45,7 @@ class OwnRuns:
             self._write([*self._read(), *(_Entry(id, imported) for id in ids)])
 
     def forget(self, ids: Sequence[str]) -> None:
-        """For runs that this home has pruned itself. Its run before them is then its latest."""
+        """Forgets runs that this home has pruned itself. Its run before them is then its latest."""
         with self._locked():
             self._write([entry for entry in self._read() if entry.id not in ids])
 
@@ -80,7 +80,7 @@ class OwnRuns:
 
 
 def latest_in_store(home: Path, runs: Sequence[RunSummary], *, strict: bool) -> RunSummary | None:
-    """Of the runs that this home stores. A coordinator's home also holds those of the farm's users."""
+    """Finds this home's own latest run. A coordinator's store also holds those of the farm's users."""
     served = [entry for path in (home / _FOLDER).glob("*.txt") for entry in _entries_in(path)]
     stored = {run.id for run in runs}
     entries = [entry for entry in served if entry.id in stored]

@@ -29,10 +29,10 @@ class Attendance:
         self._unheard = _unheard(fleet)
         self._chosen = pick((*candidates.targets, *self._unheard), request.on)
         self.machines = [machine for machine, state in fleet if request.absent or state not in _AWAY]
-        """Those that may be given work."""
+        """The machines that may be given work."""
         able = {machine.id for machine in self.machines} - {each.worker_id for each in self._unheard}
         self.targets = tuple(target for target in self._chosen if target.worker_id in able)
-        """Those to plan for. A lost device is among them, so that its results show as missing."""
+        """The targets to plan for. A lost device is among them, so that its results show as missing."""
         if not self.targets:
             raise BadInput(f"the workers with such targets are all absent: {self._why_not(self._chosen)}")
 

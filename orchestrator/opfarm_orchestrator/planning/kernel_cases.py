@@ -29,9 +29,9 @@ class Calls:
     """How some cases stand to the kernel for one operator, in one float16 mode."""
 
     served: tuple[int, ...]
-    """The positions of those that call it."""
+    """The positions of the cases that call the kernel."""
     unserved: dict[int, str]
-    """By position, those that have the operator in a form that no kernel takes, each with the reason."""
+    """Why no kernel takes the operator in the form that a case has, by the case's position."""
 
     @classmethod
     def among(cls, cases: Sequence[Case], operator: str, mode: str = Float16Mode.FLOAT32) -> "Calls":
@@ -63,7 +63,7 @@ def require_callers(request: RunRequest, chosen: Sequence[Case], suites: Sequenc
 
 
 def narrowed(kernels: Sequence[KernelSource], cases: Sequence[Case], targets: Sequence[Target]) -> Narrowed:
-    """Without the targets whose kernel no case calls, and the cases that no target is then to answer."""
+    """Drops the targets whose kernel no case calls, and the cases that no target is then to answer."""
     if not kernels:
         return Narrowed(cases, tuple(targets))
     groups = _by_kernel(targets)

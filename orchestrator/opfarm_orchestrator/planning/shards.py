@@ -12,7 +12,7 @@ MAX_CASES = 200
 MAX_ELEMENTS = 2**22
 """A shard's references should fit the cache that a machine's targets share."""
 MAX_PIECES = 4
-"""Of one exhaustive case: a second or so of work, which is all that a death loses or a pool waits for."""
+"""So many pieces are a second or so of work, which is all that a death loses or a pool waits for."""
 _MEAN_GAP = 64
 
 

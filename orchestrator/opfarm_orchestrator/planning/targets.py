@@ -26,7 +26,7 @@ class Machine:
     inventory: Inventory
 
     def targets(self, specs: Sequence[Spec] = (), supplies: Supplies = NO_SUPPLIES) -> list[Target]:
-        """Those that the specs name; without specs, the usual ones that need no browser."""
+        """Gives the targets that the specs name, or without specs the usual ones that need no browser."""
         inventory = self.inventory
         names = dict.fromkeys(offer.backend for offer in inventory.offers)
         specs = specs or [Spec(name) for name in names if name not in IN_BROWSER]
@@ -53,9 +53,9 @@ class Candidates:
 
     targets: tuple[Target, ...]
     by_spec: dict[str, set[str]]
-    """By each of the request's backends, the ids of its targets."""
+    """The ids of the targets of each of the request's backends."""
     lost: set[str]
-    """The ids of those whose worker no longer finds their device."""
+    """The ids of the targets whose worker no longer finds their device."""
 
 
 def candidates(

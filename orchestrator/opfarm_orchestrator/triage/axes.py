@@ -15,6 +15,7 @@ import numpy as np
 from opfarm_orchestrator.coordination.trials import Unit
 from opfarm_suites.cases.case import Case, Tensor
 from opfarm_suites.cases.recipes import Values
+from opfarm_suites.dtypes import format_of
 from opfarm_suites.errors import BadInput
 from opfarm_suites.graph import Step
 from opfarm_suites.operators import OPERATORS
@@ -141,7 +142,7 @@ def _fitted(tensor: Tensor, shape: Shape, tail: bool) -> Tensor:
         return tensor
     recipe = tensor.recipe
     literal = isinstance(recipe, Values) and len(recipe.data) == tensor.nbytes
-    filled = isinstance(recipe, Values) and len(recipe.data) == tensor.dtype.numpy.itemsize
+    filled = isinstance(recipe, Values) and len(recipe.data) == format_of(tensor.dtype.numpy).size
     if not filled and (literal or tensor.size <= SMALL) and all(np.less_equal(shape, tensor.shape)):
         cut = tensor.make()[tuple(slice(-size, None) if tail else slice(size) for size in shape)]
         same = np.array_equal(cut.ravel(), recipe.make(tensor.dtype, cut.size)) and not literal

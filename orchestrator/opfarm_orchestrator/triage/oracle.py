@@ -53,7 +53,7 @@ class Oracle:
         return 12 if self.cheap else 3 if status is Status.CRASH or self.isolation is Isolation.PROCESS else 6
 
     def fails(self, entry: Entry) -> bool:
-        """In the way of the original. What a stale state leaves is arbitrary, so there any finding counts."""
+        """Whether it fails as the original does. After a stale state, any finding counts."""
         original = self._culprit.entry
         alike = self.isolation is not Isolation.NONE or blame(entry.findings) == blame(original.findings)
         return entry.status is original.status and (alike or entry.status is not Status.FAIL)
@@ -68,7 +68,7 @@ class Oracle:
         return [self._known[key] for key in keys]
 
     def verify(self, units: Sequence[Unit]) -> list[Entry]:
-        """As `ask`, but in a new process, and whatever the time."""
+        """Runs the units in a new process, even after the time limit."""
         return self._run(units, max(self.isolation, Isolation.RESET), fresh=True)
 
     def _run(self, units: Sequence[Unit], isolation: Isolation, *, fresh: bool) -> list[Entry]:

@@ -9,7 +9,7 @@ from opfarm_results.records.records import RunState
 
 
 def entries_of(farm: Farm, run_id: str) -> list[list[Entry]]:
-    """For each target, each case's. An interruption cancels the run."""
+    """Waits for the run, and gives each target's entries. An interruption cancels the run."""
     started = time.monotonic()
     try:
         while farm.progress(run_id).state is RunState.RUNNING:

@@ -40,13 +40,13 @@ class Shrunk:
     unit: Unit
     """The last case fails, and any before it prime it."""
     entry: Entry
-    """As it failed in a new process."""
+    """The result of the last case, as it failed in a new process."""
     neighbour: Neighbour | None
     """The next smaller size, which passed."""
     passes_alone: bool
     repeats: int
     finished: bool
-    """False if time ran out first."""
+    """Whether shrinking ended before its time ran out."""
 
 
 def shrink(oracle: Oracle, culprit: Culprit, tell: Callable[[Unit], None]) -> Shrunk:
@@ -142,7 +142,8 @@ class _Search:
 
     def _take(self, candidates: Iterable[Unit | None]) -> Unit | None:
         """The first that fails becomes the best."""
-        units, width = [unit for unit in candidates if unit], self._oracle.width + 3 * self._oracle.cheap
+        units = [unit for unit in candidates if unit]
+        width = self._oracle.width + (3 if self._oracle.cheap else 0)
         for start in range(0, len(units), width):
             some = units[start : start + width]
             for unit, entry in zip(some, self._oracle.ask(some), strict=True):
@@ -172,7 +173,7 @@ class _Search:
                 return
 
     def _sizes(self, *, only_if_loose: bool = False) -> bool:
-        """Until no axis can lose one. With `only_if_loose`, an axis that cannot is not searched."""
+        """Shrinks until no axis can lose one. With `only_if_loose`, an axis that cannot is not searched."""
         start = self.best
         if not only_if_loose:
             self._each_axis()

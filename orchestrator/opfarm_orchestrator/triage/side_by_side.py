@@ -38,7 +38,7 @@ class Group:
 
 
 def grouped(entries: Sequence[Entry]) -> list[Group]:
-    """Those that pass come first, and then the nearest."""
+    """Groups equal answers. Those that pass come first, and then the nearest."""
     alike = defaultdict(list)
     for entry in entries:
         result = entry.result
@@ -69,13 +69,17 @@ def value_rows(case: Case, groups: Sequence[Group]) -> Iterator[list[str]]:
 
 
 def verdict(entries: Sequence[Entry], profile: Profile) -> str:
-    """On entries with the same answer."""
+    """Words the verdict on entries that have the same answer."""
     first = entries[0]
     if first.status is Status.PASS:
         distance = _max_ulp(first)
-        unit = " ULP" * first.case.dtype.is_float
-        words = [] if distance is None else [f"within {distance:,}{unit}"] if distance else ["exact"]
-        summary = ", ".join(["pass", *(words[: bool(distance) or not first.findings]), *first.findings])
+        unit = " ULP" if first.case.dtype.is_float else ""
+        words = ["pass"]
+        if distance:
+            words.append(f"within {distance:,}{unit}")
+        elif distance == 0 and not first.findings:
+            words.append("exact")
+        summary = ", ".join([*words, *first.findings])
         return ": ".join(filter(None, (summary, evidence.caveats(first, profile))))
     natures = dict.fromkeys(str(entry.confirmation or "not confirmed") for entry in entries)
     status = f"{first.status.upper()} ({'; '.join(natures)})" if first.status in FAILURES else first.status

@@ -44,7 +44,7 @@ def _one_element(case: Case, witness: Element | None) -> Iterator[Case]:
 
 
 def _one_step(case: Case) -> Iterator[Case]:
-    """Each step alone, on the right values of its operands."""
+    """Yields each step alone, on the right values of its operands."""
     graph = resolve(case)
     if len(case.steps) == 1 or case.exact or any(tensor.size > SMALL for tensor in graph.types.values()):
         return
@@ -63,7 +63,7 @@ def _flat(case: Case) -> Iterator[Case]:
 
 
 def values(case: Case, name: str, *, thorough: bool) -> Iterator[Case]:
-    """With plainer values in one input. Where tries are dear, only the plainest few."""
+    """Yields the case with plainer values in one input, and only a few where tries are dear."""
     tensor = case.inputs[name]
     for recipe in _recipes(tensor, thorough):
         yield case.but(inputs=case.inputs | {name: tensor.model_copy(update={"recipe": recipe})})

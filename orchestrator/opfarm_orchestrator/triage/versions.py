@@ -10,7 +10,7 @@ from opfarm_results.records.statuses import FAILURES
 from opfarm_suites.errors import BadInput
 
 Verdicts: TypeAlias = Mapping[tuple[str, str], bool]
-"""By case and device, whether it fails. What was not measured is absent."""
+"""Whether each case fails on each device. What was not measured is absent."""
 
 
 @dataclass(frozen=True)
@@ -19,13 +19,13 @@ class Change:
     after: str
     """The first version with the new verdict."""
     fixed: bool
-    """Otherwise it broke."""
+    """Whether the change mended the results, as opposed to breaking them."""
     followed: tuple[tuple[str, str], ...]
     """The results that change in this direction, both between the two ends and at `after`."""
     elsewhere: int
     """How many further results differ between the two ends."""
     skipped: tuple[str, ...]
-    """Between `before` and `after`. They could not be measured, so the change may be in one of them."""
+    """The versions in between that could not be measured, so that the change may be in one of them."""
 
 
 def verdicts_of(entries: Sequence[Entry]) -> Verdicts:

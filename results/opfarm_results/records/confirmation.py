@@ -21,9 +21,9 @@ class Confirmation(Record):
     nature: Nature
     failed: int = Field(ge=1)
     tries: int = Field(ge=1)
-    """Both count the run's own result too. Both are 1 where `steady` was taken over from an earlier run."""
+    """`failed` and `tries` count the run's own result, and are 1 where an earlier run found it steady."""
     peer: str | None = None
-    """For a steady failure in a pool: the name of another member, which was given the case once."""
+    """The name of another member of the pool, which was given a steady failure's case once."""
     peer_passed: bool = False
 
     @property

@@ -30,7 +30,7 @@ class Target(Record):
     """One backend, in one configuration, on one device of one worker: a column of the matrix."""
 
     id: str
-    """Stable across runs and driver updates. A column is an id together with its dimensions."""
+    """The id outlasts runs and driver updates. A column is an id together with its dimensions."""
     worker: str
     """The worker's name."""
     worker_id: str
@@ -52,7 +52,7 @@ class Target(Record):
 
     @property
     def identity(self) -> str:
-        """Equal for targets whose results may share a column. An edited kernel is a change too."""
+        """Targets with one identity may share a column. An edited kernel changes it too."""
         facts = json.dumps([self.id, self.dimensions, self.files], sort_keys=True)
         return hashlib.sha256(facts.encode()).hexdigest()
 
@@ -61,17 +61,17 @@ class RunState(StrEnum):
     RUNNING = "running"
     COMPLETE = "complete"
     INCOMPLETE = "incomplete"
-    """Ended with some results `missing` or `error`."""
+    """The run ended with some results `missing` or `error`."""
     CANCELLED = "cancelled"
     INTERRUPTED = "interrupted"
-    """Unfinished, and no process owns it."""
+    """The run is unfinished, and no process owns it."""
 
 
 class Scope(Record):
     """The only cases that some targets of a run are to answer: those that call their kernel."""
 
     targets: tuple[str, ...]
-    """Their ids."""
+    """The ids of the targets."""
     cases: tuple[int, ...]
     """Positions in the run, ascending."""
 
@@ -101,12 +101,12 @@ class Run(Execution):
     label: str | None = None
     created: datetime
     suites: tuple[str, ...]
-    """As the user named them, so that a report can print the command that reproduces a case."""
+    """The suites as the user named them, so that a report can print the command that reproduces a case."""
     kernels: dict[str, str] = Field(default_factory=dict)
-    """Likewise each kernel's `OP=FILE`, by the value of its dimension."""
+    """Each kernel's `OP=FILE` as the user typed it, by the value of its dimension."""
     targets: tuple[Target, ...]
     pools: dict[str, tuple[Target, ...]] = Field(default_factory=dict)
-    """For each of `targets` that is a pool, by its id: the identical targets that share its work."""
+    """The identical targets that share the work of each pool in `targets`, by the pool's id."""
     scopes: tuple[Scope, ...] = ()
     """A target that is in none of these answers every case."""
     absent: tuple[str, ...] = ()
@@ -122,14 +122,14 @@ class Run(Execution):
     """How many seconds to wait for an absent worker before its results are left `missing`."""
     numerics: int = NUMERICS_VERSION
     confirm: bool = False
-    """Its failures are run again and classified before it ends."""
+    """Whether the run's failures are run again and classified before it ends."""
     listed: bool = True
-    """Otherwise it serves a command or another run, and is found only by its whole id or its label."""
+    """An unlisted run serves a command or another run, and is found only by its whole id or its label."""
     parent: str | None = None
-    """The run that it serves, and is pruned with."""
+    """The run that this one serves, and is pruned with."""
 
     def members(self, target: Target) -> tuple[Target, ...]:
-        """Those that do a target's work, each on another worker. A lone target is its own only member."""
+        """Members do a target's work, each on another worker. A lone target is its own only member."""
         return self.pools.get(target.id) or (target,)
 
     def member(self, target: Target, id: str | None) -> Target | None:
@@ -137,11 +137,11 @@ class Run(Execution):
         return next((member for member in self.pools.get(target.id, ()) if member.id == id), None)
 
     def scoped(self) -> dict[str, tuple[int, ...]]:
-        """By the id of each target that answers only some of the cases, their positions."""
+        """Maps the id of each target that answers only some of the cases to their positions."""
         return {target: scope.cases for scope in self.scopes for target in scope.targets}
 
     def totals(self, cases: int) -> Counter[str]:
-        """By worker's name, how many results it owes in all. `cases` is how many the run has."""
+        """Counts the results that each worker owes in all, by its name. `cases` is how many the run has."""
         scoped = self.scoped()
         totals: Counter[str] = Counter()
         for target in self.targets:
@@ -154,7 +154,7 @@ class Run(Execution):
 
 
 def pools_of(runs: Iterable[Run]) -> dict[str, list[Target]]:
-    """By a pool's id, all that were its members in any of these runs."""
+    """Maps each pool's id to all that were its members in any of these runs."""
     pools: dict[str, dict[str, Target]] = {}
     for run in runs:
         for id, members in run.pools.items():
@@ -199,11 +199,11 @@ class Batch(Record):
     run: str
     target: str
     member: str | None = None
-    """Where `target` is a pool: the id of the member that measured this."""
+    """The id of the member that measured the batch, where `target` is a pool."""
     shard: int = Field(ge=0)
     results: tuple[Result, ...]
     traits: Traits | None = None
-    """The target's, once its worker has probed it."""
+    """The target's traits, once its worker has found them."""
 
     @property
     def cases(self) -> list[int]:

@@ -11,13 +11,13 @@ STATUSES = tuple(Status)
 """A status's code is its position here."""
 
 FAILURES = (Status.CRASH, Status.TIMEOUT, Status.FAIL)
-"""Those that count against a target, the worst first."""
+"""The statuses that count against a target, the worst first."""
 OWED = (Status.ERROR, Status.MISSING)
-"""Those that leave a run incomplete. They never replace another run's result."""
+"""The statuses that leave a run incomplete. They never replace another run's result."""
 UNMEASURED = (*OWED, Status.UNSUPPORTED)
-"""Those that say nothing about a target's numbers."""
+"""The statuses that say nothing about a target's numbers."""
 MEASURED = (Status.PASS, Status.FAIL, Status.INCONCLUSIVE)
-"""Those that come with a measurement."""
+"""The statuses that come with a measurement."""
 PRECEDENCE = (*FAILURES, *OWED, Status.INCONCLUSIVE, Status.UNSUPPORTED, Status.PASS)
 """Of several results' statuses, the earliest here speaks for them all."""
 

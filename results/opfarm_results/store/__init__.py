@@ -56,18 +56,18 @@ class Store:
             return runs.get(c, id)
 
     def find(self, name: str | None) -> Run:
-        """By id, else the latest with that label, else by the start of an id. None is the latest run."""
+        """Finds a run by id, else by label, else by the start of an id. None names the latest run."""
         with self._db.reading() as c:
             return runs.find(c, name)
 
     def runs(self) -> list[RunSummary]:
-        """In the order of launch, the latest first."""
+        """Lists the runs in the order of launch, the latest first."""
         with self._db.reading() as c:
             stored = runs.listed(c)
         return [self._current(summary) for summary in stored]
 
     def in_launch_order(self, some: Iterable[Run]) -> list[Run]:
-        """Each of these runs once, the oldest first. Their dates may say otherwise, since clocks err."""
+        """Gives each run once, the oldest first. Their dates may say otherwise, since clocks err."""
         by_id = {run.id: run for run in some}
         with self._db.reading() as c:
             return sorted(by_id.values(), key=lambda run: launch_order.position(c, run.id))
@@ -132,7 +132,7 @@ class Store:
         """A running run that nobody owns is `interrupted`."""
         if summary.state is not RunState.RUNNING:
             return summary
-        with self._owners.probe(summary.id) as owned, self._db.reading() as c:
+        with self._owners.is_owned(summary.id) as owned, self._db.reading() as c:
             # Read again, since the owner may have finished and let go in between.
             if runs.exists(c, summary.id):
                 summary = runs.summary(c, summary.id)
@@ -159,7 +159,7 @@ class Store:
             return runs.case_infos(c, runs.shard(c, id, index))
 
     def case_infos(self, id: str) -> list[CaseInfo]:
-        """By position. Far cheaper than the whole cases."""
+        """Gives a summary of each case by position, which is far cheaper than the whole cases."""
         with self._db.reading() as c:
             return [info for shard in runs.shards(c, id) for info in runs.case_infos(c, shard)]
 
@@ -185,12 +185,12 @@ class Store:
             return batches.add(c, packed)
 
     def pending(self, id: str, *, errors: bool = False) -> dict[tuple[str, int], tuple[int, ...]]:
-        """By target id and shard, the positions with no result yet; with `errors`, also those with one."""
+        """Gives the positions that lack a result, by target id and shard. With `errors`, an error is none."""
         with self._db.reading() as c:
             return batches.pending(c, id, errors=errors)
 
     def results(self, id: str) -> Iterator[TargetResults]:
-        """For each of the run's targets that has any."""
+        """Yields the results of each of the run's targets that has any."""
         with self._db.reading() as c:
             yield from batches.by_target(c, id)
 
@@ -212,14 +212,14 @@ class Store:
             yield from batches.of_run(c, id)
 
     def traits(self, id: str) -> dict[str, Traits]:
-        """By target id, for the run's targets that were probed."""
+        """Gives the traits that the run found, by target id."""
         with self._db.reading() as c:
             return batches.traits(c, id)
 
     # Confirmations
 
     def confirm(self, id: str, identity: str, found: Sequence[tuple[Confirmation, str | None]]) -> None:
-        """Each comes with its symptom, if later runs of a column with this identity may take it over."""
+        """Stores confirmations, each with its symptom if later runs of this column may take it over."""
         if found:
             with self._db.transaction() as c:
                 for confirmation, symptom in found:

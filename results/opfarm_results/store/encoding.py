@@ -91,7 +91,7 @@ def _unstorable(batch: Batch, error: Exception) -> BadInput:
 
 
 def pack_batch(batch: Batch) -> bytes:
-    """As it is sent and stored. Defaults are half of the text, so they are left out, and may never change."""
+    """Gives the bytes that are sent and stored. Defaults are left out, so they may never change."""
     try:
         text = batch.model_dump_json(exclude_defaults=True).encode()
     except ValueError as error:
@@ -119,7 +119,7 @@ def pack_infos(infos: list[CaseInfo]) -> bytes:
 
 
 def unpack_infos(data: bytes) -> list[CaseInfo] | None:
-    """None if they were stored before CaseInfo had its present fields."""
+    """Gives None for summaries that were stored before CaseInfo had its present fields."""
     try:
         return _infos().validate_json(packing.inflate(data, "cases"))
     except ValidationError:

@@ -25,7 +25,7 @@ class Ownership:
             yield
 
     @contextmanager
-    def probe(self, run: str) -> Iterator[bool]:
+    def is_owned(self, run: str) -> Iterator[bool]:
         """Whether the run has an owner. If it has none, it gets none until the block ends."""
         with self._gate(), ExitStack() as held:
             yield not _take(self._lock(run), held)

@@ -118,7 +118,7 @@ def find(c: Connection, name: str | None) -> Run:
 
 
 def summary(c: Connection, id: str) -> RunSummary:
-    """With the stored state, which stays `running` when an owner dies."""
+    """The summary has the stored state, which stays `running` when an owner dies."""
     return _summary(_row(c, "summary", id))
 
 

@@ -30,6 +30,6 @@ def put(c: Connection, run: Run, cases: int) -> None:
 
 
 def planned(c: Connection, id: str, target: str, positions: Iterable[int]) -> set[int]:
-    """Those of the positions that the target is to answer. It also runs the rest of their sequences."""
+    """Keeps the positions that the target is to answer. It also runs the rest of their sequences."""
     row = c.execute(_SQL["scope"], (id, target)).fetchone()
     return set(positions).intersection(json.loads(row["scope"])) if row else set(positions)

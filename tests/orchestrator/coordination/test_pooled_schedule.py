@@ -28,9 +28,9 @@ def pool(members, shards, *, slots=1, schedule=None, priority=0):
     )
     schedule = schedule or Schedule()
     schedule.add(run, {("pool", shard): (2 * shard, 2 * shard + 1) for shard in range(shards)})
-    (lane,) = schedule.lanes(run.id)
-    lane.count_on(dict.fromkeys(members, slots))
-    return schedule, lane
+    (backlog,) = schedule.backlogs(run.id)
+    backlog.count_on(dict.fromkeys(members, slots))
+    return schedule, backlog
 
 
 def assign(schedule, worker, slots=1):
@@ -93,20 +93,20 @@ def test_an_urgent_shard_is_not_starved_by_the_spare_jobs_of_another_run():
 
 
 def test_a_member_in_trouble_gets_none_of_the_last_shards():
-    schedule, lane = pool("ab", 2)
-    lane.count_on({"a": 1})
+    schedule, backlog = pool("ab", 2)
+    backlog.count_on({"a": 1})
 
-    assert [len(assign(schedule, "b")), len(lane.free)] == [1, 1]
-    lane.count_on({})
+    assert [len(assign(schedule, "b")), len(backlog.free)] == [1, 1]
+    backlog.count_on({})
     assert len(assign(schedule, "b")) == 1
 
 
 def test_a_member_that_dies_on_everything_loses_no_shard():
-    schedule, lane = pool(["bad", "good"], 3)
+    schedule, backlog = pool(["bad", "good"], 3)
 
     while assign(schedule, "bad"):
         assert die(schedule, "bad") == []
-    assert lane.shuns("bad")
+    assert backlog.shuns("bad")
     while leases := assign(schedule, "good"):
         schedule.settle(batch(leases[0].ticket))
 
@@ -128,12 +128,12 @@ def test_a_shard_that_kills_whoever_runs_it_is_given_up(members, deaths):
 
 @given(st.lists(st.tuples(st.sampled_from("abc"), st.sampled_from(["all", "half", "die", "late", "back"]))))
 def test_whatever_befalls_its_members_each_case_is_stored_once(events):
-    schedule, lane = pool(["a", "b", "c", "sound"], 8)
+    schedule, backlog = pool(["a", "b", "c", "sound"], 8)
     stored, lapsed = Counter(), {name: [] for name in "abc"}
 
     def store(ticket, cases=None):
         done = batch(ticket, cases)
-        owed = lane.owed.get(ticket.shard, ())
+        owed = backlog.owed.get(ticket.shard, ())
         stored.update(result.case for result in done.results if result.case in owed)
         schedule.settle(done)
 
@@ -150,7 +150,7 @@ def test_whatever_befalls_its_members_each_case_is_stored_once(events):
         elif held:
             store(held[0], [2 * held[0].shard] if event == "half" else None)
         leased = [lease.ticket.shard for each in "abc" for lease in schedule.leases(each)]
-        assert sorted([*leased, *lane.free]) == sorted(lane.owed)
+        assert sorted([*leased, *backlog.free]) == sorted(backlog.owed)
     for name in "abc":
         die(schedule, name)
     while assign(schedule, "sound") or schedule.leases("sound"):

@@ -84,7 +84,7 @@ def test_what_a_batch_lacks_is_run_again():
 
     schedule.settle(batch(assign(schedule)[0].ticket, [0]))
 
-    assert assign(schedule)[0].lane.owed == {0: (1,)}
+    assert assign(schedule)[0].backlog.owed == {0: (1,)}
 
 
 def test_after_a_death_jobs_run_alone_so_that_only_the_culprit_is_given_up():
@@ -100,10 +100,10 @@ def test_after_a_death_jobs_run_alone_so_that_only_the_culprit_is_given_up():
         else:
             schedule.settle(batch(leases[0].ticket))
 
-    [(lane, shard)] = hopeless
+    [(backlog, shard)] = hopeless
     assert shard == 1
-    assert lane.deaths[1] == {"w": MAX_DEATHS}
-    assert all(lane.deaths[other] == {"w": 1} for other in lane.owed if other != 1)
+    assert backlog.deaths[1] == {"w": MAX_DEATHS}
+    assert all(backlog.deaths[other] == {"w": 1} for other in backlog.owed if other != 1)
 
 
 @given(st.lists(st.sampled_from(["deliver", "half", "twice", "lose", "late"]), max_size=40))
@@ -128,7 +128,7 @@ def test_whatever_befalls_its_jobs_a_run_ends_with_every_case_stored(fates):
             store(batch(lease.ticket, [2 * lease.ticket.shard] if fate == "half" else None))
         if late:
             store(batch(late.pop()))
-        assert sum(lane.left for lane in schedule.lanes("r")) == 24 - len(stored)
+        assert sum(backlog.left for backlog in schedule.backlogs("r")) == 24 - len(stored)
 
     assert schedule.finished("r")
     assert len(stored) == 24
