@@ -32,7 +32,7 @@ def served(module_homes):
     with closing(Store(home)) as store, closing(RemoteFarm(current_login(home))) as remote:
         column = target("a", files={"k.wgsl": store.put_blob(np.random.default_rng(1).bytes(2**16))})
         for name, size in {"small": 1, "large": 2**18}.items():
-            stored(store, name, cases_of(size), (column, [0, 99]))
+            stored(store, name, cases_of(size), (column, 0, 99))
         yield store, remote
 
 
