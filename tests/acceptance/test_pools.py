@@ -41,15 +41,15 @@ def test_a_pool_shares_the_work_names_its_odd_member_and_outlives_it(homes):
     odd.worker.kill()
 
     assert_whole(farm, run)
-    assert_that_ctrl_c_during_the_sample_leaves_no_run_going(farm, sound)
+    assert_that_ctrl_c_leaves_no_exhaustive_run_going(farm, sound)
 
 
-def assert_that_ctrl_c_during_the_sample_leaves_no_run_going(farm, worker):
+def assert_that_ctrl_c_leaves_no_exhaustive_run_going(farm, worker):
     for name in ("go", "waiting"):
         (worker.planted / name).unlink(missing_ok=True)
-    sweep = "--suite", "exhaustive", "--case", "abs/*", "--backend", "planted:waits", "--on", "worker=sound"
-    command = farm.opfarm.start("run", *sweep)
-    eventually((worker.planted / "waiting").exists, "the sample to be under way")
+    chosen = "--suite", "exhaustive", "--case", "abs/*", "--backend", "planted:waits", "--on", "worker=sound"
+    command = farm.opfarm.start("run", *chosen)
+    eventually((worker.planted / "waiting").exists, "the run to be under way")
 
     command.process.terminate()  # which it takes as Ctrl-C
     command.process.wait()

@@ -33,9 +33,12 @@ def router(farm: DirectFarm) -> APIRouter:
     routes = APIRouter(tags=["runs"], dependencies=[IS_READER])
 
     @routes.post("/runs", dependencies=[IS_OPERATOR])
-    def launch(request: RunRequest, member: AsReader) -> Launch:
-        launched = farm.launch(request)
-        farm.store.set_launcher(launched.run, member.name)
+    async def launch(request: RunRequest, caller: Request, member: AsReader) -> Launch:
+        launched = await run_in_threadpool(farm.launch, request)
+        await run_in_threadpool(farm.store.set_launcher, launched.run, member.name)
+        # Ctrl-C during the launch must not leave hours of work that nobody knows of.
+        if launched.pieces and await caller.is_disconnected():
+            await run_in_threadpool(farm.coordinator.cancel, launched.run)
         return launched
 
     @routes.post("/trials", dependencies=[IS_OPERATOR])
