@@ -4,18 +4,31 @@
 # make test PYTHON=python3.13         chooses the Python that a new .venv is made with
 
 SET_UP = sh .ci/python .ci/set_up.py
+# Four workers even for two cores, since the farm's tests spend much of their time waiting.
+PYTEST = .venv/bin/pytest -n 4 --dist loadfile --no-loadscope-reorder
+# These need no server, browser or adapter, and start few processes.
+PURE = tests/suites tests/results --ignore tests/results/web tests/worker/lowering tests/worker/protocol \
+	tests/orchestrator/planning tests/orchestrator/coordination
 
-.PHONY: run test lint types-elsewhere pytest bench test-tools system-packages
+.PHONY: run quick test test-wide lint types-elsewhere pure-tests core-tests bench test-tools system-packages
 
 run:
 	@$(SET_UP)
 	@.venv/bin/opfarm run $(ARGS)
 
 # Keeping the bytecode of what the tests import is far quicker than compiling every dependency beforehand.
-test: export PYTHONDONTWRITEBYTECODE =
+quick test test-wide: export PYTHONDONTWRITEBYTECODE =
+
+quick:
+	@$(MAKE) --no-print-directory --jobs 2 lint pure-tests
+
 test:
 	@$(MAKE) --no-print-directory --jobs 2 test-tools system-packages
-	@$(MAKE) --no-print-directory --jobs 2 lint pytest
+	@$(MAKE) --no-print-directory --jobs 2 lint core-tests
+
+test-wide:
+	@$(MAKE) --no-print-directory --jobs 2 test-tools system-packages
+	$(PYTEST) -m wide
 
 lint: test-tools
 	.venv/bin/ruff check .
@@ -23,9 +36,11 @@ lint: test-tools
 	.venv/bin/mypy
 	.venv/bin/lint-imports
 
-# Four workers even for two cores, since the farm's tests spend much of their time waiting.
-pytest: test-tools
-	.venv/bin/pytest -n 4 --dist loadfile --no-loadscope-reorder
+pure-tests: test-tools
+	.venv/bin/pytest -n auto --dist loadfile -m "not wpt" $(PURE)
+
+core-tests: test-tools
+	$(PYTEST) -m "not wide"
 
 types-elsewhere: test-tools
 	.venv/bin/mypy --platform darwin --cache-dir .mypy_cache/darwin

@@ -17,6 +17,7 @@ if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
 
 SLOW = (
     "tests/acceptance/test_triage.py",
+    "tests/acceptance/numerics/",
     "tests/acceptance/test_farm_faults.py",
     "tests/install/",
     "tests/worker/backends/browser/",
@@ -25,6 +26,22 @@ SLOW = (
     "tests/orchestrator/",
     "tests/worker/",
 )
+WIDE = (
+    "tests/install/",
+    "tests/orchestrator/joining/installer/test_lines.py",
+    "tests/acceptance/test_triage.py",
+    "tests/acceptance/test_tfjs.py",
+    "tests/worker/backends/browser/test_tfjs.py",
+    "tests/worker/backends/browser/test_ort_web.py",
+    "tests/worker/backends/browser/test_webnn.py",
+    "tests/worker/backends/test_onnxruntime.py::test_a_refusal_that_only_the_optimiser",
+    "tests/orchestrator/triage/test_page.py::test_a_page_holds_the_build_that_its_spec_names",
+)
+"""These download libraries, browsers or packages, and so belong to `make test-wide`."""
+
+
+def pytest_addoption(parser):
+    parser.addoption("--without-wpt", action="store_true", help="skip what reads the Web Platform Tests")
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -34,10 +51,14 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "wpt_data" in item.fixturenames:
             item.add_marker("wpt")
+        if item.nodeid.startswith(WIDE):
+            item.add_marker("wide")
 
 
 @pytest.fixture(scope="session")
-def wpt_data():
+def wpt_data(pytestconfig):
+    if pytestconfig.getoption("--without-wpt"):
+        pytest.skip("--without-wpt was given")
     return needs.outside_data("wpt-webnn")
 
 

@@ -14,7 +14,7 @@ concurrency:
 
 env:
   # These runners have no copy of the Web Platform Tests as JSON.
-  PYTEST_ADDOPTS: -m "not wpt"
+  PYTEST_ADDOPTS: --without-wpt
 
 defaults:
   run:

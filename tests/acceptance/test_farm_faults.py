@@ -9,13 +9,12 @@ import time
 
 import pytest
 
-from opfarm_orchestrator.coordination.fleet import OFFLINE_SECONDS
 from opfarm_results.records.records import Batch, Result
 from opfarm_results.store import Store
 from opfarm_results.store.encoding import pack_batch
 from tests.support.farms import Farm
 from tests.support.homes import eventually
-from tests.support.needs import lacks, program
+from tests.support.needs import HEARTBEAT_SECONDS, lacks, program
 
 # Two shards' worth. The planted backend stops at each `abs`, of which the first is in mid-shard.
 OPERATORS = ["neg"] * 20 + ["abs"] + ["neg"] * 229
@@ -158,7 +157,7 @@ def test_a_partition_that_heals_loses_nothing(homes, namespace):
     block("")
     (worker.planted / "go").touch()
     second = coordinator("run", "--suite", suite, "--detach", "--absent").stdout.strip()
-    time.sleep(OFFLINE_SECONDS - 5)  # It cannot show much sooner, and asking is dear.
+    time.sleep(3 * HEARTBEAT_SECONDS)  # It cannot show much sooner, and asking is dear.
     eventually(lambda: "offline" in coordinator("workers").stdout, "the partition to show")
     heal()
 
@@ -243,6 +242,30 @@ def test_a_job_that_keeps_killing_its_worker_is_given_up_and_named(homes):
     assert {result["status"] for result in report["results"]} == {"pass", "error"}
     [culprit] = [result for result in report["results"] if result["operator"] == "abs"]
     assert "died 3 times while running its job (shard 0)" in culprit["detail"]
+
+
+def test_a_case_that_takes_its_measuring_process_along_costs_little_and_the_run_goes_on(homes):
+    farm = Farm(homes)
+    farm.join("lab", "--backend", "planted:kills-slot", "--slots", 1)
+    run = launch(farm, operators=["abs", *["neg"] * 20])
+
+    lost, *others = sorted(farm.await_end(run)["results"], key=lambda result: result["operator"])
+
+    assert (lost["operator"], lost["status"]) == ("abs", "error")
+    assert "lost its measuring process on this case: the process died of SIGKILL" in lost["detail"]
+    assert [result["status"] for result in others] == ["pass"] * 20
+
+
+def test_one_target_fills_all_of_a_workers_slots(homes):
+    farm = Farm(homes)
+    worker = farm.join("lab", "--backend", "planted:waits", "--slots", 3)
+    run = launch(farm, "--timeout", "10m", operators=["abs"] * 1000)
+
+    eventually(lambda: len(list(worker.planted.glob("waiting-*"))) == 3, "three backends at work at once")
+    (worker.planted / "go").touch()
+
+    assert [result["status"] for result in farm.await_end(run)["results"]] == ["pass"] * 1000
+    assert len(list(worker.planted.glob("waiting-*"))) == 3
 
 
 def test_a_worker_that_stays_away_leaves_missing_results_and_resume_fills_only_those(homes):

@@ -13,7 +13,7 @@ import platformdirs
 import psutil
 
 from tests.support import forked
-from tests.support.needs import ROOT
+from tests.support.needs import HEARTBEAT_SECONDS, ROOT
 
 OPFARM = str(Path(sys.executable).with_name("opfarm"))
 LIBRARY_CACHE = platformdirs.user_cache_path("opfarm-tests") / "libraries"
@@ -97,6 +97,7 @@ class Home:
         self.planted.mkdir(parents=True)
         install_plugin(self.plugins, "planted", "tests.support.backends.planted:BACKEND")
         self.env = {name: value for name, value in os.environ.items() if not name.startswith("OPFARM_")} | {
+            "OPFARM_TEST_HEARTBEAT": str(HEARTBEAT_SECONDS),
             "OPFARM_HOME": str(self.path),
             "OPFARM_BROWSER": "none",  # browsers.py has the settings for a test that wants one
             "OPFARM_LIBRARY_CACHE": str(LIBRARY_CACHE),

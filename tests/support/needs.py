@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
+HEARTBEAT_SECONDS = 2.5
+"""For the commands that tests start. With less, a busy machine would lose its workers."""
 
 
 def lacks(what):

@@ -4,7 +4,10 @@ import gc
 import os
 from importlib import import_module
 
+from tests.support.needs import HEARTBEAT_SECONDS
+
 os.environ["OPENBLAS_NUM_THREADS"] = "1"  # as the command sets it, before numpy can read it
+os.environ["OPFARM_TEST_HEARTBEAT"] = str(HEARTBEAT_SECONDS)
 
 for name in (
     "opfarm_orchestrator.cli",

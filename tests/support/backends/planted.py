@@ -71,18 +71,22 @@ def kills_worker(outputs):
     time.sleep(600)
 
 
+def kills_slot(outputs):
+    psutil.Process().parent().kill()
+    time.sleep(600)
+
+
 def waits(outputs):
     """Holds a run in mid-flight until the test lets it go."""
     (folder() / "waiting").touch()
+    (folder() / f"waiting-{os.getpid()}").touch()
     while not (folder() / "go").exists():
         time.sleep(0.02)
     return outputs
 
 
-FAULTS = {
-    fault.__name__.replace("_", "-"): fault
-    for fault in (aborts, hangs, raises, lacks, errs, misshapes, skews, afflicts, breaks, kills_worker, waits)
-}
+_OF_THE_BACKEND = (aborts, hangs, raises, lacks, errs, misshapes, skews, afflicts, breaks, waits)
+FAULTS = {fault.__name__.replace("_", "-"): fault for fault in (*_OF_THE_BACKEND, kills_worker, kills_slot)}
 
 
 class Session:

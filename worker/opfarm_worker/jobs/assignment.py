@@ -28,6 +28,8 @@ class Assignment(Record):
     setup: Setup | None
     """It is left out when the slot has an instance of the job's target."""
     share: Share
+    reference_timeout: float
+    """How many seconds the reference and the measuring of one case may take."""
     protocol: str
     """The worker's protocol. An upgrade under a running worker can give its next slot another."""
 

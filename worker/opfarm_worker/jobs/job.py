@@ -24,9 +24,6 @@ from opfarm_worker.process.requests import Answer, Compute
 from opfarm_worker.process.supervisor import Child
 from opfarm_worker.protocol.messages import Job
 
-REFERENCE_SECONDS = 60.0
-"""The time for a case's reference and measuring, unless the backend's own limit is longer."""
-
 # How far the slot may run ahead of the child.
 _AHEAD_CASES = 32
 _AHEAD_BYTES = 32 * 2**20
@@ -36,7 +33,7 @@ _Waiting: TypeAlias = deque[tuple[int, Case]]
 
 
 def run_job(
-    job: Job, shard: Sequence[Case], instance: Instance, references: References
+    job: Job, shard: Sequence[Case], instance: Instance, references: References, reference_timeout: float
 ) -> Iterator[Measured | Deadline]:
     """Yields results as they come, so that they are kept if the job is cut short."""
     timeout = job.execution.case_timeout
@@ -53,7 +50,7 @@ def run_job(
                 break
             first = waiting[0][1]
             calls = math.ceil(first.size / BLOCK) if first.piece else 1
-            yield Deadline(seconds=calls * (timeout + max(timeout, REFERENCE_SECONDS)))
+            yield Deadline(seconds=calls * (timeout + reference_timeout))
             if first.piece:
                 yield from _run_pieces(child, waiting, timeout)
             else:

@@ -47,7 +47,7 @@ class _Measurer:
         self._references = self._references or References(share.reference_bytes)
         unhealthy = None
         try:
-            yield from run_job(job, _unpack(shard), instance, self._references)
+            yield from run_job(job, _unpack(shard), instance, self._references, assignment.reference_timeout)
         except Unhealthy as reason:
             unhealthy = str(reason)
         yield Deadline(seconds=math.inf)

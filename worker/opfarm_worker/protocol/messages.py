@@ -1,5 +1,7 @@
 """What a coordinator and its workers say to each other."""
 
+import os
+
 from pydantic import Field
 
 from opfarm_results.records.records import Execution, Target
@@ -11,7 +13,8 @@ FORMAT = 1
 PROTOCOL = f"{FORMAT}.{NUMERICS_VERSION}"
 """A worker and its coordinator must agree on this: the messages, and what counts as right."""
 PROTOCOL_HEADER = "Opfarm-Protocol"
-HEARTBEAT_SECONDS = 5.0
+HEARTBEAT_SECONDS = float(os.environ.get("OPFARM_TEST_HEARTBEAT", 5))
+"""Tests shorten it, so that a dead worker shows sooner. All machines of a farm must agree on it."""
 MAX_SLOTS = 64
 
 
@@ -40,8 +43,6 @@ class Job(Record):
     priority: int = 0
     find_traits: bool = True
     """Whether to find the target's traits, which only a listed run shows."""
-    pieces: bool = False
-    """The shard has pieces of exhaustive cases. Several such jobs may run on one target at once."""
 
 
 class Message(Record):

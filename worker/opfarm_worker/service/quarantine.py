@@ -9,13 +9,13 @@ from opfarm_results.records.records import Target
 from opfarm_worker.backend import Setup
 from opfarm_worker.jobs.instance import Instance, Unhealthy
 from opfarm_worker.process.supervisor import Interrupted
-from opfarm_worker.protocol.messages import Quarantine
+from opfarm_worker.protocol.messages import HEARTBEAT_SECONDS, Quarantine
 from opfarm_worker.protocol.uplink import Refused, Unreachable
 from opfarm_worker.service.turns import turn
 
 log = logging.getLogger(__name__)
 
-RECHECK_SECONDS = 10.0
+RECHECK_SECONDS = 2 * HEARTBEAT_SECONDS
 _CHECK_TIMEOUT = 60.0
 
 

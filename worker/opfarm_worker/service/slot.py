@@ -19,6 +19,8 @@ from opfarm_worker.protocol.messages import PROTOCOL, Job
 
 log = logging.getLogger(__name__)
 
+REFERENCE_SECONDS = 60.0
+"""The time for a case's reference and measuring, unless the backend's own limit is longer."""
 _CLOSE_SECONDS = 5.0
 _REMEMBERED_SHARDS = 64
 
@@ -56,7 +58,13 @@ class Slot:
         """Adds to `results` as they come, so that the caller keeps them if an exception follows."""
         process = self.start()
         opening = None if job.target.identity in self.instances else setup()
-        assignment = Assignment(job=job, setup=opening, share=self._share, protocol=PROTOCOL)
+        assignment = Assignment(
+            job=job,
+            setup=opening,
+            share=self._share,
+            reference_timeout=max(job.execution.case_timeout, REFERENCE_SECONDS),
+            protocol=PROTOCOL,
+        )
         process.send(Frame(assignment, {SHARD: np.frombuffer(shard, np.uint8)}))
         try:
             finished = _follow(process, job, interrupted, results)
