@@ -64,10 +64,14 @@ class FloatFormat(Format):
 
 
 class DType(StrEnum):
-    """The types that a tensor can have. A row gives the name, and the scalar type that stores its values."""
+    """The types that a tensor can have.
 
-    FLOAT32 = "float32", np.float32
-    FLOAT16 = "float16", np.float16
+    A row gives the name, and the scalar type that stores its values. A float's row also names the WebNN type whose
+    budgets it takes, since WPT has budgets for float32 and float16 only.
+    """
+
+    FLOAT32 = "float32", np.float32, "float32"
+    FLOAT16 = "float16", np.float16, "float16"
     INT32 = "int32", np.int32
     UINT32 = "uint32", np.uint32
     INT64 = "int64", np.int64
@@ -76,11 +80,13 @@ class DType(StrEnum):
     UINT8 = "uint8", np.uint8
 
     numpy: np.dtype[Any]
+    _budgets: str | None
 
-    def __new__(cls, name: str, storage: DTypeLike = None) -> "DType":
+    def __new__(cls, name: str, storage: DTypeLike = None, budgets: str | None = None) -> "DType":
         member = str.__new__(cls, name)
         member._value_ = name
         member.numpy = np.dtype(storage)
+        member._budgets = budgets
         return member
 
     @classmethod
@@ -95,6 +101,13 @@ class DType(StrEnum):
     @property
     def is_float(self) -> bool:
         return self.numpy in _FLOATS
+
+    @property
+    def budgeted_as(self) -> "DType":
+        """The WebNN type whose budgets this float type takes."""
+        if self._budgets is None:
+            raise TypeError(f"the row of {self} in the table of types names no type whose budgets it takes")
+        return DType(self._budgets)
 
 
 _BY_NUMPY = {dtype.numpy: dtype for dtype in DType}
