@@ -3,12 +3,12 @@
 import math
 from dataclasses import dataclass
 from enum import StrEnum
-from functools import cache
+from functools import cache, cached_property
 from typing import Any, TypeAlias
 
 import ml_dtypes
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 Array: TypeAlias = NDArray[Any]
 
@@ -36,6 +36,11 @@ class Format:
     def is_signed(self) -> bool:
         return self.lowest < 0
 
+    @cached_property
+    def signed(self) -> np.dtype[Any]:
+        """The signed integer type of the same size."""
+        return np.dtype(f"i{self.size}")
+
 
 @dataclass(frozen=True)
 class FloatFormat(Format):
@@ -48,75 +53,42 @@ class FloatFormat(Format):
     max_exponent: int
     """All finite values are below 2 to this power."""
     has_infinity: bool
+    """In a type without one, an overflow rounds to NaN."""
 
-    @property
+    @cached_property
     def epsilon(self) -> float:
         """The step from 1 to the next value."""
         return math.ldexp(1, -self.mantissa)
 
-    @property
+    @cached_property
     def smallest_normal(self) -> float:
         return math.ldexp(1, self.min_exponent)
 
-    @property
+    @cached_property
     def smallest_subnormal(self) -> float:
         return math.ldexp(1, self.min_exponent - self.mantissa)
 
+    @cached_property
+    def beyond(self) -> float:
+        """The value that would follow the greatest finite one. An infinity counts as that in a distance."""
+        return self.highest + math.ldexp(self.epsilon, self.max_exponent - 1)
 
-class DType(StrEnum):
-    """The types that a tensor can have.
+    @cached_property
+    def sign_bit(self) -> int:
+        return 1 << (self.width - 1)
 
-    A row gives the name, and the scalar type that stores its values. A float's row also names the WebNN type whose
-    budgets it takes, since WPT has budgets for float32 and float16 only.
-    """
-
-    FLOAT32 = "float32", np.float32, "float32"
-    FLOAT16 = "float16", np.float16, "float16"
-    INT32 = "int32", np.int32
-    UINT32 = "uint32", np.uint32
-    INT64 = "int64", np.int64
-    UINT64 = "uint64", np.uint64
-    INT8 = "int8", np.int8
-    UINT8 = "uint8", np.uint8
-
-    numpy: np.dtype[Any]
-    _budgets: str | None
-
-    def __new__(cls, name: str, storage: DTypeLike = None, budgets: str | None = None) -> "DType":
-        member = str.__new__(cls, name)
-        member._value_ = name
-        member.numpy = np.dtype(storage)
-        member._budgets = budgets
-        return member
-
-    @classmethod
-    def of(cls, array: Array) -> "DType":
-        return _BY_NUMPY[array.dtype]
-
-    @property
-    def bits(self) -> np.dtype[Any]:
-        """The unsigned integer type of the same size, through which values are seen as bits."""
-        return format_of(self.numpy).unsigned
-
-    @property
-    def is_float(self) -> bool:
-        return self.numpy in _FLOATS
-
-    @property
-    def budgeted_as(self) -> "DType":
-        """The WebNN type whose budgets this float type takes."""
-        if self._budgets is None:
-            raise TypeError(f"the row of {self} in the table of types names no type whose budgets it takes")
-        return DType(self._budgets)
-
-
-_BY_NUMPY = {dtype.numpy: dtype for dtype in DType}
+    @cached_property
+    def highest_bits(self) -> int:
+        """The bits of the greatest finite value. Those of infinity follow, if any, and then the NaNs."""
+        return int(np.array(self.highest, self.numpy).view(self.unsigned))
 
 
 @cache
 def format_of(dtype: np.dtype[Any]) -> Format:
-    """Raises ValueError for a type that does not hold real numbers."""
+    """Raises ValueError for a type that does not hold real numbers of at most 64 bits."""
     size = dtype.itemsize
+    if dtype.kind not in "biufV" or size not in (1, 2, 4, 8):
+        raise ValueError(f"{dtype} does not hold real numbers of at most 64 bits")
     unsigned = np.dtype(f"u{size}")
     if dtype == np.bool_:
         return Format(dtype, 1, size, unsigned, 0, 1)
@@ -128,8 +100,6 @@ def format_of(dtype: np.dtype[Any]) -> Format:
 
 
 def _float_format(dtype: np.dtype[Any], unsigned: np.dtype[Any]) -> FloatFormat:
-    if dtype.kind == "c":
-        raise ValueError(f"{dtype} does not hold real numbers")
     facts = ml_dtypes.finfo(dtype)
     return FloatFormat(
         numpy=dtype,
@@ -145,6 +115,7 @@ def _float_format(dtype: np.dtype[Any], unsigned: np.dtype[Any]) -> FloatFormat:
     )
 
 
+@cache
 def float_format(dtype: np.dtype[Any]) -> FloatFormat:
     """The format of a type that the caller knows to be a float."""
     found = format_of(dtype)
@@ -153,13 +124,76 @@ def float_format(dtype: np.dtype[Any]) -> FloatFormat:
     return found
 
 
+def _check_float_row(name: str, found: FloatFormat, budgets: str | None) -> None:
+    """Refuses a row that would be misjudged without an error."""
+    if budgets not in ("float32", "float16"):
+        raise TypeError(f"the row of {name} must say whether it takes the budgets of float32 or of float16")
+    negative_zero = np.array(-0.0, found.numpy).view(found.unsigned)
+    if found.width not in (8, 16, 32) or negative_zero != found.sign_bit:
+        raise TypeError(f"{name} cannot be measured: a float needs 8, 16 or 32 bits, and a negative zero")
+
+
+class DType(StrEnum):
+    """The types that a tensor can have.
+
+    A row gives the name, and the scalar type that stores its values. A float's row also names the WebNN type
+    whose budgets it takes, since WPT has budgets for float32 and float16 only.
+    """
+
+    FLOAT32 = "float32", np.float32, "float32"
+    FLOAT16 = "float16", np.float16, "float16"
+    INT32 = "int32", np.int32
+    UINT32 = "uint32", np.uint32
+    INT64 = "int64", np.int64
+    UINT64 = "uint64", np.uint64
+    INT8 = "int8", np.int8
+    UINT8 = "uint8", np.uint8
+
+    numpy: np.dtype[Any]
+    bits: np.dtype[Any]
+    """The unsigned integer type of the same size, through which values are seen as bits."""
+    is_float: bool
+    _budgets: str | None
+
+    def __new__(cls, name: str, storage: DTypeLike = None, budgets: str | None = None) -> "DType":
+        found = format_of(np.dtype(storage))
+        if isinstance(found, FloatFormat):
+            _check_float_row(name, found, budgets)
+        member = str.__new__(cls, name)
+        member._value_ = name
+        member.numpy, member.bits, member.is_float = found.numpy, found.unsigned, found.is_float
+        member._budgets = budgets
+        return member
+
+    @classmethod
+    def of(cls, array: Array) -> "DType":
+        return _BY_NUMPY[array.dtype]
+
+    @cached_property
+    def budgeted_as(self) -> "DType":
+        """The WebNN type whose budgets this float type takes."""
+        if self._budgets is None:
+            raise TypeError(f"{self} is not a floating-point type, and so has no budgets")
+        return DType(self._budgets)
+
+    def rounded(self, values: ArrayLike) -> Array:
+        """The values in this type, rounded once. ml_dtypes 0.5 rounded twice, by way of float32."""
+        return np.asarray(values, self.numpy, "C")
+
+
+_BY_NUMPY = {dtype.numpy: dtype for dtype in DType}
+_FLOATS = frozenset({np.dtype(np.float64), *(dtype.numpy for dtype in DType if dtype.is_float)})
+
+
 def is_float(values: Array) -> bool:
     return values.dtype in _FLOATS
+
+
+def wide(values: Array) -> Array:
+    """The values in float64, which holds those of every float type exactly."""
+    return np.asarray(values, np.float64)
 
 
 def bits_of(values: Array) -> Array:
     """The same memory, seen as unsigned integers."""
     return values.view(format_of(values.dtype).unsigned)
-
-
-_FLOATS = frozenset({np.dtype(np.float64), *(each for each in _BY_NUMPY if format_of(each).is_float)})

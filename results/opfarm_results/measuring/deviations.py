@@ -9,7 +9,7 @@ import numpy as np
 
 from opfarm_results.measuring import ulp
 from opfarm_results.records.measurement import Deviation
-from opfarm_suites.tensor import Array, DType
+from opfarm_suites.dtypes import Array, DType, float_format
 
 _ROUNDED_AWAY = 16
 """So few steps above zero, losing a subnormal is no evidence of a flush where the budget covers it."""
@@ -70,13 +70,13 @@ class Differences:
         return classes, rest
 
     def _subnormal(self, values: Array) -> Array:
-        subnormal: Array = (np.abs(values) < ulp.format_of(self._dtype).smallest_normal) & (values != 0)
+        subnormal: Array = (np.abs(values) < float_format(self._dtype.numpy).smallest_normal) & (values != 0)
         return subnormal
 
     def _nearly_subnormal(self, steps: float, absolute: Array | float) -> Array:
         """Where the actual value is zero: whether the allowance reaches down to the subnormals."""
-        layout = ulp.format_of(self._dtype)
-        reaches: Array = (self.steps <= steps + (2**layout.mantissa_bits - 1)) | (
+        layout = float_format(self._dtype.numpy)
+        reaches: Array = (self.steps <= steps + (2**layout.mantissa - 1)) | (
             self.error < absolute + layout.smallest_normal
         )
         return reaches & np.isfinite(self._expected)

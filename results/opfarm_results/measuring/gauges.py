@@ -8,9 +8,10 @@ import numpy as np
 
 from opfarm_results.measuring import ulp
 from opfarm_results.records.measurement import Element, Usage
+from opfarm_suites.dtypes import Array, bits_of, float_format
 from opfarm_suites.numerics.scans import greatest
 from opfarm_suites.reference.expected import Limit
-from opfarm_suites.tensor import Array, DType, Shape
+from opfarm_suites.tensor import Shape
 
 Where: TypeAlias = slice | Array
 """Flat positions in the output."""
@@ -76,15 +77,15 @@ class Binades:
     """Max ULP by the exponent of an operand."""
 
     def __init__(self, operand: Array) -> None:
-        self._format = ulp.format_of(DType.of(operand))
-        self._bits = operand.reshape(-1).view(f"u{operand.itemsize}")
-        self._worst = np.zeros(2 * (self._format.bias + 1), np.uint64)
+        self._format = float_format(operand.dtype)
+        self._bits = bits_of(operand.reshape(-1))
+        self._worst = np.zeros(self._format.sign_bit >> self._format.mantissa, np.uint64)
         self._covered = (0, 0, 0)
         """A floor, and a range of exponents whose records have all reached it."""
 
     def add(self, where: Where, steps: Array, top: int) -> None:
-        magnitudes = self._bits[where] & self._format.magnitude_mask
-        shift = self._format.mantissa_bits
+        magnitudes = self._bits[where] & (self._format.sign_bit - 1)
+        shift = self._format.mantissa
         if steps.size <= 1024:
             self._raise(magnitudes >> shift, steps)
             return
@@ -113,7 +114,8 @@ class Binades:
         self._covered = (floor, low, int(below[below > sample[0]].min(initial=self._worst.size)))
 
     def by_exponent(self) -> dict[int, int]:
-        return {int(k) - self._format.bias: int(self._worst[k]) for k in self._worst.nonzero()[0]}
+        bias = 1 - self._format.min_exponent
+        return {int(k) - bias: int(self._worst[k]) for k in self._worst.nonzero()[0]}
 
 
 class UsageGauge:

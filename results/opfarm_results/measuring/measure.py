@@ -19,29 +19,43 @@ import xxhash
 from opfarm_results.measuring import ulp
 from opfarm_results.measuring.deviations import Differences
 from opfarm_results.measuring.gauges import Binades, Histogram, Peak, PerElement, UsageGauge, Where, position
-from opfarm_results.measuring.merge import merge, misshapen
-from opfarm_results.records.measurement import Deviation, Element, Measurement, Scalar, Tally
-from opfarm_suites.numerics.scans import greatest, least
+from opfarm_results.measuring.merge import UNUSED, identical, merge, misshapen
+from opfarm_results.records.measurement import Deviation, Element, Measurement, Scalar, Tally, Usage
+from opfarm_suites.dtypes import Array, DType, FloatFormat, bits_of, float_format, is_float, wide
+from opfarm_suites.numerics.scans import greatest, least, some
 from opfarm_suites.reference.expected import Allowance, Expected
-from opfarm_suites.tensor import Array, DType
 
 BLOCK = 2**16
 """Smaller blocks stay closer in cache, but lose more than that to the cost of numpy's calls."""
+_SMALL = 2**12
+"""Up to so many elements, setting up a comparison costs more than finding out that none is needed."""
 
 
 def measure(expected: Sequence[Expected], outputs: Mapping[str, Array]) -> Measurement:
-    with np.errstate(all="ignore"):
-        return reduce(
-            merge, (_measure(one, outputs.get(one.name), seed) for seed, one in enumerate(expected))
-        )
+    return reduce(merge, [_measure(one, outputs.get(one.name), seed) for seed, one in enumerate(expected)])
 
 
 def _measure(expected: Expected, actual: Array | None, seed: int) -> Measurement:
     wanted = expected.values
     if actual is not None and actual.dtype == wanted.dtype and actual.shape == wanted.shape:
-        return _Comparison(_decided(expected, actual), actual, seed).run()
+        if actual.size <= _SMALL and (found := _if_identical(expected, actual, seed)):
+            return found
+        with np.errstate(all="ignore"):
+            return _Comparison(_decided(expected, actual), actual, seed).run()
     words = f"output {expected.name} is {'missing' if actual is None else _type(actual)}, not {_type(wanted)}"
     return misshapen(wanted.size, xxhash.xxh3_64_hexdigest(words.encode(errors="replace")), words)
+
+
+def _if_identical(expected: Expected, actual: Array, seed: int) -> Measurement | None:
+    """An output with a NaN is left to the full comparison, which gives all NaNs one hash."""
+    data = actual.tobytes()
+    if data != expected.values.tobytes() or some(np.isnan(actual)):
+        return None
+    usage = {
+        name: Usage(ratio=0, inconclusive=reason) if (reason := expected.blind_spots.get(name)) else UNUSED
+        for name in expected.limits
+    }
+    return identical(actual.size, xxhash.xxh3_64_hexdigest(data, seed), usage, expected.caveats)
 
 
 def _decided(expected: Expected, actual: Array) -> Expected:
@@ -67,8 +81,8 @@ class _Comparison:
         self._source = expected
         dtype = DType.of(actual)
         self._expected, self._actual = expected.values.ravel(), actual.ravel()
-        self._bits = np.dtype(f"u{actual.itemsize}")
-        self._format = ulp.format_of(dtype) if dtype.is_float else None
+        self._bits = dtype.bits
+        self._format = float_format(dtype.numpy) if dtype.is_float else None
         self._unspecified, self._flushed = _flat(expected.unspecified), _flat(expected.flushed)
         self._bounds = [PerElement(bound, shape) for bound in expected.bounds or ()]
 
@@ -128,7 +142,7 @@ class _Comparison:
         """Such an element cannot fail, so it must at least be near the reference for the case to pass."""
         if (where := _flat(self._source.unbounded)) is None:
             return ""
-        expected, actual = (x[where].astype(np.float64) for x in (self._expected, self._actual))
+        expected, actual = (wide(x[where]) for x in (self._expected, self._actual))
         count = np.count_nonzero(~np.isclose(actual, expected, rtol=0.5, atol=0, equal_nan=True))
         words = f"is far off in {count:,} of its elements, where rounding alone could have caused that"
         return f"{self._source.name!r} {words}" if count else ""
@@ -141,20 +155,21 @@ class _Comparison:
         steps = ulp.distance(expected, actual)
         self._split(block, steps, steps.astype(np.float64), np.zeros(steps.size, bool))
 
-    def _float_block(self, block: slice, layout: ulp.Format) -> None:
+    def _float_block(self, block: slice, layout: FloatFormat) -> None:
         expected, actual = self._expected[block], self._actual[block]
         size = actual.size
         bits = actual.view(self._bits)
         # Between values of one sign the difference of the bits is the distance. Across signs it is `far`.
         steps = np.subtract(expected.view(self._bits), bits, out=self._steps[:size])
-        signed = steps.view(f"i{steps.itemsize}")
+        signed = steps.view(layout.signed)
         np.abs(signed, out=signed)
-        far = 1 << layout.mantissa_bits
+        far = min(1 << layout.mantissa, layout.sign_bit - layout.highest_bits)
 
-        magnitudes = np.bitwise_and(bits, layout.magnitude_mask, out=self._magnitudes[:size])
-        if greatest(magnitudes) > layout.infinity_bits:
-            nan = magnitudes > layout.infinity_bits
-            self._hash.update(np.where(nan, layout.magnitude_mask, bits).data)
+        mask, last_number = layout.sign_bit - 1, layout.highest_bits + int(layout.has_infinity)
+        magnitudes = np.bitwise_and(bits, mask, out=self._magnitudes[:size])
+        if greatest(magnitudes) > last_number:
+            nan = magnitudes > last_number
+            self._hash.update(np.where(nan, mask, bits).data)
             steps *= ~(nan & np.isnan(expected))
         else:
             self._hash.update(bits.data)
@@ -177,7 +192,7 @@ class _Comparison:
         if self._unspecified is not None:
             suspect |= self._unspecified[block]
         if self._flushed is not None:
-            suspect |= self._flushed[block].view(self._bits) != self._expected[block].view(self._bits)
+            suspect |= bits_of(self._flushed[block]) != bits_of(self._expected[block])
         offsets = (suspect & (steps != 0)).nonzero()[0]
         steps[offsets] = 0
         np.copyto(error, 0, where=suspect)
@@ -196,7 +211,7 @@ class _Comparison:
         self._max_abs = max(self._max_abs, largest_error)
         self._histogram.add(steps, top)
         operands = self._source.operands
-        if operands and operands[0].dtype.kind == "f":
+        if operands and is_float(operands[0]):
             self._binades = self._binades or Binades(operands[0])
             self._binades.add(where, steps, top)
         self._check_invariants(where, steps)
@@ -274,4 +289,4 @@ class _Comparison:
 
 
 def _scalar(value: Array) -> Scalar:
-    return Scalar(dtype=DType.of(value), bits=ulp.bits_of(value))
+    return Scalar(dtype=DType.of(value), bits=ulp.pattern(value))

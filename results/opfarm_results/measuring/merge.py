@@ -6,10 +6,28 @@ from itertools import zip_longest
 from typing import TypeVar
 
 from opfarm_results.records.measurement import Element, Measurement, Tally, Usage
+from opfarm_suites.reference.expected import Allowance, Caveat
 
 K = TypeVar("K", bound=int | str)
 V = TypeVar("V")
 W = TypeVar("W", Measurement, Usage, Tally)
+
+UNUSED = Usage(ratio=0)
+
+
+def identical(
+    elements: int, output_hash: str, usage: dict[Allowance, Usage], caveats: Mapping[Caveat, str]
+) -> Measurement:
+    return Measurement(
+        elements=elements,
+        max_ulp=0 if elements else None,
+        max_abs=0.0 if elements else None,
+        worst=None,
+        usage=usage,
+        histogram=(elements,) if elements else (),
+        caveats=dict(caveats),
+        output_hash=output_hash,
+    )
 
 
 def misshapen(elements: int, output_hash: str, wrong_shape: str) -> Measurement:

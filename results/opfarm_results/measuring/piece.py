@@ -10,9 +10,10 @@ import numpy as np
 import xxhash
 
 from opfarm_results.measuring.measure import measure
-from opfarm_results.measuring.merge import merge, numbered
-from opfarm_results.records.measurement import Measurement, Usage
+from opfarm_results.measuring.merge import UNUSED, identical, merge, numbered
+from opfarm_results.records.measurement import Measurement
 from opfarm_suites.cases.case import Case
+from opfarm_suites.dtypes import bits_of, is_float
 from opfarm_suites.graph import Graph
 from opfarm_suites.operators import definition_of
 from opfarm_suites.operators.resolve import resolve_steps
@@ -61,9 +62,8 @@ class PieceGauge:
         if actual is None or (actual.dtype, actual.shape) != (expected.dtype, x.shape):
             self._take(self._measured(x, outputs))
             return
-        bits = f"u{actual.itemsize}"
-        differs = actual.view(bits) != expected.view(bits)
-        if np.count_nonzero(differs) and expected.dtype.kind == "f" and (nan := np.isnan(expected)).any():
+        differs = bits_of(actual) != bits_of(expected)
+        if np.count_nonzero(differs) and is_float(expected) and (nan := np.isnan(expected)).any():
             differs &= ~(nan & np.isnan(actual))
         offsets = differs.nonzero()[0]
         self._equal += x.size - offsets.size
@@ -71,21 +71,14 @@ class PieceGauge:
             self._take(self._measured(x.take(offsets), {name: actual.take(offsets)}))
 
     def measurement(self) -> Measurement:
-        """Its hash is of the outputs that differ, and of their inputs, which tells all the others too."""
-        equal = Measurement(
-            elements=self._equal,
-            max_ulp=0 if self._equal else None,
-            max_abs=0.0 if self._equal else None,
-            worst=None,
-            usage=dict.fromkeys((Allowance.DEFAULT, Allowance.WEBNN, Allowance.WGSL), Usage(ratio=0)),
-            histogram=(self._equal,) if self._equal else (),
-            output_hash=xxhash.xxh3_64_hexdigest(self._case.digest.encode()),
-        )
+        """The hash covers the outputs that differ and their inputs, which tells all the others too."""
+        usage = dict.fromkeys((Allowance.DEFAULT, Allowance.WEBNN, Allowance.WGSL), UNUSED)
+        equal = identical(self._equal, xxhash.xxh3_64_hexdigest(self._case.digest.encode()), usage, {})
         return numbered(merge(equal, self._differing), self._first) if self._differing else equal
 
     def _measured(self, x: Array, outputs: Mapping[str, Array]) -> Measurement:
         found = measure(expect(self._case, self._resolved(x.size), {self._input: x}), outputs)
-        placed = xxhash.xxh3_64_hexdigest(x.data, seed=int(found.output_hash, 16))
+        placed = xxhash.xxh3_64_hexdigest(bits_of(x).data, seed=int(found.output_hash, 16))
         return found.model_copy(update={"output_hash": placed})
 
     def _take(self, found: Measurement) -> None:

@@ -12,7 +12,7 @@ from opfarm_suites.tensor import Array, DType
 
 @dataclass(frozen=True, slots=True)
 class CaseInfo:
-    """Its fields are those of `Case`."""
+    """What judging and reporting need of a `Case`, under the same names."""
 
     id: str
     digest: str

@@ -25,7 +25,7 @@ def stated(target: Target, computed_as: Array) -> int:
 
 
 def family(target: Target) -> object:
-    """Equal for targets that differ only in their mode."""
+    """A key that is equal for targets that differ only in their mode."""
     spec = tuple(part for part in target.spec.split(",") if not is_option(part))
     dimensions = frozenset(item for item in target.dimensions.items() if item[0] != OPTION)
     return target.worker_id, target.device, spec, dimensions, frozenset(target.files.items())

@@ -6,11 +6,9 @@ from typing import Self
 import numpy as np
 from pydantic import Field, model_validator
 
+from opfarm_suites.dtypes import Array, DType, format_of
 from opfarm_suites.record import Record
 from opfarm_suites.reference.expected import Allowance, Caveat
-from opfarm_suites.tensor import Array, DType
-
-_WIDTHS = {dtype: 8 * dtype.numpy.itemsize for dtype in DType}
 
 
 class Scalar(Record):
@@ -21,7 +19,7 @@ class Scalar(Record):
 
     @model_validator(mode="after")
     def _fits(self) -> Self:
-        if self.bits >> _WIDTHS[self.dtype]:
+        if self.bits >> format_of(self.dtype.numpy).width:
             raise ValueError(f"has more bits than {self.dtype} holds")
         return self
 

@@ -6,6 +6,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from opfarm_results.records.measurement import Scalar
+from opfarm_suites.dtypes import format_of
 
 Number: TypeAlias = int | float | Literal["NaN", "Infinity", "-Infinity", "-0"]
 
@@ -32,4 +33,4 @@ def show(scalar: Scalar) -> str:
 
 
 def hex_bits(scalar: Scalar) -> str:
-    return f"0x{scalar.bits:0{2 * scalar.dtype.numpy.itemsize}x}"
+    return f"0x{scalar.bits:0{2 * format_of(scalar.dtype.numpy).size}x}"

@@ -8,6 +8,7 @@ from typing import Literal, Self
 from pydantic import Field, FiniteFloat, model_validator
 
 from opfarm_suites.cases.recipes import Bits, Recipe, Values
+from opfarm_suites.dtypes import format_of
 from opfarm_suites.graph import Step
 from opfarm_suites.record import Record
 from opfarm_suites.tensor import Array, DType, TensorType
@@ -17,7 +18,7 @@ class Tensor(TensorType):
     recipe: Recipe
     constant: bool = False
     lost: tuple[FiniteFloat, ...] = ()
-    """Of the numbers that a file gave, one that the type rounds to infinity and one that it rounds to 0."""
+    """Of the numbers that a file gave, one that overflows the type and one that it rounds to 0."""
 
     @classmethod
     def of(cls, array: Array) -> "Tensor":
@@ -57,7 +58,7 @@ class Case(Record):
     sweep: str | None = None
     """Cases that share this name differ only in size."""
     piece: Piece | None = None
-    """Its one input counts through consecutive bit patterns, and a backend gets it in blocks."""
+    """A piece's one input counts through consecutive bit patterns, and a backend gets it in blocks."""
 
     inputs: dict[str, Tensor]
     steps: tuple[Step, ...]
@@ -74,13 +75,13 @@ class Case(Record):
             x, *others = self.inputs.values()
             plain = len(self.steps) == len(x.shape) == 1 and not (others or self.expected or self.tolerance)
             counts = isinstance(x.recipe, Bits) and x.recipe.step == 1 and x.dtype.is_float
-            if not (plain and counts and self.first_bits + x.size <= 2 ** (8 * x.dtype.numpy.itemsize)):
+            if not (plain and counts and self.first_bits + x.size <= 2 ** format_of(x.dtype.numpy).width):
                 raise ValueError("a piece is one step on one flat input of consecutive floats")
         return self
 
     @property
     def first_bits(self) -> int:
-        """Of a piece's input."""
+        """The bit pattern at which a piece's input starts."""
         (x,) = self.inputs.values()
         assert isinstance(x.recipe, Bits)
         return x.recipe.start
@@ -94,7 +95,7 @@ class Case(Record):
         for step in content["steps"]:
             if "options" in step:
                 step["options"] = {name: _plainest(value) for name, value in step["options"].items()}
-        return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:32]
+        return hashlib.sha256(_SORTED.encode(content).encode()).hexdigest()[:32]
 
     @property
     def size(self) -> int:
@@ -112,6 +113,7 @@ class Case(Record):
 
 
 _CONTENT = ("inputs", "steps", "outputs", "exact", "expected", "tolerance")
+_SORTED = json.JSONEncoder(sort_keys=True, check_circular=False)
 
 
 def _plainest(option: object) -> object:

@@ -20,6 +20,7 @@ from pydantic import (
     model_validator,
 )
 
+from opfarm_suites.dtypes import float_format, format_of
 from opfarm_suites.errors import BadInput
 from opfarm_suites.record import Record, read_non_finite
 from opfarm_suites.tensor import MAX_ELEMENTS, Array, DType
@@ -55,11 +56,8 @@ class _Recipe(Record):
         return {"kind": self.kind, **serialize(self)}
 
     def _require(self, dtype: DType, *values: float) -> None:
-        if dtype.is_float:
-            high: float = float(np.finfo(dtype.numpy).max)
-            low = -high
-        else:
-            low, high = np.iinfo(dtype.numpy).min, np.iinfo(dtype.numpy).max
+        held = format_of(dtype.numpy)
+        low, high = held.lowest, held.highest
         for value in values:
             if not low <= value <= high:
                 raise BadInput(f"the {self.kind} recipe reaches {value}, but {dtype} holds {low} to {high}")
@@ -109,7 +107,7 @@ class Values(_Recipe):
         return cls(data=array.astype(array.dtype.newbyteorder("<")).tobytes())
 
     def check(self, dtype: DType) -> None:
-        if not self.data or len(self.data) % dtype.numpy.itemsize:
+        if not self.data or len(self.data) % format_of(dtype.numpy).size:
             raise BadInput(f"{len(self.data)} bytes are not one or more {dtype} values")
 
     def _make(self, dtype: DType, count: int) -> Array:
@@ -213,7 +211,7 @@ class Bits(_Recipe):
     step: Whole = 1
 
     def check(self, dtype: DType) -> None:
-        if self.start > np.iinfo(dtype.bits).max:
+        if self.start > format_of(dtype.bits).highest:
             raise BadInput(f"the bits recipe starts at {self.start:#x}, which is wider than {dtype}")
 
     def _make(self, dtype: DType, count: int) -> Array:
@@ -245,6 +243,8 @@ class Planted(_Recipe):
         self.base.check(dtype)
         if not dtype.is_float:
             self._require_whole(dtype, *self.values)
+        elif not float_format(dtype.numpy).has_infinity and math.inf in map(abs, self.values):
+            raise BadInput(f"the planted recipe has an infinity, which {dtype} cannot hold")
         self._require(
             dtype, *(value for value in self.values if isinstance(value, int) or math.isfinite(value))
         )
@@ -289,12 +289,14 @@ Recipe: TypeAlias = Annotated[
 ]
 
 
+@np.errstate(under="ignore")
 def _in_blocks(dtype: np.dtype[np.generic], count: int, block: Callable[[int, int], Array]) -> Array:
+    if count <= _BLOCK:
+        return block(0, count).astype(dtype, copy=False)
     elements = np.empty(count, dtype)
-    with np.errstate(under="ignore"):
-        for start in range(0, count, _BLOCK):
-            stop = min(start + _BLOCK, count)
-            elements[start:stop] = block(start, stop)
+    for start in range(0, count, _BLOCK):
+        stop = min(start + _BLOCK, count)
+        elements[start:stop] = block(start, stop)
     return elements
 
 

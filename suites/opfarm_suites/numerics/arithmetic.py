@@ -12,13 +12,20 @@ from typing import ClassVar, Literal
 
 import numpy as np
 
+from opfarm_suites.dtypes import Array, DType, float_format, wide
 from opfarm_suites.numerics.scans import all_finite, greatest, has_below, least, some
-from opfarm_suites.tensor import Array, DType
 
-FLOAT32_MAX = float(np.finfo(np.float32).max)
-FLOAT32_NORMAL = float(np.finfo(np.float32).smallest_normal)
+FLOAT32_MAX = float_format(DType.FLOAT32.numpy).highest
+FLOAT32_NORMAL = float_format(DType.FLOAT32.numpy).smallest_normal
 
 _EXPONENT = np.uint64(0x7FF << 52)
+_PAIRED = (DType.FLOAT32, DType.FLOAT16)
+"""The types that WPT and WGSL give figures for, in the order of each pair of figures here."""
+
+
+def is_often_flushed(dtype: DType) -> bool:
+    """Many devices flush float32's subnormals. Those of a type with less range are normal in float32."""
+    return dtype.is_float and float_format(dtype.numpy).smallest_normal <= FLOAT32_NORMAL
 
 
 @dataclass(frozen=True)
@@ -47,17 +54,20 @@ class Arithmetic(ABC):
     """The functions that give the exact result where the type holds it."""
 
     def __init__(self, dtype: DType) -> None:
-        limits = np.finfo(dtype.numpy)
+        limits = float_format(dtype.numpy)
         self.dtype = dtype
-        self.epsilon = float(limits.eps)
-        self.subnormal = float(limits.smallest_subnormal)
-        self.normal = float(limits.smallest_normal)
-        self.largest = float(limits.max)
-        self.overflow = (self.largest + 2.0**limits.maxexp) / 2
-        """The least magnitude that rounds to infinity."""
+        self.epsilon = limits.epsilon
+        self.subnormal = limits.smallest_subnormal
+        self.normal = limits.smallest_normal
+        self.largest = limits.highest
+        self.overflow = (self.largest + limits.beyond) / 2
+        """The magnitude from which a value rounds to infinity, or to NaN in a type that has none."""
+        self._column = _PAIRED.index(dtype.budgeted_as)
+        self._flushes = is_often_flushed(dtype)
 
     def pick(self, pair: tuple[float, float]) -> float:
-        return pair[self.dtype is DType.FLOAT16]
+        """Of a figure for float32 and one for float16, the one that this type takes."""
+        return pair[self._column]
 
     def ulp(self, value: Array) -> Array:
         """The unit that errors are counted in."""
@@ -65,7 +75,7 @@ class Arithmetic(ABC):
 
     def spacing(self, value: Array) -> Array:
         """The type's spacing at each value, continued past its range. It is 0 at NaN and infinity."""
-        binade = (np.asarray(value, np.float64).view(np.uint64) & _EXPONENT).view(np.float64)
+        binade = (wide(value).view(np.uint64) & _EXPONENT).view(np.float64)
         spacing: Array = np.maximum(binade * self.epsilon, self.subnormal)
         return spacing if greatest(spacing) < math.inf else np.where(spacing < math.inf, spacing, 0.0)
 
@@ -127,13 +137,13 @@ class Default(Arithmetic):
     """Each operation has WPT's budget, and errors add up as a root sum of squares.
 
     A formula's inner values may have any exponent: a square that overflows is the implementation's
-    fault. Partial sums have float32's range in either type, since a float16 accumulator is one too.
+    fault. Partial sums have float32's range in every type, since a float16 accumulator is one too.
     """
 
     POWER: ClassVar[Literal[1, 2]] = 2
     FAITHFUL = (*Arithmetic.FAITHFUL, "divide")
     CAP = (8192, 32)
-    """On budgets that grow with size, which would otherwise pass a long sum that is percents off."""
+    """The cap on budgets that grow with size, which would otherwise pass a long sum that is percents off."""
 
     def own(self, function: str, value: Array, *operands: Array) -> Array | None:
         if function not in WPT_ULP:
@@ -161,8 +171,8 @@ class Default(Arithmetic):
         return capped
 
     def operand(self, value: Array, error: Array | None) -> Array | None:
-        # Many devices flush float32 subnormals. Doing so to an input is a finding of its own.
-        if error is None or self.dtype is DType.FLOAT16:
+        # Flushing an input is a finding of its own.
+        if error is None or not self._flushes:
             return error
         flushed = self.flushable(value, error)
         return error if flushed is error else np.where(error > 0, flushed, 0.0)
@@ -232,7 +242,7 @@ class Exact(Default):
 
 
 class Unrounded(Exact):
-    """The same for inputs that are not known to give exact results, so that every formula is run."""
+    """Nothing is rounded, but the inputs are not known to give exact results, so every formula is run."""
 
 
 class Wgsl(Arithmetic):
@@ -296,14 +306,14 @@ class Wgsl(Arithmetic):
         return np.where((x >= 0.5) & (x <= 2), self.pick((2**-21, 2**-7)), 3 * self.ulp(value))
 
     def _power(self, x: Array, y: Array, value: Array) -> Array:
-        """As exp2(y * log2(x))."""
+        """WGSL bounds a power as exp2(y * log2(x))."""
         logarithm = np.log2(x)
         exponent = y * logarithm
         slack = abs(y) * self._log(x, logarithm) + self.ulp(exponent)
         return _only(x > 0, value * (np.exp2(slack) - 1) + self._exp(exponent, value))
 
     def _tan(self, x: Array, value: Array) -> Array:
-        """As sin(x) / cos(x)."""
+        """WGSL bounds a tangent as sin(x) / cos(x)."""
         slack = self.pick(_WGSL_TRIGONOMETRY)
         divisor = abs(np.cos(x)) - slack
         error = slack * (1 + abs(value)) / divisor + 2.5 * self.ulp(value)

@@ -12,7 +12,11 @@ BLOCK = 2**15
 
 def blockwise(function: Callable[..., Sequence[Array | None]], *arrays: Array | None) -> list[Array | None]:
     """`function(*arrays)`, for an elementwise function with several results. None stands for zeros."""
-    shapes = {array.shape for array in arrays if array is not None} - {()}
+    shapes = {array.shape for array in arrays if array is not None}
+    # The product of the sizes is no less than the size of the result, and is far quicker to find.
+    if math.prod(map(math.prod, shapes)) <= BLOCK:
+        return list(function(*arrays))
+    shapes.discard(())
     shape = shapes.pop() if len(shapes) == 1 else np.broadcast_shapes(*shapes)
     if math.prod(shape) <= BLOCK:
         return list(function(*arrays))

@@ -1,47 +1,48 @@
 """Tests for floats at the edges of their type. They read bits, which is quick in float16 too."""
 
-from collections.abc import Iterator
-from functools import cache
-from typing import Any
+from collections.abc import Iterable
 
 import numpy as np
 
+from opfarm_suites.dtypes import Array, FloatFormat, float_format, is_float
 from opfarm_suites.numerics.blocks import BLOCK
-from opfarm_suites.tensor import Array
 
 
 def is_tame(x: Array) -> bool:
     """Whether x holds no subnormal, no NaN, and nothing in or past the type's last binade."""
-    if x.dtype.kind != "f":
+    if not is_float(x):
         return True
-    normal, last_binade = _edges(x.dtype)
-    return all(m.item(m.argmax()) < last_binade and not _any_below(m, normal) for m in _magnitudes(x))
+    layout = float_format(x.dtype)
+    last_binade = layout.highest_bits >> layout.mantissa << layout.mantissa
+    for doubled in _doubled_magnitudes(x, layout):
+        if doubled.item(doubled.argmax()) >= 2 * last_binade or _any_subnormal(doubled, layout):
+            return False
+    return True
 
 
 def has_subnormal(x: Array) -> bool:
-    return x.dtype.kind == "f" and any(_any_below(m, _edges(x.dtype)[0]) for m in _magnitudes(x))
+    if not is_float(x):
+        return False
+    layout = float_format(x.dtype)
+    return any(_any_subnormal(doubled, layout) for doubled in _doubled_magnitudes(x, layout))
 
 
 def flush(x: Array) -> Array:
-    """With each subnormal replaced by the zero of its sign."""
+    """Replaces each subnormal by the zero of its sign."""
     if not has_subnormal(x):
         return x
-    return np.where(abs(x) < np.finfo(x.dtype).smallest_normal, np.copysign(0, x), x)
+    return np.where(abs(x) < float_format(x.dtype).smallest_normal, np.copysign(0, x), x)
 
 
-def _magnitudes(x: Array) -> Iterator[Array]:
-    """The bits without the sign, shifted up by one."""
-    bits = x.reshape(-1).view(f"u{x.itemsize}")
+def _doubled_magnitudes(x: Array, layout: FloatFormat) -> Iterable[Array]:
+    """The bits of x in blocks, with the sign shifted out."""
+    bits = x.ravel().view(layout.unsigned)
+    if 0 < bits.size <= 4 * BLOCK:
+        return (bits + bits,)
     return (bits[start : start + 4 * BLOCK] << 1 for start in range(0, bits.size, 4 * BLOCK))
 
 
-def _any_below(magnitudes: Array, limit: int) -> bool:
-    # Zero wraps around to the top.
-    shifted = magnitudes - 1
-    return bool(shifted.item(shifted.argmin()) < limit - 1)
-
-
-@cache
-def _edges(dtype: np.dtype[Any]) -> tuple[int, int]:
-    limits = np.finfo(dtype)
-    return 2 << limits.nmant, (2**limits.nexp - 2) * 2 << limits.nmant
+def _any_subnormal(doubled: Array, layout: FloatFormat) -> bool:
+    normal = 2 << layout.mantissa
+    shifted = doubled - 1  # Zero wraps around to the top.
+    return bool(shifted.item(shifted.argmin()) < normal - 1)

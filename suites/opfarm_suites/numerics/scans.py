@@ -8,12 +8,12 @@ from opfarm_suites.tensor import Array
 
 
 def greatest(x: Array) -> float:
-    """NaN if any element is."""
+    """The greatest element, or NaN if there is one."""
     return float(x.item(x.argmax()) if x.flags.c_contiguous else x.max())
 
 
 def least(x: Array) -> float:
-    """NaN if any element is."""
+    """The least element, or NaN if there is one."""
     return float(x.item(x.argmin()) if x.flags.c_contiguous else x.min())
 
 

@@ -6,11 +6,13 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
+from opfarm_suites.dtypes import Array, DType, float_format
 from opfarm_suites.numerics.scans import all_finite, least, some
-from opfarm_suites.tensor import Array
 
 # Plain float64 is then still good to about 30 bits, which is enough for the steps that follow.
 _TOLERABLE_CANCELLATION = 2.0**-22
+_NARROWER = [dtype.numpy for dtype in DType if dtype.is_float and dtype is not DType.FLOAT32]
+_BELOW_A_TIE = 2 ** (22 - max(float_format(dtype).mantissa for dtype in _NARROWER)) - 1
 
 
 def accurate(add_up: Callable[..., Array], *factors: Array, terms: int, plus: Array | float = 0.0) -> Array:
@@ -42,9 +44,10 @@ def accurate(add_up: Callable[..., Array], *factors: Array, terms: int, plus: Ar
 def _near_a_tie(value: Array, error: Array) -> Array:
     low, high = value - error, value + error
     near = np.asarray(low.astype(np.float32) < high.astype(np.float32))
-    # A float16 tie is a float32 value, with its last 12 bits clear.
-    if some(round_ones := value.astype(np.float32).view(np.uint32) & 0xFFF == 0):
-        near |= round_ones & (low.astype(np.float16) < high.astype(np.float16))
+    # A tie of a narrower type is a float32 value whose last bits are clear, which rules out nearly all.
+    if some(round_ones := value.astype(np.float32).view(np.uint32) & _BELOW_A_TIE == 0):
+        for narrower in _NARROWER:
+            near |= round_ones & (low.astype(narrower) < high.astype(narrower))
     return near
 
 

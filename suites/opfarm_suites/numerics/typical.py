@@ -28,7 +28,7 @@ class Typical(Default):
 
     def own(self, function: str, value: Array, *operands: Array) -> Array | None:
         error = super().own(function, value, *operands)
-        if error is not None and self.dtype is DType.FLOAT16:
+        if error is not None and self.dtype.budgeted_as is DType.FLOAT16:
             # WPT's larger figures are float32's, repeated. Real float16 functions are within 2 ULP.
             return error * min(1, 2 / self.pick(WPT_ULP[function]))
         return error
@@ -83,12 +83,12 @@ class Noise:
         self._stream = np.random.PCG64(_SEED)
 
     def uniform(self, like: Array) -> Array:
-        """From -1 to 1."""
+        """Draws a number from -1 to 1 for each element."""
         words: Array = self._stream.random_raw(like.size)
         return (words.view(np.int64) * 2.0**-63).reshape(like.shape)
 
     def _by_value(self, value: Array) -> Array:
-        """From -1 to 1, and the same for equal values, as their rounding errors are."""
+        """Draws numbers from -1 to 1 that are the same for equal values, as their rounding errors are."""
         words = value.astype(np.float32).reshape(-1).view(np.uint32) * (self._stream.random_raw(1) | 1)
         words = (words ^ (words >> 32)) * (self._stream.random_raw(1) | 1)
         draws: Array = words.view(np.int64) * 2.0**-63

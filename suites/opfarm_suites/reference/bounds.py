@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from opfarm_suites.dtypes import float_format, wide
 from opfarm_suites.graph import Graph
 from opfarm_suites.numerics.extremes import flush
 from opfarm_suites.operators import definition_of
@@ -15,7 +16,7 @@ _UNBOUNDED = (-math.inf, math.inf)
 
 
 def bounds_of(graph: Graph, inputs: Mapping[str, Array]) -> Range | None:
-    """For a graph with one output. Integers need none unless they are left open."""
+    """The range of a graph's one output. Integers need none unless they are left open."""
     output, first = graph.types[graph.outputs[0]], graph.steps[0]
     if len(graph.steps) == 1 and (candidates := definition_of(first).candidates):
         least, most = call(candidates, first, inputs)
@@ -45,8 +46,10 @@ def _exactly(x: Array) -> Range:
 
 def _finished(bound: Array | float, looser: np.ufunc, output: TensorType) -> Array | float:
     """A device may flush a subnormal bound, which is a finding of its own."""
-    typed = np.asarray(bound, output.dtype.numpy)
+    typed = output.dtype.rounded(bound)
     typed = looser(typed, flush(typed))
-    if (typed == typed.flat[0]).all():
+    if not float_format(typed.dtype).has_infinity:
+        typed = np.where(np.isnan(typed), looser(*_UNBOUNDED), wide(typed))
+    if typed.size == 1 or (typed == typed.flat[0]).all():
         return float(typed.flat[0])
     return np.broadcast_to(typed, output.shape)

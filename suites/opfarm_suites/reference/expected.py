@@ -49,7 +49,7 @@ class Limit:
 class Expected:
     name: str
     values: Array
-    """In the output's type, rounded once."""
+    """The right values, rounded once to the output's type."""
     limits: Mapping[Allowance, Limit]
     operands: tuple[Array, ...] = ()
     """For an elementwise graph, its inputs broadcast to the output's shape."""
@@ -62,7 +62,7 @@ class Expected:
     moved: bool = False
     """The graph only moves data, so every bit must be kept."""
     as_right: Array | None = None
-    """The values again, but with the other side of each tie that float64 lies too near to decide."""
+    """The values again, but with the other choice where two are right, as at a tie too near to decide."""
     blind_spots: Mapping[Allowance, str] = field(default_factory=dict)
     """For each allowance that a wrong output would be within, the reason."""
     caveats: Mapping[Caveat, str] = field(default_factory=dict)

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from opfarm_suites.cases.case import Case
+from opfarm_suites.dtypes import Array, DType, float_format, wide
 from opfarm_suites.graph import Graph, Step
 from opfarm_suites.reference.evaluation import true_values
 from opfarm_suites.reference.expected import Caveat
-from opfarm_suites.tensor import Array, DType
 
 
 def lost_in(given: Array, dtype: DType) -> tuple[float, ...]:
@@ -17,8 +17,8 @@ def lost_in(given: Array, dtype: DType) -> tuple[float, ...]:
     if not dtype.is_float:
         return ()
     with np.errstate(all="ignore"):
-        rounded = given.astype(dtype.numpy)
-    kinds = (np.isinf(rounded) & np.isfinite(given), (rounded == 0) & (given != 0))
+        rounded = dtype.rounded(given)
+    kinds = (~np.isfinite(rounded) & np.isfinite(given), (rounded == 0) & (given != 0))
     return tuple(float(given.flat[kind.argmax()]) for kind in kinds if kind.any())
 
 
@@ -53,7 +53,12 @@ def _losses(case: Case, graph: Graph) -> Iterator[str]:
 
 
 def _rounding(number: float, dtype: DType) -> str:
-    result = "0" if abs(number) < 1 else "Infinity" if number > 0 else "-Infinity"
+    if abs(number) < 1:
+        result = "0"
+    elif float_format(dtype.numpy).has_infinity:
+        result = "Infinity" if number > 0 else "-Infinity"
+    else:
+        result = "NaN"
     return f"{number:g}, which {dtype} rounds to {result}"
 
 
@@ -62,7 +67,7 @@ def _lost_options(given: Step, resolved: Step) -> dict[str, float]:
         name: float(number)
         for name, number in given.options.items()
         if isinstance(rounded := resolved.options.get(name), float)
-        and abs(rounded) in (0, math.inf)
+        and not 0 < abs(rounded) < math.inf
         and isinstance(number, int | float)
         and 0 < abs(number) < 1e308
     }
@@ -77,10 +82,11 @@ def _with_given_options(case: Case, graph: Graph) -> Graph:
 
 
 def _kept_finite(case: Case, inputs: Mapping[str, Array]) -> dict[str, Array]:
-    """With the size of a lost number wherever one may have stood."""
+    """The inputs, with the size of a lost number wherever one may have stood."""
     kept = dict(inputs)
     for name, tensor in case.inputs.items():
         for number in tensor.lost:
-            x = kept[name].astype(np.float64)
-            kept[name] = np.where(np.isinf(x) if abs(number) > 1 else x == 0, np.copysign(number, x), x)
+            x = wide(kept[name])
+            overflowed = np.isinf(x) if float_format(tensor.dtype.numpy).has_infinity else np.isnan(x)
+            kept[name] = np.where(overflowed if abs(number) > 1 else x == 0, np.copysign(number, x), x)
     return kept

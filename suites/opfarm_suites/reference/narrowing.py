@@ -21,7 +21,7 @@ _SHORT_RECURRENCE = 4
 _LOOSE = {DType.FLOAT32: 2**-8, DType.FLOAT16: 2**-5}
 """The share of a tensor's size past which the worst case of a lone step says too little."""
 _DEVIATIONS_ALONE = 12
-"""More than in a graph: the partial sums of some elements wander far, and no later step averages that."""
+"""A lone step gets more deviations than a graph: some partial sums wander far, and nothing averages that."""
 _ELEMENTWISE_MARGIN = 3
 """An elementwise step does not average errors, so their tails are longer than a spread tells."""
 
@@ -93,7 +93,7 @@ class Narrowing:
         if bound is None or not self._is_float(name):
             return False
         size = root_mean_square(finite_part(self._values[name]))
-        return greatest(finite_part(bound)) > _LOOSE[self._graph.types[name].dtype] * size
+        return greatest(finite_part(bound)) > _LOOSE[self._graph.types[name].dtype.budgeted_as] * size
 
     def _is_float(self, name: str) -> bool:
         return self._graph.types[name].dtype.is_float

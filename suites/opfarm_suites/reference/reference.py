@@ -8,9 +8,10 @@ from functools import partial
 import numpy as np
 
 from opfarm_suites.cases.case import Case
+from opfarm_suites.dtypes import float_format
 from opfarm_suites.errors import OpfarmError
 from opfarm_suites.graph import Graph, Step
-from opfarm_suites.numerics.arithmetic import Default, Exact, Unflushed, Unrounded, Wgsl
+from opfarm_suites.numerics.arithmetic import Default, Exact, Unflushed, Unrounded, Wgsl, is_often_flushed
 from opfarm_suites.numerics.blocks import blockwise
 from opfarm_suites.numerics.extremes import flush, has_subnormal
 from opfarm_suites.numerics.scans import greatest, some
@@ -27,7 +28,7 @@ from opfarm_suites.reference.known_answers import KNOWN_ANSWERS
 from opfarm_suites.reference.lost_numbers import caveats_of
 from opfarm_suites.reference.narrowing import is_deep
 from opfarm_suites.reference.sensitivity import with_blind_spots
-from opfarm_suites.tensor import Array, DType, TensorType
+from opfarm_suites.tensor import Array, DType, Shape, TensorType
 
 
 @dataclass(frozen=True)
@@ -90,7 +91,7 @@ def expect(
             name=name,
             values=baseline.make() if baseline else values,
             limits={Allowance.DEFAULT: default, Allowance.WGSL: wgsl, **published},
-            operands=tuple(np.broadcast_to(inputs[operand], values.shape) for operand in operands),
+            operands=tuple(_broadcast(inputs[operand], values.shape) for operand in operands),
             unspecified=None if settled else unspecified[name],
             flushed=zeroed,
             bounds=None if baseline and not ties else bounds_of(part, inputs),
@@ -101,6 +102,10 @@ def expect(
         # A piece is measured only where it differs, and is judged together with all the others.
         expectations.append(expected if case.piece else with_blind_spots(expected, part))
     return tuple(expectations)
+
+
+def _broadcast(x: Array, shape: Shape) -> Array:
+    return x if x.shape == shape else np.broadcast_to(x, shape)
 
 
 def _unspecified(
@@ -125,7 +130,7 @@ def _without_flushes(
     other, and no reason to let the result be off by its own size.
     """
     lone = len(graph.steps) == 1 and is_elementwise(graph)
-    if limit is None or not lone or values.dtype != np.float32:
+    if limit is None or not lone or not is_often_flushed(DType.of(values)):
         return limit, flushed
     size = abs(values)
     vanishes = (size > 0) & (size <= limit) & (limit < math.inf)
@@ -173,7 +178,7 @@ def _run(
 def _run_whole(graph: Graph, models: Sequence[Model], wide_sums: bool, *inputs: Array) -> list[Array | None]:
     values = true_values(graph, dict(zip(graph.inputs, inputs, strict=True)))
     rounded = {name: _rounded(graph, name, values) for name in graph.outputs}
-    undecided = [rounding.undecided(graph, values[name], graph.types[name].dtype) for name in graph.outputs]
+    undecided = [_undecided(graph, values[name], rounded[name]) for name in graph.outputs]
     running = [limit for model in models for limit in allowances(graph, values, rounded, model, wide_sums)]
     return [*rounded.values(), *undecided, *running]
 
@@ -181,8 +186,19 @@ def _run_whole(graph: Graph, models: Sequence[Model], wide_sums: bool, *inputs: 
 def _rounded(graph: Graph, name: str, values: Mapping[str, Array]) -> Array:
     dtype, (step, *others) = graph.types[name].dtype, graph.steps
     if others:
-        return np.asarray(values[name], dtype.numpy, "C")
+        return dtype.rounded(values[name])
     return rounding.rounded(step, [values[operand] for operand in step.inputs], values[name], dtype)
+
+
+def _undecided(graph: Graph, value: Array, rounded: Array) -> Array | None:
+    """For each element, the step in bits to another value that is as right. None stands for zeros."""
+    dtype = DType.of(rounded)
+    steps = rounding.undecided(graph, value, dtype)
+    if not dtype.is_float or float_format(dtype.numpy).has_infinity:
+        return steps
+    # OCP's 8-bit formats let an overflow give either NaN or the greatest value, whose bits come just before.
+    overflows = np.isnan(rounded) & ~np.isnan(value)
+    return np.where(overflows, -1, 0 if steps is None else steps).astype(np.int8)
 
 
 def _limit(floor: Limit, running: Array | None) -> Limit:

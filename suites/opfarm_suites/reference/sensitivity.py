@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from opfarm_suites.dtypes import Array, bits_of, float_format, is_float, wide
 from opfarm_suites.graph import Graph
 from opfarm_suites.numerics.scans import least, root_mean_square, some
 from opfarm_suites.numerics.summation import finite_part
@@ -12,10 +13,9 @@ from opfarm_suites.operators import definition_of
 from opfarm_suites.reference.evaluation import is_elementwise
 from opfarm_suites.reference.expected import Allowance, Caveat, Expected, Limit
 from opfarm_suites.reference.narrowing import is_deep
-from opfarm_suites.tensor import Array
 
 _MOST_UNJUDGED = 1 / 4
-"""Of a graph's output. The few elements that survive it say little about the steps before."""
+"""The share of a graph's output that may go unjudged. Fewer elements say little about the steps before."""
 _NOTHING_PROMISED = "nothing is promised for any element of {name!r}"
 
 
@@ -40,7 +40,7 @@ def with_blind_spots(expected: Expected, graph: Graph) -> Expected:
 
 def _has_candidates(expected: Expected) -> bool:
     """An index that a tie leaves open must still be one of the tied ones."""
-    return expected.values.dtype.kind != "f" and expected.bounds is not None
+    return not is_float(expected.values) and expected.bounds is not None
 
 
 def _blind_spot(name: str, values: Array, limit: Limit, unspecified: Array | None, graph: Graph) -> str:
@@ -59,7 +59,7 @@ def _blind_spot(name: str, values: Array, limit: Limit, unspecified: Array | Non
     sized = (size > 0) & (size < math.inf)
     if not some(sized):
         return ""
-    judged = sized & (size > absolute) & (_steps_to_double(size, values.dtype) > limit.ulp)
+    judged = sized & (size > absolute) & (_steps_to_double(size, values) > limit.ulp)
     if not some(judged):
         return f"{name!r} would pass if it were doubled, since rounding may change it by as much"
     return _mostly_unjudged(name, size, absolute, graph) if carries_errors else ""
@@ -86,10 +86,10 @@ def _stated_blind_spot(name: str, values: Array, limit: Limit, unspecified: Arra
     size, absolute = _specified(values, limit, unspecified)
     if size.size and not some(absolute < math.inf):
         return _NOTHING_PROMISED.format(name=name)
-    if values.dtype.kind != "f":
+    if not is_float(values):
         return ""
-    normal = size[size >= np.finfo(values.dtype).smallest_normal].astype(values.dtype)
-    if normal.size and normal.max().view(f"u{values.itemsize}") <= limit.ulp:
+    normal = size[size >= float_format(values.dtype).smallest_normal].astype(values.dtype)
+    if normal.size and int(bits_of(normal).max()) <= limit.ulp:
         return f"{name!r} would pass if it were zero, since the budget is {limit.ulp:,.0f} ULP"
     return ""
 
@@ -100,15 +100,16 @@ def _first_is_judged(values: Array, limit: Limit, unspecified: Array | None) -> 
         return False
     absolute = limit.absolute.item(0) if isinstance(limit.absolute, np.ndarray) else limit.absolute
     size = abs(values.item(0))
-    if values.dtype.kind != "f":
+    if not is_float(values):
         return bool(absolute < math.inf and (max(absolute, limit.ulp) < size or absolute == limit.ulp == 0))
-    # From this size on every type's values are normal, and doubling is 1,024 steps or more.
-    return bool(max(absolute, 2.0**-14) < size < math.inf and limit.ulp < 1024)
+    layout = float_format(values.dtype)
+    # Doubling a normal value takes as many steps as a binade has.
+    return bool(max(absolute, layout.smallest_normal) < size < math.inf and limit.ulp < 2**layout.mantissa)
 
 
 def _specified(values: Array, limit: Limit, unspecified: Array | None) -> tuple[Array, Array]:
     """The magnitude and the absolute limit of each element that WebNN specifies."""
-    size = abs(values.astype(np.float64)).reshape(-1)
+    size = abs(wide(values)).reshape(-1)
     absolute = np.broadcast_to(limit.absolute, values.shape).reshape(-1)
     if unspecified is None:
         return size, absolute
@@ -116,8 +117,8 @@ def _specified(values: Array, limit: Limit, unspecified: Array | None) -> tuple[
     return size[kept], absolute[kept]
 
 
-def _steps_to_double(size: Array, dtype: np.dtype[np.generic]) -> Array:
-    if dtype.kind != "f":
+def _steps_to_double(size: Array, values: Array) -> Array:
+    if not is_float(values):
         return size
-    limits = np.finfo(dtype.name)
-    return np.minimum(size / float(limits.smallest_subnormal), 2.0**limits.nmant)
+    layout = float_format(values.dtype)
+    return np.minimum(size / layout.smallest_subnormal, 2.0**layout.mantissa)

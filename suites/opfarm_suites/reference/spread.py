@@ -9,13 +9,13 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from opfarm_suites.dtypes import Array, DType, format_of, is_float, wide
 from opfarm_suites.graph import Graph, Step
-from opfarm_suites.numerics.approx import Approx, settled, wide
+from opfarm_suites.numerics.approx import Approx, settled
 from opfarm_suites.numerics.scans import some
 from opfarm_suites.numerics.typical import Noise, Typical
 from opfarm_suites.operators import definition_of
 from opfarm_suites.reference.evaluation import formula_of, is_rounding, results_of, working_type
-from opfarm_suites.tensor import Array, DType
 
 _DEVIATIONS = 8
 """How many standard deviations an element may be off."""
@@ -75,7 +75,7 @@ class Spread:
                 del run[name]
 
     def allowance(self, name: str) -> Array:
-        """For a float that the last step gave. The runs are too few for one element, so others count."""
+        """How far a float of the last step may be off. One element has too few runs, so others count."""
         value = wide(self._values[name])
         squares = np.zeros(value.shape)
         for run in self._runs:
@@ -95,14 +95,13 @@ class Spread:
         turn = np.floor(2 * self._noise.uniform(value))
         for number, run in enumerate(self._runs):
             moves = np.copysign(jump, self._noise.uniform(value)) * (turn == number % 4 - 2)
-            if value.dtype.kind == "f":
+            if is_float(value):
                 run[name] = wide(run[name]) + moves
             else:
-                limits = np.iinfo(value.dtype)
-                at_an_end = np.where(moves < 0, run[name] == limits.min, run[name] == limits.max)
-                run[name] = run[name] + np.where(at_an_end, -moves, moves).astype(np.int64).astype(
-                    value.dtype
-                )
+                limits = format_of(value.dtype)
+                at_an_end = np.where(moves < 0, run[name] == limits.lowest, run[name] == limits.highest)
+                inward = np.where(at_an_end, -moves, moves).astype(np.int64)
+                run[name] = run[name] + inward.astype(value.dtype)
 
     def _typically(self, step: Step, values: Mapping[str, Array]) -> list[Approx]:
         return _typically(self._graph, step, values, self._wide_sums, self._noise)

@@ -12,6 +12,7 @@ from typing import TypeAlias
 import numpy as np
 
 from opfarm_results.records.traits import Arithmetic, MultiplyAdd, Subnormals, Traits
+from opfarm_suites.dtypes import float_format
 from opfarm_suites.graph import Graph, Option, Step
 from opfarm_suites.operators.resolve import resolve_steps
 from opfarm_suites.tensor import Array, DType, TensorType
@@ -49,9 +50,9 @@ class _Probes:
     @staticmethod
     @cache
     def of(dtype: DType) -> "_Probes":
-        info = np.finfo(dtype.numpy)
-        steps = 2.0 ** -np.arange(info.nmant + 1)
-        tiny, epsilon = float(info.smallest_normal), 2.0 ** -(info.nmant // 2 + 2)
+        layout = float_format(dtype.numpy)
+        steps = 2.0 ** -np.arange(layout.mantissa + 1)
+        tiny, epsilon = layout.smallest_normal, 2.0 ** -(layout.mantissa // 2 + 2)
         small = _LARGE * 2.0 ** -np.arange(54)
         small = small[small >= tiny]
         # Whatever the order of summing, in one of these the small term meets the large one first.
