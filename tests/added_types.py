@@ -166,7 +166,7 @@ def test_a_graph_in_sound_arithmetic_passes_and_a_tenth_more_fails():
 
 
 def test_a_budget_that_doubling_is_within_is_inconclusive():
-    wanted = expected(op("reduceSum", np.full(64, 2, E4M3.numpy)))
+    wanted = expected(op("reduceSum", np.full(64, 2.0**-6, E4M3.numpy)))
     assert "would pass if it were doubled" in wanted.blind_spots[Allowance.DEFAULT]
 
 

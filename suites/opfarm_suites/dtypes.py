@@ -87,7 +87,7 @@ class FloatFormat(Format):
 def format_of(dtype: np.dtype[Any]) -> Format:
     """Raises ValueError for a type that does not hold real numbers of at most 64 bits."""
     size = dtype.itemsize
-    if dtype.kind not in "biufV" or size not in (1, 2, 4, 8):
+    if dtype.kind not in "biufV" or dtype.type is np.void or size not in (1, 2, 4, 8):
         raise ValueError(f"{dtype} does not hold real numbers of at most 64 bits")
     unsigned = np.dtype(f"u{size}")
     if dtype == np.bool_:

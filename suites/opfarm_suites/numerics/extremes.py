@@ -36,7 +36,7 @@ def flush(x: Array) -> Array:
 
 def _doubled_magnitudes(x: Array, layout: FloatFormat) -> Iterable[Array]:
     """The bits of x in blocks, with the sign shifted out."""
-    bits = x.ravel().view(layout.unsigned)
+    bits = x.reshape(-1).view(layout.unsigned)
     if 0 < bits.size <= 4 * BLOCK:
         return (bits + bits,)
     return (bits[start : start + 4 * BLOCK] << 1 for start in range(0, bits.size, 4 * BLOCK))

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from opfarm_results.measuring.measure import BLOCK, measure
 from opfarm_results.measuring.merge import merge
 from opfarm_results.records.measurement import Deviation, Measurement, Scalar
-from opfarm_suites.reference.expected import Allowance, Expected, Limit
+from opfarm_suites.reference.expected import Allowance, Caveat, Expected, Limit
 from tests.results.outputs import LARGEST, TINY, after, measured
 
 NAN, INF = math.nan, math.inf
@@ -338,3 +338,18 @@ def test_a_value_with_more_bits_than_its_type_is_refused():
     assert Scalar(dtype="int8", bits=255).value == -1
     with pytest.raises(ValueError, match="has more bits than int8 holds"):
         Scalar.model_validate_json('{"dtype": "int8", "bits": 256}')
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float16", "int64", "uint8"])
+def test_a_small_identical_output_measures_as_the_full_comparison_would(dtype, monkeypatch):
+    def twice():
+        values = np.arange(6, dtype=dtype).reshape(2, 3).T
+        more = {"blind_spots": {Allowance.WGSL: "too wide"}, "caveats": {Caveat.ROUNDED_INPUT: "rounded"}}
+        limits = {Allowance.DEFAULT: Limit(1, INF), Allowance.WGSL: Limit(2)}
+        outputs = [Expected(name, values.copy(), limits, **more) for name in "ab"]
+        return measure(outputs, {"a": values, "b": values})
+
+    quick = twice()
+    monkeypatch.setattr("opfarm_results.measuring.measure._SMALL", 0)
+    assert quick == twice()
+    assert quick.usage[Allowance.WGSL].inconclusive == "too wide"
