@@ -93,14 +93,14 @@ def format_of(dtype: np.dtype[Any]) -> Format:
     if dtype == np.bool_:
         return Format(dtype, 1, size, unsigned, 0, 1)
     try:
-        whole = ml_dtypes.iinfo(dtype)
+        whole = ml_dtypes.iinfo(dtype)  # type: ignore[no-untyped-call]
     except ValueError:
         return _float_format(dtype, unsigned)
     return Format(dtype, whole.bits, size, unsigned, int(whole.min), int(whole.max))
 
 
 def _float_format(dtype: np.dtype[Any], unsigned: np.dtype[Any]) -> FloatFormat:
-    facts = ml_dtypes.finfo(dtype)
+    facts = ml_dtypes.finfo(dtype)  # type: ignore[no-untyped-call]
     return FloatFormat(
         numpy=dtype,
         width=facts.bits,
@@ -155,7 +155,7 @@ class DType(StrEnum):
     is_float: bool
     _budgets: str | None
 
-    def __new__(cls, name: str, storage: DTypeLike = None, budgets: str | None = None) -> "DType":
+    def __new__(cls, name: str, storage: DTypeLike | None = None, budgets: str | None = None) -> "DType":
         found = format_of(np.dtype(storage))
         if isinstance(found, FloatFormat):
             _check_float_row(name, found, budgets)

@@ -26,7 +26,7 @@ def traits(backend, variant="", **options):
             return {}
 
     with closing(backend.open(Setup(device=Device(variant=variant), options=options))) as session:
-        found = measure_traits(lambda probes: [answer(*probe) for probe in probes])
+        found = measure_traits(lambda experiments: [answer(*each) for each in experiments])
     return tuple(tuple(each.model_dump().values()) for each in (found.float32, found.float16))
 
 

@@ -1,6 +1,6 @@
 """Finds a target's traits with a few small graphs, which any backend runs as it would a case.
 
-Each probe has few possible answers. Any other answer, or none, leaves its trait unknown.
+Each experiment has few possible answers. Any other answer, or none, leaves its trait unknown.
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -17,9 +17,9 @@ from opfarm_suites.graph import Graph, Option, Step
 from opfarm_suites.operators.resolve import resolve_steps
 from opfarm_suites.tensor import Array, DType, TensorType
 
-Probe: TypeAlias = tuple[Graph, Mapping[str, Array]]
-RunProbes: TypeAlias = Callable[[Sequence[Probe]], Iterable[Mapping[str, Array]]]
-"""Gives each probe's outputs, and an empty mapping for one that did not run."""
+Experiment: TypeAlias = tuple[Graph, Mapping[str, Array]]
+RunExperiments: TypeAlias = Callable[[Sequence[Experiment]], Iterable[Mapping[str, Array]]]
+"""Gives each experiment's outputs, and an empty mapping for one that did not run."""
 
 _LARGE = 2.0**14
 """Twice this still fits float16, which some devices keep float32 in."""
@@ -27,16 +27,16 @@ _GAPS = (1, 4, 8, 16, 32, 64)
 """A vectorised dot product fuses only the terms that meet in one lane."""
 
 
-def measure_traits(run: RunProbes) -> Traits:
-    single, half = _Probes.of(DType.FLOAT32), _Probes.of(DType.FLOAT16)
-    probes = [*single.graphs, *half.graphs]
-    found = [_output(graph, arrays) for (graph, _), arrays in zip(probes, run(probes), strict=True)]
+def measure_traits(run: RunExperiments) -> Traits:
+    single, half = _Experiments.of(DType.FLOAT32), _Experiments.of(DType.FLOAT16)
+    experiments = [*single.graphs, *half.graphs]
+    found = [_output(graph, arrays) for (graph, _), arrays in zip(experiments, run(experiments), strict=True)]
     count = len(single.graphs)
     return Traits(float32=single.read(*found[:count]), float16=half.read(*found[count:]))
 
 
 @dataclass(frozen=True)
-class _Probes:
+class _Experiments:
     near_one: Array
     """1 + 2^-k, for each k that the type holds."""
     small: Array
@@ -45,11 +45,11 @@ class _Probes:
     """The least normal number."""
     epsilon: float
     """Rounding the square of 1 + epsilon to the type loses the square of epsilon."""
-    graphs: tuple[Probe, ...]
+    graphs: tuple[Experiment, ...]
 
     @staticmethod
     @cache
-    def of(dtype: DType) -> "_Probes":
+    def of(dtype: DType) -> "_Experiments":
         layout = float_format(dtype.numpy)
         steps = 2.0 ** -np.arange(layout.mantissa + 1)
         tiny, epsilon = layout.smallest_normal, 2.0 ** -(layout.mantissa // 2 + 2)
@@ -59,12 +59,12 @@ class _Probes:
         sums = np.array([terms for term in small for terms in permutations((_LARGE, term, -_LARGE))])
         rows, columns = _dot_products(epsilon, 1 + steps, sums)
         graphs = (
-            _probe(dtype, "add", np.ones_like(steps), steps),
-            _probe(dtype, "mul", [*(1 + steps), tiny, tiny / 2], [*np.ones_like(steps), 0.5, 2]),
-            _probe(dtype, "matmul", rows, columns),
-            _probe(dtype, "reduceSum", sums, axes=(1,)),
+            _experiment(dtype, "add", np.ones_like(steps), steps),
+            _experiment(dtype, "mul", [*(1 + steps), tiny, tiny / 2], [*np.ones_like(steps), 0.5, 2]),
+            _experiment(dtype, "matmul", rows, columns),
+            _experiment(dtype, "reduceSum", sums, axes=(1,)),
         )
-        return _Probes(1 + steps, small, tiny, epsilon, graphs)
+        return _Experiments(1 + steps, small, tiny, epsilon, graphs)
 
     def read(self, add: Array, mul: Array, matmul: Array, reduce_sum: Array) -> Arithmetic:
         squares, product, copies, sums = np.split(matmul, np.cumsum([len(_GAPS), 1, self.near_one.size]))
@@ -113,7 +113,7 @@ def _dot_products(epsilon: float, near_one: Array, sums: Array) -> tuple[Array, 
     return rows, columns
 
 
-def _probe(dtype: DType, operator: str, *operands: object, **options: Option) -> Probe:
+def _experiment(dtype: DType, operator: str, *operands: object, **options: Option) -> Experiment:
     inputs = {name: np.array(values, dtype.numpy) for name, values in zip("ab", operands, strict=False)}
     types = {name: TensorType(dtype=dtype, shape=array.shape) for name, array in inputs.items()}
     step = Step(operator=operator, inputs=tuple(inputs), options=options, outputs=("y",))
