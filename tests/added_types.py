@@ -185,6 +185,12 @@ def test_without_an_infinity_the_last_binade_holds_numbers():
     assert wanted.bounds == (0, math.inf)
 
 
+def test_padding_never_wins_a_maximum(dtype):
+    x = dtype.rounded([[[[-3, -2]]]])
+    pooled = result("maxPool2d", x, windowDimensions=(1, 2), padding=(0, 0, 1, 1))
+    assert wide(pooled).ravel().tolist() == [-3, -2, -2]
+
+
 def test_an_exhaustive_case_is_measured(dtype):
     x = Tensor(dtype=dtype, shape=(2 ** float_format(dtype.numpy).width,), recipe=recipes.Bits())
     case = case_of(op("neg", np.zeros(1, dtype.numpy))).but(inputs={"x0": x}, piece=Piece(of="all", count=1))
