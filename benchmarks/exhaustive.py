@@ -8,9 +8,8 @@ import time
 from collections.abc import Iterator
 
 import numpy as np
-import psutil
 
-from benchmarks.farm import CAN_PIN, ServedFarm, served_farm
+from benchmarks.farm import ServedFarm, served_farm, two_cores
 from benchmarks.figures import Figure
 from opfarm_orchestrator.protocol import ReportRequest, RunRequest, SuiteSource
 from opfarm_results.reports.formats import Format
@@ -47,8 +46,7 @@ def _timed(farm: ServedFarm, workers: str, wanted: tuple[int, list[int]]) -> flo
 
 
 def run() -> Iterator[Figure]:
-    if not CAN_PIN or len(cores := psutil.Process().cpu_affinity()[:2]) < 2:
-        raise SystemExit("exhaustive needs two cores, and a system that can pin a process to one.")
+    cores = two_cores()
     started = time.perf_counter()
     wanted = plain_loop()
     plain = time.perf_counter() - started

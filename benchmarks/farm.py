@@ -128,6 +128,12 @@ def served_farm(*arguments: str) -> Iterator[ServedFarm]:
         yield ServedFarm(Path(stack.enter_context(scratch)), stack, arguments)
 
 
+def two_cores() -> list[int]:
+    if not CAN_PIN or len(cores := psutil.Process().cpu_affinity()[:2]) < 2:
+        raise SystemExit("This benchmark needs two cores, and a system that can pin a process to one.")
+    return cores
+
+
 def _free_ports() -> tuple[int, int]:
     with socket.create_server(("127.0.0.1", 0)) as first, socket.create_server(("127.0.0.1", 0)) as second:
         return first.getsockname()[1], second.getsockname()[1]

@@ -1,20 +1,23 @@
-"""What the farm adds: `standard` through Redis, HTTPS and the store, against a bare loop.
+"""`standard` on one target: through Redis, HTTPS and the store against a bare loop, and on two cores.
 
-Both sides resolve each case, make its inputs, have one child process compute it, compute its reference and
-measure the difference. On both, the suite has been generated and the child has opened its backend before
-the clock starts, no reference is cached, and every core may be used.
+Both sides resolve each case, make its inputs, have a child process compute it, compute its reference and
+measure the difference. On both, the suite has been generated and one child has opened its backend before
+the clock starts, and no reference is cached. Every process is pinned, the coordinator and its broker too.
 
 The farm's time runs from asking for the run until it is seen to be complete. It adds planning, packing and
 storing the cases, Celery messages, fetching and parsing shards, the spool, and sending and storing results.
-Failures are not confirmed, since that is further runs.
+On two cores it also starts its second slot. Failures are not confirmed, since that is further runs.
 """
 
 import gc
 import time
+from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 
-from benchmarks.farm import served_farm
+import psutil
+
+from benchmarks.farm import served_farm, two_cores
 from benchmarks.figures import Figure
 from opfarm_orchestrator.planning.shards import cut
 from opfarm_orchestrator.protocol import ReportRequest, RunRequest, SuiteSource
@@ -24,10 +27,10 @@ from opfarm_results.records.records import Outcome
 from opfarm_suites.cases.case import Case
 from opfarm_suites.cases.suite import select
 from opfarm_suites.generators.catalog import built_in
-from opfarm_suites.operators.resolve import resolve
-from opfarm_suites.reference.reference import expect
-from opfarm_worker.backend import Setup
-from opfarm_worker.process.frames import Compute, Frame, Open, Reset, Survey
+from opfarm_worker.backend import Float16Mode, Setup
+from opfarm_worker.jobs.references import Prepared
+from opfarm_worker.process.frames import Frame
+from opfarm_worker.process.requests import Compute, Open, Reset, Survey
 from opfarm_worker.process.supervisor import Child
 
 BACKEND = "numpy"
@@ -46,15 +49,13 @@ def _bare_loop(child: Child, cases: Sequence[Case]) -> Iterator[Measurement | No
     """A shard's cases are sent ahead, so that the child works while the references are computed."""
     for shard in cut(cases):
         child.ask(Reset(), _TIMEOUT)
-        sent = []
-        for case in shard:
-            graph, inputs = resolve(case), case.make_inputs()
-            child.send(Frame(Compute(graph=graph), inputs))
-            sent.append((case, graph, inputs))
-        for case, graph, inputs in sent:
-            expected = expect(case, graph, inputs)
-            answer, frame = child.receive(_TIMEOUT)
-            yield measure(expected, frame.arrays) if answer.outcome is Outcome.MEASURED else None
+        sent = deque(map(Prepared, shard))
+        for prepared in sent:
+            child.send(Frame(Compute(graph=prepared.graph), prepared.inputs))
+        while sent:
+            expected = sent.popleft().expected(Float16Mode.FLOAT32)
+            frame = child.receive(_TIMEOUT)
+            yield measure(expected, frame.arrays) if frame.body.outcome is Outcome.MEASURED else None
 
 
 def _bare(warm_up: Sequence[Case], cases: Sequence[Case]) -> tuple[list[str | None], float]:
@@ -86,13 +87,18 @@ def _essence(measurement: Measurement | None) -> str | None:
 
 def run(globs: tuple[str, ...] = ()) -> Iterator[Figure]:
     """`globs` narrow the suite, for profiling."""
+    cores = two_cores()
     standard = built_in("standard").cases
     warm_up, cases = standard[:1], select(standard, globs)
-    farm_results, farm = _through_farm(warm_up, globs)
+    psutil.Process().cpu_affinity(cores)  # All that this process starts inherits its cores.
+    two_results, two = _through_farm(warm_up, globs)
+    psutil.Process().cpu_affinity(cores[:1])
+    one_results, one = _through_farm(warm_up, globs)
     bare_results, bare = _bare(warm_up, cases)
-    if farm_results != bare_results or not any(bare_results):
+    if not (two_results == one_results == bare_results and any(bare_results)):
         raise RuntimeError("the farm and the bare loop did not measure the same")
-    basis = f"{farm:.1f} against {bare:.1f} s, for {len(cases):,} cases on {BACKEND}"
-    yield Figure(
-        "standard through the farm, against a bare loop", farm / bare, "x", at_most=1.15, basis=basis
-    )
+    basis = f"{one:.1f} against {bare:.1f} s, for {len(cases):,} cases on {BACKEND}"
+    what = "standard through the farm, against a bare loop, on one core"
+    yield Figure(what, one / bare, "x", at_most=1.15, basis=basis)
+    basis = f"{two:.1f} against {one:.1f} s"
+    yield Figure("standard through the farm on two cores, against one", one / two, "x", 1.7, basis=basis)

@@ -132,4 +132,4 @@ def run() -> Iterator[Figure]:
         farm.join("second", "--backend", TARGET)
         _farm_seconds(farm, cases[:1], "second")
         cold = _farm_seconds(farm, cases, "second")
-        yield _figure("The same, with every reference still to be computed", len(cases), cold, theirs)
+        yield _figure("The same, with every reference still to be computed", len(cases), cold, theirs, 1)

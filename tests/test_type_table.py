@@ -14,11 +14,11 @@ ROOT = Path(__file__).parents[1]
 PACKAGES = [ROOT / name / f"opfarm_{name}" for name in ("suites", "results", "worker", "orchestrator")]
 TABLE = Path("opfarm_suites", "dtypes.py")
 
-LAST_FLOAT = '    FLOAT16 = "float16", np.float16, "float16"\n'
+LAST_FLOAT = '    FLOAT16 = "float16", "float16"\n'
 ROWS = (
-    'BFLOAT16 = "bfloat16", ml_dtypes.bfloat16, "float16"',
-    'FLOAT8_E4M3FN = "float8_e4m3fn", ml_dtypes.float8_e4m3fn, "float16"',
-    'FLOAT8_E5M2 = "float8_e5m2", ml_dtypes.float8_e5m2, "float16"',
+    'BFLOAT16 = "bfloat16", "float16"',
+    'FLOAT8_E4M3FN = "float8_e4m3fn", "float16"',
+    'FLOAT8_E5M2 = "float8_e5m2", "float16"',
 )
 
 
@@ -72,11 +72,11 @@ def test_a_float_type_is_one_row(tmp_path):
 @pytest.mark.parametrize(
     ("row", "words"),
     [
-        ('X = "x", ml_dtypes.bfloat16', "must say whether it takes the budgets"),
-        ('X = "x", ml_dtypes.bfloat16, "int8"', "must say whether it takes the budgets"),
-        ('X = "x", ml_dtypes.float8_e4m3fnuz, "float16"', "cannot be measured"),
-        ('X = "x", ml_dtypes.float4_e2m1fn, "float16"', "cannot be measured"),
-        ('X = "x", np.float64, "float32"', "cannot be measured"),
+        ('X = "bfloat16"', "must say whether it takes the budgets"),
+        ('X = "bfloat16", "int8"', "must say whether it takes the budgets"),
+        ('X = "float8_e4m3fnuz", "float16"', "cannot be measured"),
+        ('X = "float4_e2m1fn", "float16"', "cannot be measured"),
+        ('X = "float64", "float32"', "cannot be measured"),
     ],
 )
 def test_a_row_that_would_be_misjudged_is_refused(tmp_path, row, words):

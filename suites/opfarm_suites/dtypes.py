@@ -4,11 +4,12 @@ import math
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cache, cached_property
+from importlib import import_module
+from types import ModuleType
 from typing import Any, TypeAlias
 
-import ml_dtypes
 import numpy as np
-from numpy.typing import ArrayLike, DTypeLike, NDArray
+from numpy.typing import ArrayLike, NDArray
 
 Array: TypeAlias = NDArray[Any]
 
@@ -83,6 +84,11 @@ class FloatFormat(Format):
         return int(np.array(self.highest, self.numpy).view(self.unsigned))
 
 
+def _library_of(name: str) -> ModuleType:
+    """Importing ml_dtypes 0.7 takes most of a second, so only the types that numpy lacks pay for it."""
+    return np if hasattr(np, name) else import_module("ml_dtypes")
+
+
 @cache
 def format_of(dtype: np.dtype[Any]) -> Format:
     """Raises ValueError for a type that does not hold real numbers of at most 64 bits."""
@@ -93,14 +99,14 @@ def format_of(dtype: np.dtype[Any]) -> Format:
     if dtype == np.bool_:
         return Format(dtype, 1, size, unsigned, 0, 1)
     try:
-        whole = ml_dtypes.iinfo(dtype)  # type: ignore[no-untyped-call]
+        whole = _library_of(dtype.name).iinfo(dtype)
     except ValueError:
         return _float_format(dtype, unsigned)
     return Format(dtype, whole.bits, size, unsigned, int(whole.min), int(whole.max))
 
 
 def _float_format(dtype: np.dtype[Any], unsigned: np.dtype[Any]) -> FloatFormat:
-    facts = ml_dtypes.finfo(dtype)  # type: ignore[no-untyped-call]
+    facts = _library_of(dtype.name).finfo(dtype)
     return FloatFormat(
         numpy=dtype,
         width=facts.bits,
@@ -136,18 +142,18 @@ def _check_float_row(name: str, found: FloatFormat, budgets: str | None) -> None
 class DType(StrEnum):
     """The types that a tensor can have.
 
-    A row gives the name, and the scalar type that stores its values. A float's row also names the WebNN type
-    whose budgets it takes, since WPT has budgets for float32 and float16 only.
+    A row gives the name under which numpy or ml_dtypes stores the type. A float's row also names the WebNN
+    type whose budgets it takes, since WPT has budgets for float32 and float16 only.
     """
 
-    FLOAT32 = "float32", np.float32, "float32"
-    FLOAT16 = "float16", np.float16, "float16"
-    INT32 = "int32", np.int32
-    UINT32 = "uint32", np.uint32
-    INT64 = "int64", np.int64
-    UINT64 = "uint64", np.uint64
-    INT8 = "int8", np.int8
-    UINT8 = "uint8", np.uint8
+    FLOAT32 = "float32", "float32"
+    FLOAT16 = "float16", "float16"
+    INT32 = "int32"
+    UINT32 = "uint32"
+    INT64 = "int64"
+    UINT64 = "uint64"
+    INT8 = "int8"
+    UINT8 = "uint8"
 
     numpy: np.dtype[Any]
     bits: np.dtype[Any]
@@ -155,8 +161,8 @@ class DType(StrEnum):
     is_float: bool
     _budgets: str | None
 
-    def __new__(cls, name: str, storage: DTypeLike | None = None, budgets: str | None = None) -> "DType":
-        found = format_of(np.dtype(storage))
+    def __new__(cls, name: str, budgets: str | None = None) -> "DType":
+        found = format_of(np.dtype(getattr(_library_of(name), name)))
         if isinstance(found, FloatFormat):
             _check_float_row(name, found, budgets)
         member = str.__new__(cls, name)
@@ -177,7 +183,7 @@ class DType(StrEnum):
         return DType(self._budgets)
 
     def rounded(self, values: ArrayLike) -> Array:
-        """The values in this type, rounded once. ml_dtypes 0.5 rounded twice, by way of float32."""
+        """The values in this type, rounded once. Before 0.7, ml_dtypes may round by way of float32."""
         return np.asarray(values, self.numpy, "C")
 
 
