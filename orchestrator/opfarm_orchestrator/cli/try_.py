@@ -128,9 +128,9 @@ def try_(
     entries = [entry for column in columns for entry in column]
     if failures := [entry for entry in entries if entry.status in FAILURES]:
         which = ["--target", failures[0].column.target.spec, "--run", label or launch.run]
-        output.note(
-            f"\nNext: {shlex.join(['opfarm', 'shrink', failures[0].case.id, *which, *['--local'] * local])}"
-        )
+        if local:
+            which.append("--local")
+        output.note(f"\nNext: {shlex.join(['opfarm', 'shrink', failures[0].case.id, *which])}")
     statuses = Counter(entry.status for entry in entries)
     status = exit_status(
         check,

@@ -28,7 +28,7 @@ from opfarm_worker.protocol.spec import Spec
 def run_request(
     suites: Sequence[str], backends: Sequence[str], kernels: Sequence[str], profile: str, **others: object
 ) -> tuple[RunRequest, list[str]]:
-    """`others` are further fields of the request. Also gives the notes of `suite_sources`."""
+    """Gives a request, of which `others` are further fields, and the notes of `suite_sources`."""
     sources, notes = suite_sources(suites)
     specs, builds = backend_sources(backends)
     read = {"builds": builds, "kernels": kernel_sources(kernels), "profile": profile_source(profile)}
@@ -46,7 +46,7 @@ def load_suite(name: str) -> Suite:
 
 
 def suite_sources(names: Sequence[str]) -> tuple[tuple[SuiteSource, ...], list[str]]:
-    """Also notes on what the files hold that cannot be run."""
+    """Gives the suites as a request carries them, and notes on their cases that cannot be run."""
     sources, notes = [], []
     for name in dict.fromkeys(names):
         if name in DESCRIPTIONS:

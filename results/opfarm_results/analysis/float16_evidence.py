@@ -9,11 +9,11 @@ from opfarm_results.records import float16
 from opfarm_results.records.traits import MultiplyAdd, Traits
 from opfarm_results.store.run_cases import RunCases
 from opfarm_suites.cases.case import Case
+from opfarm_suites.dtypes import float_format
 from opfarm_suites.operators import OPERATORS
 from opfarm_suites.tensor import Array, DType
 
 _MIXED, _NATIVE = float16.code("mixed"), float16.code("native")
-_MANTISSA_BITS = 10
 
 
 class Float16Evidence:
@@ -23,7 +23,7 @@ class Float16Evidence:
             self._reads_float16[index] = any(x.dtype is DType.FLOAT16 for x in case.inputs.values())
             self._elementwise[index] = all(OPERATORS[step.operator].elementwise for step in case.steps)
         columns = zip(matrix.float16_modes, matrix.traits, strict=True)
-        usual = np.array([float16.code(mode) or _probed_mode(traits) for mode, traits in columns])
+        usual = np.array([float16.code(mode) or _mode_in(traits) for mode, traits in columns])
         told = matrix.grid["computed_as"]
         self._modes = np.where(told > 0, told, usual[:, np.newaxis])
 
@@ -39,16 +39,16 @@ class Float16Evidence:
         return shown
 
 
-def _probed_mode(traits: Traits) -> int:
-    """For a backend that does not tell its mode. It is 0 unless the probes saw float16 arithmetic."""
+def _mode_in(traits: Traits) -> int:
+    """The mode of a backend that does not tell it. It is 0 unless the traits show float16 arithmetic."""
     seen = traits.float16
-    if seen.accumulator_bits == _MANTISSA_BITS:
+    if seen.accumulator_bits == float_format(DType.FLOAT16.numpy).mantissa:
         return _NATIVE
     return _MIXED if seen.multiply_add is MultiplyAdd.SEPARATE else 0
 
 
 def _stored_cases(matrix: Matrix) -> Iterator[tuple[int, Case]]:
-    """Those that have a result, each with its index in the matrix."""
+    """The cases that have a result, each with its index in the matrix."""
     runs = [RunCases(matrix.store, run.id) for run in matrix.runs]
     answered = matrix.grid["serial"] > 0
     for index in np.flatnonzero(answered.any(axis=0)).tolist():

@@ -14,6 +14,7 @@ from opfarm_results.matrix.matrix import Entry, Matrix
 from opfarm_results.records.records import Finding, Status
 from opfarm_results.records.statuses import among
 from opfarm_results.store.run_cases import RunCases
+from opfarm_suites.dtypes import format_of
 from opfarm_suites.errors import BadInput
 from opfarm_suites.operators.resolve import resolve
 from opfarm_suites.reference.budgets import webnn_limit
@@ -24,8 +25,7 @@ _PAST_ANY_BUDGET = sum(
     FINDING_BITS[finding]
     for finding in (Finding.NON_FINITE, Finding.OUT_OF_BOUNDS, Finding.NOT_EXACT, Finding.WRONG_SHAPE)
 )
-# An absolute bound is considered past this many ULP, and only up to WPT's loosest one.
-_MANY_ULP = {DType.FLOAT32: 64, DType.FLOAT16: 16}
+# An absolute bound is considered only past many ULP, and only up to WPT's loosest one.
 _LOOSEST_ABSOLUTE = 2.0**-7
 _SAME_SCALE = 32
 
@@ -35,24 +35,24 @@ class Proposal:
     row: str
     dtype: DType
     budget: float | None
-    """None where too many targets fail in ways that no budget excuses, or where it `lacks_float16`."""
+    """The budget is None where too many targets fail beyond any budget, or where it `lacks_float16`."""
     absolute: bool
     ulp: float | None
     """What the budget would be in ULP."""
     ordinary_ulp: float | None
-    """The same, if extreme inputs were left aside."""
+    """What the budget would be in ULP, if extreme inputs were left aside."""
     measured: tuple[int, ...]
     """The columns with a result."""
     left_out: tuple[int, ...]
     values: int
     wpt: Limit
-    """For the case that sets the budget."""
+    """What WPT allows the case that sets the budget."""
     in_float16: tuple[int, ...] | None = None
     """The columns whose results show float16 arithmetic. None where the row reads no float16."""
 
     @property
     def lacks_float16(self) -> bool:
-        """Its results are of wider arithmetic, whose budget a device that computes in float16 would fail."""
+        """Whether all results are of wider arithmetic, whose budget a float16 device would fail."""
         return self.in_float16 == ()
 
 
@@ -126,11 +126,12 @@ def _founded(proposal: Proposal, matrix: Matrix, cases: Array, evidence: Float16
 
 
 def _absolute_is_honest(entry: Entry, ulp: float, absolute: float) -> bool:
-    """So it is where the error does not shrink with the result: the worst in ULP is of the largest's size."""
+    """Whether the error does not shrink with the result: the worst in ULP is of the largest's size."""
     worst = entry.measurement.worst if entry.measurement else None
-    if worst is None or ulp <= _MANY_ULP.get(worst.expected.dtype, math.inf) or absolute > _LOOSEST_ABSOLUTE:
+    if worst is None or not worst.expected.dtype.is_float or absolute > _LOOSEST_ABSOLUTE:
         return False
-    return abs(worst.actual.value - worst.expected.value) * _SAME_SCALE >= absolute
+    many = 64 if format_of(worst.expected.dtype.numpy).width >= 32 else 16
+    return ulp > many and abs(worst.actual.value - worst.expected.value) * _SAME_SCALE >= absolute
 
 
 def _rounded_up(value: float) -> float:
