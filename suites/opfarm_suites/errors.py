@@ -1,4 +1,4 @@
-"""The root of opfarm's exceptions, and the wording of "did you mean"."""
+"""The root of opfarm's exceptions, and the wording that refusals share."""
 
 import difflib
 from collections.abc import Iterable
@@ -10,6 +10,19 @@ class OpfarmError(Exception):
 
 class BadInput(OpfarmError):
     """A name, file or value that cannot be used. The message names the place and the cause."""
+
+
+def shown(value: object) -> str:
+    """The value as a message quotes it: escaped, and cut short."""
+    words = repr(value)
+    return words if len(words) <= 60 else f"{words[:57]}..."
+
+
+def wrong(value: object, wanted: str) -> BadInput:
+    """The error for a value of the wrong kind. JSON's null counts as a missing value."""
+    if value is None:
+        return BadInput(f"is missing. It must be {wanted}.")
+    return BadInput(f"must be {wanted}, not {shown(value)}.")
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> BadInput:

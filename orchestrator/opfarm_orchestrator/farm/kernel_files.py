@@ -9,7 +9,7 @@ from pathlib import Path
 from opfarm_orchestrator.protocol import KernelSource, checked
 from opfarm_results.records.records import Outcome
 from opfarm_suites.errors import BadInput
-from opfarm_suites.files.decoding import read_text
+from opfarm_suites.files.decoding import read_bytes, read_text
 from opfarm_worker.backend import Kernel, Setup
 from opfarm_worker.process.requests import Open, Survey
 from opfarm_worker.process.supervisor import Child
@@ -48,15 +48,9 @@ def _parse(argument: str) -> tuple[str, Path]:
 
 
 def _read(path: Path) -> bytes:
-    if path.suffix.lower() != ".wasm":
-        content = read_text(path).encode()
-    else:
-        try:
-            with path.open("rb") as file:
-                content = file.read(MAX_KERNEL_BYTES + 1)
-        except OSError as error:
-            raise BadInput(f"{path}: cannot be read: {error.strerror}.") from error
-    if len(content) > MAX_KERNEL_BYTES:
+    if path.suffix.lower() == ".wasm":
+        content = read_bytes(path, MAX_KERNEL_BYTES, "a kernel")
+    elif len(content := read_text(path).encode()) > MAX_KERNEL_BYTES:
         raise BadInput(f"{path}: is over the limit of {MAX_KERNEL_BYTES >> 20} MiB for a kernel.")
     if not content.strip():
         raise BadInput(f"{path}: is empty.")

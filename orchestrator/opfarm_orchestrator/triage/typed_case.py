@@ -1,16 +1,22 @@
-"""A case from what was typed or pasted after `opfarm try`. It becomes a table of the TOML form."""
+"""A case from what was typed or pasted after `opfarm try`. It is built as a TOML case is."""
 
 import re
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
+from typing import TypeAlias
+
+from pydantic import JsonValue
 
 from opfarm_results.text import shorten
 from opfarm_suites.cases.case import Case
 from opfarm_suites.errors import BadInput, unknown
-from opfarm_suites.files import assembly, literals, toml
-from opfarm_suites.files.decoding import read_text
-from opfarm_suites.files.literals import spelt_number
+from opfarm_suites.files import assembly, literals
+from opfarm_suites.files.decoding import as_text, read_text
+from opfarm_suites.files.forms import Table, at
+from opfarm_suites.files.sources import TensorForm
+from opfarm_suites.files.toml import CaseForm, Entry
 from opfarm_suites.operators import OPERATORS
 from opfarm_suites.operators.definition import Operator
 from opfarm_suites.tensor import MAX_RANK, DType, TensorType
@@ -26,15 +32,21 @@ _SHAPE = re.compile(r"[1-9]\d*(?:[x\u00d7][1-9]\d*)+")
 _ANY_TENSOR = TensorType(dtype=DType.FLOAT32, shape=(1,))
 _ASSIGNMENT = re.compile(r"([A-Za-z]\w*)=(.*)", re.DOTALL)
 
+_Operand: TypeAlias = TensorForm | JsonValue
+"""A shape or a .npy file, or else the values themselves."""
 
+
+@at()
 def typed_case(
     name: str, words: Sequence[str], shapes: Sequence[str] = (), dtype: str | None = None, file: str = "try"
 ) -> tuple[Case, list[str]]:
-    """Also notes on how the words were read. The id starts with `file`, as it would in that suite file."""
-    operator = OPERATORS[assembly.operator_name(name)]
-    operands: list[object] = []
-    named: dict[str, object] = {}
-    options: dict[str, object] = {}
+    """Gives the case, and notes on how the words were read. Its id starts with `file`, as in a suite file."""
+    if name not in OPERATORS:
+        raise unknown("operator", name, OPERATORS)
+    operator = OPERATORS[name]
+    operands: list[_Operand] = []
+    named: dict[str, _Operand] = {}
+    options: Table = {}
     for word in _rejoined(words):
         if word.startswith("--"):
             raise BadInput(f"try has no flag {word!r}. An operator's option is given as NAME=VALUE.")
@@ -49,24 +61,23 @@ def typed_case(
         else:
             raise unknown(f"option of {name}", match[1], (*operator.options, *operator.named))
     operands = _gathered(operator, [operand for operand in operands if operand != []], named)
-    operands += ({"shape": _sizes(shape)} for shape in shapes)
+    operands += map(_of_shape, shapes)
 
-    def build(operands: Sequence[object]) -> Case:
-        table = {"operator": name, "inputs": _by_role(operator, operands, named), "options": options}
-        (case,) = toml.read(table | ({"dtype": dtype} if dtype else {}), file, assembly.Ids(), Path())
+    def build(operands: Sequence[_Operand]) -> Case:
+        inputs = _by_role(operator, operands, named)
+        form = CaseForm(operator=name, dtype=dtype or None, inputs=inputs, options=options)
+        (case,) = Entry(form, Path()).cases(file, assembly.Ids())
         return case
 
     try:
-        return (case := build(operands)), [] if dtype else _other_types(words, case)
-    except BadInput as error:
-        refusal = BadInput(str(error).removeprefix("case 1: "))
-    try:
-        if operands and all(map(_could_be_shape, operands)):
-            note = f"Read the lists as shapes, since {name} cannot take them as values."
-            return build([{"shape": operand} for operand in operands]), [note]
+        case = build(operands)
     except BadInput:
-        pass
-    raise refusal
+        if operands and all(map(_could_be_shape, operands)):
+            with suppress(BadInput), at():
+                case = build([_of_shape(str(operand)) for operand in operands])
+                return case, [f"Read the lists as shapes, since {name} cannot take them as values."]
+        raise
+    return case, [] if dtype else _other_types(words, case)
 
 
 def _other_types(words: Sequence[str], case: Case) -> list[str]:
@@ -85,21 +96,19 @@ def _rejoined(words: Sequence[str]) -> list[str]:
     return whole
 
 
-def _gathered(operator: Operator, operands: list[object], named: dict[str, object]) -> list[object]:
+def _gathered(operator: Operator, operands: list[_Operand], named: dict[str, _Operand]) -> list[_Operand]:
     """Where one operand is wanted, loose numbers are its elements."""
     wanted = [role for role in operator.operands if role not in named]
     loose = [item for operand in operands for item in (operand if isinstance(operand, list) else [operand])]
-    if (
-        operands
-        and len(wanted) == 1
-        and not operator.variadic
-        and all(isinstance(x, int | float) for x in loose)
-    ):
-        return [loose]
+    numbers: list[JsonValue] = [item for item in loose if isinstance(item, int | float)]
+    if operands and len(wanted) == 1 and not operator.variadic and len(numbers) == len(loose):
+        return [numbers]
     return operands
 
 
-def _by_role(operator: Operator, operands: Sequence[object], named: dict[str, object]) -> object:
+def _by_role(
+    operator: Operator, operands: Sequence[_Operand], named: dict[str, _Operand]
+) -> list[_Operand] | dict[str, _Operand]:
     if operator.variadic and operands:
         return list(operands)
     roles = [role for role in operator.operands if role not in named]
@@ -111,29 +120,29 @@ def _by_role(operator: Operator, operands: Sequence[object], named: dict[str, ob
     return dict(zip(roles, operands, strict=True)) | named
 
 
-def _operand(word: str) -> object:
+def _operand(word: str) -> _Operand:
     word = word.strip()
     if _SHAPE.fullmatch(word):
-        return {"shape": _sizes(word)}
+        return _of_shape(word)
     if word.lower().endswith(".npy"):
-        return {"file": str(Path(word).expanduser())}
+        return TensorForm(file=str(Path(word).expanduser()))
     if word == "-":
-        return _nested(sys.stdin.read())
+        return _nested(as_text(sys.stdin.buffer.read(), "standard input"))
     if word.lower().endswith((".json", ".txt", ".csv")):
         return _nested(read_text(Path(word).expanduser()))
     return _nested(word)
 
 
-def _nested(text: str) -> object:
+def _nested(text: str) -> JsonValue:
     """A number or nested lists. Commas are optional, as numpy prints none."""
-    stack: list[list[object]] = [[]]
+    stack: list[list[JsonValue]] = [[]]
     for token in _TOKEN.findall(_WRAPPING.sub(" ", text.lstrip("\ufeff").replace("\u2212", "-"))):
         if token == "[" and len(stack) <= MAX_RANK:
-            stack[-1].append(inner := list[object]())
+            stack[-1].append(inner := list[JsonValue]())
             stack.append(inner)
         elif token == "]" and len(stack) > 1:
             stack.pop()
-        elif (number := spelt_number(token)) is not None:
+        elif (number := literals.spelt_number(token)) is not None:
             stack[-1].append(number)
         else:
             hint = " The array was printed with a gap." if token in ("...", "\u2026") else ""
@@ -145,21 +154,23 @@ def _nested(text: str) -> object:
     return stack[0][0] if len(stack[0]) == 1 else stack[0]
 
 
-def _sizes(text: str) -> object:
+def _of_shape(text: str) -> TensorForm:
     sizes = _nested(re.sub("[x\u00d7]", ",", text))
-    return sizes if isinstance(sizes, list) else [sizes]
+    return TensorForm.model_validate({"shape": sizes if isinstance(sizes, list) else [sizes]})
 
 
-def _option(operator: Operator, name: str, text: str) -> object:
-    items = [
+def _option(operator: Operator, name: str, text: str) -> JsonValue:
+    items: list[JsonValue] = [
         {"true": True, "false": False}.get(token.lower(), token)
         for token in _TOKEN.findall(re.sub("[\"']", "", text))
         if token not in "[]"
     ]
     if len(items) != 1 or set(text) & set("[,"):
         return items
+    with at(name):
+        value = literals.option(items[0])
     try:
-        operator.parameters[name].read(literals.option(items[0]), _ANY_TENSOR)
+        operator.parameters[name].read(value, _ANY_TENSOR)
     except BadInput as error:
         return items if "must be a list" in str(error) else items[0]
     return items[0]

@@ -2,8 +2,10 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Annotated, Self, TypeAlias
 
 import numpy as np
+from pydantic import BeforeValidator, Field, model_validator
 
 from opfarm_results.analysis.symptoms import KINDS, Bounds, Symptom, symptoms
 from opfarm_results.judging.selectors import LACKING, Selector
@@ -13,16 +15,14 @@ from opfarm_results.records.records import Finding, Status, Target
 from opfarm_results.records.statuses import FAILURES, OWED, UNMEASURED, among
 from opfarm_results.text import plural, printable
 from opfarm_results.wording.evidence import blame
-from opfarm_suites.errors import BadInput, unknown
-from opfarm_suites.files import fields
 from opfarm_suites.files.decoding import parse_toml
+from opfarm_suites.files.forms import Form, Items, Limit, OneOrMore, Text, at, one_of, versioned
 from opfarm_suites.globs import matching
 from opfarm_suites.tensor import Array
 
 NEWS = (*FAILURES, Status.UNSUPPORTED)
 """The statuses that fail the gate unless they are expected."""
 MAX_ENTRIES = 10_000
-_ENTRY_KEYS = ("cases", "on", "status", "reason", "findings", "max_ulp", "max_wrong_percent")
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Choice:
         )
 
     def about(self, key: str) -> "Choice":
-        """Only what it asks of this key."""
+        """The part of the choice that concerns this key."""
         return Choice(tuple(each for each in self.keys if each[0].key == key.casefold()))
 
     def __str__(self) -> str:
@@ -50,10 +50,10 @@ class Expectation:
     cases: tuple[str, ...]
     on: tuple[Choice, ...]
     statuses: tuple[Status, ...]
-    """With `pass` among them, as for a flaky case, passing does not make it stale."""
+    """Where the statuses include `pass`, as for a flaky case, passing does not make the entry stale."""
     reason: str
     bounds: Bounds
-    """They hold for the status `fail`."""
+    """The bounds hold for the status `fail`."""
 
     def columns(self, matrix: Matrix) -> list[int]:
         return [
@@ -78,11 +78,11 @@ class Gate:
     gone: tuple[Choice, ...]
     """What is required, and matches neither a target of the run nor an absent one."""
     unmeasured: tuple[Choice, ...]
-    """What else is required, and matches no target on which anything was measured."""
+    """What is required and not gone, but matches no target on which anything was measured."""
     inconclusive: Array
-    """Columns by cases: true where a result is, and no entry accepts that."""
+    """Columns by cases: true where a result is inconclusive, and no entry accepts that."""
     inconclusive_in_part: Array
-    """Likewise for an exhaustive result that fails, and has an inconclusive piece."""
+    """Columns by cases: true where an exhaustive result fails, with an inconclusive piece not accepted."""
     idle: bool
     """Whether there is nothing to judge: every result is unsupported, or all of a user's kernel."""
     whole: bool
@@ -187,7 +187,7 @@ def present(matrix: Matrix) -> list[int]:
 
 
 def unmet(matrix: Matrix, choices: Iterable[Choice]) -> tuple[Choice, ...]:
-    """Those that match no target on which anything ran."""
+    """The choices that match no target on which anything ran."""
     return _matching_none(choices, [matrix.columns[column].target for column in present(matrix)])
 
 
@@ -197,7 +197,7 @@ def measured(matrix: Matrix) -> list[int]:
 
 
 def unmeasured(matrix: Matrix, choices: Iterable[Choice]) -> tuple[Choice, ...]:
-    """Those that match no target on which anything ran and was supported."""
+    """The choices that match no target on which anything ran and was supported."""
     return _matching_none(choices, [matrix.columns[column].target for column in measured(matrix)])
 
 
@@ -205,72 +205,52 @@ def _matching_none(choices: Iterable[Choice], targets: Sequence[Target]) -> tupl
     return tuple(choice for choice in choices if not any(map(choice.matches, targets)))
 
 
+_ChoiceForm: TypeAlias = dict[str, OneOrMore[Text]]
+_ANY_CASE = BeforeValidator(lambda word: str(word).casefold())
+_Status: TypeAlias = Annotated[Status, one_of("status", (*NEWS, Status.INCONCLUSIVE, Status.PASS)), _ANY_CASE]
+_Finding: TypeAlias = Annotated[Finding, one_of("finding", KINDS), _ANY_CASE]
+
+
+class _EntryForm(Form):
+    cases: OneOrMore[Text]
+    on: OneOrMore[_ChoiceForm] = ({},)
+    status: OneOrMore[_Status] = (Status.FAIL,)
+    reason: Text
+    findings: OneOrMore[_Finding] = ()
+    max_ulp: Limit | None = None
+    max_wrong_percent: Annotated[Limit, Field(le=100)] | None = None
+
+    @property
+    def bounds(self) -> Bounds:
+        """A size in ULP speaks of an inaccurate result, so alone it does not excuse a NaN."""
+        implied = () if self.max_ulp is None else (Finding.INACCURATE,)
+        return Bounds(self.findings or implied, self.max_ulp, self.max_wrong_percent)
+
+    @model_validator(mode="after")
+    def _bounds_apply(self) -> Self:
+        if self.max_ulp is not None and Finding.INACCURATE not in self.bounds.kinds:
+            raise ValueError("max_ulp bounds the finding `inaccurate`, which this entry does not have.")
+        if self.bounds != Bounds() and Status.FAIL not in self.status:
+            raise ValueError("findings and sizes describe the status `fail`, which this entry does not have.")
+        return self
+
+
+class _ExpectationsForm(Form):
+    require: Items[_ChoiceForm] = ()
+    expect: Items[_EntryForm] = Field(default=(), max_length=MAX_ENTRIES)
+
+
 def parse_expectations(name: str, toml_text: str) -> Expectations:
-    with fields.at(name):
-        top = fields.table(fields.versioned(parse_toml(toml_text)), ("require", "expect"))
-        with fields.at("require"):
-            required = _choices(top["require"]) if top.get("require", []) != [] else ()
-        tables = fields.one_or_more(top["expect"]) if top.get("expect", []) != [] else []
-        if len(tables) > MAX_ENTRIES:
-            raise BadInput(f"has {len(tables):,} entries, over the limit of {MAX_ENTRIES:,}.")
-        entries = []
-        for number, table in enumerate(tables, 1):
-            with fields.at(f"expect {number}"):
-                entries.append(_entry(fields.table(table, _ENTRY_KEYS)))
-    return Expectations(name, required, tuple(entries))
-
-
-def _entry(table: dict[str, object]) -> Expectation:
-    entry = Expectation(
-        cases=fields.required(table, "cases", _texts),
-        on=fields.optional(table, "on", _choices) or (Choice(),),
-        statuses=fields.optional(table, "status", _statuses) or (Status.FAIL,),
-        reason=fields.required(table, "reason", fields.text),
-        bounds=_bounds(table),
+    with at(name):
+        form = _ExpectationsForm.model_validate(versioned(parse_toml(toml_text)))
+    entries = (
+        Expectation(entry.cases, tuple(map(_choice, entry.on)), entry.status, entry.reason, entry.bounds)
+        for entry in form.expect
     )
-    if entry.bounds != Bounds() and Status.FAIL not in entry.statuses:
-        raise BadInput("findings and sizes describe the status `fail`, which this entry does not have.")
-    return entry
+    return Expectations(name, tuple(map(_choice, form.require)), tuple(entries))
 
 
-def _bounds(table: dict[str, object]) -> Bounds:
-    """A size in ULP speaks of an inaccurate result, so alone it does not excuse a NaN."""
-    max_ulp = fields.optional(table, "max_ulp", fields.limit)
-    kinds = fields.optional(table, "findings", _kinds) or (() if max_ulp is None else (Finding.INACCURATE,))
-    if max_ulp is not None and Finding.INACCURATE not in kinds:
-        raise BadInput("max_ulp bounds the finding `inaccurate`, which this entry does not have.")
-    return Bounds(kinds, max_ulp, fields.optional(table, "max_wrong_percent", _percent))
-
-
-def _percent(value: object) -> float:
-    if (percent := fields.limit(value)) > 100:
-        raise fields.wrong(value, "a number from 0 to 100")
-    return percent
-
-
-def _texts(value: object) -> tuple[str, ...]:
-    return tuple(map(fields.text, fields.one_or_more(value)))
-
-
-def _statuses(value: object) -> tuple[Status, ...]:
-    return tuple(map(Status, _words(value, "status", (*NEWS, Status.INCONCLUSIVE, Status.PASS))))
-
-
-def _kinds(value: object) -> tuple[Finding, ...]:
-    return tuple(map(Finding, _words(value, "finding", KINDS)))
-
-
-def _words(value: object, noun: str, known: Sequence[str]) -> list[str]:
-    for text in (texts := _texts(value)):
-        if text.casefold() not in known:
-            raise unknown(noun, text, list(map(str, known)))
-    return [text.casefold() for text in texts]
-
-
-def _choices(value: object) -> tuple[Choice, ...]:
-    tables = map(fields.table, fields.one_or_more(value))
-    return tuple(Choice(tuple(_selectors(table, key) for key in table)) for table in tables)
-
-
-def _selectors(table: dict[str, object], key: str) -> tuple[Selector, ...]:
-    return tuple(Selector(key.casefold(), glob) for glob in fields.required(table, key, _texts))
+def _choice(form: _ChoiceForm) -> Choice:
+    return Choice(
+        tuple(tuple(Selector(key.casefold(), glob) for glob in globs) for key, globs in form.items())
+    )

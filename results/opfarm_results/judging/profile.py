@@ -4,11 +4,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from pathlib import Path
+from typing import Annotated, Self
+
+from pydantic import Field, model_validator
 
 from opfarm_results.records.records import Run
 from opfarm_suites.errors import BadInput, unknown
-from opfarm_suites.files import fields
 from opfarm_suites.files.decoding import parse_toml, read_text
+from opfarm_suites.files.forms import Form, Limit, OneOrMore, Text, at, one_of, versioned
 from opfarm_suites.globs import matches_folded
 from opfarm_suites.reference.expected import Allowance
 from opfarm_suites.tensor import DType
@@ -19,7 +22,7 @@ MAX_RULES = 5000
 class Policy(StrEnum):
     PASS = "pass"
     MEASURE = "measure"
-    """Held against the budget like any other error. Only for subnormals."""
+    """A flushed subnormal is held against the budget like any other error."""
     FAIL = "fail"
 
 
@@ -35,9 +38,9 @@ class Terms:
     """How one case is judged on one target."""
 
     allowance: Allowance | None
-    """None allows no difference at all."""
+    """An allowance of None permits no difference at all."""
     floats: FlatLimit | None = None
-    """Stands in for the allowance on float outputs, as `integers` does on integer ones."""
+    """This limit replaces the allowance on float outputs, as `integers` does on integer ones."""
     integers: FlatLimit | None = None
     signed_zero: Policy = Policy.PASS
     subnormals: Policy = Policy.PASS
@@ -89,7 +92,7 @@ class Profile:
     name: str
     base: Terms
     rules: tuple[Rule, ...] = ()
-    """In order: each setting comes from the last rule that matches and gives it."""
+    """Each setting comes from the last rule that matches and gives it."""
     source: str | None = None
     """The TOML text, where it is a user's file."""
 
@@ -98,7 +101,7 @@ class Profile:
         return replace(self, rules=tuple(rule for rule in self.rules if rule.covers_target(dimensions)))
 
     def terms(self, operator: str, row: str, dtype: DType, has_tolerance: bool) -> Terms:
-        """Call it on the result of `on`.
+        """How a case is judged. The profile must first be narrowed to one target, with `on`.
 
         A case's own tolerance replaces the budget, and holds for flushes too unless a rule says otherwise.
         """
@@ -141,83 +144,78 @@ def profile_of(run: Run) -> Profile:
     return BUILT_IN[run.profile]
 
 
-_POLICIES = {
-    "signed_zero": (Policy.PASS, Policy.FAIL),
-    "subnormals": tuple(Policy),
-    "unspecified": (Policy.PASS, Policy.FAIL),
-}
-_SETTINGS = ("ulp", "absolute", *_POLICIES)
+_PassOrFail = Annotated[Policy, one_of("policy", (Policy.PASS, Policy.FAIL))]
 
 
-def parse_profile(name: str, toml_text: str) -> Profile:
-    with fields.at(name):
-        top = fields.table(fields.versioned(parse_toml(toml_text)), ("base", "rule", *_SETTINGS))
-        if not top:
-            raise BadInput("sets nothing. The shortest profile is one line, such as: ulp = 2")
-        with fields.at("base"):
-            base = fields.text(top.get("base", "default"))
-            if base not in BUILT_IN:
-                raise unknown("built-in profile", base, BUILT_IN)
-        with fields.at("rule"):
-            tables = fields.one_or_more(top["rule"]) if "rule" in top else []
-        if len(tables) > MAX_RULES:
-            raise BadInput(f"has {len(tables):,} rules, over the limit of {MAX_RULES:,}.")
-        rules = [_with_settings(Rule(), top, f"the flat limit of {name}")]
-        for number, table in enumerate(tables, 1):
-            with fields.at(f"rule {number}"):
-                rules.append(_rule(table, f"rule {number} of {name}"))
-    return Profile(name, BUILT_IN[base].base, tuple(rules), toml_text)
+class _SettingsForm(Form):
+    ulp: Limit | None = None
+    absolute: Limit | None = None
+    signed_zero: _PassOrFail | None = None
+    subnormals: Annotated[Policy, one_of("policy", Policy)] | None = None
+    unspecified: _PassOrFail | None = None
+
+    @model_validator(mode="after")
+    def _has_one_limit(self) -> Self:
+        if self.ulp is not None and self.absolute is not None:
+            raise ValueError(
+                "gives both ulp and absolute. Choose one: stored maxima cannot say which each element met."
+            )
+        return self
+
+    def as_rule(self, origin: str) -> Rule:
+        value = self.absolute if self.ulp is None else self.ulp
+        return Rule(
+            limit=None if value is None else FlatLimit(value, self.ulp is None, origin),
+            signed_zero=self.signed_zero,
+            subnormals=self.subnormals,
+            unspecified=self.unspecified,
+        )
 
 
-def _rule(value: object, origin: str) -> Rule:
-    from opfarm_suites.operators import OPERATORS
+class _RuleForm(_SettingsForm):
+    operator: OneOrMore[Text] = ("*",)
+    row: OneOrMore[Text] = ("*",)
+    dtype: OneOrMore[Text] = ("*",)
+    on: dict[str, OneOrMore[Text]] = Field(default_factory=dict)
 
-    table = fields.table(value, ("operator", "row", "dtype", "on", *_SETTINGS))
-    if not table.keys() & set(_SETTINGS):
-        raise BadInput(f"sets nothing. Give it one of: {', '.join(_SETTINGS)}.")
-    with fields.at("on"):
-        on = fields.table(table.get("on", {}))
-        dimensions = tuple((key.casefold(), _globs(on, key)) for key in on)
-    rule = Rule(
-        operators=_globs(table, "operator", known=tuple(OPERATORS)),
-        rows=_globs(table, "row"),
-        dtypes=_globs(table, "dtype", known=tuple(dtype.value for dtype in DType)),
-        on=dimensions,
-    )
-    return _with_settings(rule, table, origin)
+    @model_validator(mode="after")
+    def _has_effect(self) -> Self:
+        from opfarm_suites.operators import OPERATORS
+
+        if self.model_fields_set.isdisjoint(_SettingsForm.model_fields):
+            raise ValueError(f"sets nothing. Give it one of: {', '.join(_SettingsForm.model_fields)}.")
+        dtypes = [dtype.value for dtype in DType]
+        for key, globs, known in (("operator", self.operator, OPERATORS), ("dtype", self.dtype, dtypes)):
+            for glob in globs:
+                if not any(matches_folded(name, (glob.casefold(),)) for name in known):
+                    raise ValueError(unknown(key, glob, known))
+        return self
+
+    def as_rule(self, origin: str) -> Rule:
+        return replace(
+            super().as_rule(origin),
+            operators=_folded(self.operator),
+            rows=_folded(self.row),
+            dtypes=_folded(self.dtype),
+            on=tuple((key.casefold(), _folded(globs)) for key, globs in self.on.items()),
+        )
 
 
-def _globs(table: Mapping[str, object], key: str, known: tuple[str, ...] = ()) -> tuple[str, ...]:
-    with fields.at(key):
-        globs = [fields.text(glob) for glob in fields.one_or_more(table.get(key, "*"))]
-    for glob in globs:
-        if known and not any(matches_folded(name, (glob.casefold(),)) for name in known):
-            raise unknown(key, glob, known)
+class _ProfileForm(_SettingsForm):
+    base: Annotated[str, one_of("built-in profile", BUILT_IN)] = "default"
+    rule: OneOrMore[_RuleForm] = Field(default=(), max_length=MAX_RULES)
+
+
+def _folded(globs: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(glob.casefold() for glob in globs)
 
 
-def _with_settings(rule: Rule, table: Mapping[str, object], origin: str) -> Rule:
-    if "ulp" in table and "absolute" in table:
-        raise BadInput(
-            "gives both ulp and absolute. Choose one: stored maxima cannot say which each element met."
-        )
-    limit = None
-    for key in table.keys() & {"ulp", "absolute"}:
-        with fields.at(key):
-            limit = FlatLimit(fields.limit(table[key]), key == "absolute", origin)
-    return replace(
-        rule,
-        limit=limit,
-        signed_zero=_policy(table, "signed_zero"),
-        subnormals=_policy(table, "subnormals"),
-        unspecified=_policy(table, "unspecified"),
+def parse_profile(name: str, toml_text: str) -> Profile:
+    with at(name):
+        form = _ProfileForm.model_validate(versioned(parse_toml(toml_text)))
+        if not form.model_fields_set:
+            raise BadInput("sets nothing. The shortest profile is one line, such as: ulp = 2")
+    rules = (rule.as_rule(f"rule {number} of {name}") for number, rule in enumerate(form.rule, 1))
+    return Profile(
+        name, BUILT_IN[form.base].base, (form.as_rule(f"the flat limit of {name}"), *rules), toml_text
     )
-
-
-def _policy(table: Mapping[str, object], key: str) -> Policy | None:
-    if key not in table:
-        return None
-    if table[key] not in _POLICIES[key]:
-        with fields.at(key):
-            raise fields.wrong(table[key], " or ".join(f'"{policy}"' for policy in _POLICIES[key]))
-    return Policy(str(table[key]))

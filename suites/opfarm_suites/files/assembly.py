@@ -2,16 +2,22 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from typing import Annotated, TypeAlias
+
+from pydantic import Field
 
 from opfarm_suites.cases.case import Tensor
-from opfarm_suites.errors import BadInput, unknown
-from opfarm_suites.files import fields
+from opfarm_suites.errors import BadInput
+from opfarm_suites.files.forms import Text, one_of
 from opfarm_suites.graph import Step
 from opfarm_suites.operators import OPERATORS
 from opfarm_suites.tensor import DType
 
 MAX_CASES = 100_000
 MAX_NAME = 400
+
+Label: TypeAlias = Annotated[Text, Field(max_length=MAX_NAME)]
+OperatorName: TypeAlias = Annotated[str, one_of("operator", OPERATORS)]
 
 _QUANTIZERS = ("quantizeLinear", "dequantizeLinear")
 _PLUMBING = (*_QUANTIZERS, "cast", "reshape", "transpose")
@@ -38,24 +44,15 @@ def require_room(count: int) -> None:
         raise BadInput(f"makes {count:,} cases, over the limit of {MAX_CASES:,} in a suite.")
 
 
+def name_of(entry: object) -> str | None:
+    """The name of a case that may not be valid."""
+    name = entry.get("name") if isinstance(entry, dict) else None
+    return name[:MAX_NAME] if isinstance(name, str) else None
+
+
 def place(number: int, entry: object) -> str:
     """How a refusal names a case."""
-    name = entry.get("name") if isinstance(entry, dict) else None
-    return f"case {number} ({name[:MAX_NAME]!r})" if isinstance(name, str) else f"case {number}"
-
-
-def label(value: object) -> str:
-    text = fields.text(value)
-    if len(text) > MAX_NAME:
-        raise BadInput(f"is over the limit of {MAX_NAME} characters.")
-    return text
-
-
-def operator_name(value: object) -> str:
-    name = fields.text(value)
-    if name not in OPERATORS:
-        raise unknown("operator", name, OPERATORS)
-    return name
+    return f"case {number} ({name!r})" if (name := name_of(entry)) else f"case {number}"
 
 
 def unconsumed(steps: Sequence[Step]) -> tuple[str, ...]:
@@ -78,6 +75,8 @@ def _joined(names: Sequence[str]) -> str:
 
 def tested_dtype(inputs: Mapping[str, Tensor], steps: Sequence[Step]) -> DType:
     """The first float type that the graph reads, or else its first type that is not a condition's."""
-    read = [name for step in steps for name in (step.operands[step.operator == "where" :])]
+    read: list[str] = []
+    for step in steps:
+        read += step.operands[1:] if step.operator == "where" else step.operands
     dtypes = [inputs[name].dtype for name in (*read, *inputs) if name in inputs]
     return next((dtype for dtype in dtypes if dtype.is_float), dtypes[0])

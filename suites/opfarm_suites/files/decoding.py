@@ -1,6 +1,5 @@
 """Text, JSON and TOML from files as editors and shells really save them."""
 
-import codecs
 import json
 import re
 import tomllib
@@ -8,6 +7,8 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
+
+from pydantic import JsonValue
 
 from opfarm_suites.errors import BadInput
 
@@ -25,43 +26,35 @@ _TOML_NUMBER = re.compile(
     r"|(?<=[\s=,\[])(-0|NaN|-?Infinity)(?=[ \t]*+(?:[\n,\]}#]|\Z))",
     re.DOTALL,
 )
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),  # Before UTF-16's mark, which it starts with.
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+
+
+def read_bytes(path: Path, limit: int, what: str) -> bytes:
+    try:
+        with path.open("rb") as file:
+            data = file.read(limit + 1)
+    except OSError as error:
+        raise BadInput(f"{path}: cannot be read: {error.strerror}.") from error
+    if len(data) > limit:
+        raise BadInput(f"{path}: is over the limit of {limit >> 20} MiB for {what}.")
+    return data
 
 
 def read_text(path: Path) -> str:
-    """The file's text, with plain newlines and no byte-order mark."""
+    return as_text(read_bytes(path, MAX_FILE_BYTES, "a text file"), str(path))
+
+
+def as_text(data: bytes, name: str) -> str:
+    """UTF-8, UTF-16 or UTF-32 as text, with plain newlines and no byte-order mark."""
     try:
-        with path.open("rb") as file:
-            data = file.read(MAX_FILE_BYTES + 1)
-    except OSError as error:
-        raise BadInput(f"{path}: cannot be read: {error.strerror}.") from error
-    if len(data) > MAX_FILE_BYTES:
-        raise BadInput(f"{path}: is over the limit of {MAX_FILE_BYTES >> 20} MiB for a text file.")
-    encoding = _encoding(data)
-    try:
-        text = data.decode(encoding)
+        text = data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as error:
-        line = data[: error.start].decode(encoding, "replace").count("\n") + 1
-        raise BadInput(f"{path}: line {line} is not {encoding.upper()} text. Save it as UTF-8.") from error
+        line = error.object[: error.start].decode(error.encoding, "replace").count("\n") + 1
+        cause = f"line {line} is not {error.encoding.upper()} text"
+        raise BadInput(f"{name}: {cause}. Save it as UTF-8.") from error
     return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 
-def _encoding(data: bytes) -> str:
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return encoding
-    # Both formats start with an ASCII character, so a zero byte beside it gives away unmarked UTF-16.
-    if data[:1] == b"\0":
-        return "utf-16-be"
-    return "utf-16-le" if data[1:2] == b"\0" else "utf-8"
-
-
-def parse_toml(text: str) -> dict[str, object]:
+def parse_toml(text: str) -> dict[str, JsonValue]:
     """As in JSON, a bare NaN or Infinity is read, and `-0` keeps its sign."""
     return _parse(text, "TOML", lambda text: tomllib.loads(_TOML_NUMBER.sub(_respelt, text)))
 
@@ -71,11 +64,12 @@ def _respelt(match: re.Match[str]) -> str:
     return _TOML_SPELLINGS[match[1]].ljust(len(match[1])) if match[1] else match[0]
 
 
-def parse_json(text: str) -> object:
+def parse_json(text: str) -> JsonValue:
     """Bare NaN and Infinity are read, `-0` keeps its sign, and a repeated key is refused."""
     if not text.strip():
         raise BadInput("is empty.")
-    return _parse(text, "JSON", partial(json.loads, object_pairs_hook=_unique_keys, parse_int=_integer))
+    loads = partial[JsonValue](json.loads, object_pairs_hook=_unique_keys, parse_int=_integer)
+    return _parse(text, "JSON", loads)
 
 
 def _parse(text: str, language: str, parse: Callable[[str], T]) -> T:

@@ -7,8 +7,9 @@ import numpy as np
 
 from opfarm_suites.cases.case import Case, Tensor
 from opfarm_suites.cases.recipes import Values
+from opfarm_suites.dtypes import bits_of, format_of
 from opfarm_suites.files import assembly, literals
-from opfarm_suites.files.fields import FORMAT
+from opfarm_suites.files.forms import FORMAT
 from opfarm_suites.graph import Option, Step
 from opfarm_suites.operators import OPERATORS
 
@@ -73,7 +74,7 @@ def _data(tensor: Tensor) -> object | None:
     recipe = tensor.recipe
     if not isinstance(recipe, Values):
         return None
-    count = len(recipe.data) // tensor.dtype.numpy.itemsize
+    count = len(recipe.data) // format_of(tensor.dtype.numpy).size
     if count not in (1, tensor.size) or count > _LONGEST_LIST:
         return None
     values = recipe.make(tensor.dtype, count)
@@ -81,8 +82,8 @@ def _data(tensor: Tensor) -> object | None:
         numbers = [float(str(value)) for value in values] if tensor.dtype.is_float else values.tolist()
     for number in tensor.lost:
         # It takes the place of the first element that it may have become, and so is lost again on reading.
-        became = literals.convert(np.array([number]), tensor.dtype).view(tensor.dtype.bits)
-        numbers[int((values.view(tensor.dtype.bits) == became).argmax())] = number
+        became = bits_of(literals.convert(np.array([number]), tensor.dtype))
+        numbers[int((bits_of(values) == became).argmax())] = number
     data = [literals.spell(number) for number in numbers]
     if Values.of(literals.convert(literals.array(data, tensor.dtype), tensor.dtype)) != recipe:
         return None

@@ -5,8 +5,9 @@ import re
 
 import numpy as np
 
-from opfarm_suites.errors import BadInput
-from opfarm_suites.files import fields
+from opfarm_suites.dtypes import format_of
+from opfarm_suites.errors import BadInput, wrong
+from opfarm_suites.files.forms import TEXT, at
 from opfarm_suites.graph import Option
 from opfarm_suites.tensor import MAX_RANK, Array, DType, Shape
 
@@ -44,15 +45,15 @@ def option(value: object) -> Option:
         return tuple(_as_float(item) for item in items)
     if kinds == {str}:
         return tuple(str(item) for item in items)
-    raise fields.wrong(value, "a list of numbers or a list of words")
+    raise wrong(value, "a list of numbers or a list of words")
 
 
 def _option_item(value: object) -> bool | int | float | str:
     if isinstance(value, str):
         number = spelt_number(value)
-        return fields.text(value) if number is None else number
+        return TEXT.validate_python(value) if number is None else number
     if not isinstance(value, bool | int | float):
-        raise fields.wrong(value, "a number, a word, true or false, or a list")
+        raise wrong(value, "a number, a word, true or false, or a list")
     return value
 
 
@@ -73,14 +74,16 @@ def array(data: object, dtype: DType) -> Array:
 
 def convert(values: Array, dtype: DType) -> Array:
     """Rounds to a float type. An integer type must hold every value as it is."""
-    if not dtype.is_float:
-        if values.dtype.kind == "f" and not (np.isfinite(values) & (values == np.trunc(values))).all():
-            raise BadInput(f"holds values that are not whole numbers, as {dtype} needs.")
-        info = np.iinfo(dtype.numpy)
-        for value in (int(values.min()), int(values.max())):
-            if not info.min <= value <= info.max:
-                raise BadInput(f"holds {value}, but {dtype} runs from {info.min} to {info.max}.")
     with np.errstate(all="ignore"):
+        if not dtype.is_float:
+            if np.any(values % 1 != 0):
+                raise BadInput(f"holds values that are not whole numbers, as {dtype} needs.")
+            limits = format_of(dtype.numpy)
+            for value in (int(values.min()), int(values.max())):
+                if not limits.lowest <= value <= limits.highest:
+                    raise BadInput(
+                        f"holds {value}, but {dtype} runs from {limits.lowest} to {limits.highest}."
+                    )
         return values.astype(dtype.numpy)
 
 
@@ -104,17 +107,17 @@ def _flatten(data: object) -> tuple[Shape, list[object]]:
 
 def _element(item: object, index: int, dtype: DType) -> int | float:
     number = spelt_number(item) if isinstance(item, str) else item
-    with fields.at(f"element {index}"):
+    with at(f"element {index}"):
         if item is None:
             raise BadInput(
                 'is null, which JSON.stringify writes for "NaN", "Infinity" and "-Infinity" alike.'
             )
         if not isinstance(number, int | float) or (isinstance(number, bool) and dtype is not DType.UINT8):
-            raise fields.wrong(item, "a number")
+            raise wrong(item, "a number")
         if dtype.is_float:
             return number
         if isinstance(number, float) and not number.is_integer():
-            raise fields.wrong(item, f"a whole number, since the type is {dtype}")
+            raise wrong(item, f"a whole number, since the type is {dtype}")
     return int(number)
 
 

@@ -8,8 +8,9 @@ from pathlib import Path
 from opfarm_suites.cases.case import Case
 from opfarm_suites.cases.suite import Skipped, Suite
 from opfarm_suites.errors import BadInput
-from opfarm_suites.files import assembly, fields, toml, wpt
+from opfarm_suites.files import assembly, toml, wpt
 from opfarm_suites.files.decoding import parse_json, parse_toml, read_text
+from opfarm_suites.files.forms import at
 
 _SUFFIXES = (".json", ".toml")
 
@@ -25,7 +26,7 @@ def read_suite(path: Path) -> Suite:
         entries = _read(file, stem, ids)
         cases += (entry for entry in entries if isinstance(entry, Case))
         skipped += (entry for entry in entries if isinstance(entry, Skipped))
-        with fields.at(path):
+        with at(path):
             assembly.require_room(len(cases))
     return Suite(str(path), tuple(cases), tuple(skipped))
 
@@ -53,7 +54,7 @@ def _under(folder: Path) -> Iterator[Path]:
 
 def _read(file: Path, stem: str, ids: assembly.Ids) -> Sequence[Case | Skipped]:
     text = read_text(file)
-    with fields.at(file):
+    with at(file):
         if file.suffix.lower() == ".json":
             entries = list(wpt.read(parse_json(text), stem, ids))
         else:

@@ -1,16 +1,41 @@
 """Where a tensor of a TOML case comes from: literal values, a .npy file, a recipe, or only a shape."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
+
+from pydantic import JsonValue, model_validator
 
 from opfarm_suites.cases.case import Tensor
-from opfarm_suites.errors import BadInput
-from opfarm_suites.files import fields, literals, tensors
-from opfarm_suites.files.sweeps import substituted, variables_in
-from opfarm_suites.tensor import Array, DType, Shape, TensorType
+from opfarm_suites.errors import BadInput, wrong
+from opfarm_suites.files import literals, tensors
+from opfarm_suites.files.forms import Form, Raw, Table, Text, at
+from opfarm_suites.files.sweeps import Point, substituted, variables_in
+from opfarm_suites.tensor import Array, DType, Shape
 
-_ORIGINS = ("values", "file", "recipe")
+
+class TensorForm(Form):
+    """A tensor's table, once a sweep's variables are replaced."""
+
+    shape: tensors.Sizes | None = None
+    dtype: tensors.DataType | None = None
+    constant: bool = False
+    values: Raw = None
+    file: Text | None = None
+    recipe: Table | None = None
+
+    @property
+    def origins(self) -> list[str]:
+        return [key for key in ("values", "file", "recipe") if key in self.model_fields_set]
+
+    @model_validator(mode="after")
+    def _has_one_origin(self) -> Self:
+        if len(self.origins) > 1:
+            raise ValueError(f"has both {self.origins[0]} and {self.origins[1]}. Give one.")
+        if self.shape is None and self.values is None and self.file is None:
+            raise ValueError("needs values, a file or a shape.")
+        return self
 
 
 @dataclass(frozen=True)
@@ -19,68 +44,64 @@ class Wanted:
 
     dtype: DType | None
     allowed: tuple[DType, ...]
-    """The first is the default."""
+    """The types that the operand may have, of which the first is the default."""
     shape: Shape | None = None
     seed: int = 0
-    """Differs between a case's inputs, so that one recipe does not make them equal."""
+    """The seed differs between a case's inputs, so that one recipe does not make them equal."""
     binary: bool = False
-    """Only 0 and 1 are sure to make sense, as for conditions and indices."""
+    """Whether only 0 and 1 are sure to make sense, as for conditions and indices."""
+    baseline: bool = False
+    """Whether the tensor is an expected output, for which a shape alone is not enough."""
 
 
 class Source:
-    def __init__(self, spec: object, folder: Path, variables: Collection[str]) -> None:
-        if not isinstance(spec, dict):
+    def __init__(self, spec: TensorForm | JsonValue, folder: Path, variables: Collection[str]) -> None:
+        if not isinstance(spec, TensorForm | dict):
             is_file = isinstance(spec, str) and spec not in variables and literals.spelt_number(spec) is None
             spec = {"file" if is_file else "values": spec}
-        self._spec = fields.table(spec, ("shape", "dtype", "constant", *_ORIGINS))
-        origins = [key for key in _ORIGINS if key in self._spec]
-        if len(origins) > 1:
-            raise BadInput(f"has both {origins[0]} and {origins[1]}. Give one.")
-        if "shape" not in self._spec and origins in ([], ["recipe"]):
-            raise BadInput("needs values, a file or a shape.")
+        self._spec = spec
         self._folder = folder
-        self.variables = variables_in(self._spec, variables)
-        self.sizes = variables_in(self._spec.get("shape"), variables)
+        self.variables = variables_in(spec, variables)
+        self.sizes = variables_in(spec.get("shape"), variables) if isinstance(spec, dict) else set()
         # The cases of a sweep share whatever does not vary, which may be a large literal.
         self._made: dict[str, Tensor] = {}
 
-    def tensor(self, point: Mapping[str, object], wanted: Wanted) -> Tensor:
+    def tensor(self, point: Point, wanted: Wanted) -> Tensor:
         key = repr((wanted, [point[name] for name in sorted(self.variables)]))
         if key not in self._made:
-            spec = fields.table(substituted(self._spec, point)) if self.variables else self._spec
-            constant = bool(fields.optional(spec, "constant", fields.flag))
-            self._made[key] = self._make(spec, wanted).model_copy(update={"constant": constant})
+            spec = self._spec
+            if self.variables and isinstance(spec, dict):
+                spec = substituted(spec, point)
+            form = TensorForm.model_validate(spec)
+            self._made[key] = self._make(form, wanted).model_copy(update={"constant": form.constant})
         return self._made[key]
 
-    def baseline(self, point: Mapping[str, object], output: TensorType) -> Tensor:
-        if not self._spec.keys() & set(_ORIGINS):
+    def _make(self, form: TensorForm, wanted: Wanted) -> Tensor:
+        if wanted.baseline and not form.origins:
             raise BadInput("needs values or a file.")
-        return self.tensor(point, Wanted(output.dtype, (output.dtype,), output.shape))
-
-    def _make(self, spec: Mapping[str, object], wanted: Wanted) -> Tensor:
-        dtype = fields.optional(spec, "dtype", tensors.dtype) or wanted.dtype
-        shape = fields.required(spec, "shape", tensors.shape) if "shape" in spec else wanted.shape
-        if "file" in spec:
-            values = fields.required(spec, "file", self._read)
+        dtype = form.dtype or wanted.dtype
+        shape = wanted.shape if form.shape is None else form.shape
+        if form.file is not None:
+            with at("file"):
+                values = self._read(form.file)
             own = next((allowed for allowed in wanted.allowed if allowed.numpy == values.dtype), None)
             return tensors.of_values(values, dtype or own or wanted.allowed[0], shape)
         dtype = dtype or wanted.allowed[0]
-        if "values" in spec:
-            return tensors.of_values(literals.array(spec["values"], dtype), dtype, shape)
-        with fields.at("recipe"):
-            recipe = fields.table(spec.get("recipe", _plain_recipe(dtype, wanted.binary)))
-            if "low" in recipe:
-                recipe = {"seed": wanted.seed, **recipe}
+        if form.values is not None:
+            return tensors.of_values(literals.array(form.values, dtype), dtype, shape)
+        recipe = _plain_recipe(dtype, wanted.binary) if form.recipe is None else form.recipe
+        if "low" in recipe:
+            recipe = {"seed": wanted.seed, **recipe}
+        with at("recipe"):
             return tensors.of_recipe(recipe, dtype, shape or ())
 
-    def _read(self, value: object) -> Array:
-        name = fields.text(value)
+    def _read(self, name: str) -> Array:
         if not name.lower().endswith(".npy"):
-            raise fields.wrong(name, "the name of a .npy file, or a variable of the sweep")
+            raise wrong(name, "the name of a .npy file, or a variable of the sweep")
         return tensors.read_npy(self._folder / name.replace("\\", "/"))
 
 
-def _plain_recipe(dtype: DType, binary: bool) -> dict[str, object]:
+def _plain_recipe(dtype: DType, binary: bool) -> Table:
     if dtype.is_float:
         return {"kind": "uniform", "low": -1, "high": 1}
     low, high = (0, 1) if binary else (1, 9)  # From 1, so that nothing is divided by zero.

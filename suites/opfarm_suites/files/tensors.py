@@ -5,15 +5,16 @@ import math
 from functools import cache
 from pathlib import Path
 from tokenize import TokenError
-from typing import get_args
+from typing import Annotated, TypeAlias, get_args
 
 import numpy as np
 from pydantic import TypeAdapter
 
 from opfarm_suites.cases.case import Tensor
 from opfarm_suites.cases.recipes import Recipe, Values
-from opfarm_suites.errors import BadInput, unknown
-from opfarm_suites.files import fields, literals
+from opfarm_suites.errors import BadInput, shown, unknown, wrong
+from opfarm_suites.files import literals
+from opfarm_suites.files.forms import Table, at, one_of, read_by
 from opfarm_suites.reference.lost_numbers import lost_in
 from opfarm_suites.tensor import MAX_ELEMENTS, MAX_RANK, Array, DType, Shape
 
@@ -23,27 +24,23 @@ _RECIPE_KEYS = {
 }
 
 
-def dtype(value: object) -> DType:
-    name = fields.text(value)
-    try:
-        return DType(name)
-    except ValueError:
-        raise unknown("data type", name, (dtype.value for dtype in DType)) from None
-
-
-def shape(value: object) -> Shape:
+def _shape(value: object) -> Shape:
     if not isinstance(value, list) or not all(_is_size(size) for size in value):
-        raise fields.wrong(value, "a list of whole numbers that are 1 or more")
+        raise wrong(value, "a list of whole numbers that are 1 or more")
     if len(value) > MAX_RANK:
         raise BadInput(f"has {len(value)} dimensions, over the limit of {MAX_RANK}.")
     sizes = tuple(map(int, value))
     if math.prod(sizes) > MAX_ELEMENTS:
-        raise BadInput(f"{fields.shown(value)} is over the limit of {MAX_ELEMENTS:,} elements in a tensor.")
+        raise BadInput(f"{shown(value)} is over the limit of {MAX_ELEMENTS:,} elements in a tensor.")
     return sizes
 
 
 def _is_size(size: object) -> bool:
     return (type(size) is int or (type(size) is float and size.is_integer())) and size >= 1
+
+
+DataType: TypeAlias = Annotated[DType, one_of("data type", DType)]
+Sizes: TypeAlias = Annotated[Shape, read_by(_shape)]
 
 
 def of_values(given: Array, dtype: DType, declared: Shape | None) -> Tensor:
@@ -61,12 +58,10 @@ def of_values(given: Array, dtype: DType, declared: Shape | None) -> Tensor:
     return Tensor(dtype=dtype, shape=declared, recipe=Values.of(values), lost=lost_in(given, dtype))
 
 
-def of_recipe(value: object, dtype: DType, declared: Shape) -> Tensor:
-    table = fields.table(value)
-    kind = fields.required(table, "kind", fields.text)
-    if kind not in _RECIPE_KEYS:
-        raise unknown("kind", kind, _RECIPE_KEYS)
-    fields.table(table, _RECIPE_KEYS[kind])
+def of_recipe(table: Table, dtype: DType, declared: Shape) -> Tensor:
+    keys = _RECIPE_KEYS.get(str(table.get("kind")), table)
+    if others := [key for key in table if key not in keys]:
+        raise unknown("key", others[0], keys)
     # By way of JSON, since that is the form in which a recipe is stored.
     recipe = _recipes().validate_json(json.dumps(table, default=str))
     recipe.check(dtype)
@@ -80,15 +75,15 @@ def _recipes() -> TypeAdapter[Recipe]:
 
 def read_npy(path: Path) -> Array:
     """Maps the file, so that too large a shape is refused before it is read. It never unpickles."""
-    with fields.at(path):
+    with at(path):
         try:
             mapped = np.lib.format.open_memmap(path, mode="r")
         except OSError as error:
             raise BadInput(f"cannot be read: {error.strerror}.") from error
         except (ValueError, OverflowError, EOFError, TokenError) as error:
             raise BadInput(f"is not a whole .npy file of numbers, as numpy.save writes: {error}") from error
-        if mapped.dtype.kind not in "biuf":
+        if not np.isdtype(mapped.dtype, ("bool", "integral", "real floating")):
             raise BadInput(f"holds {mapped.dtype}, not real numbers.")
-        with fields.at("shape"):
-            shape(list(mapped.shape))
+        with at("shape"):
+            _shape(list(mapped.shape))
     return np.array(mapped, mapped.dtype.newbyteorder("="), order="C")

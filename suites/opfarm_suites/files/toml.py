@@ -1,84 +1,110 @@
 """Reading the short TOML form: one operator a case, as a person would type it from a bug report."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Annotated, TypeAlias
+
+from pydantic import Field, JsonValue, SkipValidation, TypeAdapter
 
 from opfarm_suites.cases.case import Case, Tensor, Tolerance
-from opfarm_suites.errors import BadInput, unknown
-from opfarm_suites.files import assembly, fields, literals, tensors
-from opfarm_suites.files.sources import Source, Wanted
-from opfarm_suites.files.sweeps import Sweep, substituted, variables_in, words
+from opfarm_suites.errors import BadInput, unknown, wrong
+from opfarm_suites.files import assembly, literals, tensors
+from opfarm_suites.files.forms import Form, Limit, OneOrMore, Raw, Table, at, one_of, read_by, versioned
+from opfarm_suites.files.sources import Source, TensorForm, Wanted
+from opfarm_suites.files.sweeps import Point, Sweep, substituted, variables_in, words
 from opfarm_suites.graph import Step
 from opfarm_suites.operators import OPERATORS
 from opfarm_suites.operators.resolve import resolve, with_every_output
 from opfarm_suites.tensor import DType, TensorType
 
-_KEYS = (
-    *("name", "operator", "dtype", "input", "inputs", "options", "sweep", "sequence"),
-    *("expected", "tolerance", "exact", "ordinary"),
-)
+_Operand: TypeAlias = TensorForm | JsonValue
+_DTYPE: TypeAdapter[DType | None] = TypeAdapter(tensors.DataType | None)
+_LIMITS = TypeAdapter(dict[Annotated[str, one_of("key", ("ulp", "absolute"))], Limit])
 
 
-def read(document: Mapping[str, object], file: str, ids: assembly.Ids, folder: Path) -> Iterator[Case]:
+def _tolerance(value: JsonValue) -> Tolerance:
+    if not isinstance(value, dict) or len(value) != 1:
+        raise wrong(value, "{ ulp = 2 } or { absolute = 1e-3 }")
+    key, limit = _LIMITS.validate_python(value, strict=True).popitem()
+    return Tolerance(metric="ULP" if key == "ulp" else "ATOL", value=limit)
+
+
+class CaseForm(Form):
+    """A `[[case]]` table. Whatever may name a sweep's variable is read later, for each combination."""
+
+    operator: assembly.OperatorName
+    name: assembly.Label | None = None
+    dtype: Raw = None
+    input: Raw = None
+    inputs: SkipValidation[Mapping[str, _Operand] | Sequence[_Operand]] = Field(default_factory=dict)
+    options: Table = Field(default_factory=dict)
+    sweep: Table = Field(default_factory=dict)
+    sequence: assembly.Label | None = None
+    expected: Raw = Field(default_factory=dict)
+    tolerance: Annotated[Tolerance | None, read_by(_tolerance)] = None
+    exact: bool = False
+    ordinary: bool = True
+
+    @classmethod
+    def on_other_key(cls, key: str, keys: Collection[str]) -> None:
+        """At the top of a file, the key may be a slip for `case`."""
+        super().on_other_key(key, keys if key == "case" else ("case", *keys))
+
+
+class _FileForm(Form):
+    case: OneOrMore[Raw]
+
+
+def read(document: Table, file: str, ids: assembly.Ids, folder: Path) -> Iterator[Case]:
     """Takes `[[case]]` tables, or the keys of one case at the top. .npy files are found from `folder`."""
-    if not (document := fields.versioned(document)):
+    if not (document := versioned(document)):
         raise BadInput('holds no case. Start one with: operator = "..."')
-    if "case" in document:
-        tables = fields.required(fields.table(document, ("case",)), "case", fields.one_or_more)
-    else:
-        tables = [fields.table(dict(document), ("case", *_KEYS))]
+    tables = _FileForm.model_validate(document).case if "case" in document else (document,)
 
     # All are counted before any is expanded, so that too large a suite is refused at once.
     entries = []
     for number, table in enumerate(tables, 1):
-        with fields.at(place := assembly.place(number, table)):
-            entries.append((place, _Entry(fields.table(table, _KEYS), folder)))
+        with at(place := assembly.place(number, table)):
+            entries.append((place, Entry(CaseForm.model_validate(table), folder)))
     assembly.require_room(sum(entry.sweep.count for _, entry in entries))
     for place, entry in entries:
-        with fields.at(place):
+        with at(place):
             yield from entry.cases(file, ids)
 
 
-class _Entry:
-    def __init__(self, table: Mapping[str, object], folder: Path) -> None:
-        self._table = table
-        self._operator = OPERATORS[fields.required(table, "operator", assembly.operator_name)]
-        self._name = fields.optional(table, "name", assembly.label) or self._operator.name
-        self._options = fields.optional(table, "options", fields.table) or {}
-        with fields.at("sweep"):
-            axes = fields.table(table.get("sweep", {}))
-            if "dtype" in axes and "dtype" in table:
+class Entry:
+    """Makes the cases of one table: one for each combination of its sweep."""
+
+    def __init__(self, form: CaseForm, folder: Path) -> None:
+        self._form = form
+        self._operator = OPERATORS[form.operator]
+        with at("sweep"):
+            if "dtype" in form.sweep and form.dtype is not None:
                 raise BadInput("dtype: is given twice, here and in the case.")
-            dtypes = {"dtype": table["dtype"]} if isinstance(table.get("dtype"), list) else {}
-            self.sweep = Sweep(dtypes | axes)
-        with fields.at("inputs"):
-            self._inputs = self._sources(self._input_specs(), folder)
-        with fields.at("expected"):
-            expected = table.get("expected", {})
-            self._expected = self._sources(
-                expected if isinstance(expected, dict) else {"output": expected}, folder
+            self.sweep = Sweep(
+                {"dtype": form.dtype, **form.sweep} if isinstance(form.dtype, list) else form.sweep
             )
-        with fields.at("sweep"):
+        with at("inputs"):
+            self._inputs = {
+                name: Source(spec, folder, self.sweep.axes) for name, spec in self._input_specs().items()
+            }
+        expected = form.expected if isinstance(form.expected, dict) else {"output": form.expected}
+        self._expected = {name: Source(spec, folder, self.sweep.axes) for name, spec in expected.items()}
+        with at("sweep"):
             self._require_used_axes()
 
-    def _sources(self, specs: Mapping[str, object], folder: Path) -> dict[str, Source]:
-        return {
-            name: fields.required(specs, name, lambda spec: Source(spec, folder, self.sweep.axes.keys()))
-            for name in specs
-        }
-
-    def _input_specs(self) -> dict[str, object]:
-        """By WebNN's names and in its order. concat's may have any names, and keep the file's order."""
+    def _input_specs(self) -> Mapping[str, _Operand]:
+        """The inputs in WebNN's order. Those of concat may have any names, and keep the file's order."""
         operands, named = self._operator.operands, self._operator.named
-        specs = self._table.get("inputs", {})
+        specs = self._form.inputs
         if isinstance(specs, list) and self._operator.variadic:
             specs = {f"input{position}": spec for position, spec in enumerate(specs)}
         if not isinstance(specs, dict):
-            raise fields.wrong(specs, f"a table, such as: inputs.{operands[0]} = [1, 2, 3]")
-        if "input" in self._table:
+            raise wrong(specs, f"a table, such as: inputs.{operands[0]} = [1, 2, 3]")
+        if self._form.input is not None:
             if operands[0] in specs:
                 raise BadInput(f"{operands[0]}: is given twice, here and as input.")
-            specs = {operands[0]: self._table["input"], **specs}
+            specs = {operands[0]: self._form.input, **specs}
         if self._operator.variadic and specs:
             return specs
         for name in specs:
@@ -90,9 +116,9 @@ class _Entry:
 
     def _require_used_axes(self) -> None:
         sources = (*self._inputs.values(), *self._expected.values())
-        used = variables_in(self._options, self.sweep.axes.keys()).union(*(s.variables for s in sources))
+        used = variables_in(self._form.options, self.sweep.axes).union(*(s.variables for s in sources))
         for key in self.sweep.axes:
-            if key in self._operator.options and key in self._options and key not in used:
+            if key in self._operator.options and key in self._form.options and key not in used:
                 raise BadInput(f"{key}: is given twice, here and in the options.")
             if key not in (*used, "dtype", *self._operator.options):
                 advice = unknown("option", key, ("dtype", *self._operator.options))
@@ -106,34 +132,35 @@ class _Entry:
             group = self._titled({key: value for key, value in point.items() if key not in sizes})
             if sizes and group not in sweeps:
                 sweeps[group] = ids.claim(file, group)
-            with fields.at(f"with {words(point)}" if point else None):
+            with at(f"with {words(point)}" if point else None):
                 yield self._case(point, case_id, file, sweeps.get(group))
 
-    def _titled(self, point: Mapping[str, object]) -> str:
-        return f"{words(point)}/{self._name}" if point else self._name
+    def _titled(self, point: Point) -> str:
+        name = self._form.name or self._operator.name
+        return f"{words(point)}/{name}" if point else name
 
-    def _case(self, point: Mapping[str, object], case_id: str, file: str, sweep: str | None) -> Case:
-        table, name = self._table, self._operator.name
-        dtype = fields.optional(point if "dtype" in point else table, "dtype", tensors.dtype)
+    def _case(self, point: Point, case_id: str, file: str, sweep: str | None) -> Case:
+        form = self._form
+        with at("dtype"):
+            dtype = _DTYPE.validate_python(point.get("dtype", form.dtype))
         inputs = {}
         for seed, (operand, source) in enumerate(self._inputs.items()):
-            with fields.at(f"inputs: {operand}"):
+            with at(f"inputs: {operand}"):
                 inputs[operand] = source.tensor(point, self._wanted(operand, dtype, seed))
         step = self._step(point)
-        sequence = fields.optional(table, "sequence", assembly.label)
         case = Case(
             id=case_id,
-            operator=name,
-            row=name,
+            operator=form.operator,
+            row=form.operator,
             dtype=assembly.tested_dtype(inputs, [step]),
-            ordinary=fields.optional(table, "ordinary", fields.flag) is not False,
-            sequence=sequence and f"{file}/{sequence}",
+            ordinary=form.ordinary,
+            sequence=form.sequence and f"{file}/{form.sequence}",
             sweep=sweep,
             inputs=inputs,
             steps=(step,),
             outputs=step.outputs,
-            exact=bool(fields.optional(table, "exact", fields.flag)),
-            tolerance=fields.optional(table, "tolerance", _tolerance),
+            exact=form.exact,
+            tolerance=form.tolerance,
         )
         types = resolve(case).types
         if self._expected:
@@ -153,13 +180,16 @@ class _Entry:
         binary = operand == "indices" or allowed == (DType.UINT8,)
         return Wanted(dtype, allowed, seed=seed, binary=binary)
 
-    def _step(self, point: Mapping[str, object]) -> Step:
-        with fields.at("options"):
-            given = {key: substituted(value, point) for key, value in self._options.items()}
+    def _step(self, point: Point) -> Step:
+        with at("options"):
+            given = {key: substituted(value, point) for key, value in self._form.options.items()}
             given = {key: value for key, value in point.items() if key in self._operator.options} | given
             if operands := [key for key in given if key in self._operator.named]:
                 raise BadInput(f"{operands[0]} is a tensor. Give it as inputs.{operands[0]}.")
-            options = {key: fields.required(given, key, literals.option) for key in given}
+            options = {}
+            for key, value in given.items():
+                with at(key):
+                    options[key] = literals.option(value)
         step = Step(
             operator=self._operator.name,
             inputs=tuple(name for name in self._inputs if name not in self._operator.named),
@@ -169,21 +199,13 @@ class _Entry:
         )
         return with_every_output(step)
 
-    def _baseline(self, point: Mapping[str, object], types: Mapping[str, TensorType]) -> dict[str, Tensor]:
+    def _baseline(self, point: Point, types: Mapping[str, TensorType]) -> dict[str, Tensor]:
         baseline = {}
-        with fields.at("expected"):
+        with at("expected"):
             for name, source in self._expected.items():
                 if name not in types:
                     raise unknown("output", name, types)
-                with fields.at(name):
-                    baseline[name] = source.baseline(point, types[name])
+                dtype, shape = types[name].dtype, types[name].shape
+                with at(name):
+                    baseline[name] = source.tensor(point, Wanted(dtype, (dtype,), shape, baseline=True))
         return baseline
-
-
-def _tolerance(value: object) -> Tolerance:
-    if not isinstance(value, dict) or len(value) != 1:
-        raise fields.wrong(value, "{ ulp = 2 } or { absolute = 1e-3 }")
-    (key,) = fields.table(value, ("ulp", "absolute"))
-    return Tolerance(
-        metric="ULP" if key == "ulp" else "ATOL", value=fields.required(value, key, fields.limit)
-    )

@@ -1,172 +1,85 @@
 """Reading JSON in the shape of WebNN's Web Platform Tests."""
 
 import difflib
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator
+from typing import Annotated, Literal
+
+from pydantic import AliasChoices, BeforeValidator, Field, JsonValue, TypeAdapter, ValidationError
 
 from opfarm_suites.cases.case import Case, Tensor, Tolerance
 from opfarm_suites.cases.suite import Skipped
-from opfarm_suites.errors import BadInput, unknown
-from opfarm_suites.files import assembly, fields, literals, tensors
+from opfarm_suites.errors import BadInput, wrong
+from opfarm_suites.files import assembly, literals, tensors
+from opfarm_suites.files.forms import TEXT, Form, Limit, OneOrMore, Raw, Table, Text, at, read_by, versioned
 from opfarm_suites.graph import Option, Step
 from opfarm_suites.operators import OPERATORS
 from opfarm_suites.operators.resolve import resolve
 
-_GRAPH_KEYS = ("inputs", "operators", "expectedOutputs", "outputs")
-_CASE_KEYS = (
-    "name",
-    "graph",
-    "tolerance",
-    "exact",
-    "ordinary",
-    "sequence",
-    "sweep",
-    "operator",
-    "row",
-    "dataType",
-)
-_PACKED_TYPES = ("int4", "uint4")
+_NAMES: TypeAdapter[tuple[str, ...]] = TypeAdapter(OneOrMore[Text])
 
 
-class _PackedType(Exception):
+class _PackedType(ValueError):
     """A type that the tests use and WebNN's specification lacks."""
 
 
-def read(document: object, file: str, ids: assembly.Ids) -> Iterator[Case | Skipped]:
-    """Takes `{"tests": [...]}`, the bare list, or one bare case."""
-    # Another tool's file may use that key for a name of its own.
-    if isinstance(document, dict) and isinstance(document.get("format"), int):
-        document = fields.versioned(document)
-    if isinstance(document, dict) and "graph" not in document:
-        document = _annotated(document, ("tests",)).get("tests")
-    with fields.at("tests"):
-        entries = [document] if isinstance(document, dict) else fields.items(document)
-        assembly.require_room(len(entries))
-    for number, entry in enumerate(entries, 1):
-        with fields.at(assembly.place(number, entry)):
-            test = _annotated(entry, _CASE_KEYS)
-            case_id = ids.claim(file, fields.optional(test, "name", assembly.label) or f"case {number}")
-            try:
-                case = _case(test, case_id, file)
-            except _PackedType as packed:
-                yield Skipped(case_id, f"it uses {packed}, which is not one of WebNN's data types")
-            else:
-                resolve(case)
-                yield case
+def _unpacked(value: JsonValue) -> JsonValue:
+    if value in ("int4", "uint4"):
+        raise _PackedType(value)
+    return value
 
 
-def _annotated(value: object, keys: tuple[str, ...]) -> dict[str, object]:
-    """A table that may carry other tools' keys, but none that looks like a slip for one of ours."""
-    table = fields.table(value)
-    for key in table:
-        if key in _GRAPH_KEYS:
-            raise BadInput(f'{key}: belongs inside a case\'s "graph".')
-        if key not in (*keys, "source", "required") and difflib.get_close_matches(key, keys, cutoff=0.75):
-            raise unknown("key", key, keys)
-    return table
+class _DescriptorForm(Form):
+    dataType: Annotated[tensors.DataType, BeforeValidator(_unpacked)]
+    shape: tensors.Sizes | None = None
 
 
-def _case(test: Mapping[str, object], case_id: str, file: str) -> Case:
-    with fields.at("graph"):
-        graph = fields.table(test.get("graph"), _GRAPH_KEYS)
-    inputs = fields.required(graph, "inputs", _inputs)
-    steps = fields.required(graph, "operators", _steps)
-    expected = fields.optional(graph, "expectedOutputs", _expected) or {}
-    outputs = fields.optional(graph, "outputs", _names) or tuple(expected) or assembly.unconsumed(steps)
-
-    operator, row = assembly.operator_and_row(steps)
-    sequence, sweep = (fields.optional(test, key, assembly.label) for key in ("sequence", "sweep"))
-    return Case(
-        id=case_id,
-        operator=fields.optional(test, "operator", assembly.operator_name) or operator,
-        row=fields.optional(test, "row", assembly.label) or row,
-        dtype=fields.optional(test, "dataType", tensors.dtype) or assembly.tested_dtype(inputs, steps),
-        ordinary=fields.optional(test, "ordinary", fields.flag) is not False,
-        sequence=sequence and f"{file}/{sequence}",
-        sweep=sweep and f"{file}/{sweep}",
-        inputs=inputs,
-        steps=steps,
-        outputs=outputs,
-        exact=bool(fields.optional(test, "exact", fields.flag)),
-        expected={name: tensor for name, tensor in expected.items() if tensor},
-        tolerance=fields.optional(test, "tolerance", _tolerance),
-    )
+class _TensorForm(Form):
+    descriptor: _DescriptorForm
+    data: Raw = None
+    recipe: Table = Field(default_factory=dict)
+    constant: Raw = None
 
 
-def _tolerance(value: object) -> Tolerance:
-    table = fields.table(value, ("metric", "metricType", "value"))
-    metric = table.get("metric", table.get("metricType"))
-    if str(metric).strip().upper() not in ("ULP", "ATOL"):
-        with fields.at("metric"):
-            raise fields.wrong(metric, '"ULP" or "ATOL"')
-    limit = fields.required(table, "value", fields.limit)
-    return Tolerance(metric="ULP" if str(metric).strip().upper() == "ULP" else "ATOL", value=limit)
-
-
-def _inputs(value: object) -> dict[str, Tensor]:
-    inputs = {}
-    for name, entry in fields.table(value).items():
-        with fields.at(repr(name)):
-            tensor = _tensor(entry)
-            if tensor is None:
-                raise BadInput("has neither data nor a recipe.")
-            inputs[fields.text(name)] = tensor
-    if not inputs:
-        raise BadInput("is empty. A graph needs an input.")
-    return inputs
-
-
-def _expected(value: object) -> dict[str, Tensor | None]:
-    """An output without data is judged against the reference."""
-    table = fields.table(value)
-    expected = {}
-    for name, entry in table.items():
-        with fields.at(repr(name)):
-            expected[fields.text(name)] = _tensor(entry)
-    return expected
-
-
-def _tensor(value: object) -> Tensor | None:
-    table = fields.table(value, ("data", "recipe", "descriptor", "constant"))
-    with fields.at("descriptor"):
-        descriptor = fields.table(table.get("descriptor"), ("dataType", "shape"))
-        if descriptor.get("dataType") in _PACKED_TYPES:
-            raise _PackedType(descriptor["dataType"])
-        dtype = fields.required(descriptor, "dataType", tensors.dtype)
-        shape = fields.optional(descriptor, "shape", tensors.shape)
-    if "data" in table and "recipe" in table:
+def _tensor(value: JsonValue) -> Tensor | None:
+    """Gives None for a tensor without data. Such an output is judged against the reference."""
+    form = _TensorForm.model_validate(value)
+    dtype, shape, given = form.descriptor.dataType, form.descriptor.shape, form.model_fields_set
+    if {"data", "recipe"} <= given:
         raise BadInput("has both data and a recipe. Give one.")
-    if "recipe" in table:
+    if "recipe" in given:
         if shape is None:
             raise BadInput("descriptor: has no shape, which a recipe needs.")
-        tensor = fields.required(table, "recipe", lambda recipe: tensors.of_recipe(recipe, dtype, shape))
-    elif "data" in table:
-        tensor = fields.required(
-            table, "data", lambda data: tensors.of_values(literals.array(data, dtype), dtype, shape)
-        )
+        with at("recipe"):
+            tensor = tensors.of_recipe(form.recipe, dtype, shape)
+    elif "data" in given:
+        with at("data"):
+            tensor = tensors.of_values(literals.array(form.data, dtype), dtype, shape)
     else:
         return None
-    return (
-        tensor.model_copy(update={"constant": True})
-        if fields.optional(table, "constant", fields.flag)
-        else tensor
-    )
+    if not isinstance(form.constant, bool | None):
+        raise BadInput(f"constant: {wrong(form.constant, 'true or false')}")
+    return tensor.model_copy(update={"constant": True}) if form.constant else tensor
 
 
-def _steps(value: object) -> tuple[Step, ...]:
-    steps = []
-    for number, entry in enumerate(fields.items(value), 1):
-        with fields.at(f"item {number}"):
-            steps.append(_step(fields.table(entry, ("name", "arguments", "outputs"))))
-    return tuple(steps)
+def _input(value: JsonValue) -> Tensor:
+    if (tensor := _tensor(value)) is None:
+        raise BadInput("has neither data nor a recipe.")
+    return tensor
 
 
-def _step(table: Mapping[str, object]) -> Step:
-    name = fields.required(table, "name", assembly.operator_name)
-    operator = OPERATORS[name]
-    positional, keywords = fields.required(table, "arguments", _arguments)
+class _StepForm(Form):
+    name: assembly.OperatorName
+    arguments: OneOrMore[Table]
+    outputs: Raw = None
+
+
+def _step(value: JsonValue) -> Step:
+    form = _StepForm.model_validate(value)
+    operator = OPERATORS[form.name]
+    positional, keywords = _arguments(form)
     if len(positional) > len(operator.arguments):
         raise BadInput(
-            f"arguments: {name} takes {', '.join(operator.arguments)}, but {len(positional)} are given. "
+            f"arguments: {form.name} takes {', '.join(operator.arguments)}, but {len(positional)} are given. "
             'Options go in an object under the key "options".'
         )
     inputs: list[str] = []
@@ -175,34 +88,116 @@ def _step(table: Mapping[str, object]) -> Step:
     given = dict(zip(operator.arguments, positional, strict=False))
     if twice := given.keys() & keywords.keys():
         raise BadInput(f"arguments: {min(twice)} is given both by position and among the options.")
-    for key, value in (given | keywords).items():
-        with fields.at(repr(key)):
+    for key, argument in (given | keywords).items():
+        with at(repr(key)):
             if key in given and key in operator.operands:
-                inputs += _names(value)
+                inputs += _NAMES.validate_python(argument)
             elif key in operator.named:
-                named[key] = fields.text(value)
-            elif value in _PACKED_TYPES:
-                raise _PackedType(value)
+                named[key] = TEXT.validate_python(argument)
             else:
-                options[fields.text(key)] = literals.option(value)
-    outputs = fields.required(table, "outputs", _names)
-    return Step(operator=name, inputs=tuple(inputs), named=named, options=options, outputs=outputs)
+                options[TEXT.validate_python(key)] = literals.option(_unpacked(argument))
+    with at("outputs"):
+        outputs = _NAMES.validate_python(form.outputs)
+    return Step(operator=form.name, inputs=tuple(inputs), named=named, options=options, outputs=outputs)
 
 
-def _arguments(value: object) -> tuple[list[object], dict[str, object]]:
+def _arguments(form: _StepForm) -> tuple[list[JsonValue], Table]:
     """Arguments go by position: apart from `options`, their keys are only labels."""
-    positional: list[object] = []
-    keywords: dict[str, object] = {}
-    for group in fields.one_or_more(value):
-        for key, argument in fields.table(group).items():
+    positional: list[JsonValue] = []
+    keywords: Table = {}
+    for group in form.arguments:
+        for key, argument in group.items():
             if key != "options":
                 positional.append(argument)
+            elif isinstance(argument, dict):
+                keywords |= argument
             elif argument is not None:
-                with fields.at("options"):
-                    keywords |= fields.table(argument)
+                raise BadInput(f"arguments: options: {wrong(argument, 'a table of keys and values')}")
     keywords.pop("label", None)  # WebNN's name for a step in error messages.
     return positional, keywords
 
 
-def _names(value: object) -> tuple[str, ...]:
-    return tuple(fields.text(name) for name in fields.one_or_more(value))
+class _GraphForm(Form):
+    inputs: dict[Text, Annotated[Tensor, read_by(_input)]] = Field(min_length=1)
+    operators: list[Annotated[Step, read_by(_step)]] = Field(min_length=1, fail_fast=True)
+    expectedOutputs: dict[Text, Annotated[Tensor | None, read_by(_tensor)]] | None = None
+    outputs: OneOrMore[Text] | None = None
+
+
+class _ToleranceForm(Form):
+    metric: Annotated[Literal["ULP", "ATOL"], BeforeValidator(lambda name: str(name).strip().upper())] = (
+        Field(validation_alias=AliasChoices("metric", "metricType"))
+    )
+    metricType: Raw = None
+    value: Limit
+
+
+class _OpenForm(Form):
+    @classmethod
+    def on_other_key(cls, key: str, keys: Collection[str]) -> None:
+        """Other tools' keys are ignored, unless they look like a slip for one of ours."""
+        if key in _GraphForm.model_fields:
+            raise ValueError(f'{key}: belongs inside a case\'s "graph".')
+        if key not in ("source", "required") and difflib.get_close_matches(key, keys, cutoff=0.75):
+            super().on_other_key(key, keys)
+
+
+class _CaseForm(_OpenForm):
+    name: assembly.Label | None = None
+    graph: _GraphForm
+    operator: assembly.OperatorName | None = None
+    row: assembly.Label | None = None
+    dataType: tensors.DataType | None = None
+    ordinary: bool | None = None
+    exact: bool | None = None
+    sequence: assembly.Label | None = None
+    sweep: assembly.Label | None = None
+    tolerance: _ToleranceForm | None = None
+
+
+class _FileForm(_OpenForm):
+    tests: OneOrMore[Raw]
+
+
+def read(document: JsonValue, file: str, ids: assembly.Ids) -> Iterator[Case | Skipped]:
+    """Takes `{"tests": [...]}`, the bare list, or one bare case."""
+    # Another tool's file may use that key for a name of its own.
+    if isinstance(document, dict) and isinstance(document.get("format"), int):
+        document = versioned(document)
+    if not isinstance(document, dict) or "graph" in document:
+        document = {"tests": document}
+    entries = _FileForm.model_validate(document).tests
+    with at("tests"):
+        assembly.require_room(len(entries))
+    for number, entry in enumerate(entries, 1):
+        with at(assembly.place(number, entry)):
+            yield _case(entry, ids.claim(file, assembly.name_of(entry) or f"case {number}"), file)
+
+
+def _case(entry: JsonValue, case_id: str, file: str) -> Case | Skipped:
+    try:
+        form = _CaseForm.model_validate(entry)
+    except ValidationError as error:
+        if isinstance(packed := error.errors()[0].get("ctx", {}).get("error"), _PackedType):
+            return Skipped(case_id, f"it uses {packed}, which is not one of WebNN's data types")
+        raise
+    graph = form.graph
+    expected = graph.expectedOutputs or {}
+    operator, row = assembly.operator_and_row(graph.operators)
+    case = Case(
+        id=case_id,
+        operator=form.operator or operator,
+        row=form.row or row,
+        dtype=form.dataType or assembly.tested_dtype(graph.inputs, graph.operators),
+        ordinary=form.ordinary is not False,
+        sequence=form.sequence and f"{file}/{form.sequence}",
+        sweep=form.sweep and f"{file}/{form.sweep}",
+        inputs=graph.inputs,
+        steps=tuple(graph.operators),
+        outputs=graph.outputs or tuple(expected) or assembly.unconsumed(graph.operators),
+        exact=bool(form.exact),
+        expected={name: tensor for name, tensor in expected.items() if tensor},
+        tolerance=Tolerance(metric=limit.metric, value=limit.value) if (limit := form.tolerance) else None,
+    )
+    resolve(case)
+    return case

@@ -1,5 +1,7 @@
 """What people paste after `opfarm try`."""
 
+import io
+
 import numpy as np
 import pytest
 
@@ -38,6 +40,13 @@ def test_nested_arrays_files_and_shapes_are_inputs(tmp_path):
     assert arrays("pow", ["2,3", "30"]) == [[2, 3], 30]
     same = [(["2x3", "3x4"], []), (["[2,3]", "[3, 4]"], []), ([], ["2,3", "[3,4]"])]
     assert len({typed_case("matmul", words, shapes)[0].digest for words, shapes in same}) == 1
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_standard_input_is_decoded_as_a_file_is(monkeypatch, encoding):
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO("[1,\r\n \u22122]".encode(encoding))))
+
+    assert arrays("abs", ["-"]) == [[1, -2]]
 
 
 def test_options_are_given_by_name():

@@ -39,11 +39,12 @@ def test_a_mistyped_name_or_path():
         ("ulps = 2", "unknown key 'ulps'. Did you mean 'ulp'"),
         ("ulp = -1", "ulp: must be a finite number that is 0 or more, not -1"),
         ("ulp = nan", "ulp: must be a finite number"),
-        ("ulp = true", "ulp: must be a finite number"),
+        ("ulp = true", "ulp: must be a number, not True"),
+        ('ulp = "1"', "ulp: must be a number, not '1'"),
         ("ulp = 1\nabsolute = 1", "gives both ulp and absolute"),
         ('base = "web"', "base: unknown built-in profile 'web'. Did you mean 'webnn'"),
-        ('signed_zero = "measure"', 'signed_zero: must be "pass" or "fail"'),
-        ("rule = 3", "rule 1: must be a table"),
+        ('signed_zero = "measure"', "signed_zero: unknown policy 'measure'. Choose from: fail, pass"),
+        ("rule = 3", "rule: must be a table"),
         ('[[rule]]\noperator = "exp"', "rule 1: sets nothing"),
         (
             '[[rule]]\nulp = 1\n[[rule]]\noperator = "sigmod"\nulp = 1',
@@ -54,7 +55,9 @@ def test_a_mistyped_name_or_path():
             "[[rule]]\non.os_version = 13.3\nulp = 1",
             "rule 1: on: os_version: must be text in quotes, not 13.3",
         ),
-        pytest.param("[[rule]]\n" * (MAX_RULES + 1), "has 5,001 rules, over the limit", id="too many"),
+        pytest.param(
+            "[[rule]]\nulp = 1\n" * (MAX_RULES + 1), "rule: is over the limit of 5,000", id="too many"
+        ),
     ],
 )
 def test_a_bad_profile_is_refused_with_place_and_cause(text, words):

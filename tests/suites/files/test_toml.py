@@ -148,6 +148,9 @@ def test_a_bad_npy_file_is_refused_and_never_unpickled(tmp_path):
         ),
         ("inputs = { a = 1, b = 1 }\nexpected = [1, 2]", "expected: output: has 2 values, but shape []"),
         ("inputs = { a = 1, b = 1 }\ntolerance = 2", "tolerance: must be { ulp = 2 } or"),
+        ("inputs = { a = 1, b = 1 }\ntolerance.ulp = '2'", "tolerance: ulp: must be a number, not '2'"),
+        ("inputs = { a = 1, b = 1 }\nexact = 1", "exact: must be true or false, not 1"),
+        ("sweep.n = { from = true, to = 2 }", "sweep: n: from: must be a whole number, not True"),
         ("inputs = { a = 1, b = 1 }\nsweep.n = [1]", 'sweep: nothing uses "n"'),
         (
             "inputs = { a = 1, b.shape = ['n'] }\nsweep.n = [1, 0]",
@@ -221,9 +224,14 @@ def test_text_is_not_taken_for_numbers(tmp_path, quote):
         ("[1.0f]", "(at line 2, column 13). There it reads 'input = [1.0f]'."),
         ('{ shape = [1], recipe = { kind = "unifrom" } }', "unknown kind 'unifrom'. Did you mean 'uniform'"),
         ('{ shape = [1], recipe = { kind = "uniform", lo = 0 } }', "unknown key 'lo'. Did you mean 'low'"),
-        ("{ shape = [1], recipe = { low = 0, high = 1 } }", "recipe: kind: is missing."),
+        ("{ shape = [1], recipe = { low = 0, high = 1 } }", "recipe: 'kind' is missing."),
     ],
 )
 def test_slips_are_shown_in_plain_words(tmp_path, tensor, words):
     with pytest.raises(BadInput, match=re.escape(words)):
         load_text(tmp_path, f'operator = "cos"\ninput = {tensor}')
+
+
+def test_a_slip_for_the_heading_of_a_case_is_named(tmp_path):
+    with pytest.raises(BadInput, match=r"unknown key 'cases'\. Did you mean 'case'"):
+        load_text(tmp_path, '[[cases]]\noperator = "cos"\ninput = 1')
