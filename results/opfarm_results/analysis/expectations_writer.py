@@ -4,9 +4,12 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from glob import escape
 from typing import NamedTuple
 
 import numpy as np
+import tomlkit
+from tomlkit.items import Array, InlineTable, Table
 
 from opfarm_results.analysis.expectations import (
     NEWS,
@@ -20,7 +23,7 @@ from opfarm_results.analysis.expectations import (
     unmet,
 )
 from opfarm_results.analysis.symptoms import Bounds
-from opfarm_results.analysis.toml_text import array, bare, literal, string
+from opfarm_results.analysis.toml_text import as_toml
 from opfarm_results.judging.selectors import LACKING, Selector, dimensions_with
 from opfarm_results.judging.verdict import findings_of
 from opfarm_results.matrix.matrix import Matrix
@@ -28,6 +31,7 @@ from opfarm_results.records.records import Finding, Status, Target
 from opfarm_results.records.statuses import OWED, STATUSES, among
 from opfarm_results.text import listed, printable
 from opfarm_results.wording.evidence import blame
+from opfarm_suites.files.forms import FORMAT
 from opfarm_suites.globs import matching
 
 # What names a target, the most lasting first: an update or a new CI machine should not void the file.
@@ -66,16 +70,17 @@ def write_expectations(matrix: Matrix, old: Expectations | None = None) -> str:
         for terms, members in groups.items():
             shared[terms, _compact(members, family)].append(choices[column])
     entries = [Expectation(globs, tuple(on), *terms) for (terms, globs), on in shared.items()]
+    entries += _of_targets_away(matrix, old).values()
 
-    required = _distinct([*old.required, *(choices[column] for column in measured(matrix))])
-    lines = [
-        f"# Known results, for `opfarm run --expect`, under the profile {printable(matrix.profile.name)}.",
-        "format = 1",
-        *([f"require = {array(required)}"] if required else []),
-    ]
-    for entry in (*entries, *_of_targets_away(matrix, old).values()):
-        lines += _lines(entry)
-    return "\n".join(lines) + "\n"
+    profile = printable(matrix.profile.name)
+    document = tomlkit.document()
+    document.add(tomlkit.comment(f"Known results, for `opfarm run --expect`, under the profile {profile}."))
+    document["format"] = FORMAT
+    if required := [*old.required, *(choices[column] for column in measured(matrix))]:
+        document["require"] = _distinct(required)
+    if entries:
+        document["expect"] = [_table(entry) for entry in entries]
+    return as_toml(document)
 
 
 def dropped(matrix: Matrix, old: Expectations) -> list[str]:
@@ -132,51 +137,52 @@ def _terms(
             if entry:  # A limit that still holds is never loosened.
                 bounds = bounds.within(entry.bounds)
         statuses = [status, Status.PASS] if unsteady else [status]
-        if (
-            entry and Status.INCONCLUSIVE in entry.statuses
-        ):  # It may be there for an exhaustive case's pieces.
+        # The entry may accept that status for an exhaustive case's pieces.
+        if entry and Status.INCONCLUSIVE in entry.statuses:
             statuses.append(Status.INCONCLUSIVE)
         yield case, _Terms(tuple(statuses), reason, bounds)
 
 
-def _lines(entry: Expectation) -> Iterator[str]:
-    bounds = entry.bounds
-    yield "\n[[expect]]"
-    yield f"reason = {string(entry.reason)}"
-    yield f"status = [{', '.join(map(string, entry.statuses))}]"
+def _table(entry: Expectation) -> Table:
+    table, bounds = tomlkit.table(), entry.bounds
+    table.update(reason=entry.reason, status=entry.statuses)
     if bounds.kinds:
-        yield f"findings = [{', '.join(map(string, bounds.kinds))}]"
+        table["findings"] = bounds.kinds
     for key, size in {"max_ulp": bounds.max_ulp, "max_wrong_percent": bounds.max_percent}.items():
         if size is not None:
-            yield f"{key} = {int(size) if size == int(size) and size < 2**63 else size:_}"
-    yield f"on = {array(_distinct(entry.on))}"
-    yield f"cases = {array([string(glob) for glob in entry.cases])}"
+            table[key] = tomlkit.value(f"{int(size):_}") if size == int(size) and size < 2**63 else size
+    table.update(on=_distinct(entry.on), cases=_array(entry.cases))
+    return table
 
 
-def _distinct(choices: Iterable[Choice]) -> list[str]:
-    """Each as an inline table, and only once, in whichever order it has its keys."""
-    tables: dict[frozenset[tuple[Selector, ...]], str] = {}
+def _distinct(choices: Iterable[Choice]) -> Array:
+    """Each choice as an inline table, and only once, in whichever order it has its keys."""
+    tables: dict[frozenset[tuple[Selector, ...]], InlineTable] = {}
     for choice in choices:
-        pairs = ", ".join(f"{bare(key[0].key)} = {_globs_of(key)}" for key in choice.keys)
-        tables.setdefault(frozenset(choice.keys), f"{{ {pairs} }}" if pairs else "{}")
-    return list(tables.values())
+        table = tomlkit.inline_table()
+        for key in choice.keys:
+            table[key[0].key] = key[0].glob if len(key) == 1 else [selector.glob for selector in key]
+        tables.setdefault(frozenset(choice.keys), table)
+    return _array(list(tables.values()))
 
 
-def _globs_of(key: Sequence[Selector]) -> str:
-    globs = [string(selector.glob) for selector in key]
-    return globs[0] if len(globs) == 1 else f"[{', '.join(globs)}]"
+def _array(items: Sequence[str | InlineTable]) -> Array:
+    """Several items get a line each, which keeps a file's diffs small."""
+    array = tomlkit.array()
+    array.extend(items)
+    return array.multiline(len(items) > 1)
 
 
 def _globs(id: str) -> Iterator[str]:
     """The globs that could stand for an id, the widest first: one for each prefix that ends a word."""
     for mark in re.finditer(r"[/-]", id):
-        yield f"{literal(id[: mark.end()])}*"
+        yield f"{escape(id[: mark.end()])}*"
 
 
 def _compact(members: Sequence[str], family: Counter[str]) -> tuple[str, ...]:
     """A glob is used only where it covers several cases, all of them among the members."""
     ours = Counter(glob for id in members for glob in _globs(id))
-    chosen = (next((g for g in _globs(id) if 1 < ours[g] == family[g]), literal(id)) for id in members)
+    chosen = (next((g for g in _globs(id) if 1 < ours[g] == family[g]), escape(id)) for id in members)
     return tuple(sorted(set(chosen)))
 
 
@@ -203,6 +209,6 @@ def _choice(
 def _as_globs(target: Target, *, one_build: bool) -> dict[str, str]:
     """A target's facts. A library's version is left open, since the gate is there to judge the next one."""
     facts = dimensions_with(target, "spec", "device", "worker")
-    globs = {key: literal(value) for key, value in facts.items()}
+    globs = {key: escape(value) for key, value in facts.items()}
     globs["spec"] = re.sub(r"^([^:,@]*)@[^:,]*", r"\1@*", globs["spec"])
     return globs | ({_VERSION: "local-*"} if one_build and _BUILD in target.spec else {})

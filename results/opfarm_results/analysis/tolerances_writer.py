@@ -1,42 +1,42 @@
 """Proposed budgets with their evidence: as a profile, or as a table for a specification."""
 
-import math
+import glob
 from collections.abc import Sequence
 
+import tomlkit
+
 from opfarm_results.analysis.tolerances import Proposal
-from opfarm_results.analysis.toml_text import literal, string
+from opfarm_results.analysis.toml_text import as_toml
 from opfarm_results.matrix.matrix import Matrix
 from opfarm_results.text import listed, plural, printable
 from opfarm_results.wording.escaping import as_csv, as_text, inert
-from opfarm_suites.tensor import DType
+from opfarm_suites.dtypes import float_format
+from opfarm_suites.files.forms import FORMAT
 
 FEW_TARGETS = 3
 FEW_VALUES = 1000
-_A_BINADE = {DType.FLOAT32: 2**23, DType.FLOAT16: 2**10}
 
 
 def write_profile(matrix: Matrix, proposals: Sequence[Proposal], share: float) -> str:
     """TOML that `--profile` takes, with the evidence in its comments."""
-    lines = [*(f"# {line}" for line in _heading(matrix, proposals, share)), "format = 1", 'base = "default"']
+    document = tomlkit.document()
+    document.add(tomlkit.comment("\n".join(_heading(matrix, proposals, share))))
+    document.update(format=FORMAT, base="default")
+    rules = tomlkit.aot()
     for proposal in proposals:
         head, remarks = f"{printable(proposal.row)}, {proposal.dtype}:", _remarks(matrix, proposal)
         if proposal.budget is None:
             outcome = "the default allowance stays" if proposal.lacks_float16 else "no budget will do"
-            lines += ("", f"# {head} {outcome}. {' '.join(remarks)}")
+            document.add(tomlkit.nl()).add(tomlkit.comment(f"{head} {outcome}. {' '.join(remarks)}"))
             continue
-        lines += (
-            "",
-            f"# {head} met by {_met(proposal)} of {len(proposal.measured)}. {_against_wpt(proposal)}",
-        )
-        lines += (f"# {remark}" for remark in remarks)
-        limit = f"absolute = {proposal.budget!r}" if proposal.absolute else f"ulp = {proposal.budget:.0f}"
-        lines += (
-            "[[rule]]",
-            f"row = {string(literal(proposal.row))}",
-            f"dtype = {string(proposal.dtype)}",
-            limit,
-        )
-    return "\n".join(lines) + "\n"
+        evidence = f"{head} met by {_met(proposal)} of {len(proposal.measured)}. {_against_wpt(proposal)}"
+        rule = tomlkit.table().add(tomlkit.comment("\n".join([evidence, *remarks])))
+        rule.update(row=glob.escape(proposal.row), dtype=proposal.dtype)
+        rule.update({"absolute": proposal.budget} if proposal.absolute else {"ulp": round(proposal.budget)})
+        rules.append(rule)
+    if rules:
+        document["rule"] = rules
+    return as_toml(document)
 
 
 def write_markdown(matrix: Matrix, proposals: Sequence[Proposal], share: float) -> str:
@@ -113,7 +113,8 @@ def _remarks(matrix: Matrix, proposal: Proposal) -> list[str]:
         )
     if proposal.ordinary_ulp is not None and (proposal.ulp or 0) > 4 * max(proposal.ordinary_ulp, 1):
         remarks.append(f"Extreme inputs set this. Ordinary ones need {proposal.ordinary_ulp:,.0f} ULP.")
-    if not proposal.absolute and proposal.budget >= _A_BINADE.get(proposal.dtype, math.inf):
+    in_ulp = proposal.dtype.is_float and not proposal.absolute
+    if in_ulp and proposal.budget >= 2 ** float_format(proposal.dtype.numpy).mantissa:
         remarks.append("It admits an error as large as the answer, so it checks next to nothing.")
     counts = (("target", len(proposal.measured), FEW_TARGETS), ("input value", proposal.values, FEW_VALUES))
     if few := [plural(count, noun) for noun, count, enough in counts if count < enough]:
@@ -126,7 +127,7 @@ def _met(proposal: Proposal) -> int:
 
 
 def _wpt(proposal: Proposal) -> tuple[float, bool]:
-    """Its limit, and whether that is absolute."""
+    """The limit that WPT sets, and whether that is absolute."""
     absolute = float(proposal.wpt.absolute)
     return absolute or float(proposal.wpt.ulp), bool(absolute)
 

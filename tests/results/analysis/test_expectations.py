@@ -90,7 +90,7 @@ def test_rewriting_from_a_narrower_run_names_what_it_drops(store):
         ("require = { os_version = 13.30 }", "os_version: must be text in quotes"),
         ('[[expect]]\ncases = "*"\nreason = "r"\nfindings = "nonfinite"', "Did you mean 'non-finite'"),
         ('[[expect]]\ncases = "*"\nreason = "r"\nmax_ulp = -1', "max_ulp: must be a finite number"),
-        ('[[expect]]\ncases = "*"\nreason = "r"\nmax_wrong_percent = 101', "from 0 to 100"),
+        ('[[expect]]\ncases = "*"\nreason = "r"\nmax_wrong_percent = 101', "or equal to 100, not 101"),
         (
             '[[expect]]\ncases = "*"\nreason = "r"\nmax_ulp = 9\nstatus = "crash"',
             "describe the status `fail`",
@@ -218,3 +218,13 @@ def test_a_file_that_was_written_during_an_upgrade_holds_after_it(store):
     found = gate(farm("0.3.0", "0.3.0"), written(farm("0.2.0", "0.2.1")))
 
     assert (found.passed, found.stale) == (True, ())
+
+
+def test_any_reason_reads_back_the_same_and_cannot_steer_a_terminal(store):
+    reason = r'"quoted \" \\ \n \u001b[2J \u009b \u202e \u007f é"'
+    old = parse_expectations("known.toml", f'[[expect]]\ncases = "cos/*"\nreason = {reason}')
+
+    text = write_expectations(matrix(store, (OLD, 99, 1, 1, 1, 1)), old)
+
+    assert text.replace("\n", "").isprintable()
+    assert parse_expectations("known.toml", text).entries[0].reason == old.entries[0].reason
