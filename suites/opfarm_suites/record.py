@@ -73,6 +73,6 @@ def _places(path: list[int | str]) -> list[str]:
     for part in path:
         if isinstance(part, int):
             places.append(f"{places.pop() if places else 'item'} {part + 1}")
-        elif part != "[key]":
+        elif part not in ("[key]", "constrained-int"):  # These are labels that pydantic adds.
             places.append(part if part.isidentifier() else shown(part))
     return places

@@ -225,6 +225,7 @@ def test_text_is_not_taken_for_numbers(tmp_path, quote):
         ('{ shape = [1], recipe = { kind = "unifrom" } }', "unknown kind 'unifrom'. Did you mean 'uniform'"),
         ('{ shape = [1], recipe = { kind = "uniform", lo = 0 } }', "unknown key 'lo'. Did you mean 'low'"),
         ("{ shape = [1], recipe = { low = 0, high = 1 } }", "recipe: 'kind' is missing."),
+        ('{ shape = [1], recipe = { kind = "ramp", start = [] } }', "ramp: start: must be a whole number"),
     ],
 )
 def test_slips_are_shown_in_plain_words(tmp_path, tensor, words):
