@@ -68,8 +68,9 @@ def parse_json(text: str) -> JsonValue:
     """Bare NaN and Infinity are read, `-0` keeps its sign, and a repeated key is refused."""
     if not text.strip():
         raise BadInput("is empty.")
-    loads = partial[JsonValue](json.loads, object_pairs_hook=_unique_keys, parse_int=_integer)
-    return _parse(text, "JSON", loads)
+    loads = partial(json.loads, object_pairs_hook=_unique_keys, parse_int=_integer)
+    document: JsonValue = _parse(text, "JSON", loads)
+    return document
 
 
 def _parse(text: str, language: str, parse: Callable[[str], T]) -> T:

@@ -69,7 +69,7 @@ class Source:
     def tensor(self, point: Point, wanted: Wanted) -> Tensor:
         key = repr((wanted, [point[name] for name in sorted(self.variables)]))
         if key not in self._made:
-            spec = self._spec
+            spec: TensorForm | JsonValue = self._spec
             if self.variables and isinstance(spec, dict):
                 spec = substituted(spec, point)
             form = TensorForm.model_validate(spec)
