@@ -16,8 +16,8 @@ from tests.worker.service.samples import job
 SMALL = 'operator = "neg"\ninput = [1.0]'
 HUGE = """
 operator = "matmul"
-a = { shape = [4096, 4096], recipe = { kind = "uniform", low = -1, high = 1, seed = 1 } }
-b = { shape = [4096, 4096], recipe = { kind = "uniform", low = -1, high = 1, seed = 1 } }
+inputs.a = { shape = [4096, 4096], recipe = { kind = "uniform", low = -1, high = 1, seed = 1 } }
+inputs.b = { shape = [4096, 4096], recipe = { kind = "uniform", low = -1, high = 1, seed = 1 } }
 """
 
 
