@@ -5,7 +5,6 @@ To record additions: python -m tests.formats.offered
 
 import inspect
 import tempfile
-import warnings
 from dataclasses import fields, is_dataclass
 from enum import Enum
 from functools import cached_property
@@ -43,8 +42,7 @@ def commands(command, path):
 
 def routes(folder):
     """A worker's own routes are not among them: it must have its coordinator's protocol anyway."""
-    with started(folder, Settings(listen=Address("127.0.0.1", 0))) as server, warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "The 'alias' attribute with value")  # as `Server.serve` does
+    with started(folder, Settings(listen=Address("127.0.0.1", 0))) as server:
         api = create_app(server.farm, server.membership).openapi()
     schemas = api["components"]["schemas"]
 

@@ -2,7 +2,6 @@
 
 import logging
 import socket
-import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
@@ -73,9 +72,7 @@ class Server:
         logins.save(path, SavedWorker(login=login, id=member.id, name=member.name, **kept))
 
     def serve(self) -> None:
-        """Until Ctrl-C or SIGTERM."""
-        # FastAPI causes this warning and hides it, except for models built on first use, like ours.
-        warnings.filterwarnings("ignore", "The 'alias' attribute with value")
+        """Answers requests until Ctrl-C or SIGTERM."""
         identity = self.membership.identity
         config = uvicorn.Config(
             create_app(self.farm, self.membership),
@@ -96,7 +93,7 @@ class Server:
             uvicorn.Server(config).run([self.listener])
 
     def _is_copy(self, saved: SavedWorker) -> bool:
-        """As when the coordinator's whole home was moved to another machine, which is then a new worker."""
+        """Whether the coordinator's whole home was moved from another machine, so that this is a new worker."""
         claims = Claims(self.home, saved.id, saved.name)
         return claims.refused or self.membership.holders.objection(saved.id, claims.make()) is not None
 
@@ -154,7 +151,7 @@ def started(home: Path, settings: Settings) -> Iterator[Server]:
 
 
 def _take_up_interrupted(farm: DirectFarm, ours: set[str]) -> None:
-    """Only the farm's own: a local or an imported run has none of its workers."""
+    """Resumes the farm's own runs. A local or an imported run has none of its workers."""
     for summary in farm.runs():
         if summary.state is RunState.INTERRUPTED:
             run = farm.store.run(summary.id)

@@ -1,5 +1,6 @@
 """Puts the routes, the gate and the wording of errors together."""
 
+import warnings
 from collections.abc import Awaitable, Callable
 from importlib.metadata import version
 
@@ -38,6 +39,8 @@ _STATUSES = {OpfarmError: 400, Denied: 401, Dismissed: 401, Refused: 403, Storag
 
 
 def create_app(farm: DirectFarm, membership: Membership) -> FastAPI:
+    # FastAPI causes this warning and hides it, except for models built on first use, like ours.
+    warnings.filterwarnings("ignore", "The 'alias' attribute with value")
     # FastAPI's own pages would load their scripts from another host.
     app = FastAPI(title="opfarm", version=version("opfarm"), openapi_url=None)
     sessions, cookie = Sessions(membership.roster), SessionCookie(membership.identity.fingerprint)
@@ -79,7 +82,7 @@ def _answer(status: int) -> Callable[[Request, Exception], Awaitable[JSONRespons
 
 
 async def _invalid(_: Request, error: Exception) -> JSONResponse:
-    """One sentence. FastAPI's own answer would quote the input, which may be large or secret."""
+    """Answers in one sentence. FastAPI's own answer would quote the input, which may be large or secret."""
     assert isinstance(error, RequestValidationError)
     problem = error.errors()[0]
     detail = f"{'.'.join(map(str, problem['loc'])) or 'body'}: {problem['msg']}"

@@ -1,7 +1,5 @@
 import asyncio
 
-import pytest
-
 from opfarm_orchestrator.access.records import Application
 from opfarm_orchestrator.access.roles import Role
 from opfarm_orchestrator.addresses import Address
@@ -27,7 +25,6 @@ def hang_up_on(app, path, token):
     return sent[0]["status"]
 
 
-@pytest.mark.filterwarnings("ignore:The 'alias' attribute with value")
 def test_a_caller_that_goes_away_in_mid_request_is_no_fault_of_the_coordinator(tmp_path):
     needs.program("valkey-server", "redis-server", package="redis-server")
     paths = {"/worker/heartbeat": Role.WORKER, "/worker/batches": Role.WORKER, "/bundles": Role.OPERATOR}
