@@ -1,6 +1,5 @@
 """`explain`, `diff` and `tolerances`: reading stored runs for causes, changes and budgets."""
 
-import textwrap
 from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated
 
@@ -13,7 +12,7 @@ from opfarm_results.text import listed, plural, printable, printable_json
 from opfarm_suites.errors import BadInput
 
 if TYPE_CHECKING:
-    from opfarm_results.analysis.diff import Diff, Pair
+    from opfarm_results.analysis.diff import Pair
 
 app = typer.Typer()
 
@@ -51,9 +50,9 @@ def explain(
             print(sentence)
     for number, cause in enumerate(causes, 1):
         found = cause.highlight
-        _paragraph(found.title, f"{number}.".ljust(4))
+        output.print_paragraph(found.title, f"{number}.".ljust(4), " " * 4)
         for text in (*cause.separation.sentences(), f"{found.case}: {found.observed} {found.excess}"):
-            _paragraph(text)
+            output.print_paragraph(text, " " * 4, " " * 4)
         print(f"    $ {found.command}\n" if found.command else "")
     if total > limit:
         print(f"And {plural(total - limit, 'more cause')}. --limit {total} shows all.")
@@ -86,7 +85,10 @@ def diff(
     if json:
         print(printable_json(found.model_dump_json()))
     else:
-        _print_diff(found, limit)
+        for pair in found.pairs:
+            if pair.changes or pair.dimensions or not pair.whole:
+                _print_pair(pair, limit)
+        print(*found.notes(), found.tally, sep="\n")
     if found.count(Kind.REGRESSION):
         raise typer.Exit(Exit.FAILED)
     raise typer.Exit(Exit.DONE if found.whole else Exit.INCOMPLETE)
@@ -156,45 +158,10 @@ def _fraction(text: str) -> float:
     return fraction
 
 
-def _paragraph(text: str, head: str = " " * 4) -> None:
-    print(
-        textwrap.fill(
-            text, output.width(), initial_indent=head, subsequent_indent=" " * 4, break_on_hyphens=False
-        )
-    )
-
-
-def _print_diff(found: "Diff", limit: int) -> None:
-    from opfarm_results.analysis.diff import Kind
-
-    for pair in found.pairs:
-        if pair.changes or pair.dimensions or not pair.whole:
-            _print_pair(pair, limit)
-    for labels, cases, run in (
-        (found.only_old, found.cases_only_old, found.old),
-        (found.only_new, found.cases_only_new, found.new),
-    ):
-        if alone := [*labels, *([plural(cases, "case")] if cases else [])]:
-            print(f"Only in {printable(run)}, so not compared: {listed(alone, 8)}.")
-    for workers, run in ((found.absent_old, found.old), (found.absent, found.new)):
-        if workers:
-            print(f"Absent from {printable(run)}, so not compared: {listed(workers, 50)}.")
-    compared = sum(pair.compared for pair in found.pairs)
-    regressed, fixed, changed, drifted = map(found.count, Kind)
-    print(
-        f"{regressed:,} regressed, {fixed:,} fixed, {changed:,} changed status, {drifted:,} drifted, "
-        f"of {plural(compared, 'result')} on {plural(len(found.pairs), 'target')}"
-    )
-    if not found.whole:
-        print("The comparison is incomplete, so a regression may have gone unseen.")
-
-
 def _print_pair(pair: "Pair", limit: int) -> None:
-    from opfarm_results.analysis.diff import Kind
+    from opfarm_results.analysis.diff import Kind, gaps, spelled
 
-    print(pair.new if pair.old == pair.new else f"{pair.old} -> {pair.new}")
-    for key, (then, now) in pair.dimensions.items():
-        print(printable(f"  {key}: {then or '(none)'} -> {now or '(none)'}"))
+    print(pair.title, *spelled(pair.dimensions), sep="\n  ")
     for kind in Kind:
         changes = [change for change in pair.changes if change.kind is kind]
         for change in changes[:limit]:
@@ -206,12 +173,6 @@ def _print_pair(pair: "Pair", limit: int) -> None:
                 print(f"  {'':<10}  {change.worse}")
         if len(changes) > limit:
             print(f"  {kind:<10}  and {len(changes) - limit:,} more")
-    if pair.unmeasured:
-        print(f"  not compared, being missing or in error: {plural(pair.unmeasured, 'case')}")
-    if pair.inconclusive:
-        print(f"  inconclusive now, so that a regression would not show: {plural(pair.inconclusive, 'case')}")
-    if pair.unsupported:
-        print(f"  unsupported now, and so no longer measured: {plural(pair.unsupported, 'case')}")
-    if pair.unrelated:
-        print("  another backend on another worker, so the old target was not measured again")
+    for gap in gaps(pair):
+        print(f"  {gap}")
     print()

@@ -1,7 +1,5 @@
 """`devices`: what there is to run on."""
 
-import textwrap
-
 import typer
 
 from opfarm_orchestrator.cli import options, output
@@ -47,8 +45,5 @@ def _pairs(dimensions: dict[str, str]) -> str:
 
 
 def _entry(title: str, text: str, indent: int = 2) -> None:
-    head = printable(f"{' ' * indent}{title}").ljust(26) + "  "
-    print(
-        textwrap.fill(printable(text), output.width(), initial_indent=head, subsequent_indent=" " * 28)
-        or head
-    )
+    line = printable(f"{' ' * indent + title:<26}  {text}")
+    output.print_paragraph(line[28:], line[:28], " " * 28)

@@ -30,13 +30,16 @@ def color() -> bool:
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    from rich.cells import cell_len
+    from opfarm_results.wording.terminal import aligned
 
-    lines = [list(headings), *([printable(str(cell)) for cell in row] for row in rows)]
-    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
-    for line in lines:
-        cells = (cell + " " * (size - cell_len(cell)) for cell, size in zip(line, widths, strict=True))
-        print("  ".join(cells).rstrip())
+    print("\n".join(aligned([headings, *([printable(str(cell)) for cell in row] for row in rows)])))
+
+
+def print_paragraph(text: str, first: str, rest: str) -> None:
+    """Wraps the text to the terminal. `first` leads the first line, and `rest` each of the others."""
+    from opfarm_results.wording.terminal import wrapped
+
+    print("\n".join(wrapped(printable(text), width(), first, rest)))
 
 
 def print_json(records: Iterable["Record"]) -> None:
@@ -52,7 +55,7 @@ def format_of(path: Path | None, suffixes: Mapping[F, str]) -> F:
 
 
 def write(content: bytes, path: Path | None) -> None:
-    """To standard output, or to a file, whose old contents stay if the new ones cannot be written."""
+    """Writes to standard output, or to a file, whose old contents stay if the new ones cannot be written."""
     if path is None or str(path) == "-":
         sys.stdout.flush()
         sys.stdout.buffer.write(content)

@@ -1,19 +1,19 @@
 """What changed between two runs."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
 import numpy as np
 
 from opfarm_results.analysis.symptoms import Symptom, symptoms, worsening
-from opfarm_results.judging.selectors import dimensions_with
+from opfarm_results.judging.selectors import LACKING, dimensions_with
 from opfarm_results.matrix.columns import Column
 from opfarm_results.matrix.matrix import Matrix
 from opfarm_results.records.records import Status, Target
 from opfarm_results.records.statuses import FAILURES, OWED, STATUSES, UNMEASURED, among
-from opfarm_results.text import printable
+from opfarm_results.text import listed, plural, printable
 from opfarm_suites.errors import BadInput
 from opfarm_suites.record import Record
 from opfarm_suites.tensor import Array
@@ -37,7 +37,7 @@ class Change(Record):
     old_ulp: int | None
     new_ulp: int | None
     worse: str = ""
-    """For a failure that has become worse: how."""
+    """How a failure has become worse, if it has."""
 
 
 class Pair(Record):
@@ -46,22 +46,26 @@ class Pair(Record):
     old: str
     new: str
     dimensions: dict[str, tuple[str | None, str | None]]
-    """Those that changed, each with its old and its new value."""
+    """The dimensions that changed, each with its old and its new value."""
     compared: int
     unmeasured: int
     """Cases that cannot be compared, since one side is `missing`, `error` or measured only in part."""
     inconclusive: int
-    """Cases that are so in the new run, where a regression would not have shown."""
+    """Cases that are inconclusive in the new run, where a regression would not have shown."""
     unsupported: int
     """Cases that ran in the old run, and that the new one does not support."""
     unrelated: bool
     """Whether both the worker and the backend differ, so that the old target was not measured again."""
     changes: tuple[Change, ...]
-    """In the order of `Kind`, and then the largest change in ULP first."""
+    """The changes, in the order of `Kind`, and then with the largest change in ULP first."""
 
     @property
     def whole(self) -> bool:
         return not (self.unmeasured or self.inconclusive or self.unsupported or self.unrelated)
+
+    @property
+    def title(self) -> str:
+        return self.new if self.old == self.new else f"{self.old} -> {self.new}"
 
 
 class Diff(Record):
@@ -73,25 +77,68 @@ class Diff(Record):
     """Targets without a counterpart."""
     only_new: tuple[str, ...]
     cases_only_old: int
-    """A case whose content changed counts here and below."""
+    """A case whose content changed counts both here and in `cases_only_new`."""
     cases_only_new: int
     absent: tuple[str, ...]
     """The workers that the new run should have had."""
     absent_old: tuple[str, ...]
-    """Those that the old run should have had, for which there is nothing to compare with."""
+    """The workers that the old run should have had, for which there is nothing to compare with."""
 
     @property
     def whole(self) -> bool:
         """Whether the new run judged all that the old one had, and neither lacked a worker."""
-        gaps = not all(pair.whole for pair in self.pairs)
-        return not (gaps or self.only_old or self.cases_only_old or self.absent or self.absent_old)
+        lacking = self.only_old or self.cases_only_old or self.absent or self.absent_old
+        return not lacking and all(pair.whole for pair in self.pairs)
 
     def count(self, kind: Kind) -> int:
         return sum(change.kind is kind for pair in self.pairs for change in pair.changes)
 
+    @property
+    def tally(self) -> str:
+        regressed, fixed, changed, drifted = map(self.count, Kind)
+        compared = sum(pair.compared for pair in self.pairs)
+        return (
+            f"{regressed:,} regressed, {fixed:,} fixed, {changed:,} changed status, {drifted:,} drifted, "
+            f"of {plural(compared, 'result')} on {plural(len(self.pairs), 'target')}"
+        )
+
+    def notes(self) -> Iterator[str]:
+        """Yields printable sentences on what only one run has, and on whether the comparison is whole."""
+        for labels, cases, run in (
+            (self.only_old, self.cases_only_old, self.old),
+            (self.only_new, self.cases_only_new, self.new),
+        ):
+            if alone := [*labels, plural(cases, "case")] if cases else labels:
+                yield f"Only in {printable(run)}, so not compared: {listed(alone, 8)}."
+        for workers, run in ((self.absent_old, self.old), (self.absent, self.new)):
+            if workers:
+                yield f"Absent from {printable(run)}, so not compared: {listed(workers, 50)}."
+        if not self.whole:
+            yield "The comparison is incomplete, so a regression may have gone unseen."
+
+
+def gaps(*pairs: Pair) -> Iterator[str]:
+    """Yields a phrase for each way in which a regression on these targets could have gone unseen."""
+    counts = {
+        "not compared, being missing or in error": sum(pair.unmeasured for pair in pairs),
+        "inconclusive now, so that a regression would not show": sum(pair.inconclusive for pair in pairs),
+        "unsupported now, and so no longer measured": sum(pair.unsupported for pair in pairs),
+    }
+    noun = "case" if len(pairs) == 1 else "result"
+    yield from (f"{words}: {plural(count, noun)}" for words, count in counts.items() if count)
+    if any(pair.unrelated for pair in pairs):
+        yield "another backend on another worker, so the old target was not measured again"
+
+
+def spelled(dimensions: Mapping[str, tuple[str | None, str | None]]) -> list[str]:
+    """A printable line for each dimension that changed."""
+    return [
+        printable(f"{key}: {old or LACKING} -> {new or LACKING}") for key, (old, new) in dimensions.items()
+    ]
+
 
 def diff(old: Matrix, new: Matrix) -> Diff:
-    """Both must have been judged by the same profile."""
+    """Compares two matrices, which must have been judged by the same profile."""
     old_run, new_run = old.runs[-1], new.runs[-1]
     if old_run.id == new_run.id:
         raise BadInput(
@@ -162,7 +209,7 @@ _LIKENESSES: tuple[Callable[[Target], Hashable], ...] = (
 
 
 def _pair(old: Sequence[Column], new: Sequence[Column]) -> list[tuple[int, int]]:
-    """Only where the likeness leaves no choice. Two runs of one target each are always a pair."""
+    """Pairs columns where a likeness leaves no choice. Two runs of one target each are always a pair."""
     if len(old) == len(new) == 1:
         return [(0, 0)]
     free = (set(range(len(old))), set(range(len(new))))

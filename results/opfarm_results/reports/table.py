@@ -1,11 +1,12 @@
 """The matrix for a terminal. Colour repeats what the words say."""
 
-import textwrap
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property
 
-from rich.cells import cell_len, chop_cells
+from rich.cells import cell_len, chop_cells, set_cell_size
+from rich.style import Style
 
 from opfarm_results.matrix.cells import Table
 from opfarm_results.matrix.columns import Column
@@ -15,12 +16,14 @@ from opfarm_results.wording import traits, wording
 from opfarm_results.wording.highlights import highlights
 from opfarm_results.wording.options import Options
 from opfarm_results.wording.sheets import sheets
+from opfarm_results.wording.terminal import aligned, wrapped
 
 _GAP = 2
 _NARROWEST, _WIDEST = 11, 24
 """The widths at which headings may be wrapped."""
 _FINDINGS = 8
-_STYLES = {"good": "32", "bad": "1;31", "mixed": "33", "none": "2", "strong": "1"}
+_TONES = {"good": "green", "bad": "bold red", "mixed": "yellow", "none": "dim"}
+"""The style of each tone, as rich names it."""
 
 
 @dataclass(frozen=True)
@@ -30,43 +33,47 @@ class _Pen:
 
     def paint(self, text: str, style: str) -> str:
         word = text.strip()
-        return text.replace(word, f"\x1b[{_STYLES[style]}m{word}\x1b[0m") if self.color and word else text
+        return text.replace(word, Style.parse(style).render(word)) if self.color else text
 
     def wrap(self, text: str, first: str = "", rest: str = "") -> list[str]:
-        room = self.width - max(len(first), len(rest))
-        return [(rest if number else first) + line for number, line in enumerate(_wrapped(text, room))]
+        return list(wrapped(text, self.width, first, rest))
 
 
 @dataclass(frozen=True)
 class _Strip:
-    """One column of a table, every line of it padded to `width`."""
+    """One column of a table. Each line of its body is a text and a style."""
 
-    width: int
     heading: list[str]
-    body: list[str]
+    body: list[tuple[str, str]]
     footer: list[str]
 
-    def widened(self, width: int) -> "_Strip":
-        more = " " * (width - self.width)
-        return _Strip(
-            width, *([line + more for line in part] for part in (self.heading, self.body, self.footer))
-        )
+    @cached_property
+    def width(self) -> int:
+        return max(map(cell_len, [*self.heading, *(text for text, _ in set(self.body)), *self.footer]))
+
+    def lines(self, width: int, depth: int, pen: _Pen) -> list[str]:
+        """Every line is padded to `width`, and the heading to `depth` lines."""
+        heading = [(line, "bold") for line in self.heading] + [("", "")] * (depth - len(self.heading))
+        rule = "-" * width, "dim"
+        lines = [*heading, rule, *self.body, rule, *((line, "") for line in self.footer)]
+        painted = {(text, style): pen.paint(set_cell_size(text, width), style) for text, style in set(lines)}
+        return [painted[line] for line in lines]
 
 
 def render(matrix: Matrix, options: Options) -> bytes:
     pen = _Pen(max(options.width, 40), options.color)
     sections = wording.sections(matrix, options)
-    blocks = [[pen.paint(line, "strong") for line in pen.wrap(wording.title(matrix))]]
+    blocks = [[pen.paint(line, "bold") for line in pen.wrap(wording.title(matrix))]]
     blocks[0] += pen.wrap(wording.subtitle(matrix))
     for section in sections:
         if section.name:
-            blocks.append([pen.paint(line, "strong") for line in pen.wrap(f"== {section.name} ==")])
+            blocks.append([pen.paint(line, "bold") for line in pen.wrap(f"== {section.name} ==")])
         for table, columns in sheets(section.matrix):
             blocks += _tables(table, columns, pen)
     blocks.append(_legend(wording.legend(section.matrix for section in sections), pen))
     if rows := traits.rows(section.matrix for section in sections):
-        blocks.append([pen.paint(traits.TITLE, "strong"), *_traits(rows, pen)])
-    blocks.append([pen.paint("Cases passed", "strong"), *_scores([d.matrix for d in sections], pen)])
+        blocks.append([pen.paint(traits.TITLE, "bold"), *_traits(rows, pen)])
+    blocks.append([pen.paint("Cases passed", "bold"), *_scores([d.matrix for d in sections], pen)])
     blocks += _findings(matrix, pen)
     return ("\n\n".join("\n".join(line.rstrip() for line in block) for block in blocks) + "\n").encode()
 
@@ -74,50 +81,33 @@ def render(matrix: Matrix, options: Options) -> bytes:
 def _tables(table: Table, columns: Sequence[Column], pen: _Pen) -> Iterator[list[str]]:
     """One data type, in as few tables as the width allows."""
     counted = [status for status in wording.COUNTED if any(score[status] for score in table.scores)]
-    names = [_clip(wording.row_name(row), pen.width - 16) for row in table.rows]
-    footer = ["passed", *(wording.COUNTED[status] for status in counted)]
-    width = max(map(cell_len, [table.dtype, *names, *footer]))
-    stub = _Strip(width, [], [_pad(name, width) for name in names], [_pad(name, width) for name in footer])
+    names = [(_clip(wording.row_name(row), pen.width - 16), "") for row in table.rows]
+    stub = _Strip([table.dtype], names, ["passed", *(wording.COUNTED[status] for status in counted)])
+    room = pen.width - stub.width
 
     def layout(wrap_at: int) -> list[list[_Strip]]:
-        strips = [_strip(table, index, column, counted, wrap_at, pen) for index, column in enumerate(columns)]
-        return _split(strips, pen.width - width)
+        strips = [_strip(table, index, column, counted, wrap_at) for index, column in enumerate(columns)]
+        return _split(strips, room)
 
-    roomy, tight = layout(min(_WIDEST, pen.width - width - _GAP)), layout(_NARROWEST)
+    roomy, tight = layout(min(_WIDEST, room - _GAP)), layout(_NARROWEST)
     for strips in roomy if len(roomy) == len(tight) else tight:
-        widest = max(strip.width for strip in strips)
-        if len(strips) * (widest + _GAP) <= pen.width - width:
-            strips = [strip.widened(widest) for strip in strips]
-        depth = max(len(strip.heading) for strip in strips)
-        corner = [pen.paint(_pad(table.dtype, width), "strong")] + [_pad("", width)] * (depth - 1)
-        stacks = [_stack(stub, corner, pen)]
-        stacks += [_stack(s, s.heading + [_pad("", s.width)] * (depth - len(s.heading)), pen) for s in strips]
-        yield [(" " * _GAP).join(line) for line in zip(*stacks, strict=True)]
+        widest, depth = max(strip.width for strip in strips), max(len(strip.heading) for strip in strips)
+        even = len(strips) * (widest + _GAP) <= room
+        stacks = [strip.lines(widest if even else strip.width, depth, pen) for strip in strips]
+        yield [
+            (" " * _GAP).join(line) for line in zip(stub.lines(stub.width, depth, pen), *stacks, strict=True)
+        ]
 
 
-def _stack(strip: _Strip, heading: list[str], pen: _Pen) -> list[str]:
-    rule = pen.paint("-" * strip.width, "none")
-    return [*heading, rule, *strip.body, rule, *strip.footer]
-
-
-def _strip(
-    table: Table, index: int, column: Column, counted: list[Status], wrap_at: int, pen: _Pen
-) -> _Strip:
+def _strip(table: Table, index: int, column: Column, counted: list[Status], wrap_at: int) -> _Strip:
     cells = [row[index] for row in table.rows.values()]
     marks = {cell: wording.mark(cell) for cell in set(cells)}
     figures = max(len(mark.figure) for mark in marks.values())
-    texts = {cell: _cell(mark, figures) for cell, mark in marks.items()}
-    heading = [line for part in wording.heading(column) for line in _wrapped(part, wrap_at)]
+    lines = {cell: (_cell(mark, figures), _TONES[mark.tone]) for cell, mark in marks.items()}
+    heading = [line for part in wording.heading(column) for line in wrapped(part, wrap_at)]
     score = table.scores[index]
     footer = [wording.fraction(score), *(str(score[status] or "") for status in counted)]
-    width = max(map(cell_len, [*heading, *texts.values(), *footer]))
-    painted = {cell: pen.paint(_pad(text, width), marks[cell].tone) for cell, text in texts.items()}
-    return _Strip(
-        width,
-        [pen.paint(_pad(line, width), "strong") for line in heading],
-        [painted[cell] for cell in cells],
-        [_pad(line, width) for line in footer],
-    )
+    return _Strip(heading, [lines[cell] for cell in cells], footer)
 
 
 def _cell(mark: wording.Mark, figures: int) -> str:
@@ -127,22 +117,18 @@ def _cell(mark: wording.Mark, figures: int) -> str:
 
 
 def _split(strips: list[_Strip], room: int) -> list[list[_Strip]]:
-    """As few tables as fit, and of about one size."""
+    """Deals the strips into as few tables as fit, all of about one size."""
 
     def fill(most: int) -> list[list[_Strip]]:
-        tables: list[list[_Strip]] = []
+        tables: list[list[_Strip]] = [[]]
         for strip in strips:
-            if (
-                not tables
-                or len(tables[-1]) == most
-                or sum(s.width + _GAP for s in [*tables[-1], strip]) > room
-            ):
+            if len(tables[-1]) == most or sum(each.width + _GAP for each in [*tables[-1], strip]) > room:
                 tables.append([])
             tables[-1].append(strip)
-        return tables
+        return [table for table in tables if table]
 
     full = fill(len(strips))
-    even = fill(-(-len(strips) // len(full))) if full else full
+    even = fill(math.ceil(len(strips) / len(full))) if full else full
     return even if len(even) == len(full) else full
 
 
@@ -159,14 +145,13 @@ def _legend(entries: list[tuple[str, str]], pen: _Pen) -> list[str]:
 def _traits(rows: list[tuple[str, ...]], pen: _Pen) -> Iterator[str]:
     """Where labels leave no room, each has a line of its own."""
     rows = [("", *traits.HEADER), *rows]
-    first, *widths = (max(map(cell_len, column)) for column in zip(*rows, strict=True))
-    beside = 2 + first + sum(widths) + _GAP * len(widths) <= pen.width
-    for label, *words in rows:
-        text = (" " * _GAP).join(map(_pad, words, widths))
-        if beside:
-            yield f"  {_pad(label, first)}  {text}"
-        else:
-            yield from (*(pen.wrap(label, "  ", "  ") if label else ()), *pen.wrap(text, " " * 4, " " * 4))
+    beside = [f"  {line}" for line in aligned(rows)]
+    if max(map(cell_len, beside)) <= pen.width:
+        yield from beside
+    else:
+        for (label, *_), text in zip(rows, aligned(row[1:] for row in rows), strict=True):
+            yield from pen.wrap(label, "  ", "  ") if label else ()
+            yield from pen.wrap(text, " " * 4, " " * 4)
     yield from pen.wrap(traits.LEGEND, "  ", "  ")
 
 
@@ -176,29 +161,25 @@ def _scores(matrices: Sequence[Matrix], pen: _Pen) -> Iterator[str]:
     width = min(max(map(cell_len, labels), default=0), pen.width // 2)
     digits = 2 * len(str(max((score.total for score in scores), default=0))) + 1
     for label, score in zip(labels, scores, strict=True):
-        *above, last = _wrapped(label, width)
+        *above, last = wrapped(label, width)
         yield from (f"  {line}" for line in above)
-        start = (
-            f"  {_pad(last, width)}  {pen.paint(wording.fraction(score).rjust(digits), wording.tone(score))}"
-        )
-        first, *rest = _wrapped(wording.breakdown(score), pen.width - width - digits - 6)
-        yield f"{start}  {first}"
+        fraction = pen.paint(wording.fraction(score).rjust(digits), _TONES[wording.tone(score)])
+        first, *rest = wrapped(wording.breakdown(score), pen.width - width - digits - 6)
+        yield f"  {set_cell_size(last, width)}  {fraction}  {first}"
         yield from (" " * (width + digits + 6) + line for line in rest)
 
 
 def _findings(matrix: Matrix, pen: _Pen) -> Iterator[list[str]]:
     found = highlights(matrix, _FINDINGS)
     if found.notes:
-        yield [
-            pen.paint("Notes", "strong"),
-            *(s for note in found.notes for s in pen.wrap(note, "  ", "    ")),
-        ]
+        notes = [line for note in found.notes for line in pen.wrap(note, "  ", "    ")]
+        yield [pen.paint("Notes", "bold"), *notes]
     if not found.top:
         yield [wording.all_clear(matrix)]
         return
-    lines = [pen.paint("Findings, the worst first", "strong")]
+    lines = [pen.paint("Findings, the worst first", "bold")]
     for number, highlight in enumerate(found.top, 1):
-        lines += [pen.paint(line, "strong") for line in pen.wrap(highlight.title, f"  {number}. ", " " * 5)]
+        lines += [pen.paint(line, "bold") for line in pen.wrap(highlight.title, f"  {number}. ", " " * 5)]
         where = f"{highlight.case} on {highlight.on},"
         together = f"{where} {highlight.observed}"
         parts = [together] if cell_len(together) + 5 <= pen.width else [where, highlight.observed]
@@ -207,17 +188,5 @@ def _findings(matrix: Matrix, pen: _Pen) -> Iterator[list[str]]:
     yield lines + (pen.wrap(found.rest, "  ", "  ") if found.rest else [])
 
 
-@lru_cache(maxsize=4096)
-def _wrapped(text: str, width: int) -> tuple[str, ...]:
-    """Wide characters take two cells, which textwrap does not know."""
-    width = max(width, 2)
-    lines = textwrap.wrap(text, width, break_on_hyphens=False)
-    return tuple(piece for line in lines for piece in chop_cells(line, width)) or ("",)
-
-
 def _clip(text: str, width: int) -> str:
     return text if cell_len(text) <= width else f"{chop_cells(text, width - 3)[0]}..."
-
-
-def _pad(text: str, width: int) -> str:
-    return text + " " * (width - cell_len(text))
