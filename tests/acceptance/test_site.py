@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
+from opfarm_results.reports.formats import Format
 from opfarm_results.store import Store
 from tests.results.samples import case, stored, target
 from tests.support.farms import Farm
@@ -75,6 +76,8 @@ def test_an_operator_launches_watches_reads_and_downloads(farm, page):
     page.get_by_label("Operator").fill("cos")
     expect(rows(page)).to_have_text(["cos"])
     page.get_by_text("Download").click()
+    offered = {link.get_attribute("href").rpartition("=")[2] for link in page.locator(".menu a").all()}
+    assert offered == set(Format) - {Format.TABLE}
     with page.expect_download() as download:
         page.get_by_role("link", name="JSON").click()
     report = json.loads(Path(download.value.path()).read_bytes())
@@ -112,7 +115,9 @@ def test_workers_devices_and_adding_a_machine(farm, page):
     page.get_by_role("button", name="Add a machine").click()
     invite = page.locator(".invitation .command code").first.inner_text().split()[-1]
     assert farm.call("GET", "/join", headers={"Authorization": f"Bearer {invite}"})["role"] == "worker"
+    device = farm.call("GET", "/report", params={"run": farm.first})["devices"][0]["name"]
     page.locator(".workers a").click()
+    expect(page.get_by_role("heading", level=1)).to_have_text(device)
     expect(page.get_by_text(rf"{HOSTILE}\u202e")).to_be_visible()
     page.get_by_role("link", name=farm.first).click()
     expect(rows(page)).to_have_text(["abs", "cos"])

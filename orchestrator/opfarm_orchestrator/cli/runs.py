@@ -20,6 +20,7 @@ app = typer.Typer()
 def runs(json: options.Json = False, local: options.Local = False) -> None:
     """List runs, the latest first."""
     from opfarm_orchestrator.farm.connect import connect
+    from opfarm_results.wording.wording import standing
 
     with connect(local=local) as farm:
         found = farm.runs()
@@ -33,7 +34,7 @@ def runs(json: options.Json = False, local: options.Local = False) -> None:
                 r.id,
                 r.label or "",
                 output.ago(r.created),
-                f"{r.state}, {plural(len(r.absent), 'worker')} absent" if r.absent else r.state,
+                standing(r),
                 r.targets,
                 f"{r.done}/{r.total}",
                 " ".join(r.suites),

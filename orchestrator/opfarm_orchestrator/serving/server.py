@@ -93,7 +93,7 @@ class Server:
             uvicorn.Server(config).run([self.listener])
 
     def _is_copy(self, saved: SavedWorker) -> bool:
-        """Whether the coordinator's whole home was moved from another machine, so that this is a new worker."""
+        """Whether the coordinator's whole home came from another machine, so that this is a new worker."""
         claims = Claims(self.home, saved.id, saved.name)
         return claims.refused or self.membership.holders.objection(saved.id, claims.make()) is not None
 

@@ -9,7 +9,6 @@ from opfarm_results.wording.options import Options
 
 
 def render(matrix: Matrix, options: Options) -> bytes:
-    data = [summary(matrix, by_device=options.by_device), *worst_of_each_row(matrix)]
-    return page("offline.js", "base.css", "report.css", "cell.css").html(
-        f"opfarm: {wording.title(matrix)}", data
-    )
+    head = summary(matrix, by_device=options.by_device).model_dump_json().encode()
+    offline = page("offline.js", "base.css", "report.css", "cell.css")
+    return offline.html(f"opfarm: {wording.title(matrix)}", [head, *worst_of_each_row(matrix)])

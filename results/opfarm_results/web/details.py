@@ -12,9 +12,10 @@ from opfarm_results.records.measurement import Element, Scalar
 from opfarm_results.records.records import Finding, Status
 from opfarm_results.records.statuses import FAILURES, among
 from opfarm_results.text import printable, shorten
-from opfarm_results.web.summary import WORST_FIRST, exact, row_numbers, to_json
+from opfarm_results.web.summary import WORST_FIRST, exact, row_numbers
 from opfarm_results.wording import commands, evidence
 from opfarm_suites.errors import BadInput
+from opfarm_suites.record import Record
 
 FAILURES_KEPT = 3
 RESULTS_READ = 500_000
@@ -25,8 +26,30 @@ _MESSAGE_LENGTH = 4000
 _RANKS = {status: rank for rank, status in enumerate(WORST_FIRST)}
 
 
+class PageElement(Record):
+    title: str
+    at: str
+    values: list[tuple[str, str, str]]
+    """Each is a number, its bits in hex and its type. The expected and the actual follow the inputs."""
+    ulp: int | str | None
+
+
+class CaseDetails(Record):
+    command: str
+    facts: list[tuple[str, str]]
+    message: str = ""
+    histogram: tuple[int, ...] = ()
+    elements: tuple[PageElement, ...] = ()
+
+
+class CellDetails(Record):
+    cases: dict[int, CaseDetails]
+    """The key is the case's position in the matrix."""
+    binades: list[tuple[int, int]]
+
+
 def worst_of_each_row(matrix: Matrix) -> list[bytes]:
-    """For each row, JSON with an item for each column."""
+    """For each row, a JSON list of each column's `CellDetails`. As records they would fill the memory."""
     numbers, everything = row_numbers(matrix), range(len(matrix.cases))
     read_all = matrix.grid.size <= RESULTS_READ
     rows: list[list[bytes]] = [[] for table in matrix.tables for _ in table.rows]
@@ -38,27 +61,23 @@ def worst_of_each_row(matrix: Matrix) -> list[bytes]:
         for number, row in enumerate(rows):
             entries = cells[number]
             shown = {case: entries[case] for case in _worst(entries)} if read_all else entries
-            row.append(_cell(shown, _binades(entries) if read_all else [], matrix.profile))
-    return list(map(_array, rows))
+            cell = _cell(shown, _binades(entries) if read_all else [], matrix.profile)
+            row.append(cell.model_dump_json().encode())
+    return [b"[" + b",".join(row) + b"]" for row in rows]
 
 
-def whole_row(matrix: Matrix, row: int) -> bytes:
-    """The same for one row, with all of its cases."""
+def whole_row(matrix: Matrix, row: int) -> list[CellDetails]:
+    """The details of one row on each column, with all of its cases."""
     cases = [case for case, number in enumerate(row_numbers(matrix)) if number == row]
     if not cases:
         raise BadInput(f"this run has no row {row}.")
     columns = range(len(matrix.columns))
     cells = (dict(zip(cases, matrix.entries(column, cases), strict=True)) for column in columns)
-    return _array([_cell(entries, _binades(entries), matrix.profile) for entries in cells])
+    return [_cell(entries, _binades(entries), matrix.profile) for entries in cells]
 
 
-def _cell(shown: dict[int, Entry], binades: list[tuple[int, int]], profile: Profile) -> bytes:
-    cases = {case: _case(entry, profile) for case, entry in shown.items()}
-    return to_json({"cases": cases, "binades": binades})
-
-
-def _array(items: list[bytes]) -> bytes:
-    return b"[" + b",".join(items) + b"]"
+def _cell(shown: dict[int, Entry], binades: list[tuple[int, int]], profile: Profile) -> CellDetails:
+    return CellDetails(cases={case: _case(entry, profile) for case, entry in shown.items()}, binades=binades)
 
 
 def _worst_failures(matrix: Matrix, column: int, numbers: Sequence[int]) -> list[int]:
@@ -103,17 +122,21 @@ def _binades(entries: dict[int, Entry]) -> list[tuple[int, int]]:
     return sorted(worst.items())
 
 
-def _case(entry: Entry, profile: Profile) -> dict[str, object]:
-    shown: dict[str, object] = {"command": commands.reproduce(entry, profile)}
-    if entry.member:
-        shown["member"] = printable(entry.member.worker)
+def _case(entry: Entry, profile: Profile) -> CaseDetails:
+    command, measurement = commands.reproduce(entry, profile), entry.measurement
+    inconclusive = entry.status is Status.INCONCLUSIVE
+    facts = [("Measured by", printable(entry.member.worker))] if entry.member else []
     if entry.confirmation:
-        shown["confirmation"] = printable(str(entry.confirmation))
-    measurement = entry.measurement
+        facts.append(("Run again", printable(str(entry.confirmation))))
     if measurement is None or measurement.wrong_shape is not None:
         message = entry.result.detail if entry.result and not measurement else ""
-        message = message or evidence.observed(entry, profile)
-        return shown | {"message": shorten(printable(message, lines=True), _MESSAGE_LENGTH)}
+        message = printable(message or evidence.observed(entry, profile), lines=True)
+        return CaseDetails(command=command, facts=facts, message=shorten(message, _MESSAGE_LENGTH))
+    if caveats := evidence.caveats(entry, profile):
+        facts.insert(0, ("Why" if inconclusive else "Note", caveats))
+    # An inconclusive result was not judged by its budget, which beside its error would read as a verdict.
+    if not inconclusive:
+        facts.append(("Budget", evidence.budget_of(entry, profile)))
     failure = evidence.witness(entry, profile)
     elements = {"The element that fails": failure} if failure else {}
     if measurement.worst and measurement.worst != failure:
@@ -121,25 +144,15 @@ def _case(entry: Entry, profile: Profile) -> dict[str, object]:
     for deviation, tally in measurement.deviations.items():
         if tally.worst != failure:
             elements[f"{deviation}: the worst of {tally.count:,}"] = tally.worst
-    return shown | {
-        "caveats": evidence.caveats(entry, profile),
-        # An inconclusive result was not judged by its budget, which beside its error would read as a verdict.
-        "budget": "" if entry.status is Status.INCONCLUSIVE else evidence.budget_of(entry, profile),
-        "histogram": measurement.histogram,
-        "elements": [_element(title, element) for title, element in elements.items()],
-    }
+    shown = tuple(_element(title, element) for title, element in elements.items())
+    return CaseDetails(command=command, facts=facts, histogram=measurement.histogram, elements=shown)
 
 
-def _element(title: str, element: Element) -> dict[str, object]:
-    return {
-        "title": title,
-        "at": printable(element.place),
-        "inputs": [_scalar(scalar) for scalar in element.inputs],
-        "expected": _scalar(element.expected),
-        "actual": _scalar(element.actual),
-        "ulp": element.ulp and exact(element.ulp),
-    }
+def _element(title: str, element: Element) -> PageElement:
+    values = [_value(scalar) for scalar in (*element.inputs, element.expected, element.actual)]
+    ulp = element.ulp and exact(element.ulp)
+    return PageElement(title=title, at=printable(element.place), values=values, ulp=ulp)
 
 
-def _scalar(scalar: Scalar) -> tuple[str, str, str]:
+def _value(scalar: Scalar) -> tuple[str, str, str]:
     return spelling.show(scalar), spelling.hex_bits(scalar), scalar.dtype

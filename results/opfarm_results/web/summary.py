@@ -1,77 +1,175 @@
-"""What a page needs to draw a matrix: the words, each cell's mark, and three columns for each target."""
+"""What a page needs to draw a matrix. `scripts/results.js` reads it, and all of its text is printable."""
 
-import json
-from collections import defaultdict
-from collections.abc import Hashable, Iterable
-from dataclasses import asdict
+from typing import Self
 
 import numpy as np
 
 from opfarm_results.judging.selectors import dimensions_with
 from opfarm_results.matrix.cells import Cell, Score
 from opfarm_results.matrix.matrix import Matrix
-from opfarm_results.records import float16
-from opfarm_results.records.records import Finding, Status, Target
+from opfarm_results.records.records import Finding, Status
 from opfarm_results.records.statuses import FAILURES, STATUSES
 from opfarm_results.text import printable
 from opfarm_results.wording import traits, wording
-from opfarm_results.wording.highlights import highlights
+from opfarm_results.wording.highlights import Highlight, highlights
+from opfarm_results.wording.sheets import folded
+from opfarm_suites.dtypes import DType, FloatFormat, format_of
+from opfarm_suites.record import Record
 
 WORST_FIRST = (*FAILURES, Status.ERROR, Status.INCONCLUSIVE, Status.PASS, Status.UNSUPPORTED, Status.MISSING)
 _CODES = np.array([WORST_FIRST.index(status) for status in STATUSES])
 _NOT_HELD = -1
-"""The code of a case that is not in a column. It is that of no status."""
 _NAMES = ("worker", "backend", "spec")
 _EXACT = 2**53
-"""From here on, JavaScript would round a number."""
+"""JavaScript would round a number from this size on."""
 
 
-def summary(matrix: Matrix, *, by_device: bool = False) -> bytes:
-    """JSON, all of whose text is printable. `scripts/results.js` reads it."""
-    found = highlights(matrix, 10)
-    marks: defaultdict[Cell, int] = defaultdict(lambda: len(marks))
-    rows = [
-        {"dtype": table.dtype, "name": printable(name), "marks": [marks[cell] for cell in cells]}
-        for table in matrix.tables
-        for name, cells in table.rows.items()
+class PageStatus(Record):
+    name: Status
+    tone: wording.Tone
+    failing: bool
+
+    @classmethod
+    def of(cls, status: Status) -> Self:
+        score = Score.of(np.array([STATUSES.index(status)]))
+        return cls(name=status, tone=wording.tone(score), failing=status in FAILURES)
+
+
+class PageScore(Record):
+    fraction: str
+    breakdown: str
+    tone: wording.Tone
+    shares: tuple[int, int, int, int]
+
+    @classmethod
+    def of(cls, score: Score) -> Self:
+        return cls(
+            fraction=wording.fraction(score),
+            breakdown=wording.breakdown(score),
+            tone=wording.tone(score),
+            shares=(score.passed, score.failed, score.inconclusive, score.unmeasured),
+        )
+
+
+class PageCell(Record):
+    mark: wording.Mark
+    score: PageScore
+
+    @classmethod
+    def of(cls, cell: Cell) -> Self:
+        return cls(mark=wording.mark(cell), score=PageScore.of(cell.score))
+
+
+class PageTarget(Record):
+    id: str
+    target: str
+    label: str
+    heading: tuple[str, ...]
+    make: int
+    """The same number marks the same backend on identical devices, whichever workers have them."""
+    device: int
+    facts: list[tuple[str, str]]
+    score: PageScore
+
+
+class PageSheet(Record):
+    """The table of one data type."""
+
+    dtype: DType
+    unit: str
+    columns: list[tuple[tuple[int, ...], tuple[str, ...]]]
+    """Each column is the positions of the targets that it stands for, and its heading."""
+    rows: list[tuple[str, list[int]]]
+    """Each row is its name and, for each target, a position in `Summary.cells`."""
+
+
+class Summary(Record):
+    title: str
+    subtitle: str
+    absent: list[str]
+    by_device: bool
+    devices: list[str]
+    highlights: tuple[Highlight, ...]
+    all_clear: str
+    notes: list[str]
+    figures: str
+    legend: list[tuple[str, str]]
+    trait_words: tuple[str, tuple[str, ...], str] = traits.TITLE, traits.HEADER, traits.LEGEND
+    traits: list[tuple[str, ...]]
+    statuses: tuple[PageStatus, ...]
+    findings: tuple[Finding, ...] = tuple(Finding)
+    bit_fields: dict[DType, list[int]]
+    """For each type, the places at which its bits are set apart, counted from the highest."""
+    targets: list[PageTarget]
+    sheets: list[PageSheet]
+    cells: list[PageCell]
+    """The different cells, the worst first."""
+    cases: list[tuple[str, int, bool, str | None, int]]
+    """Each case is its id, the position of its row, whether it is ordinary, its sweep and its size."""
+    status_grid: list[list[int]]
+    """A grid is targets by cases. This one has positions in `statuses`, and -1 where there is no result."""
+    finding_grid: list[list[int]]
+    """Bit k of an entry stands for item k of `findings`."""
+    ulp_grid: list[list[int | str | None]]
+
+
+def summary(matrix: Matrix, *, by_device: bool = False) -> Summary:
+    found, devices = highlights(matrix, 10), matrix.by_device()
+    device_of = {column.id: place for place, each in enumerate(devices) for column in each.matrix.columns}
+    makes = [
+        (c.target.spec, c.target.device_name, c.target.dimensions, c.target.files) for c in matrix.columns
     ]
-    return to_json(
-        {
-            "title": wording.title(matrix),
-            "subtitle": wording.subtitle(matrix),
-            "absent": [printable(name) for name in matrix.absent],
-            "byDevice": by_device,
-            "highlights": [asdict(top) for top in found.top],
-            "allClear": wording.all_clear(matrix),
-            "notes": [note for note in (found.rest, *found.notes) if note],
-            "legend": {"figures": wording.FIGURES, "marks": wording.legend([matrix])},
-            "traits": {
-                "title": traits.TITLE,
-                "header": traits.HEADER,
-                "legend": traits.LEGEND,
-                "rows": traits.rows([matrix]),
-            },
-            "statuses": WORST_FIRST,
-            "findings": tuple(Finding),
-            "targets": _targets(matrix),
-            "rows": rows,
-            "marks": [mark_of(cell) for cell in marks],
-            "cases": {
-                "id": [printable(case.id) for case in matrix.cases],
-                "row": row_numbers(matrix),
-                "ordinary": [int(case.ordinary) for case in matrix.cases],
-                "sweep": [case.sweep and printable(case.sweep) for case in matrix.cases],
-                "size": [case.size for case in matrix.cases],
-            },
-            "grid": {
-                "status": np.where(matrix.grid["held"], _CODES[matrix.grid["status"]], _NOT_HELD).tolist(),
-                "findings": matrix.grid["findings"].tolist(),
-                "ulp": [
-                    [exact(ulp) if known else None for known, ulp in line[["has_ulp", "max_ulp"]].tolist()]
-                    for line in matrix.grid
-                ],
-            },
-        }
+    cells = dict.fromkeys(cell for table in matrix.tables for row in table.rows.values() for cell in row)
+    places = {cell: place for place, cell in enumerate(sorted(cells, key=_gravity, reverse=True))}
+    targets = [
+        PageTarget(
+            id=printable(column.id),
+            target=printable(column.target.id),
+            label=column.label,
+            heading=wording.heading(column),
+            make=makes.index(make),
+            device=device_of[column.id],
+            facts=[(printable(k), printable(v)) for k, v in dimensions_with(column.target, *_NAMES).items()],
+            score=PageScore.of(score),
+        )
+        for column, make, score in zip(matrix.columns, makes, matrix.scores, strict=True)
+    ]
+    sheets = [
+        PageSheet(
+            dtype=table.dtype,
+            unit="ULP" if table.dtype.is_float else "difference",
+            columns=[(members, wording.heading(column)) for members, column in folded(matrix, table).items()],
+            rows=[(printable(name), [places[cell] for cell in row]) for name, row in table.rows.items()],
+        )
+        for table in matrix.tables
+    ]
+    return Summary(
+        title=wording.title(matrix),
+        subtitle=wording.subtitle(matrix),
+        absent=[printable(name) for name in matrix.absent],
+        by_device=by_device,
+        devices=[device.name for device in devices],
+        highlights=found.top,
+        all_clear=wording.all_clear(matrix),
+        notes=[note for note in (found.rest, *found.notes) if note],
+        figures=wording.FIGURES,
+        legend=wording.legend([matrix]),
+        traits=traits.rows([matrix]),
+        statuses=tuple(map(PageStatus.of, WORST_FIRST)),
+        bit_fields={dtype: _bit_fields(dtype) for dtype in DType},
+        targets=targets,
+        sheets=sheets,
+        cells=[PageCell.of(cell) for cell in places],
+        cases=[
+            (printable(case.id), row, case.ordinary, case.sweep and printable(case.sweep), case.size)
+            for case, row in zip(matrix.cases, row_numbers(matrix), strict=True)
+        ],
+        status_grid=np.where(matrix.grid["held"], _CODES[matrix.grid["status"]], _NOT_HELD).tolist(),
+        finding_grid=matrix.grid["findings"].tolist(),
+        ulp_grid=[
+            [exact(ulp) if known else None for known, ulp in line[["has_ulp", "max_ulp"]].tolist()]
+            for line in matrix.grid
+        ],
     )
 
 
@@ -86,65 +184,14 @@ def exact(figure: int) -> int | str:
     return figure if figure < _EXACT else str(figure)
 
 
-def to_json(value: object) -> bytes:
-    return json.dumps(value, separators=(",", ":"), allow_nan=False).encode()
+def _bit_fields(dtype: DType) -> list[int]:
+    """A float is split into sign, exponent and mantissa, and an integer into bytes."""
+    facts = format_of(dtype.numpy)
+    if isinstance(facts, FloatFormat):
+        return [1, facts.width - facts.mantissa]
+    return list(range(8, facts.width, 8))
 
 
-def mark_of(cell: Cell) -> dict[str, object]:
-    mark, score = wording.mark(cell), cell.score
-    return {
-        "figure": mark.figure,
-        "word": mark.word,
-        "aside": mark.aside,
-        "tone": mark.tone,
-        "score": ", ".join(filter(None, (f"{wording.fraction(score)} passed", wording.breakdown(score)))),
-        "rank": [cell.headline.failed, score.failed, score.inconclusive, score.unmeasured, cell.max_ulp or 0],
-    }
-
-
-def score_of(score: Score) -> dict[str, object]:
-    return {
-        "fraction": wording.fraction(score),
-        "breakdown": wording.breakdown(score),
-        "tone": wording.tone(score),
-        "shares": [score.passed, score.failed, score.inconclusive, score.unmeasured],
-    }
-
-
-def _targets(matrix: Matrix) -> list[dict[str, object]]:
-    targets = [column.target for column in matrix.columns]
-    families, makes = _numbered(map(float16.family, targets)), _numbered(map(_make, targets))
-    devices = {
-        column.id: (number, device.name)
-        for number, device in enumerate(matrix.by_device())
-        for column in device.matrix.columns
-    }
-    return [
-        {
-            "id": printable(column.id),
-            "target": printable(column.target.id),
-            "label": column.label,
-            "heading": wording.heading(column),
-            "mode": matrix.float16_modes[index],
-            "family": families[index],
-            "make": makes[index],
-            "device": devices[column.id][0],
-            "deviceName": devices[column.id][1],
-            "facts": [
-                tuple(map(printable, fact)) for fact in dimensions_with(column.target, *_NAMES).items()
-            ],
-            **score_of(score),
-        }
-        for index, (column, score) in enumerate(zip(matrix.columns, matrix.scores, strict=True))
-    ]
-
-
-def _make(target: Target) -> Hashable:
-    """Equal for the same backend on identical devices, whichever worker has them."""
-    facts = frozenset(target.dimensions.items()), frozenset(target.files.items())
-    return target.spec, target.device_name, *facts
-
-
-def _numbered(keys: Iterable[object]) -> list[int]:
-    numbers: dict[object, int] = {}
-    return [numbers.setdefault(key, len(numbers)) for key in keys]
+def _gravity(cell: Cell) -> tuple[int, ...]:
+    score = cell.score
+    return cell.headline.failed, score.failed, score.inconclusive, score.unmeasured, cell.max_ulp or 0

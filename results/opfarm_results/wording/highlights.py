@@ -36,11 +36,12 @@ _DOES: dict[Status | Finding, str] = {
 
 @dataclass(frozen=True)
 class Highlight:
-    """All of its text is printable."""
+    """A group of failures in printable words, told by its worst result."""
 
     title: str
+    spot: tuple[int, int]
+    """The column and the case of that result, as positions in the matrix."""
     case: str
-    """The worst case of the group, and the label of the column on which it is worst."""
     on: str
     observed: str
     excess: str
@@ -93,11 +94,12 @@ def failure_groups(matrix: Matrix) -> list[Array]:
 
 
 def highlight(matrix: Matrix, group: Array) -> Highlight:
-    entry = matrix.entry(int(group["column"][0]), int(group["case"][0]))
+    spot = int(group["column"][0]), int(group["case"][0])
+    entry = matrix.entry(*spot)
     cases = [matrix.cases[index] for index in np.unique(group["case"]).tolist()]
     dtypes = ", ".join(dtype for dtype in DType if any(case.dtype is dtype for case in cases))
     title = (
-        f"{_row(matrix, int(group['case'][0]))} {_DOES[_CAUSES[group['cause'][0]]]}"
+        f"{_row(matrix, spot[1])} {_DOES[_CAUSES[group['cause'][0]]]}"
         f"{' for extreme inputs' if group['extreme'].all() else ''}"
         f" on {named(matrix.columns, group['column'])}"
         f"{f' ({len(cases):,} cases in {dtypes})' if len(cases) > 1 else ''}."
@@ -109,7 +111,7 @@ def highlight(matrix: Matrix, group: Array) -> Highlight:
     if entry.confirmation and (entry.confirmation.nature is not Nature.STEADY or entry.confirmation.peer):
         title += printable(f" It is {entry.confirmation}.")
     words = observed(entry, matrix.profile), excess(entry, matrix.profile), reproduce(entry, matrix.profile)
-    return Highlight(title, case_name(entry), entry.column.label, *words)
+    return Highlight(title, spot, case_name(entry), entry.column.label, *words)
 
 
 def _row(matrix: Matrix, case: int) -> str:

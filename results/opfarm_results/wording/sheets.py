@@ -12,23 +12,29 @@ from opfarm_suites.tensor import DType
 
 
 def sheets(matrix: Matrix) -> Iterator[tuple[Table, list[Column]]]:
+    for table in matrix.tables:
+        shown = folded(matrix, table)
+        firsts = [members[0] for members in shown]
+        rows = {row: tuple(map(cells.__getitem__, firsts)) for row, cells in table.rows.items()}
+        yield Table(table.dtype, rows, tuple(table.scores[index] for index in firsts)), list(shown.values())
+
+
+def folded(matrix: Matrix, table: Table) -> dict[tuple[int, ...], Column]:
+    """The columns that a table shows, each under the positions of the matrix's columns that it stands for."""
+    if table.dtype is DType.FLOAT16:
+        modes = enumerate(zip(matrix.columns, matrix.float16_modes, strict=True))
+        return {(index,): _headed(column, f"({mode})") if mode else column for index, (column, mode) in modes}
     families = defaultdict(list)
     for index, column in enumerate(matrix.columns):
         families[float16.family(column.target)].append(index)
-    for table in matrix.tables:
-        if table.dtype is DType.FLOAT16:
-            modes = zip(matrix.columns, matrix.float16_modes, strict=True)
-            yield table, [_headed(column, f"({mode})") if mode else column for column, mode in modes]
-            continue
-        shown = dict(enumerate(matrix.columns))
-        for first, *others in families.values():
-            # Every mode was measured, and only figures that did come out the same are folded.
-            if others and all(cells[i] == cells[first] for cells in table.rows.values() for i in others):
-                shown[first] = _headed(shown[first])
-                for index in others:
-                    del shown[index]
-        rows = {row: tuple(map(cells.__getitem__, shown)) for row, cells in table.rows.items()}
-        yield Table(table.dtype, rows, tuple(table.scores[index] for index in shown)), list(shown.values())
+    shown: dict[tuple[int, ...], Column] = {}
+    for first, *others in families.values():
+        # Every mode was measured, and only figures that did come out the same are folded.
+        if others and all(cells[i] == cells[first] for cells in table.rows.values() for i in others):
+            shown[first, *others] = _headed(matrix.columns[first])
+        else:
+            shown |= {(index,): matrix.columns[index] for index in (first, *others)}
+    return dict(sorted(shown.items()))
 
 
 def _headed(column: Column, *mode: str) -> Column:

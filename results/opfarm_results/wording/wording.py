@@ -10,6 +10,7 @@ from opfarm_results.matrix.columns import Column
 from opfarm_results.matrix.matrix import Device, Matrix
 from opfarm_results.records.records import Status
 from opfarm_results.records.statuses import FAILURES, UNMEASURED
+from opfarm_results.store import RunSummary
 from opfarm_results.text import plural, printable, shorten
 from opfarm_results.wording.options import Options
 from opfarm_suites.tensor import DType
@@ -162,6 +163,11 @@ def subtitle(matrix: Matrix) -> str:
         f"{plural(len(matrix.columns), 'target')}, judged by the profile "
         f"{shorten(printable(matrix.profile.name), 120)}; {matrix.state}{absent}"
     )
+
+
+def standing(run: RunSummary) -> str:
+    """The state of a run, as a list of runs gives it."""
+    return f"{run.state}, {plural(len(run.absent), 'worker')} absent" if run.absent else run.state
 
 
 def all_clear(matrix: Matrix) -> str:

@@ -21,7 +21,7 @@ def kept(row):
 
 def test_a_file_keeps_the_worst_cases_and_the_site_all(matrix):
     assert kept(details.worst_of_each_row(matrix)[0]) == [[0, 1], [1]]
-    assert kept(details.whole_row(matrix, 0)) == [[0, 1], [0, 1]]
+    assert [list(cell.cases) for cell in details.whole_row(matrix, 0)] == [[0, 1], [0, 1]]
     with pytest.raises(BadInput, match="no row 3"):
         details.whole_row(matrix, 3)
 

@@ -1,15 +1,21 @@
 """The report as one file, in a browser that has no network."""
 
 import re
+from urllib.parse import urlencode
 
 import pytest
 from playwright.sync_api import expect
 
 from opfarm_results import reports
+from opfarm_results.judging.selectors import pick
 from opfarm_results.matrix.matrix import Matrix
 from opfarm_results.records.confirmation import Confirmation
 from opfarm_results.records.records import Outcome, Result
 from opfarm_results.records.traits import Arithmetic, Traits
+from opfarm_results.text import printable
+from opfarm_results.web.page import page as assembled
+from opfarm_results.wording import wording
+from opfarm_results.wording.sheets import sheets
 from opfarm_suites.reference.expected import NUMERICS_VERSION
 from tests.results.samples import (
     ROUNDED,
@@ -202,6 +208,59 @@ def test_float16_modes_and_traits(show, store):
     expect(headings(page)).to_have_text(["float16", "numpy (float32)", "numpy (native)"])
     expect(cells(page, "abs")).to_have_text(["0 ok", "0 ok ~float32"])
     expect(page.get_by_role("cell", name="23/?")).to_have_count(2)
+
+
+def test_float16_modes_fold_as_in_the_other_reports(show, store):
+    """All three modes agree in float32, and only two of them in int32."""
+    modes = [target(mode, f"numpy,float16={mode}", float16=mode) for mode in ("float32", "mixed", "native")]
+    cases = [case(f"abs/{dtype}/x") for dtype in ("float32", "float16", "int32")]
+    made = stored(store, "r", cases, (modes[0], 1, 0, 0), (modes[1], 1, 0, 0), (modes[2], 1, 0, 3))
+    page = show(made)
+
+    shown = {table.dtype: columns for table, columns in sheets(Matrix.load(store, [made]))}
+    assert [len(columns) for columns in shown.values()] == [1, 3, 3]
+    for dtype, columns in shown.items():
+        page.get_by_role("button", name=f"{dtype} 1 row").click()
+        expect(headings(page)).to_have_text([dtype, *map(wording.label, columns)])
+    page.get_by_label("Dimension").select_option("float16=native")
+    page.get_by_role("button", name="float32 1 row").click()
+    expect(headings(page)).to_have_text(["float32", "numpy float16=native"])
+
+
+def test_the_page_chooses_the_targets_that_selectors_do(show, store):
+    facts = [("linux", "1"), ("linux", "2"), ("macos", "1"), ("windows", "1")]
+    targets = [target(f"t{n}", os=os, driver=driver) for n, (os, driver) in enumerate(facts)]
+    made = stored(store, "r", [case("abs/float32/x")], *((each, 0) for each in targets))
+
+    for selectors in (["os=linux"], ["os=linux", "os=macos"], ["os=linux", "os=macos", "driver=1"]):
+        page = show(made, "#" + urlencode({"on": selectors}, doseq=True))
+        expect(headings(page)).to_have_text(["float32", *(each.id for each in pick(targets, selectors))])
+
+
+def test_a_cell_lists_first_the_failures_that_the_file_has_values_for(show, store):
+    results = [20, 0, "timeout", 99, "crash", 50]
+    cases = [case(f"abs/float32/n{n}") for n in range(len(results))]
+    page = show(stored(store, "r", cases, (target("a"), *results)), "#type=float32&row=abs&target=a")
+
+    expect(page.locator(".cases button")).to_have_text(["n4", "n2", "n3", "n5", "n0", "n1"])
+    expect(page.locator(".cases .faint")).to_have_text(["n5", "n0"])
+
+
+def test_a_finding_opens_its_case_however_long_the_id(show, store):
+    long = case(f"abs/float32/{'x' * 300}")
+    page = show(stored(store, "r", [long], (target("a"), 99)))
+
+    page.get_by_role("button", name="abs is inaccurate").click()
+    expect(page.locator(".evidence h3 code")).to_have_text(long.id)
+
+
+def test_scripts_spell_out_the_characters_that_python_does(browser):
+    text = "é机\x1b\x9b\xad\u202e\u2028\u2029\ufffe\U000e0041\U0001f600\xa0\n\t"
+    with watched_page(browser) as page:
+        script = assembled("dom.js").script.replace("export ", "")
+        shown = page.evaluate(f"(text) => {{ {script}; return h('p', text).textContent; }}", text)
+
+    assert shown == printable(text, lines=True)
 
 
 def test_nothing_unmeasured_looks_like_a_pass_or_a_fail(show, store):

@@ -1,8 +1,10 @@
 """The farm in a browser: logging in, the page, and the data that only the page reads."""
 
+from collections.abc import Sequence
 from datetime import datetime
 
 from fastapi import APIRouter, HTTPException, Request, Response
+from pydantic_core import to_json
 
 from opfarm_orchestrator.access.records import Application, InviteRequest, LoginLink
 from opfarm_orchestrator.access.roles import Role
@@ -81,7 +83,7 @@ def access_router(membership: Membership, sessions: Sessions, cookie: SessionCoo
 
 
 def page_router(store: Store) -> APIRouter:
-    """What these give is shaped for this version's page, and is no promise to other programs."""
+    """What these routes give is shaped for this version's page, and is no promise to other programs."""
     routes = APIRouter(tags=["site"], dependencies=[IS_READER])
 
     def matrix(run: str, profile: Profile | None = None) -> Matrix:
@@ -90,6 +92,10 @@ def page_router(store: Store) -> APIRouter:
     @routes.get("/")
     def site() -> Response:
         return site_page()
+
+    @routes.get("/site/runs")
+    def runs() -> Response:
+        return _json(history.listed_runs(store))
 
     @routes.get("/site/summary")
     def run_summary(run: str) -> Response:
@@ -115,5 +121,5 @@ def page_router(store: Store) -> APIRouter:
     return routes
 
 
-def _json(content: bytes) -> Response:
-    return Response(content, headers=PRIVATE, media_type="application/json")
+def _json(content: Record | Sequence[Record]) -> Response:
+    return Response(to_json(content), headers=PRIVATE, media_type="application/json")

@@ -2,15 +2,12 @@
 import { copyable, factList, grouped, h, put } from "./dom.js";
 import { elementTable } from "./element.js";
 import { errorPlot, histogram } from "./plots.js";
-import { FAILURES } from "./results.js";
-import { markParts } from "./sheet.js";
+import { markParts, scoreWords } from "./sheet.js";
 import { change, view } from "./view.js";
 
 const CASES_LISTED = 300;
-const STATUS_TONES = { pass: "good", inconclusive: "mixed" };
 
-export const statusWord = (status) =>
-  h(`span.status.${FAILURES.includes(status) ? "bad" : (STATUS_TONES[status] ?? "none")}`, status);
+export const statusWord = ({ name, tone }) => h(`span.status.${tone}`, name);
 
 /** `source.details(row)` gives what details.py wrote, and `source.cellLinks` adds a site's own links. */
 export function cellPanel(results, source) {
@@ -29,7 +26,7 @@ export function cellPanel(results, source) {
     if (String(now) !== String(view()) || !dialog.isConnected) return;
 
     const order = results.worstFirst(row, target);
-    const index = order.find((each) => results.cases.id[each] === now.get("case")) ?? order[0];
+    const index = order.find((each) => results.cases[each].id === now.get("case")) ?? order[0];
     const cell = { results, row, target, details, index };
     if (drawn.row !== row || drawn.target !== target) {
       const choosing = dialog.querySelector("select") === document.activeElement;
@@ -55,10 +52,8 @@ export function cellPanel(results, source) {
   return { element: dialog, update };
 }
 
-const unitOf = (row) => (row.dtype.startsWith("float") ? "ULP" : "difference");
-
 function panelHeader({ results, row, target }, source, close) {
-  const mark = results.mark(row, target);
+  const { mark, score } = results.cell(row, target);
   const option = (each) => h("option", { value: each.id, selected: each === target }, each.heading.join(" "));
   const onchange = (event) => change({ target: event.target.value }, { replace: true });
   return h(
@@ -69,7 +64,7 @@ function panelHeader({ results, row, target }, source, close) {
       "p",
       h("select", { "aria-label": "Target", onchange }, results.targets.map(option)),
       h(`span.pill.${mark.tone}`, markParts(mark)),
-      h("span.note", mark.score),
+      h("span.note", scoreWords(score)),
       source.cellLinks?.(row, target),
     ),
   );
@@ -78,7 +73,7 @@ function panelHeader({ results, row, target }, source, close) {
 function caseList({ results, row, target, details }, order) {
   const known = details[target.index].cases;
   const line = (index) => {
-    const id = results.cases.id[index];
+    const { id, ordinary } = results.cases[index];
     const ulp = results.ulp(target, index);
     const onclick = () => change({ case: id }, { replace: true });
     const name = id.replace(`${row.name}/${row.dtype}/`, "");
@@ -92,7 +87,7 @@ function caseList({ results, row, target, details }, order) {
           name,
         ),
       ),
-      h("td.note", results.cases.ordinary[index] ? "ordinary" : "extreme"),
+      h("td.note", ordinary ? "ordinary" : "extreme"),
       h("td", statusWord(results.status(target, index))),
       h("td.number", ulp !== null && grouped(ulp)),
     );
@@ -100,7 +95,7 @@ function caseList({ results, row, target, details }, order) {
   const header = h(
     "tr",
     ["Case", "Inputs", "Status"].map((name) => h("th", name)),
-    h("th.number", `Max ${unitOf(row)}`),
+    h("th.number", `Max ${row.sheet.unit}`),
   );
   return h(
     "div.cases",
@@ -112,19 +107,13 @@ function caseList({ results, row, target, details }, order) {
 
 function caseEvidence({ results, row, target, details, index }) {
   const found = details[target.index].cases[index];
-  const facts = [
-    ["Findings", results.findingsOf(target, index).join(", ")],
-    [results.status(target, index) === "inconclusive" ? "Why" : "Note", found?.caveats],
-    ["Measured by", found?.member],
-    ["Run again", found?.confirmation],
-    ["Budget", found?.budget],
-  ];
+  const facts = [["Findings", results.findingsOf(target, index).join(", ")], ...(found?.facts ?? [])];
   return [
-    h("h3", h("code", results.cases.id[index]), " ", statusWord(results.status(target, index))),
+    h("h3", h("code", results.cases[index].id), " ", statusWord(results.status(target, index))),
     factList(facts.filter(([, value]) => value)),
     !found && h("p.note", "This file has values only for the worst cases. The JSON report has them all."),
     found?.message && h("pre", found.message),
-    found?.elements?.map((element) => elementTable(element, unitOf(row))),
+    found?.elements.map((element) => elementTable(element, row.sheet.unit, results.bit_fields)),
     found?.command && h("figure", h("figcaption", "Reproduce"), copyable(found.command)),
   ];
 }
@@ -136,18 +125,18 @@ function plots({ results, row, target, details, index }, width) {
     return series.some(({ points }) => points.length) && errorPlot({ ...words, series, width });
   };
   const counts = details[target.index].cases[index]?.histogram;
-  const { sweep, size } = results.cases;
-  const swept = sweep[index] ? row.cases.filter((other) => sweep[other] === sweep[index]) : [];
+  const { sweep } = results.cases[index];
+  const swept = sweep ? row.cases.filter((other) => results.cases[other].sweep === sweep) : [];
   const bySize = (each) =>
     swept
       .filter((other) => results.ulp(each, other) !== null)
-      .map((other) => [Math.log2(Math.max(1, size[other])), Number(results.ulp(each, other))]);
+      .map((other) => [Math.log2(results.cases[other].size || 1), Number(results.ulp(each, other))]);
   return [
-    plot(bySize, { title: `Max ${unitOf(row)} by size`, note: "elements in the largest input" }),
+    plot(bySize, { title: `Max ${row.sheet.unit} by size`, note: "elements in the largest input" }),
     plot((each) => details[each.index].binades, {
-      title: `Max ${unitOf(row)} by input magnitude`,
+      title: `Max ${row.sheet.unit} by input magnitude`,
       note: "all cases of the row; exact results have no mark",
     }),
-    counts?.some(Boolean) && histogram(counts, unitOf(row)),
+    counts?.some(Boolean) && histogram(counts, row.sheet.unit),
   ];
 }

@@ -1,8 +1,13 @@
 // Builds elements. A string only ever becomes a text node or an attribute's value, never markup.
 
-/** Spells out the characters that are invisible, or that could reorder a line. */
-const printable = (text) =>
-  text.replace(/\p{Cf}|[^\P{Cc}\r\n\t]/gu, (odd) => `\\u${odd.codePointAt(0).toString(16).padStart(4, "0")}`);
+/** Spells out what `text.py` does, since the API gives text as it is. Line breaks and tabs stay. */
+const printable = (text) => text.replace(/(?![\r\n\t])[\p{Cc}\p{Cf}\p{Cs}\p{Cn}\p{Zl}\p{Zp}]/gu, spelled);
+
+function spelled(character) {
+  const code = character.codePointAt(0);
+  const [escape, digits] = code < 0x100 ? ["\\x", 2] : code < 0x10000 ? ["\\u", 4] : ["\\U", 8];
+  return escape + code.toString(16).padStart(digits, "0");
+}
 
 function fill(element, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {

@@ -1,16 +1,15 @@
 // One element of an output: its inputs, and the expected and the actual value, bit by bit.
 import { grouped, h } from "./dom.js";
 
-const EXPONENT_BITS = { float32: 8, float16: 5 };
-
-export function elementTable({ title, at, inputs, expected, actual, ulp }, unit) {
-  const line = (name, scalar, against) =>
+export function elementTable({ title, at, values, ulp }, unit, fields) {
+  const [inputs, [expected, actual]] = [values.slice(0, -2), values.slice(-2)];
+  const line = (name, scalar, against = scalar) =>
     h(
       "tr",
       h("th", { scope: "row" }, name),
       h("td", scalar[0]),
       h("td.hex", scalar[1]),
-      h("td.bits", bits(scalar, against)),
+      h("td.bits", bits(scalar, against, fields[scalar[2]])),
     );
   return h(
     "figure",
@@ -33,14 +32,10 @@ const binary = ([, hex]) =>
     .toString(2)
     .padStart(4 * (hex.length - 2), "0");
 
-/** A float is split into sign, exponent and mantissa, and an integer into bytes. */
-function bits(scalar, against = scalar) {
-  const exponent = EXPONENT_BITS[scalar[2]];
-  const startsField = (place) =>
-    exponent ? place === 1 || place === 1 + exponent : place > 0 && place % 8 === 0;
+function bits(scalar, against, fieldStarts) {
   const other = binary(against);
   return [...binary(scalar)].map((bit, place) => [
-    startsField(place) && " ",
+    fieldStarts.includes(place) && " ",
     bit === other[place] ? bit : h("mark", bit),
   ]);
 }

@@ -20,7 +20,7 @@ export function filtered(results) {
 }
 
 export function switchedOn(results, key) {
-  const usually = { group: true, devices: results.byDevice }[key];
+  const usually = { group: true, devices: results.by_device }[key];
   return view().has(key) ? view().get(key) === "1" : Boolean(usually);
 }
 

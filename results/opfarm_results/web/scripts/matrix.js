@@ -6,17 +6,16 @@ import { change, view } from "./view.js";
 
 export function matrix(results) {
   const controls = filters(results);
-  const types = [...new Set(results.rows.map((row) => row.dtype))];
+  const types = results.sheets.map(({ dtype }) => dtype);
   const tabs = types.map((type) => h("button", { type: "button", onclick: () => change({ type }) }));
   const sheets = h("div.sheets");
   let drawn;
 
   function draw(rows, targets) {
-    const ofType = results.rows.filter((row) => row.dtype === rows[0].dtype);
     const byDevice = switchedOn(results, "devices");
     const section = (some) => [
-      byDevice && h("h3", some[0].deviceName),
-      sheet(results, rows, columnsOf(some, ofType, switchedOn(results, "group"))),
+      byDevice && h("h3", results.devices[some[0].device]),
+      sheet(results, rows, columnsOf(rows[0].sheet, some, switchedOn(results, "group"))),
     ];
     put(sheets, [...groupBy(targets, (target) => byDevice && target.device).values()].map(section));
   }
@@ -57,7 +56,7 @@ export function matrix(results) {
   return { element, update };
 }
 
-function legend({ legend: { figures, marks }, targets }) {
+function legend({ figures, legend: marks, targets }) {
   const identical = new Set(targets.map((target) => target.make)).size < targets.length;
   const all = identical
     ? [...marks, ["+N", "N more identical devices"], ["≠", "identical devices differ, and this is the worst"]]

@@ -1,5 +1,5 @@
 // What a report opens on, scores and findings, and what it ends with, the targets.
-import { copyable, factList, folded, h, listing } from "./dom.js";
+import { factList, folded, h, listing } from "./dom.js";
 import { change } from "./view.js";
 
 export function shareBar(shares) {
@@ -12,8 +12,8 @@ export function shareBar(shares) {
 export function scores(results) {
   const targets = [...results.targets];
   const many = targets.length > 11;
-  if (many) targets.sort((a, b) => b.shares[1] - a.shares[1]);
-  const card = ({ heading: [backend, ...rest], fraction, breakdown, tone, shares }) => {
+  if (many) targets.sort((a, b) => b.score.shares[1] - a.score.shares[1]);
+  const card = ({ heading: [backend, ...rest], score: { fraction, breakdown, tone, shares } }) => {
     const [passed, total] = fraction.split("/");
     return h(
       "li",
@@ -47,7 +47,7 @@ export function findings(results) {
   return h(
     "section",
     h("h2", "Findings"),
-    results.highlights.length ? folded(list, 3, "findings") : h("p", results.allClear),
+    results.highlights.length ? folded(list, 3, "findings") : h("p", results.all_clear),
     h(
       "ul.notes",
       results.notes.map((note) => h("li", note)),
@@ -56,28 +56,22 @@ export function findings(results) {
 }
 
 function finding(results, top) {
-  const row = results.rows[results.cases.row[results.cases.id.indexOf(top.case)]];
-  const target = results.targets.find(({ label }) => label === top.on);
-  const onclick = () => change({ type: row.dtype, row: row.name, target: target.id, case: top.case });
+  const [target, { id, row: place }] = [results.targets[top.spot[0]], results.cases[top.spot[1]]];
+  const row = results.rows[place];
+  const onclick = () => change({ type: row.dtype, row: row.name, target: target.id, case: id });
   return h(
     "li",
-    row ? h("button.link", { type: "button", onclick }, top.title) : h("b", top.title),
+    h("button.link", { type: "button", onclick }, top.title),
     h("p", h("code", top.case), ` on ${top.on}, ${top.observed} ${top.excess}`),
-    !row && top.command && copyable(top.command),
   );
 }
 
-export function targetFacts({ traits, targets }) {
+export function targetFacts({ traits, trait_words: [title, header, legend], targets }) {
   const facts = ({ id, heading, facts }) =>
     h("details", h("summary", heading.join(" ")), factList([["id", id], ...facts]));
   return [
-    traits.rows.length > 0 &&
-      h(
-        "section",
-        h("h2", traits.title),
-        listing(["target", ...traits.header], traits.rows),
-        h("p.note", traits.legend),
-      ),
+    traits.length > 0 &&
+      h("section", h("h2", title), listing(["target", ...header], traits), h("p.note", legend)),
     h("section", h("h2", "Targets"), h("div.targets", targets.map(facts))),
   ];
 }

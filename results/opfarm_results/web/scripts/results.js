@@ -1,34 +1,35 @@
 // Answers questions about a matrix, from what summary.py wrote.
 import { groupBy } from "./dom.js";
 
-export const FAILURES = ["crash", "timeout", "fail"];
-
 export class Results {
   constructor(summary) {
     Object.assign(this, summary);
     this.targets.forEach((target, index) => (target.index = index));
-    this.rows.forEach((row, index) => Object.assign(row, { index, cases: [] }));
-    this.cases.row.forEach((row, index) => this.rows[row].cases.push(index));
+    this.rows = this.sheets
+      .flatMap((sheet) => sheet.rows.map(([name, cells]) => ({ sheet, dtype: sheet.dtype, name, cells })))
+      .map((row, index) => ({ ...row, index, cases: [] }));
+    this.cases = this.cases.map(([id, row, ordinary, sweep, size]) => ({ id, row, ordinary, sweep, size }));
+    this.cases.forEach(({ row }, index) => this.rows[row].cases.push(index));
   }
 
   status(target, index) {
-    return this.statuses[this.grid.status[target.index][index]];
+    return this.statuses[this.status_grid[target.index][index]];
   }
 
   ulp(target, index) {
-    return this.grid.ulp[target.index][index];
+    return this.ulp_grid[target.index][index];
   }
 
   findingsOf(target, index) {
-    return this.findings.filter((_, bit) => this.grid.findings[target.index][index] & (1 << bit));
+    return this.findings.filter((_, bit) => this.finding_grid[target.index][index] & (1 << bit));
   }
 
-  mark(row, target) {
-    return this.marks[row.marks[target.index]];
+  cell(row, target) {
+    return this.cells[row.cells[target.index]];
   }
 
   worstFirst(row, target) {
-    const status = this.grid.status[target.index];
+    const status = this.status_grid[target.index];
     const error = (index) => Number(this.ulp(target, index) ?? -1);
     const held = row.cases.filter((index) => this.status(target, index));
     return held.sort((a, b) => status[a] - status[b] || error(b) - error(a));
@@ -36,10 +37,10 @@ export class Results {
 
   /** Whether any of the row's results is `failing`, or has this status or finding. */
   has(row, targets, what) {
-    const statuses = what === "failing" ? FAILURES : [what];
+    const statuses = this.statuses.filter(({ name, failing }) => (what === "failing" ? failing : name === what));
     const bit = this.findings.includes(what) ? 1 << this.findings.indexOf(what) : 0;
     const shows = (target, index) =>
-      this.grid.findings[target.index][index] & bit || statuses.includes(this.status(target, index));
+      this.finding_grid[target.index][index] & bit || statuses.includes(this.status(target, index));
     return targets.some((target) => row.cases.some((index) => shows(target, index)));
   }
 
@@ -47,18 +48,19 @@ export class Results {
   disagree(row, targets) {
     return row.cases.some((index) => {
       const statuses = targets.map((target) => this.status(target, index));
-      return statuses.includes("pass") && statuses.some((status) => FAILURES.includes(status));
+      return statuses.some((each) => each?.name === "pass") && statuses.some((each) => each?.failing);
     });
   }
 
   /** The statuses and findings that occur, apart from a plain pass. */
   occurring() {
     const codes = new Set();
+    const names = this.statuses.map(({ name }) => name);
     let bits = 0;
-    for (const line of this.grid.status) for (const code of line) codes.add(code);
-    for (const line of this.grid.findings) for (const mask of line) bits |= mask;
+    for (const line of this.status_grid) for (const code of line) codes.add(code);
+    for (const line of this.finding_grid) for (const mask of line) bits |= mask;
     return {
-      statuses: this.statuses.filter((status, code) => codes.has(code) && status !== "pass"),
+      statuses: names.filter((name, code) => codes.has(code) && name !== "pass"),
       findings: this.findings.filter((_, bit) => bits & (1 << bit)),
     };
   }

@@ -8,27 +8,30 @@ export function markParts({ figure, word, aside }) {
   return [h("span.figure", figure), " ", h("span.word", word, aside && h("em", ` ${aside}`))];
 }
 
-/** A column is a list of targets: identical devices, and float16 modes where those changed nothing. */
-export function columnsOf(targets, rows, groupIdentical) {
-  const marks = (target) => rows.map((row) => row.marks[target.index]);
-  const foldKey = (target) =>
-    rows[0].dtype === "float16" ? target.index : `${target.family} ${marks(target)}`;
-  const folds = [...groupBy(targets, foldKey).values()];
-  if (!groupIdentical) return folds;
-  return [...groupBy(folds, (fold) => String(fold.map((target) => target.make))).values()].map((all) =>
-    all.flat(),
-  );
+export const scoreWords = ({ fraction, breakdown }) => `${fraction} passed${breakdown && ", "}${breakdown}`;
+
+/** A sheet's columns for the chosen targets. Each is a list of parts: one, or one for each identical device. */
+export function columnsOf(sheet, chosen, groupIdentical) {
+  const parts = sheet.columns.flatMap(([members, heading]) => {
+    const targets = chosen.filter(({ index }) => members.includes(index));
+    if (targets.length === members.length) return { targets, heading };
+    return targets.map((target) => ({ targets: [target], heading: target.heading }));
+  });
+  const key = (part) => (groupIdentical ? String(part.targets.map((target) => target.make)) : part);
+  return [...groupBy(parts, key).values()];
 }
 
 export function sheet(results, rows, columns) {
   const { dtype } = rows[0];
   const members = new Map();
   const cell = (row, column) => {
-    const target = column.reduce((a, b) => (isWorse(results.mark(row, b), results.mark(row, a)) ? b : a));
-    const mark = results.mark(row, target);
-    const differ = column.some((other) => row.marks[other.index] !== row.marks[target.index]);
+    const targets = column.flatMap((part) => part.targets);
+    const place = (target) => row.cells[target.index];
+    const target = targets.reduce((worst, other) => (place(other) < place(worst) ? other : worst));
+    const { mark, score } = results.cell(row, target);
+    const differ = targets.some((other) => place(other) !== place(target));
     const shown = differ ? { ...mark, aside: `${mark.aside} ≠`.trim() } : mark;
-    const button = h("button", { type: "button", tabindex: -1, title: mark.score }, markParts(shown));
+    const button = h("button", { type: "button", tabindex: -1, title: scoreWords(score) }, markParts(shown));
     members.set(button, { type: dtype, row: row.name, target: target.id, case: "" });
     return h(`td.${mark.tone}`, button);
   };
@@ -44,14 +47,7 @@ export function sheet(results, rows, columns) {
   };
   const table = h(
     columns.length > 10 ? "table.matrix.crowded" : "table.matrix",
-    h(
-      "thead",
-      h(
-        "tr",
-        h("th", { scope: "col" }, dtype),
-        columns.map((column) => columnHeading(column, dtype)),
-      ),
-    ),
+    h("thead", h("tr", h("th", { scope: "col" }, dtype), columns.map(columnHeading))),
     h("tbody", { onclick, onkeydown: moveByArrows, onfocusin: keepTabStop }),
   );
   fillAsSeen(table.tBodies[0], rows, line, Math.max(20, Math.ceil(CELLS_AT_ONCE / columns.length)));
@@ -76,25 +72,17 @@ function fillAsSeen(body, rows, line, step) {
   add();
 }
 
-function isWorse(mark, other) {
-  const place = mark.rank.findIndex((value, index) => value !== other.rank[index]);
-  return place >= 0 && mark.rank[place] > other.rank[place];
-}
-
-function columnHeading(column, dtype) {
-  const [first] = column;
-  let parts = first.heading.filter((part) => column.every((target) => target.heading.includes(part)));
-  if (dtype === "float16" && first.mode) {
-    parts = [...parts.filter((part) => !part.startsWith("float16=")), `(${first.mode})`];
-  }
-  const devices = new Set(column.map((target) => target.device)).size;
-  const worker = new Map(first.facts).get("worker");
-  if (devices > 1) parts = parts.filter((part, index) => !index || part !== worker);
+function columnHeading(column) {
+  const targets = column.flatMap((part) => part.targets);
+  let words = column[0].heading.filter((word) => column.every((part) => part.heading.includes(word)));
+  const devices = new Set(targets.map((target) => target.device)).size;
+  const worker = new Map(targets[0].facts).get("worker");
+  if (devices > 1) words = words.filter((word, index) => !index || word !== worker);
   return h(
     "th",
-    { scope: "col", title: column.map((target) => target.label).join("\n") },
-    h("b", parts[0]),
-    parts.slice(1).map((part) => [" ", h("span", part)]),
+    { scope: "col", title: targets.map((target) => target.label).join("\n") },
+    h("b", words[0]),
+    words.slice(1).map((word) => [" ", h("span", word)]),
     devices > 1 && [" ", h("span.identical", `${worker} +${devices - 1}`)],
   );
 }

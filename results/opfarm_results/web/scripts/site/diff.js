@@ -1,11 +1,9 @@
 // What changed between two runs.
 import { statusWord } from "../cell.js";
-import { counted, grouped, h, listing, put } from "../dom.js";
+import { grouped, h, listing, put } from "../dom.js";
 import { change, view } from "../view.js";
 import { cause, get } from "./api.js";
-import { changed, link, pageTitle, stateWord } from "./parts.js";
-
-const KINDS = { regression: "regressed", fix: "fixed", change: "changed status", drift: "drifted" };
+import { link, ownLine, pageTitle, stateWord } from "./parts.js";
 
 /** Fills in a side that is not given with its neighbour, so that the older run is first. `ids` are newest first. */
 function pairFor(ids, old, now) {
@@ -45,54 +43,22 @@ export async function diffPage(main, { signal }) {
   );
 }
 
-function differences(found) {
-  const moved = (pair) => pair.total || Object.keys(pair.dimensions).length;
-  const same = found.pairs.filter((pair) => !moved(pair));
-  const sum = (pairs, key) => pairs.reduce((total, pair) => total + pair[key], 0);
-  const unmeasured = sum(found.pairs, "unmeasured");
-  const inconclusive = sum(found.pairs, "inconclusive");
-  const unsupported = sum(found.pairs, "unsupported");
-  const notes = [
-    !found.whole && "The comparison is incomplete, so a regression may have gone unseen.",
-    same.length > 0 &&
-      `No change on ${counted(same.length, "target")}, in ${counted(sum(same, "compared"), "result")}.`,
-    unmeasured > 0 &&
-      `Not compared, since one side is missing or in error: ${counted(unmeasured, "result")}.`,
-    inconclusive > 0 &&
-      `Inconclusive in the second, so that a regression would not show: ${counted(inconclusive, "result")}.`,
-    unsupported > 0 &&
-      `Unsupported in the second, and so no longer measured: ${counted(unsupported, "result")}.`,
-    found.pairs.some((pair) => pair.unrelated) &&
-      "The second is another backend on another worker, so the first's target was not measured again.",
-    found.absent_old.length > 0 && `Absent from the first: ${found.absent_old.join(", ")}.`,
-    found.absent.length > 0 && `Absent from the second: ${found.absent.join(", ")}.`,
-    found.only_old.length > 0 && `Only in the first: ${found.only_old.join(", ")}.`,
-    found.only_new.length > 0 && `Only in the second: ${found.only_new.join(", ")}.`,
-    found.cases_only_old > 0 && `Only in the first: ${counted(found.cases_only_old, "case")}.`,
-    found.cases_only_new > 0 && `Only in the second: ${counted(found.cases_only_new, "case")}.`,
-  ];
-  const total = (kind) => {
-    const count = found.pairs.reduce((all, pair) => all + (pair.counts[kind] ?? 0), 0);
-    return `${grouped(count)} ${KINDS[kind]}`;
-  };
-  const regressions = (pair) => pair.counts.regression ?? 0;
-  const pairs = found.pairs.filter(moved).sort((a, b) => regressions(b) - regressions(a));
+function differences({ run, tally, notes, pairs }) {
+  const open = (pair, place) => place === 0 && (pair.counts.regression > 0 || pairs.length < 6);
   return [
-    h("h2", Object.keys(KINDS).map(total).join(", ")),
+    h("h2", tally),
     h(
       "ul.note",
-      notes.map((note) => note && h("li", note)),
+      notes.map((note) => h("li", note)),
     ),
-    pairs.map((pair, place) =>
-      pairChanges(pair, found.new, place === 0 && (regressions(pair) > 0 || pairs.length < 6)),
-    ),
+    pairs.map((pair, place) => pairChanges(pair, run, open(pair, place))),
   ];
 }
 
 function pairChanges(pair, run, open) {
   const side = ([status, ulp]) => [statusWord(status), ulp !== null && ` ${grouped(ulp)} ULP`];
-  const line = (each) => [
-    link({ page: "run", run, target: pair.target, ...each.cell }, each.cell.case),
+  const line = ({ cell: [type, row, id], ...each }) => [
+    link({ page: "run", run, target: pair.target, type, row, case: id }, id),
     each.kind,
     side(each.old),
     [side(each.new), each.worse && h("div.note", each.worse)],
@@ -102,18 +68,14 @@ function pairChanges(pair, run, open) {
     { open },
     h(
       "summary",
-      h("b", pair.old === pair.new ? pair.new : `${pair.old} → ${pair.new}`),
+      h("b", pair.title),
       Object.entries(pair.counts).map(([kind, count]) => [
         " ",
         stateWord(kind, `${kind}: ${grouped(count)}`),
       ]),
     ),
-    h(
-      "div.note",
-      Object.entries(pair.dimensions).map(([key, values]) => changed([key, ...values])),
-    ),
-    pair.total > 0 && listing(["Case", "Kind", "Before", "After"], pair.changes.map(line)),
-    pair.total > pair.changes.length &&
-      h("p.note", "These are the first. ", h("code", "opfarm diff --json"), " has all."),
+    h("div.note", pair.dimensions.map(ownLine)),
+    pair.changes.length > 0 && listing(["Case", "Kind", "Before", "After"], pair.changes.map(line)),
+    pair.cut && h("p.note", "These are the first. ", h("code", "opfarm diff --json"), " has all."),
   );
 }

@@ -1,29 +1,23 @@
 // One cell across runs.
 import { h, listing, put } from "../dom.js";
-import { markParts } from "../sheet.js";
+import { markParts, scoreWords } from "../sheet.js";
 import { view } from "../view.js";
 import { get } from "./api.js";
-import { changed, pageTitle, runLink, when } from "./parts.js";
+import { ownLine, pageTitle, runLink, when } from "./parts.js";
 
 export async function historyPage(main, { signal }) {
   const { type, row, target } = Object.fromEntries(view());
   const runs = await get("/site/history", { dtype: type, row, target }, signal);
-  const line = (run) => [
+  const line = ({ run, cell: { mark, score }, changes }) => [
     runLink(run, { type, row, target }),
-    h(`span.pill.${run.mark.tone}`, markParts(run.mark)),
-    run.mark.score,
+    h(`span.pill.${mark.tone}`, markParts(mark)),
+    scoreWords(score),
     run.profile,
     when(run.created),
-    run.changes.map(changed),
+    changes.map(ownLine),
   ];
-  const header = [
-    "Run",
-    "Max ULP",
-    "Cases",
-    "Profile",
-    "Started",
-    runs.some((run) => run.changes.length) ? "Changed" : "",
-  ];
+  const changed = runs.some(({ changes }) => changes.length);
+  const header = ["Run", "Max ULP", "Cases", "Profile", "Started", changed ? "Changed" : ""];
   put(
     main,
     pageTitle(`History of ${row} in ${type}`, `On ${target}, the latest run first.`),

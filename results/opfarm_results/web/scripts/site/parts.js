@@ -12,12 +12,12 @@ const TONES = {
 
 export const stateWord = (state, text = state) => h(`span.status.${TONES[state] ?? "none"}`, text);
 export const link = (changes, ...text) => h("a", { href: address(changes) }, text);
-export const runLink = ({ id, label, olderRules }, more = {}) => [
+export const runLink = ({ id, label, older_rules }, more = {}) => [
   link({ page: "run", run: id, ...more }, id),
   label && ` ${label}`,
-  olderRules && h("span.note", " (measured by older rules)"),
+  older_rules && h("span.note", " (measured by older rules)"),
 ];
-export const changed = ([key, old, now]) => h("div", `${key}: ${old ?? "none"} → ${now ?? "none"}`);
+export const ownLine = (text) => h("div", text);
 
 export function pageTitle(text, note, ...actions) {
   document.title = `opfarm: ${text}`;

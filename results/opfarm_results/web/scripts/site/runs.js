@@ -1,5 +1,5 @@
 // The list of runs, and the form that launches one.
-import { counted, grouped, h, listing, put } from "../dom.js";
+import { grouped, h, listing, put } from "../dom.js";
 import { address } from "../view.js";
 import { call, cause, get } from "./api.js";
 import { follow, link, pageTitle, progressBar, runLink, stateWord, when } from "./parts.js";
@@ -12,13 +12,11 @@ export async function runsPage(main, { visitor, signal }) {
   const launch =
     visitor.role === "operator" && h("a.button.primary", { href: address({ page: "launch" }) }, "New run");
   put(main, pageTitle("Runs", "The latest first.", launch), list);
-  const line = (run) => [
+  const line = ({ run, standing, total }) => [
     runLink(run),
     [
-      run.absent.length > 0
-        ? stateWord("incomplete", `${run.state}, ${counted(run.absent.length, "worker")} absent`)
-        : stateWord(run.state),
-      run.state === "running" && progressBar(run.done, run.cases * run.targets - run.unplanned),
+      stateWord(run.absent.length > 0 ? "incomplete" : run.state, standing),
+      run.state === "running" && progressBar(run.done, total),
     ],
     run.suites.join(", "),
     grouped(run.cases),
@@ -29,7 +27,7 @@ export async function runsPage(main, { visitor, signal }) {
     const header = ["Run", "State", "Suites", "Cases", "Targets", "Started"];
     put(list, runs.length ? listing(header, runs.map(line)) : h("p.empty", "There are no runs yet."));
   };
-  await follow(() => get("/api/v1/runs", {}, signal), draw, signal);
+  await follow(() => get("/site/runs", {}, signal), draw, signal);
 }
 
 export function launchPage(main, { visitor }) {
@@ -77,8 +75,8 @@ export function launchPage(main, { visitor }) {
       ),
       h(
         "div.pair",
-        field("Label", h("input", { name: "label", maxlength: 100 })),
-        field("Priority", h("input", { name: "priority", type: "number", min: -100, max: 100, value: 0 })),
+        field("Label", h("input", { name: "label" })),
+        field("Priority", h("input", { name: "priority", type: "number", value: 0 })),
       ),
       problem,
       h("div.actions", h("button.primary", "Launch"), link({}, "Back to runs")),

@@ -94,11 +94,11 @@ export async function devicePage(main, { signal }) {
       .map((fact) => fact.join("="))
       .join(", "),
   ];
-  const line = (each) => [
-    runLink(each, { on: [`worker=${worker.name}`, `spec=${each.spec}`] }),
-    each.spec,
-    [h("span.progress", shareBar(each.shares), each.fraction), h(`small.${each.tone}`, each.breakdown)],
-    when(each.created),
+  const line = ({ run, spec, score }) => [
+    runLink(run, { on: [`worker=${worker.name}`, `spec=${spec}`] }),
+    spec,
+    [h("span.progress", shareBar(score.shares), score.fraction), h(`small.${score.tone}`, score.breakdown)],
+    when(run.created),
   ];
   const runs = listing(["Run", "Target", "Cases passed", "Started"], scored.map(line));
   put(
