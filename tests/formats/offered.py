@@ -1,9 +1,10 @@
-"""All that releases have promised, as lines of text. An addition adds lines, and changes none.
+"""What the manual promises to programs, as lines of text. An addition adds lines, and changes none.
 
 To record additions: python -m tests.formats.offered
 """
 
 import inspect
+import re
 import tempfile
 from dataclasses import fields, is_dataclass
 from enum import Enum
@@ -23,8 +24,10 @@ from opfarm_results.records.records import Batch
 from opfarm_results.reports.formats import Format
 from opfarm_suites.generators.catalog import DESCRIPTIONS
 from opfarm_worker import backend
+from tests.docs.manual import PAGES
 
 SNAPSHOT = Path(__file__).with_name("offered.txt")
+DEFAULTS = Path(__file__).with_name("defaults.txt")
 
 
 def commands(command, path):
@@ -40,33 +43,47 @@ def commands(command, path):
         yield from commands(inner, f"{path} {name}")
 
 
+def keys(schema, path, named):
+    """The path of each field in a JSON Schema, and the values of each enum. `named` resolves references."""
+    if name := schema.get("$ref", "").rpartition("/")[2]:
+        yield from keys(named[name], path, named)
+    for inner in (*schema.get("anyOf", ()), schema.get("items"), schema.get("additionalProperties")):
+        if isinstance(inner, dict):
+            yield from keys(inner, path, named)
+    yield from (f"{path} = {value}" for value in schema.get("enum", ()))
+    for key, inner in schema.get("properties", {}).items():
+        yield f"{path}.{key}"
+        yield from keys(inner, f"{path}.{key}", named)
+
+
+def documented_routes():
+    """The manual's table of routes: each method and path, with the fields that it takes and gives."""
+    rows = re.findall(
+        r"^\| `([A-Z]+) (/\S*)` \|(.*)\|(.*)\|$", PAGES["reports.md"].path.read_text("utf-8"), re.M
+    )
+    return {(method, path): [re.findall(r"`(\w+)`", cell) for cell in cells] for method, path, *cells in rows}
+
+
 def routes(folder):
-    """A worker's own routes are not among them: it must have its coordinator's protocol anyway."""
+    """Those of the documented routes and fields that a served farm has."""
     with started(folder, Settings(listen=Address("127.0.0.1", 0))) as server:
         api = create_app(server.farm, server.membership).openapi()
-    schemas = api["components"]["schemas"]
 
-    def keys(schema, path, seen=()):
-        if name := schema.get("$ref", "").rpartition("/")[2]:
-            yield from () if name in seen else keys(schemas[name], path, (*seen, name))
-        for inner in (*schema.get("anyOf", ()), *filter(None, [schema.get("items")])):
-            yield from keys(inner, path, seen)
-        for key, inner in schema.get("properties", {}).items():
-            yield f"{path}.{key}"
-            yield from keys(inner, f"{path}.{key}", seen)
+    def top_fields(message):
+        schema = message.get("content", {}).get("application/json", {}).get("schema", {})
+        name = schema.get("$ref", "").rpartition("/")[2]
+        return set(api["components"]["schemas"].get(name, {}).get("properties", ()))
 
-    def body(message, path):
-        return keys(message.get("content", {}).get("application/json", {}).get("schema", {}), path)
-
-    for path, methods in api["paths"].items():
-        for method, route in methods.items():
-            if "worker" not in route.get("tags", ()):
-                yield (name := f"route {method.upper()} {path}")
-                for each in route.get("parameters", ()):
-                    yield f"{name}: {each['in']} {each['name']}{' required' * each.get('required', False)}"
-                yield from body(route.get("requestBody", {}), f"{name}: body")
-                for status, answer in route["responses"].items():
-                    yield from body(answer, f"{name}: {status}") if status.startswith("2") else ()
+    for (method, path), (takes, gives) in documented_routes().items():
+        if route := api["paths"].get(path, {}).get(method.lower()):
+            yield (name := f"route {method} {path}")
+            taken = top_fields(route.get("requestBody", {})) | {
+                p["name"] for p in route.get("parameters", ())
+            }
+            yield from (f"{name}: takes {key}" for key in takes if key in taken)
+            yield from (
+                f"{name}: gives {key}" for key in gives if key in top_fields(route["responses"]["200"])
+            )
 
 
 def parameters(function, path):
@@ -79,25 +96,24 @@ def parameters(function, path):
             yield f"{path}({star}{each.name}{default}) {where}"
 
 
-def inner_types(annotation, kinds):
-    if isinstance(annotation, type) and not get_args(annotation) and issubclass(annotation, kinds):
+def inner_records(annotation):
+    if isinstance(annotation, type) and not get_args(annotation) and issubclass(annotation, BaseModel):
         yield annotation
     for argument in get_args(annotation):
-        yield from inner_types(argument, kinds)
+        yield from inner_records(argument)
 
 
 def names(thing, path):
+    """A public name and its own members."""
     if not isinstance(thing, type):
         yield from parameters(thing, path)
         return
     yield path
     if issubclass(thing, Enum):
         yield from (f"{path}.{member.name} = {member.value!r}" for member in thing)
+        yield from (f"{path}.{name}" for name in inspect.get_annotations(thing))
     elif issubclass(thing, BaseModel):
-        for name, field in thing.model_fields.items():
-            yield f"{path}.{name}"
-            for inner in inner_types(field.annotation, (BaseModel, Enum)):
-                yield from names(inner, f"{path}.{name}")
+        yield from (f"{path}.{name}" for name in thing.model_fields)
     elif is_dataclass(thing):
         yield from (f"{path}.{field.name} place {place}" for place, field in enumerate(fields(thing)))
     elif issubclass(thing, Exception):
@@ -115,12 +131,14 @@ def defaults(record):
         default = field.get_default(call_default_factory=True)
         if not field.is_required() and not isinstance(default, BaseModel):
             yield f"stored {record.__name__}.{name} = {default!r}"
-        for inner in inner_types(field.annotation, BaseModel):
+        for inner in inner_records(field.annotation):
             yield from defaults(inner)
 
 
 def offered(folder):
-    lines = {*commands(typer.main.get_command(cli.app), "opfarm"), *routes(folder), *defaults(Batch)}
+    lines = {*commands(typer.main.get_command(cli.app), "opfarm"), *routes(folder)}
+    report = client.Report.model_json_schema()
+    lines.update(keys(report, "report", report["$defs"]))
     for kind, each in {"suite": DESCRIPTIONS, "profile": BUILT_IN, "format": Format}.items():
         lines.update(f"{kind} {name}" for name in each)
     for module in (backend, client):
@@ -129,11 +147,12 @@ def offered(folder):
     return lines
 
 
-def recorded():
-    return set(SNAPSHOT.read_text("utf-8").splitlines()) if SNAPSHOT.exists() else set()
+def recorded(path):
+    return set(path.read_text("utf-8").splitlines())
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        everything = sorted(recorded() | offered(Path(scratch)))
-    SNAPSHOT.write_text("".join(f"{line}\n" for line in everything), "utf-8", newline="\n")
+        for path, lines in {SNAPSHOT: offered(Path(scratch)), DEFAULTS: set(defaults(Batch))}.items():
+            everything = sorted(recorded(path) | lines)
+            path.write_text("".join(f"{line}\n" for line in everything), "utf-8", newline="\n")
