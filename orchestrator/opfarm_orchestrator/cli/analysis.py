@@ -147,7 +147,7 @@ def tolerances(
 
 
 def _fraction(text: str) -> float:
-    """`90%`, `90` and `0.9` are the same."""
+    """Reads a share, for which `90%`, `90` and `0.9` are the same."""
     try:
         number = float(text.strip().removesuffix("%"))
     except ValueError:

@@ -33,7 +33,7 @@ WorkerName = Annotated[str, typer.Argument(metavar="WORKER", help="A name or an 
 
 
 def note_missing_login(farm: "Farm", *, local: bool) -> None:
-    """Someone at a worker would expect to see the farm that it has joined."""
+    """Tells someone at a worker why commands do not show the farm that it has joined."""
     from opfarm_orchestrator.farm.remote import RemoteFarm
 
     if local or isinstance(farm, RemoteFarm):

@@ -109,7 +109,7 @@ def apply(farm: "Farm", request: "ReportRequest", expectations: "Expectations") 
 def _print_results(
     matrix: "Matrix", where: "Array", unlike: Mapping[tuple[int, int], str], word: str
 ) -> None:
-    """`where` is columns by cases."""
+    """Prints the first results that `where` marks. It is columns by cases."""
     from opfarm_results.wording.evidence import explain
 
     columns, cases = (indices.tolist() for indices in where.nonzero())

@@ -76,7 +76,7 @@ def prune(
 
 
 def _older_than(seconds: float, runs: list["RunSummary"]) -> list["RunSummary"]:
-    """Both lists have the latest first. A run that followed a young one is young, whatever its date."""
+    """Picks the old runs, the latest first. A run that followed a young one is young, whatever its date."""
     now = datetime.now(UTC)
     old = []
     for run in reversed(runs):

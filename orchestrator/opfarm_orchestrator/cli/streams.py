@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 class _Outlet(io.FileIO):
-    """Once its reader has gone, as `head` does, the command goes on, and ends with its own status."""
+    """A stream whose reader may leave, as `head` does. The command goes on, and ends with its own status."""
 
     _gone = False
 

@@ -25,9 +25,9 @@ class Fact:
 @dataclass(frozen=True)
 class Separation:
     conditions: tuple[tuple[Fact, ...], ...]
-    """All must hold. Each lists facts that hold of just the same targets, so that any could be the cause."""
+    """All conditions must hold. Each lists facts of just the same targets, so any could be the cause."""
     inside: tuple[int, int]
-    """Of the targets that meet the conditions: how many fail, and how many there are."""
+    """How many of the targets that meet the conditions fail, and how many there are."""
     outside: tuple[int, int]
     aside: int = 0
     """Targets that are on neither side, as they fail the same cases in another way."""
@@ -38,7 +38,7 @@ class Separation:
 
     def sentences(self) -> list[str]:
         aside = f"That leaves aside {plural(self.aside, 'target')} on which it fails in another way."
-        return self._account() + [aside] * bool(self.aside)
+        return [*self._account(), aside] if self.aside else self._account()
 
     def _account(self) -> list[str]:
         failing, total = self.inside
@@ -63,7 +63,7 @@ class Separation:
 
 
 def separate(failing: Sequence[Target], passing: Sequence[Target]) -> Separation:
-    """What targets have comes first. Failing that, what they lack, such as a flag that mends the fault."""
+    """Separates targets by what they have, or else by what they lack, such as a flag that mends a fault."""
     targets = [dimensions_with(target, "backend", "worker") for target in (*failing, *passing)]
     if (found := _separate(targets, len(failing))).clean:
         return found
@@ -106,13 +106,13 @@ def _separate(targets: Sequence[Mapping[str, str]], failing: int) -> Separation:
 
 
 def _rivals(facts: Sequence[Fact]) -> tuple[Fact, ...]:
-    """A kernel's hash is no other cause than that kernel."""
+    """Orders facts by likelihood. A kernel's hash is no other cause than that kernel, so it is left out."""
     named = any(fact.key == "kernel" for fact in facts)
     return tuple(sorted((f for f in facts if not (named and f.key == "kernel_hash")), key=_likelihood))
 
 
 def _several_values(targets: Sequence[Mapping[str, str]], bad: frozenset[int]) -> list[Fact]:
-    """A value for each failing target would fit anything, so it is no account."""
+    """Finds dimensions of which a few values fail. A value for each failing target would fit anything."""
     found = []
     for key in set.intersection(*(set(targets[index]) for index in bad)):
         values = {targets[index][key] for index in bad}

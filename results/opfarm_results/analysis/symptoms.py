@@ -27,7 +27,7 @@ _PERCENT_STEPS = (0.001, 0.01, 0.1, 1, 10, 50, 90)
 _HEADROOM = 2
 """A failure may grow by this factor and still be the same one."""
 _MOSTLY, _NEARLY_ALL = 80, 99
-"""Percentages. One that has no room to double is still not the same as an output that is all wrong."""
+"""A percentage that has no room to double is still not the same as an output that is all wrong."""
 
 
 @dataclass(frozen=True)
@@ -35,11 +35,11 @@ class Symptom:
     """How one result fails."""
 
     kinds: tuple[Finding, ...]
-    """In the order of KINDS."""
+    """The findings that fail the result, in the order of KINDS."""
     ulp: int | None
-    """Its max ULP, where it fails as inaccurate."""
+    """The result's max ULP, where it fails as inaccurate."""
     percent: float
-    """How many of its elements are wrong."""
+    """The percentage of the result's elements that are wrong."""
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class Bounds:
 
     @classmethod
     def around(cls, symptom: Symptom) -> "Bounds":
-        """Sizes are rounded up coarsely, so that like failures share bounds, and drift stays inside."""
+        """Rounds a failure's sizes up, so that like failures share bounds and drift stays inside."""
         max_ulp = None if symptom.ulp is None else _step_above(symptom.ulp, _ULP_STEPS)
         max_percent = _step_above(symptom.percent, _PERCENT_STEPS)
         if max_percent is None and symptom.percent <= _MOSTLY:
@@ -65,13 +65,13 @@ class Bounds:
         return Bounds(self.kinds, max_ulp, _least(self.max_percent, other.max_percent))
 
     def excess(self, symptom: Symptom) -> str:
-        """Words for how a failure lies outside these bounds. Empty where it does not."""
+        """Says how a failure lies outside these bounds, if it does."""
         if self.kinds and (gained := [kind for kind in symptom.kinds if kind not in self.kinds]):
             return f"it fails as {_names(gained)}, and was known as {_names(self.kinds)}"
         return self.growth(symptom)
 
     def growth(self, symptom: Symptom) -> str:
-        """As `excess`, for the sizes alone."""
+        """Says how a failure's sizes exceed these bounds, if they do."""
         if self.max_ulp is not None and symptom.ulp is not None and symptom.ulp > self.max_ulp:
             return f"its max ULP is {symptom.ulp:,}, and was known to be at most {self.max_ulp:,.0f}"
         if self.max_percent is not None and symptom.percent > self.max_percent:
@@ -80,7 +80,7 @@ class Bounds:
 
 
 def worsening(old: Symptom, new: Symptom) -> str:
-    """Words for how a failure has become worse. Empty where it has not, though its kind may be milder."""
+    """Says how a failure has become worse, if it has. A change to a milder kind is not worse."""
     bounds = Bounds.around(old)
     gained, lost = set(new.kinds) - set(old.kinds), set(old.kinds) - set(new.kinds)
     gravest_change = next((kind for kind in KINDS if kind in gained | lost), None)
@@ -88,7 +88,7 @@ def worsening(old: Symptom, new: Symptom) -> str:
 
 
 def symptoms(matrix: Matrix, column: int, cases: Iterable[int]) -> dict[int, Symptom]:
-    """For these cases of a column, whose status must be `fail`."""
+    """Finds how each of these cases of a column fails. Their status must be `fail`."""
     cases = list(cases)
     profile = matrix.profile.on(facts_of(matrix.columns[column].target))
     entries = matrix.entries(column, cases)
@@ -110,7 +110,7 @@ def _symptom(entry: Entry, profile: Profile) -> Symptom:
 
 
 def _over_budget(entry: Entry, measurement: Measurement, profile: Profile) -> int:
-    """How many elements are. Under a flat limit only the histogram tells, which may count too many."""
+    """Counts the elements over budget. Under a flat limit only the histogram tells, and may overcount."""
     case = entry.case
     terms = profile.terms(case.operator, case.row, case.dtype, case.has_tolerance)
     flat = terms.floats if case.dtype.is_float else terms.integers

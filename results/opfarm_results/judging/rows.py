@@ -28,7 +28,7 @@ WRONG_SHAPE, ROUNDED_INPUT = 64, 128
 # The bits of `usage`: whether the allowance was measured, and which fields of its Usage are not 0.
 KNOWN, OVER, FLUSHED, NON_FINITE, UNSPECIFIED, INCONCLUSIVE = 1, 2, 4, 8, 16, 32
 CAVEAT_BITS = {Caveat.NAN_FROM_ROUNDING: 64, Caveat.NOTHING_SPECIFIED: 128}
-"""They hold for the whole measurement, and stand in the spare bits of the default allowance's `usage`."""
+"""A caveat holds for the whole measurement, and takes a spare bit of the default allowance's `usage`."""
 
 NO_DISTANCE = 2**64 - 1
 """The `flushed_ulp` of a flush that led to or from NaN."""
@@ -67,7 +67,7 @@ class TargetResults:
 
     target: str
     rows: Array
-    """In COLUMNS, one for each case that has a result, by position."""
+    """There is a row of COLUMNS for each case that has a result, in the order of their positions."""
     serials: Array
     """For each row, the stored batch that has its details."""
 

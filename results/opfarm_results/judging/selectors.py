@@ -63,7 +63,7 @@ def pick(
 
 
 def fits(target: Target, selectors: Sequence[str]) -> bool:
-    """Whether it matches, for every key given, one of that key's globs."""
+    """Whether the target matches, for every key given, one of that key's globs."""
     parsed = [Selector.parse(text) for text in selectors]
     return {each.key for each in parsed} == {each.key for each in parsed if each.matches(target)}
 

@@ -38,7 +38,7 @@ _STATUS_OF_OUTCOME = np.array(
 _TERMS = np.dtype(
     [
         ("allowance", "i1"),  # Its position in ALLOWANCES, or -1 for none.
-        ("ulp", "f8"),  # These three are NaN where no flat limit is given.
+        ("ulp", "f8"),  # Each of the three flat limits is NaN where it is not given.
         ("absolute", "f8"),
         ("integer", "f8"),
         ("fail_signed_zero", "?"),
@@ -56,7 +56,7 @@ class Verdicts:
     findings: Array
     """For each row, a uint16 of FINDING_BITS. Passing rows have findings too."""
     faults: Array
-    """For each row, those of its findings that fail it."""
+    """For each row, the FINDING_BITS of the findings that fail it."""
 
 
 @cache

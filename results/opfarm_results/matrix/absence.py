@@ -11,7 +11,7 @@ from opfarm_suites.tensor import Array
 def absent_targets(
     runs: Sequence[Run], merged: MergedCases, answered: Set[tuple[int, str]], wanted: Array, on: Sequence[str]
 ) -> Iterator[Target]:
-    """Those that the selectors choose, unless later runs gave them all the wanted cases that they missed.
+    """Yields the absent targets that `on` chooses, unless later runs gave them all that they missed.
 
     `runs` has the oldest first, and `answered` is as in `Overlay`.
     """
@@ -27,13 +27,13 @@ def absent_targets(
 
 
 def _took_part(number: int, run: Run, answered: Set[tuple[int, str]]) -> list[Target]:
-    """A pool's results do not speak for its absent members."""
+    """The targets that answered in a run. A pool's results do not speak for its absent members."""
     members = (each for t in run.targets if (number, t.id) in answered for each in run.members(t))
     return [member for member in members if member.worker not in run.absent]
 
 
 def _lacked(run: Run, took_part: Sequence[Target]) -> list[Target]:
-    """A worker that the run waited for is not absent once it has delivered anything."""
+    """The targets that a run lacked. A worker that it waited for counts once it has delivered anything."""
     came, known = {target.worker_id for target in took_part}, {target.worker for target in run.offline}
     unknown = [Target.unknown(name) for name in run.absent if name not in known]
     return [target for target in run.offline if target.worker_id not in came] + unknown

@@ -70,7 +70,7 @@ class Score:
 @dataclass(frozen=True, slots=True)
 class Cell:
     max_ulp: int | None
-    """On ordinary inputs. None where none of them was measured."""
+    """The max ULP on ordinary inputs, or None where no such case was measured."""
     ordinary: Score
     extreme: Score
     other_modes: tuple[str, ...] = ()
@@ -98,14 +98,14 @@ class Cell:
 class Table:
     dtype: DType
     rows: dict[str, tuple[Cell, ...]]
-    """In alphabetical order, each with a cell for every column."""
+    """The rows are in alphabetical order, and each has a cell for every column."""
     scores: tuple[Score, ...]
 
 
 def tabulate(
     cases: Sequence[CaseInfo], status: Array, held: Array, max_ulp: Array, has_ulp: Array, other_mode: Array
 ) -> tuple[Table, ...]:
-    """The arrays are columns by cases. Only the cases that a column holds are counted."""
+    """Sums up the cases that each column holds, in a table for each type. Arrays are columns by cases."""
     keys = sorted({(case.dtype, case.row) for case in cases}, key=_order)
     codes = {key: code for code, key in enumerate(keys)}
     row = np.array([codes[case.dtype, case.row] for case in cases], np.intp)
@@ -138,7 +138,7 @@ def _sums(
     sums["max_ulp"] = maxima
     sums["known"][row[counted]] = True
     sums["modes"][row[odd], other_mode[odd]] = True
-    packed: list[bytes] = sums.view(f"V{_SUM.itemsize}").tolist()
+    packed: list[bytes] = sums.view(np.void).tolist()
     return packed
 
 
@@ -149,6 +149,6 @@ def _cell(packed: bytes) -> Cell:
 
 
 def _order(key: tuple[DType, str]) -> tuple[int, str, str]:
-    """`pow 5` comes before `pow 30`."""
+    """Sorts rows by type and name, so that `pow 5` comes before `pow 30`."""
     dtype, row = key
     return list(DType).index(dtype), re.sub(r"\d+", lambda digits: digits[0].zfill(20), row.casefold()), row

@@ -20,7 +20,7 @@ class Column:
     """The target's id, with a suffix where a merge holds that target under several sets of dimensions."""
     target: Target
     heading: tuple[str, ...]
-    """Printable: the backend, then whichever of variant, device, options and worker it has."""
+    """Its printable parts are the backend, and whichever of variant, device, options and worker it has."""
 
     @property
     def label(self) -> str:
@@ -36,7 +36,7 @@ class Column:
 
 
 def columns_of(targets: Sequence[Target]) -> tuple[Column, ...]:
-    """The targets must have different identities."""
+    """Makes a column of each target. Their identities must differ."""
     several_workers = len({target.worker_id for target in targets}) > 1
     modes = Counter(map(float16.family, targets))
     headings = [_heading(target, several_workers, modes[float16.family(target)] > 1) for target in targets]
@@ -50,7 +50,7 @@ def columns_of(targets: Sequence[Target]) -> tuple[Column, ...]:
 
 
 def named(columns: Sequence[Column], indices: Array) -> str:
-    """Some of the columns, in a few words. An index may repeat."""
+    """Names some of the columns in a few words. An index may repeat."""
     labels = [columns[index].label for index in np.unique(indices).tolist()]
     return f"all {len(labels)} targets" if 2 < len(labels) == len(columns) else listed(labels, 3)
 
@@ -63,7 +63,7 @@ def _heading(target: Target, several_workers: bool, several_modes: bool) -> tupl
         options.append(f"{float16.OPTION}={mode}")  # A spec leaves its default out.
     kernel = target.dimensions.get("kernel", "")
     parts = [name or target.backend, variant, target.device_name, *options]
-    parts += [kernel * (kernel not in target.spec), target.worker * several_workers]
+    parts += ["" if kernel in target.spec else kernel, target.worker if several_workers else ""]
     return tuple(_part(part) for part in parts if part)
 
 

@@ -47,18 +47,18 @@ class Entry:
     status: Status
     findings: tuple[Finding, ...]
     run: Run | None
-    """The run that the result is from. This and `result` are None where the status is `missing`."""
+    """The run that the result is from. It and `result` are None where the status is `missing`."""
     result: Result | None
     confirmation: Confirmation | None = None
     """What running it again showed, for a failure that was confirmed."""
     member: Target | None = None
     """In a pool's column, the member that measured it."""
     coverage: Coverage | None = None
-    """For an exhaustive case."""
+    """How many of an exhaustive case's pieces were measured."""
     planned: bool = True
     """Whether any of the runs asked for this result."""
     faults: tuple[Finding, ...] = ()
-    """Those of the findings that fail it."""
+    """The findings that fail the result."""
 
     @property
     def measurement(self) -> Measurement | None:
@@ -74,21 +74,21 @@ class Device:
 @dataclass(frozen=True, eq=False)
 class Matrix:
     store: Store
-    """Details are read from it when they are asked for, so it must still be open."""
+    """Details are read from the store when they are asked for, so it must still be open."""
     runs: tuple[Run, ...]
-    """In the order of their launch."""
+    """The runs are in the order of their launch."""
     states: tuple[RunState, ...]
     profile: Profile
     cases: tuple[CaseInfo, ...]
     columns: tuple[Column, ...]
     grid: Array
-    """Columns by cases, in `merging.GRID`."""
+    """The grid is columns by cases, and its type is `merging.GRID`."""
     traits: tuple[Traits, ...]
-    """For each column, from the latest run that probed it."""
+    """Each column's traits are from the latest run that found them."""
     pieces: Mapping[str, Pieces]
-    """By the id of each exhaustive case."""
+    """The pieces of each exhaustive case are under its id."""
     absent_targets: tuple[Target, ...]
-    """Those that a run lacked since their workers were offline, and that no later run has made up for."""
+    """A run lacked these targets since their workers were offline, and no later run has made up for it."""
 
     @classmethod
     def load(
@@ -100,7 +100,7 @@ class Matrix:
         cases: Sequence[str] = (),
         on: Sequence[str] = (),
     ) -> "Matrix":
-        """`cases` are globs and `on` selectors. The profile defaults to that of the latest run."""
+        """Merges and judges runs, by default with the latest's profile. `cases` are globs, `on` selectors."""
         if not runs:
             raise BadInput("a matrix needs at least one run.")
         runs = store.in_launch_order(runs)
@@ -140,7 +140,7 @@ class Matrix:
 
     @property
     def passed(self) -> bool:
-        """Whether any result did. Stock columns cannot speak for a user's kernel that never ran."""
+        """Whether any result passed. Stock columns cannot speak for a user's kernel that never ran."""
         return bool(among(self.grid["status"], (Status.PASS,)).any()) and not self.idle_kernels
 
     @property
@@ -154,7 +154,7 @@ class Matrix:
 
     @property
     def inconclusive(self) -> int:
-        """How many results are."""
+        """How many results are inconclusive."""
         return int(among(self.grid["status"], (Status.INCONCLUSIVE,)).sum())
 
     @property
@@ -175,7 +175,7 @@ class Matrix:
 
     @cached_property
     def float16_modes(self) -> tuple[str, ...]:
-        """For each column, how it says that it computes float16. Empty where nothing tells."""
+        """How each column says that it computes float16. A mode is empty where nothing tells."""
         lines = zip(self.columns, self.grid["computed_as"], strict=True)
         return tuple(float16.MODES[float16.stated(column.target, line)] for column, line in lines)
 
@@ -188,7 +188,7 @@ class Matrix:
 
     @cached_property
     def scores(self) -> tuple[Score, ...]:
-        """For each column, over all the cases that it holds."""
+        """Each column's score counts all the cases that it holds."""
         return tuple(Score.of(line["status"][line["held"]]) for line in self.grid)
 
     @cached_property
@@ -199,7 +199,7 @@ class Matrix:
         }
 
     def confirmation(self, column: int, case: int) -> Confirmation | None:
-        """None unless the result fails under this matrix's profile, and was confirmed."""
+        """What running a result again showed, if that was done and it fails under this matrix's profile."""
         status, run, position = self.grid[column, case][["status", "run", "position"]].item()
         key = run, self.columns[column].target.id, position
         return self._confirmations.get(key) if STATUSES[status] in FAILURES else None
@@ -210,7 +210,7 @@ class Matrix:
 
     @cached_property
     def confirmed(self) -> list[Confirmation]:
-        """Those of this matrix's failures."""
+        """The confirmations of this matrix's failures."""
         positions: defaultdict[str, set[int]] = defaultdict(set)
         for _, target, position in self._confirmations:
             positions[target].add(position)
@@ -304,7 +304,7 @@ class Matrix:
         return [Device(_device_name(part.columns), part) for part in map(self._on, groups.values())]
 
     def _on(self, columns: list[int]) -> "Matrix":
-        """Cases that none of these columns was asked to run are left out."""
+        """The matrix of these columns, without the cases that none of them was asked to run."""
         grid = self.grid if len(columns) == len(self.columns) else self.grid[columns]
         kept = np.flatnonzero(grid["planned"].any(axis=0))
         return replace(
@@ -318,7 +318,7 @@ class Matrix:
 
 
 def _columns(runs: Sequence[Run], on: Sequence[str]) -> tuple[Column, ...]:
-    """Headings are chosen before selectors narrow them, so that a column keeps its name."""
+    """The columns that `on` chooses. They are named before that, so that a column keeps its name."""
     targets = list({target.identity: target for run in runs for target in run.targets}.values())
     picked = {target.identity for target in pick(targets, on, pools_of(runs))}
     return tuple(column for column in columns_of(targets) if column.target.identity in picked)
@@ -327,8 +327,8 @@ def _columns(runs: Sequence[Run], on: Sequence[str]) -> tuple[Column, ...]:
 def _traits(store: Store, runs: Sequence[Run], columns: Sequence[Column]) -> tuple[Traits, ...]:
     known: dict[str, Traits] = {}
     for run in runs:
-        probed = store.traits(run.id)
-        known |= {target.identity: probed[target.id] for target in run.targets if target.id in probed}
+        found = store.traits(run.id)
+        known |= {target.identity: found[target.id] for target in run.targets if target.id in found}
     return tuple(known.get(column.target.identity, Traits()) for column in columns)
 
 

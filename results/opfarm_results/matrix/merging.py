@@ -32,7 +32,7 @@ GRID = np.dtype(
         ("wgsl", "u1"),  # A value of Wgsl.
         ("planned", "?"),  # Whether any of the runs asked for this result.
         ("held", "?"),  # Whether it belongs in the column. A kernel's has only the cases that call it.
-        ("run", "u4"),  # These three say where the details are.
+        ("run", "u4"),  # The run, the position and the serial say where the details are.
         ("position", "u4"),
         ("serial", "i8"),
     ]
@@ -44,14 +44,14 @@ class Wgsl(IntEnum):
     """How a result stands by WGSL's own rules. Of several results, the lowest speaks for them all."""
 
     OUTSIDE = 0
-    """It fails them too, or it is not known to keep them."""
+    """The result fails WGSL's rules too, or is not known to keep them."""
     SILENT = 1
-    """It does not fail them, but it differs where they promise nothing."""
+    """The result does not fail WGSL's rules, but differs where they promise nothing."""
     WITHIN = 2
 
 
 def is_held_to_wgsl(target: Target, profile: Profile) -> bool:
-    """Whether its results are also judged by WGSL's rules. A user's kernel is not the driver's work."""
+    """Whether a target is also judged by WGSL's rules. A user's kernel is not the driver's work."""
     runs_wgsl = target.backend == "wgpu" or target.dimensions.get("api") == "webgpu"
     return runs_wgsl and "kernel" not in target.dimensions and profile != BUILT_IN["wgsl"]
 
@@ -59,14 +59,14 @@ def is_held_to_wgsl(target: Target, profile: Profile) -> bool:
 @dataclass(frozen=True)
 class MergedCases:
     cases: tuple[CaseInfo, ...]
-    """With unique ids: where one id has named several contents, each has a suffix."""
+    """The ids are unique: where one id has named several contents, each has a suffix."""
     places: tuple[Array, ...]
     """For each run, where each of its positions is in `cases`."""
     numerics: Array
     """For each case, the version of the numerics that it was measured against."""
 
     def selected(self, globs: Sequence[str]) -> Array:
-        """A glob may match a case's id as its run has it, or as the merge shows it."""
+        """Marks the cases whose id a glob matches, as their run has it or as the merge shows it."""
         if not globs:
             return np.ones(len(self.cases), bool)
         plain = [replace(case, id=plain_id(case)) for case in self.cases]
@@ -76,7 +76,7 @@ class MergedCases:
 
 
 def merge_cases(runs: Iterable[tuple[int, Sequence[CaseInfo]]]) -> MergedCases:
-    """Each run is its version of the numerics and its cases, the oldest first."""
+    """Merges the cases of runs, which come oldest first, each with its version of the numerics."""
     merged: dict[tuple[str, str, int, int], tuple[int, CaseInfo]] = {}
     places = []
     for numerics, cases in runs:
@@ -165,7 +165,7 @@ class Overlay:
 def _cover(
     column: Array, places: Array, run: int, results: TargetResults, verdicts: Verdicts, wgsl: Array
 ) -> None:
-    """A later result wins, but an `error` only fills what is missing or an error."""
+    """Writes results over a column's earlier ones. An `error` only fills what is missing or an error."""
     rows = results.rows
     places = places[rows["case"]]
     vacant = among(column["status"][places], OWED)

@@ -26,10 +26,10 @@ class Coverage:
     leading: str
     """The id of the piece that speaks for the whole, which shows a failure again in a second or so."""
     inconclusive: int
-    """How many of the measured pieces are."""
+    """How many of the measured pieces are inconclusive."""
 
     def __str__(self) -> str:
-        """Empty where it is complete."""
+        """Says how many pieces were measured, unless all were."""
         lacking = self.measured < self.pieces
         return f"only {self.measured:,} of its {self.pieces:,} pieces were measured." if lacking else ""
 
@@ -46,7 +46,7 @@ class Pieces:
         return replace(self, grid=self.grid[list(columns)])
 
     def measured_shares(self) -> Array:
-        """For each column."""
+        """The share of the pieces that each column measured."""
         shares: Array = among(self.grid["status"], MEASURED).mean(axis=1)
         return shares
 
@@ -127,7 +127,7 @@ def _whole_spots(spots: Array) -> Array:
 
 
 def whole_result(lead: Result, pieces: Sequence[Result | None]) -> Result:
-    """An element's index is then its input's bits."""
+    """Merges the pieces' results into one, in which an element's index is its input's bits."""
     if lead.outcome is not Outcome.MEASURED:
         return lead
     measurements = [piece.measurement for piece in pieces if piece and piece.measurement]

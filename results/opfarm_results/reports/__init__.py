@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 def render(
     matrix: "Matrix", format: Format, *, by_device: bool = False, width: int = 100, color: bool = False
 ) -> bytes:
-    """`width` and `color` are for the terminal table."""
+    """Writes the matrix in a format. `width` and `color` are for the terminal table."""
     module = import_module(f"{__name__}.{Format(format).name.lower()}")
     report: bytes = module.render(matrix, Options(by_device, width, color))
     return report

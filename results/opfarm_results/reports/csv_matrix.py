@@ -34,7 +34,7 @@ def render(matrix: Matrix, options: Options) -> bytes:
 
 
 def _notes(matrix: Matrix) -> dict[tuple[DType, str], list[str]]:
-    """By row: why its first inconclusive result is so, its first rounded input, and any other rules."""
+    """Each row's notes give its first inconclusive result, its first rounded input, and any other rules."""
     inconclusive = among(matrix.grid["status"], (Status.INCONCLUSIVE,))
     rounded = matrix.grid["findings"] & FINDING_BITS[Finding.ROUNDED_INPUT] != 0
     rounded &= ~inconclusive & np.array([case.ordinary for case in matrix.cases], bool)

@@ -68,7 +68,8 @@ def _case(entry: Entry, profile: Profile) -> Element:
     time = f"{_seconds(entry):.3f}"
     case = Element("testcase", classname=entry.column.label, name=printable(entry.case.id), time=time)
     if tag := _TAGS.get(entry.status) if entry.planned else "skipped":
-        cause = (tag == "failure" and evidence.blame(entry.findings)) or entry.status
+        blamed = evidence.blame(entry.findings) if tag == "failure" else None
+        cause = blamed or entry.status
         outcome = SubElement(case, tag, message=f"{cause}: {evidence.explain(entry, profile)}")
         if tag != "skipped":
             outcome.set("type", cause)

@@ -26,7 +26,7 @@ class ReportRun(_Published):
     state: RunState
     profile: str
     absent: tuple[str, ...] = ()
-    """The names of the workers that it should have had, and that were offline."""
+    """The names of the workers that the run should have had, and that were offline."""
 
 
 class ReportSource(_Published):
@@ -36,14 +36,14 @@ class ReportSource(_Published):
     suites: tuple[str, ...]
     state: RunState
     numerics: int = 1
-    """The version of the rules that measured it. Results merge and compare only within one."""
+    """The version of the rules that measured the run. Results merge and compare only within one."""
 
 
 class ReportWgsl(_Published):
     within: int
     """How many of the target's failures do not fail under the profile `wgsl`."""
     unpromised: int
-    """How many of those differ where WGSL promises nothing."""
+    """How many of `within` differ where WGSL promises nothing."""
 
 
 class ReportTarget(_Published):
@@ -62,7 +62,7 @@ class ReportTarget(_Published):
     traits: Traits
     counts: dict[Status, int]
     wgsl: ReportWgsl | None = None
-    """For a target that runs WGSL and no user's kernel, unless the profile is `wgsl`."""
+    """Only a target that runs WGSL and no user's kernel has this, and not under the profile `wgsl`."""
 
 
 class ReportDevice(_Published):
@@ -91,7 +91,7 @@ class ReportConfirmation(_Published):
     nature: Nature | Literal["unconfirmed"]
     failed: int = 1
     tries: int = 1
-    """Both count the run's own result too."""
+    """`failed` and `tries` both count the run's own result too."""
     rate: float | None = None
     """The share of tries that failed, for a flaky one."""
     peer: str | None = None
@@ -115,7 +115,7 @@ class ReportResult(_Published):
     status: Status
     findings: tuple[Finding, ...]
     max_ulp: int | None = None
-    """Null where nothing was measured. For integers it is the difference."""
+    """The max ULP is null where nothing was measured. For integers it is the difference."""
     worst: ReportElement | None = None
     """The element at `max_ulp`. Where that is 0 or null, the element that fails the case, if any."""
     failure: ReportElement | None = None
@@ -141,7 +141,7 @@ class ReportResult(_Published):
     member: str | None = None
     """In a pool: the worker that measured it."""
     pieces: ReportPieces | None = None
-    """For an exhaustive case."""
+    """How many of an exhaustive case's pieces were measured."""
 
 
 class Report(_Published):

@@ -143,7 +143,7 @@ def _legend(entries: list[tuple[str, str]], pen: _Pen) -> list[str]:
 
 
 def _traits(rows: list[tuple[str, ...]], pen: _Pen) -> Iterator[str]:
-    """Where labels leave no room, each has a line of its own."""
+    """Lays out the traits. Where the labels leave no room, each has a line of its own."""
     rows = [("", *traits.HEADER), *rows]
     beside = [f"  {line}" for line in aligned(rows)]
     if max(map(cell_len, beside)) <= pen.width:

@@ -20,7 +20,7 @@ class Page:
     script: str
     style: str
     policy: str
-    """Its content security policy."""
+    """The page's content security policy."""
 
     def html(self, title: str, data: Iterable[bytes] = ()) -> bytes:
         """Each item of data is JSON, compressed by itself so that a script unpacks only what it shows."""

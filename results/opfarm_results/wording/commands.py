@@ -19,7 +19,7 @@ from opfarm_results.text import printable
 
 
 def reproduce(entry: Entry, profile: Profile | None = None) -> str:
-    """The command, for a POSIX shell, that shows this result again. Empty where there is none."""
+    """The command, for a POSIX shell, that shows this result again. It is empty where there is none."""
     run, target, case = entry.run, entry.column.target, plain_id(entry.case)
     if run is None or run.suites == (PROBE_SUITE,):
         return ""

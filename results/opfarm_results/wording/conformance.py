@@ -18,13 +18,13 @@ _SENTENCES = 8
 class Excused(NamedTuple):
     failures: int
     within: int
-    """Those of the failures that do not fail under the profile `wgsl`."""
+    """How many of the failures do not fail under the profile `wgsl`."""
     unpromised: int
-    """Those of `within` where WGSL's rules say nothing about some or all of the elements that differ."""
+    """In how many of `within` WGSL's rules say nothing about some or all of the elements that differ."""
 
 
 def excused(matrix: Matrix, column: int) -> Excused | None:
-    """None where the column is not judged a second time, by WGSL's rules."""
+    """Counts a column's failures by WGSL's rules. A column that is not held to them gives None."""
     if not is_held_to_wgsl(matrix.columns[column].target, matrix.profile):
         return None
     line = matrix.grid[column]

@@ -21,7 +21,7 @@ ABSENT = "The run should have had this worker, which was offline, so nothing was
 _NAMES = 50
 _EXAMPLES = 4
 _WEAKER = {1: "Under them, a pass of a graph of several steps, or of sin, cos, tan or erf, means less."}
-"""By version of the numerics, what a reader must know about its results."""
+"""What a reader must know about the results of each older version of the numerics."""
 
 
 def doubts(matrix: Matrix) -> Iterator[str]:
@@ -30,7 +30,7 @@ def doubts(matrix: Matrix) -> Iterator[str]:
 
 
 def rules(run: Run | None) -> str:
-    """For a format without notes: which rules measured a run, unless they are this opfarm's."""
+    """Says which rules measured a run, unless they are this opfarm's, for a format without notes."""
     if run is None or run.numerics == NUMERICS_VERSION:
         return ""
     return f"{_measured_by(run.numerics)}."
@@ -74,7 +74,7 @@ def _inconclusive(matrix: Matrix) -> Iterator[str]:
 
 
 def _rounded(matrix: Matrix) -> Iterator[str]:
-    """An inconclusive result has already said so, with its reason."""
+    """Names the rounded inputs, except in inconclusive results, whose reasons already do."""
     where = matrix.grid["findings"] & FINDING_BITS[Finding.ROUNDED_INPUT] != 0
     where &= ~among(matrix.grid["status"], (Status.INCONCLUSIVE,))
     if where.any():
@@ -84,7 +84,7 @@ def _rounded(matrix: Matrix) -> Iterator[str]:
 
 
 def _extent(matrix: Matrix, where: Array) -> str:
-    """`where` is columns by cases."""
+    """Says how many results `where` marks, and which. It is columns by cases."""
     columns, cases = np.nonzero(where)
     rows = dict.fromkeys(matrix.cases[case].row for case in np.unique(cases).tolist())
     names = listed([shorten(printable(row), 60) for row in rows], 6)

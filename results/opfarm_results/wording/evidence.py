@@ -22,7 +22,7 @@ BLAME = (
     Finding.ORDER_DEPENDENT,
     Finding.FLAKY,
 )
-"""A failure is put down to the first of these that it has. The first four fail under any profile."""
+"""A failure is put down to the first of these findings that it has. The first four fail under any profile."""
 
 
 def blame(findings: tuple[Finding, ...]) -> Finding | None:
@@ -96,11 +96,11 @@ def observed(entry: Entry, profile: Profile) -> str:
 
 
 def excess(entry: Entry, profile: Profile) -> str:
-    """The error against its budget. Empty unless the result failed as inaccurate."""
+    """Sets the error against its budget. It is empty unless the result failed as inaccurate."""
     element = witness(entry, profile)
     if element is None or element.ulp is None or blame(entry.findings) is not Finding.INACCURATE:
         return ""
-    unit = " ULP" * element.expected.dtype.is_float
+    unit = " ULP" if element.expected.dtype.is_float else ""
     return f"Off by {element.ulp:,}{unit}; the budget is {budget_of(entry, profile)}."
 
 
@@ -115,7 +115,7 @@ def describe(element: Element) -> str:
 
 
 def _gist(detail: str) -> str:
-    """The cause is on the first line, and a child's last words on the last."""
+    """Keeps the first line, which has the cause, and the last, which has a child's last words."""
     lines = [line.strip() for line in detail.splitlines() if line.strip()]
     kept = lines if len(lines) <= 2 else [lines[0], "...", lines[-1]]
     return " ".join(shorten(printable(line), 200) for line in kept)

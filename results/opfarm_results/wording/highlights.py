@@ -69,7 +69,7 @@ def highlights(matrix: Matrix, limit: int) -> Highlights:
 
 
 def failure_groups(matrix: Matrix) -> list[Array]:
-    """Failures by row and cause. Both the groups and their members come worst first."""
+    """Groups the failures by row and cause. Both the groups and their members come worst first."""
     column, case = np.nonzero(among(matrix.grid["status"], FAILURES))
     spots = matrix.grid[column, case]
     cause = np.full(len(spots), _CAUSES.index(Finding.INACCURATE))

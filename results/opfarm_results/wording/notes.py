@@ -47,7 +47,7 @@ def notes(matrix: Matrix) -> Iterator[str]:
 
 
 def _counted(matrix: Matrix, words: str, where: Array) -> Iterator[str]:
-    """`where` is columns by cases. There is no note where it holds no result."""
+    """Yields a note on the results that `where` marks, if there are any. It is columns by cases."""
     if (columns := np.nonzero(where)[0]).size:
         yield f"{words}: {plural(columns.size, 'result')} on {named(matrix.columns, columns)}."
 
@@ -75,7 +75,7 @@ def _other_modes(matrix: Matrix) -> Iterator[str]:
 
 
 def _builds(matrix: Matrix) -> Iterator[str]:
-    """A heading names only the options that are not the default, and these builds have different kernels."""
+    """Names ort-web's default build, which no heading does, since its builds have different kernels."""
     ort_web = [(index, c.target) for index, c in enumerate(matrix.columns) if c.target.backend == "ort-web"]
     if usual := [index for index, target in ort_web if target.dimensions.get("build") == "default"]:
         yield (
@@ -92,7 +92,7 @@ def _tolerated(matrix: Matrix) -> Iterator[str]:
 
 
 def _exhaustive(matrix: Matrix) -> Iterator[str]:
-    """Whether a figure is the true maximum, or only a lower bound."""
+    """Says whether a figure is the true maximum, or only a lower bound."""
     if names := list(dict.fromkeys(printable(case.piece.of) for case in matrix.cases if case.piece)):
         yield f"Only some pieces of {listed(names, 3)} are here, so other inputs may be worse."
     if not matrix.pieces:
@@ -106,7 +106,7 @@ def _exhaustive(matrix: Matrix) -> Iterator[str]:
 
 
 def _idle_rules(matrix: Matrix) -> Iterator[str]:
-    """A slip in `on` or `row` cannot be refused when the profile is read, and would drop a limit unseen."""
+    """Names the profile's rules that match nothing, since a slip in one would drop a limit unseen."""
     targets = [facts_of(column.target) for column in matrix.columns]
     rows = {case.row for case in matrix.cases}
     # Rule 0 holds the file's top-level settings.

@@ -8,11 +8,11 @@ from opfarm_results.wording import wording
 
 TITLE = "Traits, as float32/float16"
 HEADER = ("mantissa", "subnormals", "multiply-add", "accumulator")
-LEGEND = "Mantissa and accumulator are in bits after the leading one. ?: the probes could not tell."
+LEGEND = "Mantissa and accumulator are in bits after the leading one. ?: it could not be found out."
 
 
 def rows(matrices: Iterable[Matrix]) -> list[tuple[str, ...]]:
-    """A label, and then what HEADER names. There is no row if nothing is known of any target."""
+    """Each row is a label and what HEADER names. There are none if nothing is known of any target."""
     pairs = [pair for matrix in matrices for pair in zip(matrix.columns, matrix.traits, strict=True)]
     if all(traits == Traits() for _, traits in pairs):
         return []

@@ -91,14 +91,14 @@ def mark(cell: Cell) -> Mark:
 
 
 def compact(figure: int) -> str:
-    """At most four characters: exact to 9999, then such as 12k, 4.3M and 2.1G."""
+    """Writes a figure in four characters at most: exactly up to 9999, and then as in 12k, 4.3M and 2.1G."""
     if figure < 10_000:
         return str(figure)
     value = float(figure)
     for prefix in "kMGTPE":
         value /= 1000
         if value < 999.5:
-            return f"{value:.{int(value < 9.95)}f}{prefix}"
+            return f"{value:.1f}{prefix}" if value < 9.95 else f"{value:.0f}{prefix}"
     raise ValueError(f"{figure} does not fit 64 bits")
 
 
@@ -109,19 +109,21 @@ def legend(matrices: Iterable[Matrix]) -> list[tuple[str, str]]:
         used |= {"*" for column in matrix.columns if column.software}
         for cell in {cell for table in matrix.tables for cells in table.rows.values() for cell in cells}:
             shown = mark(cell)
-            used |= {shown.word, f"{shown.aside[:1]}N", "~MODE" * bool(cell.other_modes)}
+            used |= {shown.word, f"{shown.aside[:1]}N"}
+            if cell.other_modes:
+                used.add("~MODE")
         if any(table.dtype is DType.FLOAT16 for table in matrix.tables):
             used |= {f"({mode})" for mode in matrix.float16_modes}
     return [(symbol, meaning) for symbol, meaning in _LEGEND.items() if symbol in used]
 
 
 def heading(column: Column) -> tuple[str, ...]:
-    """With the mark of a software device on the device's name."""
+    """The column's heading, in which a software device's name has its mark."""
     if not column.software:
         return column.heading
     name = column.target.device_name
     place = column.heading.index(name) if name in column.heading else len(column.heading) - 1
-    return tuple(part + "*" * (index == place) for index, part in enumerate(column.heading))
+    return tuple(f"{part}*" if index == place else part for index, part in enumerate(column.heading))
 
 
 def label(column: Column) -> str:
@@ -133,7 +135,7 @@ def row_name(row: str) -> str:
 
 
 def fraction(score: Score) -> str:
-    """Passed out of all. Where nothing was judged, a 0 would read as failure."""
+    """Gives the passes out of all cases. Where nothing was judged, a 0 would read as failure."""
     return f"{score.passed if score.passed or score.failed else '-'}/{score.total}"
 
 
@@ -188,6 +190,6 @@ def sections(matrix: Matrix, options: Options) -> list[Device]:
 
 
 def column_order(matrix: Matrix, options: Options) -> list[int]:
-    """For the formats that have no sections, where a device's columns can only stand together."""
+    """Orders the columns for a format without sections, where a device's can only stand together."""
     indices = {column.id: index for index, column in enumerate(matrix.columns)}
     return [indices[column.id] for section in sections(matrix, options) for column in section.matrix.columns]

@@ -25,13 +25,13 @@ class SessionCookie:
         return request.cookies.get(self.name, "")
 
     def write(self, response: Response, secret: str) -> None:
-        """An empty secret removes it."""
+        """Sets the cookie, or removes it if the secret is empty."""
         age = SESSION_SECONDS if secret else 0
         response.set_cookie(self.name, secret, age, secure=True, httponly=True, samesite="strict")
 
 
 def check_origin(request: Request) -> None:
-    """SameSite is not enough: a page on another port, or on a sister host, is of the same site."""
+    """Refuses changes from other pages. SameSite would let in those of another port or a sister host."""
     headers = request.headers
     ours = headers.get("origin") == f"https://{headers.get('host')}" and PAGE_HEADER in headers
     if request.method not in ("GET", "HEAD") and not ours:
