@@ -207,4 +207,4 @@ def test_the_list_and_the_comparison_show_an_absent_worker(homes, page):
     expect(page.locator(".status.mixed")).to_have_text(["complete, 1 worker absent"])
     page.goto(f"{farm.url}/#page=diff&old=lacking&new=whole")
     expect(page.get_by_text("The comparison is incomplete")).to_be_visible()
-    expect(page.get_by_text("Absent from the first: mac.")).to_be_visible()
+    expect(page.get_by_text("Absent from lacking, so not compared: mac.")).to_be_visible()

@@ -138,8 +138,8 @@ def _sums(
     sums["max_ulp"] = maxima
     sums["known"][row[counted]] = True
     sums["modes"][row[odd], other_mode[odd]] = True
-    packed: list[bytes] = sums.view(np.void).tolist()
-    return packed
+    packed: Array = sums.view(np.void)
+    return list(packed.tolist())
 
 
 def _cell(packed: bytes) -> Cell:
