@@ -28,6 +28,8 @@ from tests.docs.manual import PAGES
 
 SNAPSHOT = Path(__file__).with_name("offered.txt")
 DEFAULTS = Path(__file__).with_name("defaults.txt")
+FOR_PLUGINS = ("numpy", "bits", "is_float")
+"""A plugin may ask these of a `DType`. Its other attributes are opfarm's own."""
 
 
 def commands(command, path):
@@ -111,8 +113,9 @@ def names(thing, path):
     yield path
     if issubclass(thing, Enum):
         yield from (f"{path}.{member.name} = {member.value!r}" for member in thing)
-        yield from (f"{path}.{name}" for name in inspect.get_annotations(thing))
-    elif issubclass(thing, BaseModel):
+        yield from (f"{path}.{name}" for name in FOR_PLUGINS if all(hasattr(each, name) for each in thing))
+        return
+    if issubclass(thing, BaseModel):
         yield from (f"{path}.{name}" for name in thing.model_fields)
     elif is_dataclass(thing):
         yield from (f"{path}.{field.name} place {place}" for place, field in enumerate(fields(thing)))
