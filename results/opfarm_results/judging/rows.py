@@ -73,7 +73,6 @@ class TargetResults:
 
 
 def summarize(results: Sequence[Result]) -> Array:
-    """It also gets results as `structs` reads them, so it uses only fields. numpy converts `Infinity`."""
     with np.errstate(over="ignore"):
         return np.array([_row(result) for result in results], _FLAT).view(COLUMNS)
 

@@ -51,7 +51,7 @@ def budget_of(entry: Entry, profile: Profile) -> str:
 
 
 def caveats(entry: Entry, profile: Profile) -> str:
-    """Printable sentences on why a result is inconclusive, and on an input that its type cannot hold."""
+    """Printable sentences on why a result is inconclusive, on rounded inputs, and on decompositions."""
     if (measurement := entry.measurement) is None:
         return ""
     reason = ""
@@ -60,7 +60,11 @@ def caveats(entry: Entry, profile: Profile) -> str:
         if coverage := entry.coverage:
             reason += f" That holds for {coverage.inconclusive:,} of its {coverage.pieces:,} pieces."
     rounded = measurement.caveats.get(Caveat.ROUNDED_INPUT, "")
-    sentences = "" if rounded in reason else rounded, reason
+    sentences = ["" if rounded in reason else rounded, reason]
+    if entry.result and entry.result.decomposed:
+        sentences.append(
+            f"The backend lacks {', '.join(entry.result.decomposed)}, and ran its decomposition."
+        )
     return " ".join(shorten(printable(sentence), 600) for sentence in sentences if sentence)
 
 
