@@ -12,6 +12,7 @@ from typing import Any, TypeAlias, TypeVar
 import numpy as np
 
 from opfarm_suites.graph import Step
+from opfarm_suites.operators.calls import Call
 from opfarm_suites.operators.parameters import Parameter
 from opfarm_suites.tensor import MAX_RANK, Array, DType, Shape, TensorType
 
@@ -92,6 +93,8 @@ class Operator:
     count: Callable[[Step], int] | None = None
     """The number of outputs, where WebNN returns a list."""
 
+    decomposition: Callable[..., Call | list[Call]] | None = None
+    """The same step in other operators, for a backend that lacks this one. Its operands are `Named`."""
     formula: Callable[..., Any] | None = None
     """The stable formula that allowances run through, where the reference does not serve as one."""
     interpolates: bool = False

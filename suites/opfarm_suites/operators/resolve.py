@@ -1,11 +1,13 @@
 """Validates a case, fills in every default, and infers the type of every tensor."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import count, islice
 
 from opfarm_suites.cases.case import Case
 from opfarm_suites.errors import BadInput, unknown
 from opfarm_suites.graph import Graph, Option, Step
-from opfarm_suites.operators import OPERATORS
+from opfarm_suites.operators import OPERATORS, definition_of
+from opfarm_suites.operators.calls import Call, Named, Source
 from opfarm_suites.operators.definition import Operator, call
 from opfarm_suites.operators.shapes import require_rank
 from opfarm_suites.tensor import MAX_ELEMENTS, MAX_RANK, DType, TensorType
@@ -31,7 +33,9 @@ def resolve_steps(
     steps: Iterable[Step],
     outputs: Sequence[str],
     constants: Sequence[str] = (),
+    spare_names: Iterator[str] | None = None,
 ) -> Graph:
+    """`spare_names` are for the inner tensors of decompositions, where the graph is itself one."""
     types = {name: _within_limits(name, x.dtype, x.shape) for name, x in inputs.items()}
     resolved = []
     for number, step in enumerate(steps, 1):
@@ -41,13 +45,59 @@ def resolve_steps(
             known = f" ({step.operator})" if step.operator in OPERATORS else ""
             raise BadInput(f"step {number}{known}: {error}") from None
     _check_outputs(outputs, inputs, types)
+    spare_names = spare_names or (name for n in count() if (name := f"inner{n}") not in types)
     return Graph(
         inputs=tuple(inputs),
         constants=tuple(constants),
         steps=tuple(resolved),
         outputs=tuple(outputs),
         types=types,
+        decompositions={
+            index: _decomposed(step, decomposition, types, spare_names)
+            for index, step in enumerate(resolved)
+            if (decomposition := definition_of(step).decomposition)
+        },
     )
+
+
+def _decomposed(
+    step: Step,
+    decomposition: Callable[..., Call | list[Call]],
+    types: Mapping[str, TensorType],
+    spare_names: Iterator[str],
+) -> Graph:
+    inputs = {name: types[name] for name in step.operands}
+    operands = {name: Named(name, x.dtype, x.shape) for name, x in inputs.items()}
+    results = call(decomposition, step, operands, types[step.outputs[0]])
+    names = dict(zip(results if isinstance(results, list) else [results], step.outputs, strict=True))
+    steps: dict[Call, Step] = {}
+
+    def name_of(source: Source) -> str:
+        if isinstance(source, Named):
+            return source.name
+        if not isinstance(source, Call):
+            raise BadInput("it can read only the step's operands. For a constant, use linear.")
+        if source not in steps:
+            inner = Step(
+                operator=source.operator,
+                inputs=tuple(map(name_of, source.inputs)),
+                named={role: name_of(operand) for role, operand in source.named.items()},
+                options=dict(source.options),
+                outputs=(names[source] if source in names else next(spare_names),),
+            )
+            others = islice(spare_names, output_count(inner) - 1)
+            steps[source] = inner.model_copy(update={"outputs": (*inner.outputs, *others)})
+        return steps[source].outputs[0]
+
+    try:
+        outputs = [name_of(result) for result in names]
+        graph = resolve_steps(inputs, steps.values(), outputs, spare_names=spare_names)
+        for name in outputs:
+            if graph.types[name] != types[name]:
+                raise BadInput(f"it gives {graph.types[name]}, but the operator gives {types[name]}")
+    except BadInput as error:
+        raise BadInput(f"the decomposition of {step.operator}: {error}") from None
+    return graph
 
 
 def output_count(step: Step) -> int:
@@ -58,9 +108,9 @@ def output_count(step: Step) -> int:
 
 def with_every_output(step: Step) -> Step:
     """Takes a step that names one output. Where it has several, they get that name and a number."""
-    if (count := output_count(step)) == 1:
+    if (number := output_count(step)) == 1:
         return step
-    return step.model_copy(update={"outputs": tuple(f"{step.outputs[0]}{n}" for n in range(count))})
+    return step.model_copy(update={"outputs": tuple(f"{step.outputs[0]}{n}" for n in range(number))})
 
 
 def _operator(step: Step) -> Operator:
@@ -172,5 +222,5 @@ def _check_outputs(
             raise unknown("output", name, types.keys() - inputs.keys())
 
 
-def _counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'' if count == 1 else 's'}"
+def _counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"

@@ -76,7 +76,7 @@ def is_elementwise(graph: Graph) -> bool:
 
 
 def upstream(graph: Graph, output: str) -> Graph:
-    """The part of the graph that an output depends on."""
+    """The part of the graph that an output depends on, for the reference: it may lack decompositions."""
     needed, steps = {output}, []
     for step in reversed(graph.steps):
         if needed.intersection(step.outputs):
@@ -85,4 +85,5 @@ def upstream(graph: Graph, output: str) -> Graph:
     if len(steps) == len(graph.steps) and needed.issuperset(graph.inputs) and graph.outputs == (output,):
         return graph
     inputs = tuple(name for name in graph.inputs if name in needed)
-    return graph.model_copy(update={"inputs": inputs, "steps": tuple(reversed(steps)), "outputs": (output,)})
+    part = {"inputs": inputs, "steps": tuple(reversed(steps)), "outputs": (output,), "decompositions": {}}
+    return graph.model_copy(update=part)

@@ -1,0 +1,56 @@
+"""Nested operator calls, in which decompositions and sample cases are written."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import TypeAlias
+
+from opfarm_suites.cases.recipes import Recipe
+from opfarm_suites.graph import Option
+from opfarm_suites.tensor import DType, Shape
+
+
+@dataclass(frozen=True, eq=False)
+class Operand:
+    """An input of a case. Passing one object twice passes one tensor twice."""
+
+    shape: Shape
+    recipe: Recipe
+    dtype: DType | None = None
+    """None stands for the tested type."""
+    constant: bool = False
+
+
+@dataclass(frozen=True)
+class Named:
+    """A tensor that a graph already has, as a decomposition gets its operands."""
+
+    name: str
+    dtype: DType
+    shape: Shape
+
+
+@dataclass(frozen=True, eq=False)
+class Call:
+    """As an operand of another call, it stands for its first output."""
+
+    operator: str
+    inputs: tuple["Source", ...]
+    named: Mapping[str, "Source"]
+    options: Mapping[str, Option]
+
+    def but(self, /, **arguments: "Source | Option | None") -> "Call":
+        """The same call with other options or named operands. None removes one."""
+        return call(self.operator, *self.inputs, **{**self.named, **self.options, **arguments})
+
+    def on(self, *inputs: "Source") -> "Call":
+        """The same call with other leading inputs."""
+        return replace(self, inputs=(*inputs, *self.inputs[len(inputs) :]))
+
+
+Source: TypeAlias = Operand | Named | Call
+
+
+def call(operator: str, /, *inputs: Source, **arguments: Source | Option | None) -> Call:
+    named = {name: value for name, value in arguments.items() if isinstance(value, Source)}
+    options = {n: v for n, v in arguments.items() if v is not None and not isinstance(v, Source)}
+    return Call(operator, inputs, named, options)
