@@ -1,10 +1,10 @@
 """Every float32 input of each elementwise operator that takes one operand."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 from opfarm_suites.cases.case import Case, Piece, Tensor
 from opfarm_suites.cases.recipes import Bits
-from opfarm_suites.graph import Option, Step
+from opfarm_suites.graph import Step
 from opfarm_suites.operators import OPERATORS
 from opfarm_suites.tensor import DType
 
@@ -17,8 +17,6 @@ UNARY = tuple(
     for name, operator in OPERATORS.items()
     if operator.elementwise and len(operator.operands) == 1 and DType.FLOAT32 in operator.dtypes
 )
-_REQUIRED: Mapping[str, dict[str, Option]] = {"cast": {"dataType": "float16"}}
-"""All other options keep their defaults, for which a user's kernel stands in."""
 
 
 def exhaustive() -> Iterator[Case]:
@@ -27,7 +25,9 @@ def exhaustive() -> Iterator[Case]:
     ]
     for name in UNARY:
         piece = Piece(of=f"{name}/float32/exhaustive", count=PIECES)
-        step = Step(operator=name, inputs=("x",), outputs=("y",), options=_REQUIRED.get(name, {}))
+        # All other options keep their defaults, for which a user's kernel stands in.
+        options = dict(OPERATORS[name].samples.required)
+        step = Step(operator=name, inputs=("x",), outputs=("y",), options=options)
         for number, x in enumerate(inputs):
             yield Case(
                 id=f"{piece.of}/{number:02x}",

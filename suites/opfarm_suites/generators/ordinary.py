@@ -4,20 +4,12 @@ from collections.abc import Iterator
 
 from opfarm_suites.cases.case import Case
 from opfarm_suites.cases.recipes import LogUniform, Recipe
-from opfarm_suites.generators.notation.calls import typical
-from opfarm_suites.generators.notation.data import SIGNED, integers, ordinary_data, uniform
-from opfarm_suites.generators.notation.draft import Operand, call, case, filled
-from opfarm_suites.generators.notation.groups import (
-    EVERY,
-    F16,
-    F32,
-    FLOATS,
-    I32,
-    RECURRENT,
-    REDUCTIONS,
-    SEARCHES,
-    typed,
-)
+from opfarm_suites.generators.notation.draft import case, filled
+from opfarm_suites.generators.notation.groups import EVERY, typed
+from opfarm_suites.generators.notation.sampling import ordinary_data, typical
+from opfarm_suites.operators import OPERATORS
+from opfarm_suites.operators.calls import Operand, call
+from opfarm_suites.operators.samples import F16, F32, I32, SIGNED_TERMS, WEBNN_FLOATS, uniform, whole
 from opfarm_suites.tensor import DType
 
 TABLE_TYPES = (F32, F16, I32)
@@ -34,9 +26,9 @@ TABLE_ROWS = (
 
 # Bases whose power is a normal number of the type.
 _BASES: dict[float, dict[DType, Recipe]] = {
-    0.5: dict.fromkeys(FLOATS, LogUniform(low=0.01, high=100)),
-    30: {F32: uniform(0.1, 2), F16: uniform(0.75, 1.4), I32: integers(-2, 2)},
-    50: {F32: uniform(0.2, 2), F16: uniform(0.85, 1.24), I32: integers(-1, 1)},
+    0.5: dict.fromkeys(WEBNN_FLOATS, LogUniform(low=0.01, high=100)),
+    30: {F32: uniform(0.1, 2), F16: uniform(0.75, 1.4), I32: whole(-2, 2)},
+    50: {F32: uniform(0.2, 2), F16: uniform(0.85, 1.24), I32: whole(-1, 1)},
 }
 
 
@@ -54,12 +46,7 @@ def every_operator() -> Iterator[Case]:
 
 
 def _ordinary(operator: str, dtype: DType) -> Case:
-    if operator in (*RECURRENT, "reduceProduct"):
-        shape = (1024, 8) if operator == "reduceProduct" else (256, 8)
-    elif operator in (*REDUCTIONS, *SEARCHES, "matmul", "gemm"):
-        shape = (1024, 24)
-    else:
-        shape = (64, 64)
+    shape = OPERATORS[operator].samples.ordinary_shape
     return case(
         "ordinary", dtype, typical(operator, dtype, shape, ordinary_data(operator, dtype)), ordinary=True
     )
@@ -73,8 +60,8 @@ def _powers() -> Iterator[Case]:
 
 
 def _fused_sigmoid() -> Iterator[Case]:
-    for dtype in FLOATS:
-        result = call("sigmoid", typical("conv2d", dtype, (48, 48), SIGNED))
+    for dtype in WEBNN_FLOATS:
+        result = call("sigmoid", typical("conv2d", dtype, (48, 48), SIGNED_TERMS))
         yield case("ordinary-sigmoid", dtype, result, operator="conv2d", row="conv2d+sigmoid", ordinary=True)
 
 

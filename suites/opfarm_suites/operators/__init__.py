@@ -1,47 +1,31 @@
-"""Every operator's definition, by name."""
+"""Every operator's definition, by name. Each module in a folder of this package lists some as `FAMILY`."""
 
 from collections.abc import Mapping
+from importlib import import_module
+from pkgutil import iter_modules
 from types import MappingProxyType
 
 from opfarm_suites.graph import Step
 from opfarm_suites.operators.definition import Operator
-from opfarm_suites.operators.webnn import (
-    activation,
-    binary,
-    conversion,
-    convolution,
-    indexing,
-    logical,
-    matrix,
-    movement,
-    normalization,
-    pooling,
-    recurrent,
-    reduction,
-    resampling,
-    unary,
-)
 
-_FAMILIES = (
-    activation.FAMILY,
-    binary.FAMILY,
-    conversion.FAMILY,
-    convolution.FAMILY,
-    indexing.FAMILY,
-    logical.FAMILY,
-    matrix.FAMILY,
-    movement.FAMILY,
-    normalization.FAMILY,
-    pooling.FAMILY,
-    recurrent.FAMILY,
-    reduction.FAMILY,
-    resampling.FAMILY,
-    unary.FAMILY,
-)
 
-OPERATORS: Mapping[str, Operator] = MappingProxyType(
-    dict(sorted((operator.name, operator) for family in _FAMILIES for operator in family))
-)
+def defined_in(folder: str) -> list[Operator]:
+    package = import_module(f"{__name__}.{folder}")
+    modules = iter_modules(package.__path__, f"{package.__name__}.")
+    return [operator for module in modules for operator in import_module(module.name).FAMILY]
+
+
+def _discovered() -> dict[str, Operator]:
+    found = {}
+    for folder in (entry.name for entry in iter_modules(__path__) if entry.ispkg):
+        for operator in defined_in(folder):
+            if operator.name in found:
+                raise ValueError(f"the operator {operator.name} is defined twice, once in {folder}/")
+            found[operator.name] = operator
+    return dict(sorted(found.items()))
+
+
+OPERATORS: Mapping[str, Operator] = MappingProxyType(_discovered())
 
 
 def definition_of(step: Step) -> Operator:

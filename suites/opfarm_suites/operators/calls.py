@@ -1,11 +1,11 @@
 """Nested operator calls, in which decompositions and sample cases are written."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 from opfarm_suites.cases.recipes import Recipe
-from opfarm_suites.graph import Option
+from opfarm_suites.graph import Option, Step
 from opfarm_suites.tensor import DType, Shape
 
 
@@ -45,6 +45,16 @@ class Call:
     def on(self, *inputs: "Source") -> "Call":
         """The same call with other leading inputs."""
         return replace(self, inputs=(*inputs, *self.inputs[len(inputs) :]))
+
+    def as_step(self, output: str, name_of: Callable[["Source", str | None], str]) -> Step:
+        """`name_of` gets each operand, with its role if it is a named one, and gives its tensor's name."""
+        return Step(
+            operator=self.operator,
+            inputs=tuple(name_of(operand, None) for operand in self.inputs),
+            named={role: name_of(operand, role) for role, operand in self.named.items()},
+            options=dict(self.options),
+            outputs=(output,),
+        )
 
 
 Source: TypeAlias = Operand | Named | Call

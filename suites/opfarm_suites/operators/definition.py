@@ -11,9 +11,11 @@ from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
-from opfarm_suites.graph import Step
+from opfarm_suites.graph import Option, Step
+from opfarm_suites.numerics.precise import Side
 from opfarm_suites.operators.calls import Call
 from opfarm_suites.operators.parameters import Parameter
+from opfarm_suites.operators.samples import Samples
 from opfarm_suites.tensor import MAX_RANK, Array, DType, Shape, TensorType
 
 T = TypeVar("T")
@@ -53,13 +55,26 @@ class Budget:
     """WebNN asks for the nearest value, so the default allowance takes none of this budget."""
 
 
+@dataclass(frozen=True)
+class Example:
+    """A call whose first output was worked out without the reference."""
+
+    operands: tuple[Array, ...]
+    answer: Array
+    options: Mapping[str, Option] = field(default_factory=dict)
+
+
+def singles(*values: object) -> Array:
+    return np.array(values, np.float32)
+
+
 def _same_shape(x: TensorType) -> Shape:
     return x.shape
 
 
 @dataclass(frozen=True)
 class Operator:
-    """One WebNN operator.
+    """One operator: all that validation, the reference, the built-in suites, tests and docs know of it.
 
     Each function takes the positional operands, and then whichever of the step's options it names,
     in snake case; `output` is the type of the first output. `shape`, `result` and a budget get
@@ -97,6 +112,8 @@ class Operator:
     """The same step in other operators, for a backend that lacks this one. Its operands are `Named`."""
     formula: Callable[..., Any] | None = None
     """The stable formula that allowances run through, where the reference does not serve as one."""
+    one_sum: bool = False
+    """Each result is one `summed`, and so is rounded correctly."""
     interpolates: bool = False
     """Even integers are computed by way of floats."""
     recurs: bool = False
@@ -111,6 +128,16 @@ class Operator:
     """For an integer that is left open, the least and the greatest that it may be."""
     variant: Callable[[Step], "Operator | None"] | None = None
     """Another definition, for the options that change the operator's kind."""
+
+    precise: Callable[..., object] | None = None
+    """An elementwise function in mpmath, which it gets before its operands and all its options.
+
+    It rounds the results that float64 leaves too near a tie, and the tests hold the reference against it.
+    """
+    side: Side | None = None
+    """Stands in for `precise` near ties, where that would be too slow or cannot find an exact tie."""
+    examples: tuple[Example, ...] = ()
+    samples: Samples = field(default_factory=Samples)
 
     @cached_property
     def operands(self) -> tuple[str, ...]:
@@ -139,7 +166,7 @@ def call(
     if wanted := _parameter_names(function):
         given = {**step.options, **{role: tensors[name] for role, name in step.named.items()}}
         given["output"] = output
-        keywords = {snake: value for name, value in given.items() if (snake := _snake_case(name)) in wanted}
+        keywords = {snake: value for name, value in given.items() if (snake := snake_case(name)) in wanted}
     return function(*(tensors[name] for name in step.inputs), **keywords)
 
 
@@ -149,7 +176,7 @@ def _parameter_names(function: Callable[..., object]) -> frozenset[str]:
 
 
 @cache
-def _snake_case(name: str) -> str:
+def snake_case(name: str) -> str:
     return re.sub("[A-Z]", lambda match: "_" + match[0].lower(), name)
 
 

@@ -72,19 +72,13 @@ def _decomposed(
     names = dict(zip(results if isinstance(results, list) else [results], step.outputs, strict=True))
     steps: dict[Call, Step] = {}
 
-    def name_of(source: Source) -> str:
+    def name_of(source: Source, role: str | None = None) -> str:
         if isinstance(source, Named):
             return source.name
         if not isinstance(source, Call):
             raise BadInput("it can read only the step's operands. For a constant, use linear.")
         if source not in steps:
-            inner = Step(
-                operator=source.operator,
-                inputs=tuple(map(name_of, source.inputs)),
-                named={role: name_of(operand) for role, operand in source.named.items()},
-                options=dict(source.options),
-                outputs=(names[source] if source in names else next(spare_names),),
-            )
+            inner = source.as_step(names[source] if source in names else next(spare_names), name_of)
             others = islice(spare_names, output_count(inner) - 1)
             steps[source] = inner.model_copy(update={"outputs": (*inner.outputs, *others)})
         return steps[source].outputs[0]

@@ -3,7 +3,8 @@
 import math
 
 from opfarm_suites.cases.recipes import Uniform
-from opfarm_suites.generators.notation.draft import Operand, call, literal
+from opfarm_suites.generators.notation.draft import literal
+from opfarm_suites.operators.calls import Operand, call
 from opfarm_suites.tensor import DType
 
 

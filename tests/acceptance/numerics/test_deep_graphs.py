@@ -8,7 +8,8 @@ import pytest
 
 from opfarm_results.judging.profile import BUILT_IN, parse_profile
 from opfarm_results.records.records import Finding, Status
-from opfarm_suites.generators.notation.draft import call, case, literal
+from opfarm_suites.generators.notation.draft import case, literal
+from opfarm_suites.operators.calls import call
 from opfarm_suites.reference.evaluation import results_of
 from opfarm_suites.tensor import DType
 from opfarm_worker.backends import numpy, wasmtime

@@ -14,7 +14,8 @@ from opfarm_orchestrator.triage.repro import folder
 from opfarm_orchestrator.triage.shrink import shrink
 from opfarm_suites.cases.recipes import Ramp
 from opfarm_suites.errors import BadInput
-from opfarm_suites.generators.notation.draft import Operand, call, case, literal
+from opfarm_suites.generators.notation.draft import case, literal
+from opfarm_suites.operators.calls import Operand, call
 from opfarm_suites.tensor import DType
 from tests.orchestrator.triage.bench import suite_file
 from tests.support.backends.unsteady import LIMIT

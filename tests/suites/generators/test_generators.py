@@ -9,11 +9,12 @@ import pytest
 from opfarm_suites.cases.suite import select, units
 from opfarm_suites.generators.catalog import built_in
 from opfarm_suites.generators.notation.covering import three_way
-from opfarm_suites.generators.notation.data import uniform
-from opfarm_suites.generators.notation.draft import Operand, call, case
-from opfarm_suites.generators.notation.groups import F16, F32, MOVES, UNARY
+from opfarm_suites.generators.notation.draft import case
+from opfarm_suites.generators.notation.groups import MOVES, UNARY
 from opfarm_suites.operators import OPERATORS
+from opfarm_suites.operators.calls import Operand, call
 from opfarm_suites.operators.resolve import resolve
+from opfarm_suites.operators.samples import F16, F32, uniform
 from opfarm_suites.reference.evaluation import true_values
 from opfarm_suites.reference.reference import evaluate, expect
 

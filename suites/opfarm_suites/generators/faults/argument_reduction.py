@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 
 from opfarm_suites.cases.case import Case
-from opfarm_suites.generators.notation.data import largest, magnitudes
-from opfarm_suites.generators.notation.draft import Operand, call, case
-from opfarm_suites.generators.notation.groups import F32, TRIGONOMETRY, typed
+from opfarm_suites.generators.notation.draft import case
+from opfarm_suites.generators.notation.groups import TRIGONOMETRY, typed
+from opfarm_suites.operators.calls import Operand, call
+from opfarm_suites.operators.samples import F32, largest, magnitudes
 
 
 def huge() -> Iterator[Case]:

@@ -4,10 +4,12 @@ from collections.abc import Iterator
 from itertools import product
 
 from opfarm_suites.cases.case import Case
-from opfarm_suites.generators.notation.calls import condition
-from opfarm_suites.generators.notation.data import probing_data
-from opfarm_suites.generators.notation.draft import call, case, spell
-from opfarm_suites.generators.notation.groups import BINARY, F32, main_type, typed
+from opfarm_suites.generators.notation.draft import case
+from opfarm_suites.generators.notation.groups import BINARY, main_type, typed
+from opfarm_suites.generators.notation.sampling import exact_data
+from opfarm_suites.operators.calls import call
+from opfarm_suites.operators.samples import F32, spell
+from opfarm_suites.operators.webnn.indexing import condition
 from opfarm_suites.tensor import Shape
 
 _FULL = (2, 3, 5)
@@ -30,14 +32,14 @@ def binary() -> Iterator[Case]:
         pairs: list[tuple[Shape, Shape]] = [*_USUAL] if dtype == main_type(operator) else [_MUTUAL]
         if (operator, dtype) == ("sub", F32):
             pairs += (pair for pair in product(_SHAPES, _SHAPES) if pair not in _USUAL)
-        data = probing_data(operator, dtype)
+        data = exact_data(operator, dtype)
         for left, right in pairs:
             result = call(operator, data.x(*left), data.other(*right))
             yield case(spell("broadcast", left, right), dtype, result, ordinary=True, exact=data.exact)
 
 
 def moves() -> Iterator[Case]:
-    data = probing_data("where", F32)
+    data = exact_data("where", F32)
     for shapes in product(((2, 3, 5), (2, 1, 1), (3, 1), (5,), ()), repeat=3):
         result = call("where", condition(*shapes[0]), data.x(*shapes[1]), data.other(*shapes[2]))
         yield case(spell("broadcast", *shapes), F32, result, ordinary=True, exact=True)
@@ -47,7 +49,7 @@ def moves() -> Iterator[Case]:
 
 
 def products() -> Iterator[Case]:
-    data = probing_data("matmul", F32, 5)
+    data = exact_data("matmul", F32, 5)
     for left, right in product(((2, 3), (2, 1), (1, 3), (1, 1), (3,), ()), repeat=2):
         result = call("matmul", data.x(*left, 3, 4), data.other(*right, 4, 2))
         yield case(spell("broadcast", left, right), F32, result, ordinary=True, exact=data.exact)

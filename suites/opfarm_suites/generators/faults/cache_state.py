@@ -8,52 +8,29 @@ from dataclasses import replace
 from functools import partial
 
 from opfarm_suites.cases.case import Case
-from opfarm_suites.generators.notation.calls import WINDOW_TERMS, typical
-from opfarm_suites.generators.notation.data import probing_data
-from opfarm_suites.generators.notation.draft import Call, call, case, in_sequence, spell
+from opfarm_suites.generators.notation.draft import case, in_sequence
 from opfarm_suites.generators.notation.groups import (
     CONVOLUTIONS,
-    F16,
-    F32,
-    I32,
+    EVERY,
     KERNELS,
     NORMALIZATIONS,
     POOLS,
+    RECURRENT,
     REDUCTIONS,
     SEARCHES,
     names,
     typed,
 )
-from opfarm_suites.generators.notation.probe import probe
-from opfarm_suites.graph import Option
+from opfarm_suites.generators.notation.sampling import WINDOW_TERMS, exact_data, shape_case, typical
+from opfarm_suites.operators import OPERATORS
+from opfarm_suites.operators.calls import Call, call
+from opfarm_suites.operators.samples import F16, F32, I32, spell
 from opfarm_suites.tensor import DType
 
 # A texel holds 2 x 2 values, so these rows outgrow textures of 4,096, 8,192 and 16,384 texels a side.
 _LENGTHS = (1, 3, 2 * 4096 + 1, 2 * 8192 + 1, 2 * 16384 + 1)
-_WINDOW: dict[str, Option] = {"padding": (0, 2, 2, 0), "dilations": (1, 2), "strides": (2, 1)}
-_GATES = ("tanh", "sigmoid", "relu")
-_OPTIONS: dict[str, dict[str, Option]] = {
-    **{operator: {"axes": (0,)} for operator in (*REDUCTIONS, "reverse")},
-    **{operator: {"axis": 0} for operator in (*SEARCHES, *names("gather gatherElements softmax"))},
-    **{operator: {"epsilon": 0.5} for operator in NORMALIZATIONS},
-    **dict.fromkeys(CONVOLUTIONS, _WINDOW),
-    **{operator: {**_WINDOW, "windowDimensions": (2, 3)} for operator in POOLS},
-    **{gru: {"layout": "rzn", "resetAfter": False, "activations": _GATES[:2]} for gru in ("gru", "gruCell")},
-    **{lstm: {"layout": "ifgo", "activations": _GATES} for lstm in ("lstm", "lstmCell")},
-    "clamp": {"minValue": -3, "maxValue": 3},
-    "cumulativeSum": {"axis": 0, "exclusive": True, "reversed": True},
-    "elu": {"alpha": 0.5},
-    "gemm": {"aTranspose": True, "bTranspose": True, "alpha": 2.0, "beta": 2.0},
-    "hardSigmoid": {"alpha": 0.125, "beta": 0.75},
-    "leakyRelu": {"alpha": 0.5},
-    "linear": {"alpha": 3.0, "beta": 3.0},
-    "pad": {"value": 7, "mode": "edge"},
-    "resample2d": {"mode": "nearest-neighbor"},
-    "slice": {"starts": (0, 0)},
-    "transpose": {"permutation": (0, 1)},
-    "triangular": {"upper": False, "diagonal": 1},
-}
-"""Another value for each option of a typical call."""
+_FIRST = (*REDUCTIONS, "reverse", *SEARCHES, *names("gather gatherElements softmax"), *NORMALIZATIONS)
+_RELEASED_ORDER = dict.fromkeys((*_FIRST, *CONVOLUTIONS, *POOLS, *RECURRENT, *EVERY))
 
 Twin = Callable[[str, int], Case]
 """Makes a case from its variant and a small size."""
@@ -68,7 +45,7 @@ def _square(
     operator: str, change: Callable[[Call], Call] = lambda same: same, *, constant: bool = False
 ) -> Twin:
     def twin(variant: str, size: int) -> Case:
-        data = replace(probing_data(operator, F32, WINDOW_TERMS), constant=constant)
+        data = replace(exact_data(operator, F32, WINDOW_TERMS), constant=constant)
         result = change(typical(operator, F32, (size + 1, size + 1), data))
         return case(variant, F32, result, operator=operator, exact=data.exact)
 
@@ -77,7 +54,7 @@ def _square(
 
 def size_classes() -> Iterator[Case]:
     def sized(operator: str, rows: int | None, columns: int | None) -> Twin:
-        return lambda variant, size: probe(
+        return lambda variant, size: shape_case(
             variant, operator, F32, (rows or size, columns or size), ordinary=False
         )
 
@@ -90,15 +67,15 @@ def size_classes() -> Iterator[Case]:
 
 
 def options() -> Iterator[Case]:
-    for operator, others in _OPTIONS.items():
-        for option, value in others.items():
+    for operator, _ in typed(_RELEASED_ORDER, [F32]):
+        for option, value in OPERATORS[operator].samples.twins.items():
             changed = _square(operator, partial(Call.but, **{option: value}))
             yield from _both_orders(option, _square(operator), changed)
 
 
 def types() -> Iterator[Case]:
     def typed_as(operator: str, dtype: DType) -> Twin:
-        return lambda variant, size: probe(variant, operator, dtype, (size, 6), ordinary=False)
+        return lambda variant, size: shape_case(variant, operator, dtype, (size, 6), ordinary=False)
 
     for operator, dtype in typed(KERNELS, (F16, I32)):
         yield from _both_orders(dtype, typed_as(operator, F32), typed_as(operator, dtype))

@@ -4,14 +4,10 @@ from collections.abc import Iterator
 
 from opfarm_suites.cases.case import Case
 from opfarm_suites.cases.recipes import Planted, Recipe
-from opfarm_suites.generators.notation.calls import typical, unary
-from opfarm_suites.generators.notation.data import SIGNED, Data, magnitudes, ordinary_data, uniform
-from opfarm_suites.generators.notation.draft import Operand, call, case, filled, spell
+from opfarm_suites.generators.notation.draft import case, filled
 from opfarm_suites.generators.notation.groups import (
     ACTIVATIONS,
     CONVOLUTIONS,
-    F32,
-    FLOATS,
     NORMALIZATIONS,
     PRODUCTS,
     RECURRENT,
@@ -19,12 +15,17 @@ from opfarm_suites.generators.notation.groups import (
     names,
     typed,
 )
+from opfarm_suites.generators.notation.sampling import ordinary_data, typical, unary
+from opfarm_suites.operators.calls import Operand, call
+from opfarm_suites.operators.samples import F32, SIGNED_TERMS, WEBNN_FLOATS, Data, magnitudes, spell, uniform
 
 
 def signed_terms() -> Iterator[Case]:
     sums = names("averagePool2d cumulativeSum linear reduceLogSumExp reduceMean reduceSum resample2d")
-    for operator, dtype in typed((*sums, *PRODUCTS, *CONVOLUTIONS, *NORMALIZATIONS, *RECURRENT), FLOATS):
-        result = typical(operator, dtype, (48, 24), SIGNED)
+    for operator, dtype in typed(
+        (*sums, *PRODUCTS, *CONVOLUTIONS, *NORMALIZATIONS, *RECURRENT), WEBNN_FLOATS
+    ):
+        result = typical(operator, dtype, (48, 24), SIGNED_TERMS)
         if operator in NORMALIZATIONS:
             result = result.but(bias=None)
         yield case("cancellation-signed", dtype, result)
@@ -49,14 +50,14 @@ def large_means() -> Iterator[Case]:
 
 
 def activation_tails() -> Iterator[Case]:
-    for operator, dtype in typed((*ACTIVATIONS, "erf", "exp"), FLOATS):
+    for operator, dtype in typed((*ACTIVATIONS, "erf", "exp"), WEBNN_FLOATS):
         for start in (2, 4, 8, 16, 32):
             x = Operand((512,), magnitudes(start, 2 * start))
             yield case(spell("cancellation-tail", start), dtype, unary(operator, dtype, x))
 
 
 def tiny_arguments() -> Iterator[Case]:
-    for operator, dtype in typed((*ACTIVATIONS, *TRIGONOMETRY, "erf", "exp"), FLOATS):
+    for operator, dtype in typed((*ACTIVATIONS, *TRIGONOMETRY, "erf", "exp"), WEBNN_FLOATS):
         bands = {"small": (1e-4, 0.1), "tiny": (1e-30, 1e-4)} if dtype == F32 else {"small": (1e-4, 0.1)}
         for name, band in bands.items():
             yield case(
@@ -65,7 +66,7 @@ def tiny_arguments() -> Iterator[Case]:
 
 
 def near_one() -> Iterator[Case]:
-    for dtype in FLOATS:
+    for dtype in WEBNN_FLOATS:
         data = Data.all(uniform(0.99, 1.01))
         yield case("cancellation-near-one", dtype, call("log", data.x(512)))
         yield case("cancellation-near-one", dtype, call("sub", data.x(512), data.x(512)))

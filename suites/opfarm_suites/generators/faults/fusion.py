@@ -9,13 +9,15 @@ from dataclasses import replace
 from itertools import permutations, product
 
 from opfarm_suites.cases.case import Case
-from opfarm_suites.generators.notation.calls import typical
-from opfarm_suites.generators.notation.data import Data, probing_data
-from opfarm_suites.generators.notation.draft import Call, Operand, call, case, spell
-from opfarm_suites.generators.notation.groups import CONVOLUTIONS, F32, FLOATS, PRODUCTS, names, typed
+from opfarm_suites.generators.notation.draft import case
+from opfarm_suites.generators.notation.groups import CONVOLUTIONS, PRODUCTS, names, typed
+from opfarm_suites.generators.notation.sampling import exact_data, typical
+from opfarm_suites.operators.calls import Call, Operand, call
+from opfarm_suites.operators.samples import F32, WEBNN_FLOATS, Data, spell
 
 _SIDE = 5
 _TERMS = 40
+_SUFFIXES = ("", "-right")
 _CONSUMERS = (
     *PRODUCTS,
     *CONVOLUTIONS,
@@ -58,8 +60,8 @@ def _views(x: Operand) -> dict[str, Call]:
 
 
 def views_before() -> Iterator[Case]:
-    for operator, dtype in typed(_CONSUMERS, FLOATS):
-        data = probing_data(operator, dtype, _TERMS)
+    for operator, dtype in typed(_CONSUMERS, WEBNN_FLOATS):
+        data = exact_data(operator, dtype, _TERMS)
         result = typical(operator, dtype, (_SIDE, _SIDE), data)
         for position in range(2 if operator in (*PRODUCTS, "sub") else 1):
             operand = result.inputs[position]
@@ -68,18 +70,18 @@ def views_before() -> Iterator[Case]:
                 fused = result.on(*result.inputs[:position], view)
                 if (operator, name) == ("argMax", "expand"):
                     fused = fused.but(axis=0)  # Along the expanded axis all elements tie.
-                yield case(f"fusion-after-{name}" + "-right" * position, dtype, fused, exact=data.exact)
+                yield case(f"fusion-after-{name}{_SUFFIXES[position]}", dtype, fused, exact=data.exact)
 
 
 def permutations_before() -> Iterator[Case]:
     """Not every transpose swaps the last two axes."""
     for operator, order in product(names("matmul sub reduceSum softmax"), permutations(range(3))):
-        data = probing_data(operator, F32, _TERMS)
+        data = exact_data(operator, F32, _TERMS)
         result = typical(operator, F32, (_SIDE, _SIDE), data)
         cubes = [data.x(*[_SIDE] * 3) for _ in result.inputs]
         for position, cube in enumerate(cubes):
             fused = result.on(*cubes).on(*cubes[:position], call("transpose", cube, permutation=order))
-            variant = spell("fusion-after-permutation", order) + "-right" * position
+            variant = spell("fusion-after-permutation", order) + _SUFFIXES[position]
             yield case(variant, F32, fused, exact=data.exact)
 
 
@@ -100,7 +102,7 @@ def _followers(result: Call, data: Data) -> dict[str, Call]:
 
 
 def steps_after() -> Iterator[Case]:
-    for operator, dtype in typed((*PRODUCTS, *CONVOLUTIONS, "add", "mul"), FLOATS):
-        data = replace(probing_data(operator, dtype, _TERMS), constant=True)
+    for operator, dtype in typed((*PRODUCTS, *CONVOLUTIONS, "add", "mul"), WEBNN_FLOATS):
+        data = replace(exact_data(operator, dtype, _TERMS), constant=True)
         for name, fused in _followers(typical(operator, dtype, (_SIDE, _SIDE), data), data).items():
             yield case(f"fusion-then-{name}", dtype, fused, operator=operator, exact=data.exact)

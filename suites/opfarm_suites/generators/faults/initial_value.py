@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 from opfarm_suites.cases.case import Case
 from opfarm_suites.cases.recipes import Planted, Ramp, Recipe
-from opfarm_suites.generators.notation.calls import typical
-from opfarm_suites.generators.notation.data import Data, is_signed, largest, uniform, whole_limit
 from opfarm_suites.generators.notation.draft import case, filled
 from opfarm_suites.generators.notation.groups import SEARCHES, names, typed
+from opfarm_suites.generators.notation.sampling import typical
+from opfarm_suites.operators.samples import Data, is_signed, largest, uniform, whole_limit
 from opfarm_suites.tensor import DType
 
 

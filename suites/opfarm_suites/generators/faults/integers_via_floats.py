@@ -3,14 +3,14 @@
 import math
 from collections.abc import Iterator
 
-import numpy as np
-
 from opfarm_suites.cases.case import Case
 from opfarm_suites.cases.recipes import Ramp
-from opfarm_suites.generators.notation.calls import typical
-from opfarm_suites.generators.notation.data import Data, integers, is_signed, largest, whole_limit
-from opfarm_suites.generators.notation.draft import both_signs, call, case, crossed, literal
-from opfarm_suites.generators.notation.groups import COMPARISONS, F32, INTEGERS, SEARCHES, names, typed
+from opfarm_suites.dtypes import format_of
+from opfarm_suites.generators.notation.draft import both_signs, case, crossed, literal
+from opfarm_suites.generators.notation.groups import COMPARISONS, SEARCHES, names, typed
+from opfarm_suites.generators.notation.sampling import typical
+from opfarm_suites.operators.calls import call
+from opfarm_suites.operators.samples import F32, WEBNN_INTEGERS, Data, is_signed, largest, whole, whole_limit
 from opfarm_suites.tensor import DType
 
 _THRESHOLDS = {"2e11": 2**11, "2e24": 2**24, "2e32": 2**32, "2e53": 2**53}
@@ -28,7 +28,7 @@ def _levels(dtype: DType) -> Iterator[tuple[str, int]]:
 
 
 def past_thresholds() -> Iterator[Case]:
-    for operator, dtype in typed((*_SELECTING, *_SUMMING, *names("add sub mul div prelu")), INTEGERS):
+    for operator, dtype in typed((*_SELECTING, *_SUMMING, *names("add sub mul div prelu")), WEBNN_INTEGERS):
         for name, level in _levels(dtype):
             if name == "max" and operator in (*_SUMMING, "mul", "prelu"):
                 level = level // _COLUMNS - 4
@@ -37,7 +37,7 @@ def past_thresholds() -> Iterator[Case]:
             if is_signed(dtype):
                 runs[f"minus-{name}"] = Ramp(start=-level - 1, step=-1, period=7)
             for variant, run in runs.items():
-                rest = run.model_copy(update={"period": 5}) if operator in _SELECTING else integers(1, 3)
+                rest = run.model_copy(update={"period": 5}) if operator in _SELECTING else whole(1, 3)
                 yield case(
                     f"integers-{variant}", dtype, typical(operator, dtype, (12, _COLUMNS), Data(run, rest))
                 )
@@ -45,20 +45,20 @@ def past_thresholds() -> Iterator[Case]:
 
 def products() -> Iterator[Case]:
     """Factors that a float holds, whose odd product it does not."""
-    for operator, dtype in typed(names("mul pow reduceProduct reduceSumSquare"), INTEGERS):
+    for operator, dtype in typed(names("mul pow reduceProduct reduceSumSquare"), WEBNN_INTEGERS):
         for name, level in _levels(dtype):
             root = math.isqrt(level // 2) - 6 if name == "max" else math.isqrt(level)
-            factors = integers(root + 1, root + 6)
-            data = Data(factors, integers(2, 2) if operator == "pow" else factors)
+            factors = whole(root + 1, root + 6)
+            data = Data(factors, whole(2, 2) if operator == "pow" else factors)
             yield case(f"integers-product-{name}", dtype, typical(operator, dtype, (16, 2), data))
 
 
 def type_limits() -> Iterator[Case]:
-    for operator, dtype in typed((*COMPARISONS, "max", "min"), INTEGERS):
-        low, high = np.iinfo(dtype.numpy).min, np.iinfo(dtype.numpy).max
+    for operator, dtype in typed((*COMPARISONS, "max", "min"), WEBNN_INTEGERS):
+        low, high = int(format_of(dtype.numpy).lowest), whole_limit(dtype)
         values = sorted({low, low + 1, low // 2, 0, 1, high // 2, high // 2 + 1, high - 1, high})
         yield case("integers-limits", dtype, call(operator, *crossed(dtype, values, values)))
-    for dtype in INTEGERS:
+    for dtype in WEBNN_INTEGERS:
         high = whole_limit(dtype)
         sizes = [1, 2, 3, 7, 100, high // 2 + 1, high]
         operands = both_signs(sizes) if is_signed(dtype) else sizes
@@ -66,7 +66,7 @@ def type_limits() -> Iterator[Case]:
 
 
 def options_and_casts() -> Iterator[Case]:
-    for dtype in INTEGERS:
+    for dtype in WEBNN_INTEGERS:
         for name, level in _levels(dtype):
             x = literal(dtype, range(level, level + 9))
             variant = f"integers-{name}"
@@ -74,6 +74,6 @@ def options_and_casts() -> Iterator[Case]:
             yield case(
                 variant, dtype, call("pad", x, beginningPadding=(1,), endingPadding=(2,), value=level + 9)
             )
-            for target in (F32, *INTEGERS):
+            for target in (F32, *WEBNN_INTEGERS):
                 if target != dtype and level + 9 <= largest(target):
                     yield case(f"{variant}-to-{target}", dtype, call("cast", x, dataType=str(target)))

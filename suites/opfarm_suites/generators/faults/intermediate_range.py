@@ -4,10 +4,11 @@ from collections.abc import Iterator
 
 from opfarm_suites.cases.case import Case
 from opfarm_suites.cases.recipes import Bits, LogUniform, Scaled
-from opfarm_suites.generators.notation.calls import typical, unary
-from opfarm_suites.generators.notation.data import Data, largest, magnitudes, ordinary_data, uniform
-from opfarm_suites.generators.notation.draft import Operand, both_signs, call, case, spell
-from opfarm_suites.generators.notation.groups import ARITHMETIC, F16, F32, FLOATS, UNARY, names, typed
+from opfarm_suites.generators.notation.draft import both_signs, case
+from opfarm_suites.generators.notation.groups import ARITHMETIC, UNARY, names, typed
+from opfarm_suites.generators.notation.sampling import ordinary_data, typical, unary
+from opfarm_suites.operators.calls import Operand, call
+from opfarm_suites.operators.samples import F16, F32, WEBNN_FLOATS, Data, largest, magnitudes, spell, uniform
 
 # Around the float32 arguments at which an inner result leaves the range. A wrong band can be under 1 wide.
 _BANDS = {
@@ -50,7 +51,7 @@ def every_exponent() -> Iterator[Case]:
 
 
 def pairs() -> Iterator[Case]:
-    for operator, dtype in typed(ARITHMETIC, FLOATS):
+    for operator, dtype in typed(ARITHMETIC, WEBNN_FLOATS):
         top = largest(dtype)
         for name, low in {"wide": 4 / top, "near-max": top / 8}.items():
             data = Data.all(magnitudes(low, top))

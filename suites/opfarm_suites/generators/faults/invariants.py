@@ -4,15 +4,25 @@ from collections.abc import Iterator
 
 from opfarm_suites.cases.case import Case
 from opfarm_suites.cases.recipes import Ramp
-from opfarm_suites.generators.notation.calls import typical
-from opfarm_suites.generators.notation.data import Data, integers, is_signed, largest, magnitudes, uniform
-from opfarm_suites.generators.notation.draft import Operand, call, case, filled, spell
-from opfarm_suites.generators.notation.groups import FLOATS, MOVES, typed
+from opfarm_suites.generators.notation.draft import case, filled
+from opfarm_suites.generators.notation.groups import MOVES, typed
+from opfarm_suites.generators.notation.sampling import typical
+from opfarm_suites.operators.calls import Operand, call
+from opfarm_suites.operators.samples import (
+    WEBNN_FLOATS,
+    Data,
+    is_signed,
+    largest,
+    magnitudes,
+    spell,
+    uniform,
+    whole,
+)
 
 
 def bounds() -> Iterator[Case]:
     """Values on either side of round bounds, and of bounds that no shorter mantissa holds."""
-    for dtype in FLOATS:
+    for dtype in WEBNN_FLOATS:
         for low, high in ((0, 1), (0, 6), (0.1, 0.3), (-0.7, 1000.5)):
             span = high - low
             x = Operand((1024,), uniform(low - span, high + span))
@@ -31,7 +41,5 @@ def moved() -> Iterator[Case]:
             counting = Data.all(Ramp(start=1))
             yield case("moved-counting", dtype, typical(operator, dtype, (4, 6), counting), exact=True)
         top = int(largest(dtype))
-        full = (
-            magnitudes(4 / top, top) if dtype.is_float else integers(-top - 1 if is_signed(dtype) else 0, top)
-        )
+        full = magnitudes(4 / top, top) if dtype.is_float else whole(-top - 1 if is_signed(dtype) else 0, top)
         yield case("moved-every-bit", dtype, typical(operator, dtype, (16, 30), Data.all(full)), exact=True)

@@ -6,23 +6,23 @@ from itertools import product
 
 from opfarm_suites.cases.case import Case
 from opfarm_suites.cases.recipes import Integers
-from opfarm_suites.generators.notation.calls import convolution, offsets, recurrent
-from opfarm_suites.generators.notation.data import ordinary_data, probing_data
-from opfarm_suites.generators.notation.draft import Operand, call, case, spell
+from opfarm_suites.generators.notation.draft import case
 from opfarm_suites.generators.notation.groups import (
     AXIAL,
     CONVOLUTIONS,
     EVERY,
-    F32,
-    FLOATS,
-    I32,
     RECURRENT,
-    REDUCTIONS,
     main_type,
     names,
     typed,
 )
-from opfarm_suites.generators.notation.probe import probe
+from opfarm_suites.generators.notation.sampling import along, exact_data, ordinary_data, shape_case
+from opfarm_suites.operators import OPERATORS
+from opfarm_suites.operators.calls import Operand, call
+from opfarm_suites.operators.samples import F32, I32, WEBNN_FLOATS, spell
+from opfarm_suites.operators.webnn.convolution import convolution
+from opfarm_suites.operators.webnn.normalization import offsets
+from opfarm_suites.operators.webnn.recurrent import recurrent
 
 # Rows, depth and columns.
 _MODEL_PRODUCTS = {
@@ -53,7 +53,7 @@ def dense_lengths() -> Iterator[Case]:
     """Kernels for rows are often chosen by length. These go on from where the tails family stops."""
     for operator in names("matmul reduceSum softmax"):
         for length in (*range(71, 200), *range(200, 512, 8), *range(512, 2049, 64)):
-            yield probe(spell("variants-length", length), operator, F32, (2, length))
+            yield shape_case(spell("variants-length", length), operator, F32, (2, length))
 
 
 def seeded_shapes() -> Iterator[Case]:
@@ -61,13 +61,13 @@ def seeded_shapes() -> Iterator[Case]:
         sides = Integers(low=1, high=96, seed=zlib.crc32(operator.encode())).make(I32, 6).reshape(3, 2)
         # The last shape fills whole tiles, as the fastest paths demand.
         for shape in dict.fromkeys([*((int(rows), int(columns)) for rows, columns in sides), (32, 64)]):
-            yield probe(spell("variants", shape), operator, main_type(operator), shape)
+            yield shape_case(spell("variants", shape), operator, main_type(operator), shape)
 
 
 def tiled_products() -> Iterator[Case]:
     """Options and batches, at sizes where a tiled kernel takes over: of whole tiles, and ragged."""
-    for dtype, (m, k, n) in product(FLOATS, ((64, 32, 128), (67, 41, 35))):
-        data = probing_data("matmul", dtype, k + 1)
+    for dtype, (m, k, n) in product(WEBNN_FLOATS, ((64, 32, 128), (67, 41, 35))):
+        data = exact_data("matmul", dtype, k + 1)
         calls = {
             spell(left=left, right=right): call("matmul", data.x(*left, m, k), data.other(*right, k, n))
             for left, right in (((3,), (3,)), ((3,), ()), ((), (3,)), ((2, 1), (3,)))
@@ -89,7 +89,7 @@ def deep_convolutions() -> Iterator[Case]:
     for operator, layout, side, stride, (plane, channels) in product(
         CONVOLUTIONS, ("nchw", "nhwc"), (1, 3, 5), (1, 2), shapes
     ):
-        data = probing_data(operator, F32, side * side * channels[0] + 1)
+        data = exact_data(operator, F32, side * side * channels[0] + 1)
         result = convolution(
             operator,
             data,
@@ -107,15 +107,11 @@ def deep_convolutions() -> Iterator[Case]:
 def outer_axes() -> Iterator[Case]:
     """An axis that has many elements inside it is folded a whole row at a time, by another kernel."""
     shapes = ((0, (64, 128)), (0, (37, 67)), (1, (3, 35, 41)), (1, (2, 260, 32)))
-    for operator, (axis, shape) in product(AXIAL, shapes):
-        data = probing_data(operator, F32, shape[axis] + 1)
-        x = data.x(*shape)
-        if operator == "layerNormalization":
-            result = call(operator, x, axes=(axis,), bias=offsets(shape[axis]))
-        else:
-            result = (
-                call(operator, x, axes=(axis,)) if operator in REDUCTIONS else call(operator, x, axis=axis)
-            )
+    for (operator, _), (axis, shape) in product(typed(AXIAL, [F32]), shapes):
+        data = exact_data(operator, F32, shape[axis] + 1)
+        result = along(operator, data, data.x(*shape), axis)
+        if "bias" in OPERATORS[operator].named:
+            result = result.but(bias=offsets(shape[axis]))
         yield case(spell("variants-outer", shape), F32, result, ordinary=True, exact=data.exact)
 
 
@@ -129,17 +125,17 @@ def recurrent_sizes() -> Iterator[Case]:
 
 
 def model_shapes() -> Iterator[Case]:
-    for dtype in FLOATS:
+    for dtype in WEBNN_FLOATS:
         for name, (rows, depth, columns) in _MODEL_PRODUCTS.items():
-            data = probing_data("matmul", dtype, depth)
+            data = exact_data("matmul", dtype, depth)
             result = call("matmul", data.x(rows, depth), Operand((depth, columns), data.rest, constant=True))
             yield case(f"variants-{name}", dtype, result, ordinary=True, exact=data.exact)
         for name, (side, window, stride, groups, channels) in _MODEL_CONVOLUTIONS.items():
-            data = probing_data("conv2d", dtype, window * window * channels[0])
+            data = exact_data("conv2d", dtype, window * window * channels[0])
             result = convolution(
                 "conv2d", data, plane=(side, side), window=(window, window), channels=channels, groups=groups
             ).but(strides=(stride, stride), padding=(window // 2 * (window % 2),) * 4)
             yield case(f"variants-{name}", dtype, result, ordinary=True, exact=data.exact)
-    for operator, dtype in typed(_MODEL_ROWS, FLOATS):
+    for operator, dtype in typed(_MODEL_ROWS, WEBNN_FLOATS):
         for shape in _MODEL_ROWS[operator]:
-            yield probe(spell("variants-model", shape), operator, dtype, shape)
+            yield shape_case(spell("variants-model", shape), operator, dtype, shape)

@@ -4,10 +4,22 @@ from collections.abc import Iterator
 
 from opfarm_suites.cases.case import Case
 from opfarm_suites.cases.recipes import Planted
-from opfarm_suites.generators.notation.calls import convolution, typical
-from opfarm_suites.generators.notation.data import Data, integers, largest, magnitudes, uniform
-from opfarm_suites.generators.notation.draft import Operand, call, case, filled, literal, spell
-from opfarm_suites.generators.notation.groups import CONVOLUTIONS, F32, FLOATS, I32, PRODUCTS, names, typed
+from opfarm_suites.generators.notation.draft import case, filled, literal
+from opfarm_suites.generators.notation.groups import CONVOLUTIONS, PRODUCTS, names, typed
+from opfarm_suites.generators.notation.sampling import typical
+from opfarm_suites.operators.calls import Operand, call
+from opfarm_suites.operators.samples import (
+    F32,
+    I32,
+    WEBNN_FLOATS,
+    Data,
+    largest,
+    magnitudes,
+    spell,
+    uniform,
+    whole,
+)
+from opfarm_suites.operators.webnn.convolution import convolution
 
 _AVERAGES = names("reduceL2 reduceLogSum reduceMean layerNormalization instanceNormalization")
 _TOTALS = (*names("cumulativeSum reduceL1 reduceLogSumExp reduceSum reduceSumSquare softmax"), *PRODUCTS)
@@ -16,7 +28,7 @@ _TOTALS = (*names("cumulativeSum reduceL1 reduceLogSumExp reduceSum reduceSumSqu
 def byte_sums() -> Iterator[Case]:
     """Sums of an image's bytes. Rounding errors cancel on uniform bytes, and pile up on bright ones."""
     for dtype in (I32, F32):
-        for name, recipe in {"uniform": integers(0, 255), "bright": integers(222, 254)}.items():
+        for name, recipe in {"uniform": whole(0, 255), "bright": whole(222, 254)}.items():
             for size in (2**power for power in range(23)):
                 total = call("reduceSum", Operand((size,), recipe))
                 yield case(f"sums-{name}-{size}", dtype, total, sweep=f"sums-{name}")
@@ -27,7 +39,7 @@ def long_sums() -> Iterator[Case]:
     data = Data.all(uniform(0.25, 0.75))
     for length in (1021, 4099, 70001):
         variant = spell("narrow-terms", length)
-        for operator, dtype in typed((*_TOTALS, *_AVERAGES), FLOATS):
+        for operator, dtype in typed((*_TOTALS, *_AVERAGES), WEBNN_FLOATS):
             yield case(variant, dtype, typical(operator, dtype, (2, length), data))
         for operator, dtype in typed(("averagePool2d", "l2Pool2d")):
             yield case(variant, dtype, call(operator, data.x(1, 2, 7, length // 7)))
@@ -43,7 +55,7 @@ def large_totals() -> Iterator[Case]:
         yield case("narrow-total", dtype, typical(operator, dtype, (3, 1021), data))
     for operator, dtype in typed(("averagePool2d", "l2Pool2d")):
         yield case("narrow-total", dtype, call(operator, data.x(1, 3, 32, 32)))
-    for operator, dtype in typed(("reduceSum", "reduceMean"), FLOATS):
+    for operator, dtype in typed(("reduceSum", "reduceMean"), WEBNN_FLOATS):
         # The first row may overflow in any accumulator, or at its end. The second does only in float16.
         sizes = (largest(dtype), largest(dtype) / (64 if dtype == F32 else 2))
         terms = literal(dtype, [[size] * 17 + [-size] * 16 for size in sizes])

@@ -6,9 +6,10 @@ Each case has one right answer, and is repeated on the same inputs. The share th
 from collections.abc import Iterator
 
 from opfarm_suites.cases.case import Case
-from opfarm_suites.generators.notation.draft import in_sequence, spell
-from opfarm_suites.generators.notation.groups import F32, names
-from opfarm_suites.generators.notation.probe import probe
+from opfarm_suites.generators.notation.draft import in_sequence
+from opfarm_suites.generators.notation.groups import names
+from opfarm_suites.generators.notation.sampling import shape_case
+from opfarm_suites.operators.samples import F32, spell
 
 _REPEATS = 32
 """Enough to show, 19 times in 20, a race that spoils one run in ten."""
@@ -20,7 +21,7 @@ def repeated() -> Iterator[Case]:
             name = spell("races", shape)
             yield from in_sequence(
                 *(
-                    probe(spell(name, repeat), operator, F32, shape, ordinary=False, same_inputs=name)
+                    shape_case(spell(name, repeat), operator, F32, shape, ordinary=False, same_inputs=name)
                     for repeat in range(1, _REPEATS + 1)
                 )
             )

@@ -4,22 +4,12 @@ from collections.abc import Iterator
 
 from opfarm_suites.cases.case import Case
 from opfarm_suites.cases.recipes import Planted, Ramp
-from opfarm_suites.generators.notation.calls import descending
-from opfarm_suites.generators.notation.data import probing_data
-from opfarm_suites.generators.notation.draft import Operand, call, case, filled, spell
-from opfarm_suites.generators.notation.groups import (
-    AXIAL,
-    EVERY,
-    F16,
-    F32,
-    I32,
-    KERNELS,
-    RECURRENT,
-    main_type,
-    names,
-    typed,
-)
-from opfarm_suites.generators.notation.probe import probe
+from opfarm_suites.generators.notation.draft import case, filled
+from opfarm_suites.generators.notation.groups import AXIAL, EVERY, KERNELS, RECURRENT, main_type, names, typed
+from opfarm_suites.generators.notation.sampling import exact_data, shape_case
+from opfarm_suites.operators.calls import Operand, call
+from opfarm_suites.operators.samples import F16, F32, I32, spell
+from opfarm_suites.operators.webnn.indexing import descending
 from opfarm_suites.tensor import DType
 
 _PAST_WORKGROUPS_OF_64 = 65535 * 64 + 3
@@ -46,16 +36,16 @@ def _lengths(operator: str) -> tuple[int, ...]:
 
 def _each_axis(operator: str, dtype: DType, length: int) -> Iterator[Case]:
     axis = 0 if operator in AXIAL else 1
-    yield probe(spell("limits-rows", length), operator, dtype, (length, 2), axis, ordinary=False)
+    yield shape_case(spell("limits-rows", length), operator, dtype, (length, 2), axis, ordinary=False)
     if operator in AXIAL:
-        yield probe(spell("limits-lanes", length), operator, dtype, (length, 2), ordinary=False)
+        yield shape_case(spell("limits-lanes", length), operator, dtype, (length, 2), ordinary=False)
     if operator not in RECURRENT:  # So wide an input would saturate every gate.
-        yield probe(spell("limits-columns", length), operator, dtype, (2, length), ordinary=False)
+        yield shape_case(spell("limits-columns", length), operator, dtype, (2, length), ordinary=False)
 
 
 def long_batches() -> Iterator[Case]:
     """A batch or a channel often takes one workgroup, along a dispatch's second or third dimension."""
-    data = probing_data("matmul", F32, 2)
+    data = exact_data("matmul", F32, 2)
     for length in (2051, 65539):
         calls = [
             ("batch", call("matmul", data.x(length, 2, 2), data.other(length, 2, 2))),
@@ -73,9 +63,9 @@ def millions() -> Iterator[Case]:
     """So large that each usual kind of kernel gets one case."""
     length = _PAST_WORKGROUPS_OF_64
     for operator in names("abs reverse reduceMax"):
-        yield probe(spell("limits-columns", length), operator, F32, (1, length), ordinary=False)
-    yield probe(spell("limits-columns", length), "cumulativeSum", I32, (1, length), ordinary=False)
-    yield probe(spell("limits-rows", length), "matmul", F32, (length, 1), ordinary=False)
+        yield shape_case(spell("limits-columns", length), operator, F32, (1, length), ordinary=False)
+    yield shape_case(spell("limits-columns", length), "cumulativeSum", I32, (1, length), ordinary=False)
+    yield shape_case(spell("limits-rows", length), "matmul", F32, (length, 1), ordinary=False)
 
     length = _PAST_FLOAT32_INDICES
     variant = spell("limits-columns", length)

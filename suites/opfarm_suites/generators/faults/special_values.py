@@ -7,22 +7,24 @@ import numpy as np
 
 from opfarm_suites.cases.case import Case
 from opfarm_suites.cases.recipes import Planted
-from opfarm_suites.generators.notation.calls import typical, unary
-from opfarm_suites.generators.notation.data import Data, largest, ordinary_data
-from opfarm_suites.generators.notation.draft import both_signs, call, case, crossed, filled, literal, spell
+from opfarm_suites.dtypes import float_format
+from opfarm_suites.generators.notation.draft import both_signs, case, crossed, filled, literal
 from opfarm_suites.generators.notation.groups import (
     AXIAL,
     BINARY,
     CONVOLUTIONS,
     EVERY,
-    FLOATS,
     MOVES,
+    OPEN_AT_EXTREMES,
     POOLS,
     PRODUCTS,
     UNARY,
     names,
     typed,
 )
+from opfarm_suites.generators.notation.sampling import ordinary_data, typical, unary
+from opfarm_suites.operators.calls import call
+from opfarm_suites.operators.samples import WEBNN_FLOATS, Data, largest, spell
 from opfarm_suites.tensor import DType
 
 _ORDINARY = (1.5, -0.75, 3.0)
@@ -33,9 +35,9 @@ _PASSING_ON = (
 
 
 def zeros_and_subnormals() -> Iterator[Case]:
-    for dtype in FLOATS:
-        info = np.finfo(dtype.numpy)
-        least, normal = float(info.smallest_subnormal), float(info.smallest_normal)
+    for dtype in WEBNN_FLOATS:
+        info = float_format(dtype.numpy)
+        least, normal = info.smallest_subnormal, info.smallest_normal
         yield from _each_operator("special-zeros", dtype, both_signs([0.0]))
         subnormals = both_signs([least, 3 * least, normal / 2, normal - least, normal])
         sums = names("cumulativeSum reduceSum") if dtype is DType.FLOAT32 else ()
@@ -43,10 +45,9 @@ def zeros_and_subnormals() -> Iterator[Case]:
 
 
 def non_finite() -> Iterator[Case]:
-    for dtype in FLOATS:
+    for dtype in WEBNN_FLOATS:
         values = [math.nan, *both_signs([math.inf, largest(dtype)])]
-        left_open = names("cast cumulativeSum gelu hardSwish maxPool2d reduceSum softplus")
-        yield from _each_operator("special-non-finite", dtype, values, also_ordinary=left_open)
+        yield from _each_operator("special-non-finite", dtype, values, also_ordinary=OPEN_AT_EXTREMES)
 
 
 def _each_operator(
@@ -59,7 +60,7 @@ def _each_operator(
     partners = [*values, *both_signs([0.5, 2])]
     for operator, _ in typed(BINARY, [dtype]):
         yield case(variant, dtype, call(operator, *crossed(dtype, partners, partners)))
-    for operator in _PASSING_ON:
+    for operator, _ in typed(_PASSING_ON, [dtype]):
         rows, x = (10, [*np.resize(values, 21), *_ORDINARY * 3]) if operator in also_ordinary else (7, values)
         yield case(variant, dtype, typical(operator, dtype, (rows, 3), Data.all(literal(dtype, x).recipe)))
 
@@ -67,7 +68,7 @@ def _each_operator(
 def through_lanes() -> Iterator[Case]:
     """One special value in every third row, a column further on each time. All else must stay clean."""
     columns = 16
-    for operator, dtype in typed(EVERY, FLOATS):
+    for operator, dtype in typed(EVERY, WEBNN_FLOATS):
         data = ordinary_data(operator, dtype)
         for name, value in {"nan": math.nan, "infinity": math.inf, "minus-infinity": -math.inf}.items():
             planted = Planted(base=data.first, at=(0,), values=(value,), every=3 * columns + 1)
@@ -78,7 +79,7 @@ def through_lanes() -> Iterator[Case]:
 def across_rows() -> Iterator[Case]:
     """A row that ends inside a vector, and a special value just past that end or just before its start."""
     columns = 7
-    for operator, dtype in typed((*AXIAL, *PRODUCTS, *CONVOLUTIONS, *POOLS), FLOATS):
+    for operator, dtype in typed((*AXIAL, *PRODUCTS, *CONVOLUTIONS, *POOLS), WEBNN_FLOATS):
         data = ordinary_data(operator, dtype)
         planted = Planted(base=data.first, at=(2 * columns, 6 * columns - 1), values=(math.nan,))
         yield case("special-row-ends", dtype, typical(operator, dtype, (9, columns), data.led_by(planted)))
@@ -86,7 +87,7 @@ def across_rows() -> Iterator[Case]:
 
 def masked() -> Iterator[Case]:
     """Rows of -Infinity but for three values, as an attention mask leaves them."""
-    for operator, dtype in typed(names("softmax reduceLogSumExp reduceMax argMax"), FLOATS):
+    for operator, dtype in typed(names("softmax reduceLogSumExp reduceMax argMax"), WEBNN_FLOATS):
         for length in (40, 300, 2100):
             for place, start in {"first": 0, "middle": length // 2, "last": length - 3}.items():
                 at = (start, start + 1, start + 2)

@@ -5,26 +5,12 @@ from collections.abc import Iterator
 
 from opfarm_suites.cases.case import Case
 from opfarm_suites.cases.recipes import Planted, Recipe
-from opfarm_suites.generators.notation.calls import condition, typical
-from opfarm_suites.generators.notation.data import Data, integers, probing_data
-from opfarm_suites.generators.notation.draft import Operand, call, case, filled, in_sequence
-from opfarm_suites.generators.notation.groups import (
-    BINARY,
-    EVERY,
-    F32,
-    FLOATS,
-    I32,
-    PRODUCTS,
-    main_type,
-    names,
-    typed,
-)
-from opfarm_suites.generators.notation.probe import probe
-
-_NAN_LEFT_OPEN = (
-    *names("cast clamp elu hardSigmoid leakyRelu max maxPool2d min prelu quantizeLinear"),
-    *names("reduceMax reduceMin relu"),
-)
+from opfarm_suites.generators.notation.draft import case, filled, in_sequence
+from opfarm_suites.generators.notation.groups import BINARY, EVERY, OPEN_AT_NAN, PRODUCTS, main_type, typed
+from opfarm_suites.generators.notation.sampling import exact_data, shape_case, typical
+from opfarm_suites.operators.calls import Operand, call
+from opfarm_suites.operators.samples import F32, I32, WEBNN_FLOATS, Data, whole
+from opfarm_suites.operators.webnn.indexing import condition
 
 
 def after_nan() -> Iterator[Case]:
@@ -32,24 +18,25 @@ def after_nan() -> Iterator[Case]:
     shape = (5, 7)
     for operator, dtype in typed(EVERY, [F32]):
         nan: Recipe = filled(dtype, math.nan)
-        if operator in _NAN_LEFT_OPEN:
+        if operator in OPEN_AT_NAN:
             # The last row and the corner above it are numbers, so that this case too can fail.
             nan = Planted(base=nan, at=tuple(range(26, 35)), values=(1.5, 2, 1) * 3, every=35)
         poison = typical(operator, dtype, shape, Data.all(nan))
         yield from in_sequence(
-            case("stale-1-nan", dtype, poison), probe("stale-2-clean", operator, dtype, shape, ordinary=False)
+            case("stale-1-nan", dtype, poison),
+            shape_case("stale-2-clean", operator, dtype, shape, ordinary=False),
         )
 
 
 def same_operand_twice() -> Iterator[Case]:
     for operator, dtype in typed(BINARY):
-        if dtype in (*FLOATS, I32, main_type(operator)):
+        if dtype in (*WEBNN_FLOATS, I32, main_type(operator)):
             x = Operand(
-                (5, 7), integers(1, 4) if operator in ("div", "pow") else probing_data(operator, dtype).first
+                (5, 7), whole(1, 4) if operator in ("div", "pow") else exact_data(operator, dtype).first
             )
             yield case("aliased", dtype, call(operator, x, x), ordinary=True)
-    for operator, dtype in typed((*PRODUCTS, "conv2d", "concat", "where"), FLOATS):
-        data = probing_data(operator, dtype, 18)
+    for operator, dtype in typed((*PRODUCTS, "conv2d", "concat", "where"), WEBNN_FLOATS):
+        data = exact_data(operator, dtype, 18)
         x, image = data.x(7, 7), data.x(2, 2, 3, 3)
         calls = {
             "matmul": call("matmul", x, x),
@@ -64,6 +51,6 @@ def same_operand_twice() -> Iterator[Case]:
 def read_after_use() -> Iterator[Case]:
     """An operator that works in place destroys an input that a later step still needs."""
     for operator in ("abs", "neg", "relu", "reverse", "transpose"):
-        x = probing_data("sub", F32).x(7, 7)
+        x = exact_data("sub", F32).x(7, 7)
         result = call("sub", call(operator, x), x)
         yield case("aliased-in-place", F32, result, operator=operator, ordinary=True, exact=True)

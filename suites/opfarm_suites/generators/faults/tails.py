@@ -4,21 +4,23 @@ from collections.abc import Iterator
 from itertools import product
 
 from opfarm_suites.cases.case import Case
-from opfarm_suites.generators.notation.calls import WINDOW_TERMS, arranged, convolution, offsets, variances
-from opfarm_suites.generators.notation.data import Data, probing_data
-from opfarm_suites.generators.notation.draft import Call, call, case, spell
+from opfarm_suites.generators.notation.draft import case
 from opfarm_suites.generators.notation.groups import (
     AXIAL,
     CONVOLUTIONS,
     EVERY,
-    F32,
     KERNELS,
     POOLS,
     main_type,
     names,
     typed,
 )
-from opfarm_suites.generators.notation.probe import probe
+from opfarm_suites.generators.notation.sampling import WINDOW_TERMS, exact_data, shape_case
+from opfarm_suites.operators.calls import Call, call
+from opfarm_suites.operators.samples import F32, Data, spell
+from opfarm_suites.operators.webnn.convolution import convolution
+from opfarm_suites.operators.webnn.normalization import offsets, variances
+from opfarm_suites.operators.windows import arranged
 
 _DENSE = (*range(1, 71), *(2**power + offset for power in range(7, 13) for offset in (-1, 0, 1)))
 _SPARSE = (1, 2, 5, 7, 33, 63, 257)
@@ -29,12 +31,12 @@ _DENSE_ROWS = names("conv2d matmul reduceSum transpose")
 def every_operator() -> Iterator[Case]:
     for operator, dtype in typed(EVERY):
         if dtype != main_type(operator):
-            yield probe("tails-columns-67", operator, dtype, (3, 67))
+            yield shape_case("tails-columns-67", operator, dtype, (3, 67))
             continue
         for length in _DENSE if operator in KERNELS else _SPARSE:
-            yield probe(spell("tails-columns", length), operator, dtype, (3, length))
+            yield shape_case(spell("tails-columns", length), operator, dtype, (3, length))
         for length in _DENSE if operator in _DENSE_ROWS else (17, 65):
-            yield probe(
+            yield shape_case(
                 spell("tails-rows", length), operator, dtype, (length, 3), 0 if operator in AXIAL else 1
             )
 
@@ -42,10 +44,10 @@ def every_operator() -> Iterator[Case]:
 def inner_axes() -> Iterator[Case]:
     """The axes that a typical call keeps short."""
     for length in _DENSE:
-        data = probing_data("matmul", F32, 5)
+        data = exact_data("matmul", F32, 5)
         result = call("matmul", data.x(3, 5), data.other(5, length))
         yield case(spell("tails-outputs", length), F32, result, ordinary=True, exact=data.exact)
-        data = probing_data("conv2d", F32, 4 * max(length, 3))
+        data = exact_data("conv2d", F32, 4 * max(length, 3))
         for name, channels in {"inputs": (length, 3), "outputs": (3, length)}.items():
             result = convolution("conv2d", data, plane=(3, 3), window=(2, 2), channels=channels)
             yield case(spell("tails", name, length), F32, result, ordinary=True, exact=data.exact)
@@ -55,13 +57,13 @@ def channels() -> Iterator[Case]:
     """Kernels that treat each channel alike run their vectors across channels, most of all in nhwc."""
     operators = (*CONVOLUTIONS, *POOLS, *names("batchNormalization instanceNormalization resample2d"))
     for operator, layout, count in product(operators, ("nchw", "nhwc"), _CHANNELS):
-        data = probing_data(operator, F32, WINDOW_TERMS)
+        data = exact_data(operator, F32, WINDOW_TERMS)
         result = _per_channel(operator, data, layout, count)
         yield case(spell("tails-channels", count, layout), F32, result, ordinary=True, exact=data.exact)
 
 
 def _per_channel(operator: str, data: Data, layout: str, count: int) -> Call:
-    x = data.x(*arranged(layout, n=1, c=count, h=4, w=5))
+    x = data.x(*arranged((1, count, 4, 5), "nchw", layout))
     match operator:
         case _ if operator in POOLS:
             return call(operator, x, windowDimensions=(3, 3), layout=layout)

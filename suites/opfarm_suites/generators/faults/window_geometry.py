@@ -6,13 +6,15 @@ Sides, strides, dilations and the four pads all differ, so that no two can be co
 from collections.abc import Iterator
 
 from opfarm_suites.cases.case import Case
-from opfarm_suites.generators.notation.calls import arranged, convolution
 from opfarm_suites.generators.notation.covering import three_way
-from opfarm_suites.generators.notation.data import probing_data
-from opfarm_suites.generators.notation.draft import call, case, spell
-from opfarm_suites.generators.notation.groups import F32, POOLS
+from opfarm_suites.generators.notation.draft import case
+from opfarm_suites.generators.notation.groups import POOLS
+from opfarm_suites.generators.notation.sampling import exact_data
+from opfarm_suites.operators.calls import call
+from opfarm_suites.operators.samples import F32, spell
+from opfarm_suites.operators.webnn.convolution import FILTER_LAYOUTS, convolution
+from opfarm_suites.operators.windows import arranged
 
-FILTER_LAYOUTS = {"conv2d": ("oihw", "hwio", "ohwi", "ihwo"), "convTranspose2d": ("iohw", "hwoi", "ohwi")}
 _PLANE = (9, 12)
 _WINDOWS = ((1, 1), (3, 3), (1, 4), (3, 2), (4, 5))
 _PADDINGS = ((0, 0, 0, 0), (1, 1, 1, 1), (0, 1, 0, 1), (1, 2, 3, 0))
@@ -25,7 +27,7 @@ _GROUPINGS = ((1, (3, 2)), (2, (2, 3)), (4, (1, 1)), (3, (1, 2)))
 
 def convolutions() -> Iterator[Case]:
     for operator, filters in FILTER_LAYOUTS.items():
-        data = probing_data(operator, F32, 4 * 5 * 3 + 1)
+        data = exact_data(operator, F32, 4 * 5 * 3 + 1)
         factors = (_WINDOWS, _PADDINGS, _STEPS, _DILATIONS, _GROUPINGS, _LAYOUTS, filters)
         for w, p, s, d, g, i, f, bias in three_way(*map(len, factors), 2):
             groups, channels = _GROUPINGS[g]
@@ -49,7 +51,7 @@ def convolutions() -> Iterator[Case]:
 def pools() -> Iterator[Case]:
     roundings = ("floor", "ceil")
     for operator in POOLS:
-        data = probing_data(operator, F32)
+        data = exact_data(operator, F32)
         # Libraries refuse a pad as wide as the window, which would leave a window with nothing in it.
         windows = ((2, 4), (3, 3), (1, 4), (3, 2), (4, 5))
         calls = {}
@@ -60,7 +62,7 @@ def pools() -> Iterator[Case]:
             geometry = spell(windows[w], p=padding, s=_STEPS[s], d=_DILATIONS[d])
             calls[spell("window", geometry, _LAYOUTS[i], roundings[r])] = call(
                 operator,
-                data.x(*arranged(_LAYOUTS[i], n=2, c=3, h=_PLANE[0], w=_PLANE[1])),
+                data.x(*arranged((2, 3, *_PLANE), "nchw", _LAYOUTS[i])),
                 windowDimensions=windows[w],
                 padding=padding,
                 strides=_STEPS[s],

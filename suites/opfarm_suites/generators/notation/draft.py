@@ -1,50 +1,17 @@
-"""The notation of generators: nested operator calls, which `case` turns into a Case."""
+"""Turns nested operator calls into a case."""
 
 import hashlib
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from opfarm_suites.cases.case import Case, Tensor
 from opfarm_suites.cases.recipes import Integers, LogUniform, Planted, Recipe, Scaled, Uniform, Values
-from opfarm_suites.graph import Option, Step
+from opfarm_suites.graph import Step
+from opfarm_suites.operators.calls import Call, Operand, Source
 from opfarm_suites.operators.resolve import with_every_output
-from opfarm_suites.tensor import DType, Shape
-
-
-@dataclass(frozen=True, eq=False)
-class Operand:
-    """An input. Passing one object twice passes one tensor twice."""
-
-    shape: Shape
-    recipe: Recipe
-    dtype: DType | None = None
-    """None stands for the tested type."""
-    constant: bool = False
-
-
-@dataclass(frozen=True, eq=False)
-class Call:
-    operator: str
-    inputs: tuple["Operand | Call", ...]
-    named: Mapping[str, Operand]
-    options: Mapping[str, Option]
-
-    def but(self, /, **arguments: Operand | Option | None) -> "Call":
-        """The same call with other options or named operands. None removes one."""
-        return call(self.operator, *self.inputs, **{**self.named, **self.options, **arguments})
-
-    def on(self, *inputs: "Operand | Call") -> "Call":
-        """The same call with other leading inputs."""
-        return replace(self, inputs=(*inputs, *self.inputs[len(inputs) :]))
-
-
-def call(operator: str, /, *inputs: Operand | Call, **arguments: Operand | Option | None) -> Call:
-    named = {name: value for name, value in arguments.items() if isinstance(value, Operand)}
-    options = {n: v for n, v in arguments.items() if v is not None and not isinstance(v, Operand)}
-    return Call(operator, inputs, named, options)
+from opfarm_suites.tensor import DType
 
 
 def literal(dtype: DType, values: ArrayLike) -> Operand:
@@ -64,18 +31,6 @@ def crossed(dtype: DType, left: Sequence[float], right: Sequence[float]) -> tupl
 
 def both_signs(values: Iterable[float]) -> list[float]:
     return [signed for value in values for signed in (value, -value)]
-
-
-def spell(*words: object, **options: object) -> str:
-    """A variant that a shell and a glob leave alone, such as `window-7x9-strides2x1-bias`."""
-    named = (name + ("" if value is True else _word(value)) for name, value in options.items())
-    return "-".join((*map(_word, words), *named))
-
-
-def _word(value: object) -> str:
-    if isinstance(value, tuple):
-        return "x".join(map(_word, value)) or "Empty"
-    return str(value).replace("+", "")
 
 
 def case(
@@ -126,26 +81,20 @@ class _Graph:
         self.steps: list[Step] = []
         self._dtype = dtype
         self._seed_name = seed_name
-        self._names: dict[Operand | Call, str] = {}
+        self._names: dict[Source, str] = {}
 
     def add_step(self, source: Call, output: str) -> tuple[str, ...]:
-        step = Step(
-            operator=source.operator,
-            inputs=tuple(self._name(operand) for operand in source.inputs),
-            named={role: self._name(operand, role) for role, operand in source.named.items()},
-            options=dict(source.options),
-            outputs=(output,),
-        )
-        step = with_every_output(step)
+        step = with_every_output(source.as_step(output, self._name))
         self.steps.append(step)
         return step.outputs
 
-    def _name(self, source: Operand | Call, role: str | None = None) -> str:
+    def _name(self, source: Source, role: str | None) -> str:
         if source not in self._names:
             if isinstance(source, Call):
                 self._names[source] = f"t{len(self._names)}"
                 self._names[source] = self.add_step(source, self._names[source])[0]
             else:
+                assert isinstance(source, Operand)
                 self._names[source] = self._add_input(source, role)
         return self._names[source]
 

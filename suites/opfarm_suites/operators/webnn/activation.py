@@ -11,18 +11,22 @@ import numpy as np
 
 from opfarm_suites.errors import BadInput
 from opfarm_suites.numerics.formulas import Value
+from opfarm_suites.numerics.precise import exact_sum, gaps
+from opfarm_suites.operators.calls import Call
 from opfarm_suites.operators.definition import (
     ANY,
     NOT_NEGATIVE,
     SIGNED,
     Budget,
+    Example,
     Kind,
     Operator,
     Range,
+    singles,
     within,
 )
 from opfarm_suites.operators.parameters import double, element
-from opfarm_suites.operators.shapes import broadcast_operands
+from opfarm_suites.operators.samples import Group, Sampler, Samples, between, settings, up_to
 from opfarm_suites.tensor import Array, Shape, TensorType
 
 _activation = partial(Operator, elementwise=True)
@@ -56,11 +60,7 @@ def _clamp_bounds(x: Range, min_value: float, max_value: float) -> Range:
     return np.clip(x[0], min_value, max_value), np.clip(x[1], min_value, max_value)
 
 
-def _prelu(x: Array, slope: Array) -> Array:
-    return np.where(x < 0, slope * x, x)
-
-
-def _prelu_formula(x: Value, slope: Value) -> Value:
+def leaky(x: Value, slope: Value) -> Value:
     return np.maximum(x, 0) + slope * np.minimum(x, 0)
 
 
@@ -91,6 +91,27 @@ def _at_minus_infinity(x: Array) -> Array:
     return np.asarray(x == -math.inf)
 
 
+def _gelu_side(tie: Array, x: Array) -> Array:
+    """It is x / 2 plus x erf(x / sqrt 2) / 2, and the second term is positive."""
+    sides = np.ones(x.shape)
+    rest = x / 2 != tie
+    sides[rest] = gaps(lambda mp, x: x * mp.ncdf(x), tie[rest], x[rest])
+    return sides
+
+
+def _affine_side(tie: Array, x: Array, alpha: float, beta: float) -> Array:
+    """A value near a tie is never on the flat branch of an activation."""
+    return exact_sum(alpha * x, beta, -tie)
+
+
+def _typical_clamp(s: Sampler) -> Call:
+    low, high = (-1, 1) if s.dtype.is_float else (2, 6)
+    return s.call(s.x, minValue=low, maxValue=high)
+
+
+_DROPS_NAN = Group.ACTIVATION | Group.OPEN_AT_NAN
+_HAS_A_LIMIT = Group.ACTIVATION | Group.OPEN_AT_EXTREMES
+
 FAMILY = (
     _activation(
         "relu",
@@ -99,6 +120,7 @@ FAMILY = (
         dtypes=SIGNED,
         formula=relu,
         bounds=lambda x: (np.maximum(x[0], 0), np.maximum(x[1], 0)),
+        samples=Samples(groups=_DROPS_NAN),
     ),
     _activation(
         "clamp",
@@ -113,18 +135,13 @@ FAMILY = (
         shape=_clamp_shape,
         formula=_clamp_formula,
         bounds=_clamp_bounds,
-    ),
-    _activation(
-        "prelu",
-        _prelu,
-        Kind.ROUNDED,
-        Budget((1, 1)),
-        SIGNED,
-        arguments=("input", "slope"),
-        shape=broadcast_operands,
-        formula=_prelu_formula,
-        # WebNN's formula multiplies such a slope by zero, where a selection never reads it.
-        unspecified=lambda x, slope: (x >= 0) & ~np.isfinite(slope),
+        samples=Samples(
+            groups=Group.OPEN_AT_NAN,
+            integers=partial(up_to, 9),
+            typical=_typical_clamp,
+            variants=settings({}, {"minValue": 2}, {"maxValue": 3}, {"minValue": 1, "maxValue": 1}),
+            twins={"minValue": -3, "maxValue": 3},
+        ),
     ),
     _activation(
         "leakyRelu",
@@ -132,10 +149,34 @@ FAMILY = (
         Kind.COMPOSITE,
         Budget((1, 2)),
         parameters={"alpha": double(0.01)},
-        formula=lambda x, alpha: _prelu_formula(x, alpha),
+        formula=lambda x, alpha: leaky(x, alpha),
+        samples=Samples(
+            groups=_DROPS_NAN,
+            variants=settings({"alpha": 0.3}, {"alpha": 2.5}, {"alpha": -1.5}),
+            twins={"alpha": 0.5},
+        ),
     ),
-    _activation("elu", _elu, Kind.FLAT, Budget((18, 18)), parameters={"alpha": double(1)}, monotonic=True),
-    _activation("gelu", _gelu, Kind.COMPOSITE, Budget((18, 18)), unspecified=_at_minus_infinity),
+    _activation(
+        "elu",
+        _elu,
+        Kind.FLAT,
+        Budget((18, 18)),
+        parameters={"alpha": double(1)},
+        monotonic=True,
+        precise=lambda mp, x, alpha: x if x > 0 else alpha * mp.expm1(x),
+        samples=Samples(
+            groups=_DROPS_NAN, variants=settings({"alpha": 0.3}, {"alpha": -2.0}), twins={"alpha": 0.5}
+        ),
+    ),
+    _activation(
+        "gelu",
+        _gelu,
+        Kind.COMPOSITE,
+        Budget((18, 18)),
+        unspecified=_at_minus_infinity,
+        side=_gelu_side,
+        samples=Samples(between(-3, 3), _HAS_A_LIMIT),
+    ),
     _activation(
         "hardSigmoid",
         _hard_sigmoid,
@@ -144,17 +185,57 @@ FAMILY = (
         parameters={"alpha": double(0.2), "beta": double(0.5)},
         bounds=within(0, 1),
         monotonic=True,
+        side=_affine_side,
+        samples=Samples(
+            between(-2, 4),
+            _DROPS_NAN,
+            variants=settings({"alpha": 0.125}, {"beta": 0.75}, {"alpha": -0.1, "beta": 0.6}),
+            twins={"alpha": 0.125, "beta": 0.75},
+        ),
     ),
-    _activation("hardSwish", _hard_swish, Kind.COMPOSITE, Budget((4, 4)), unspecified=_at_minus_infinity),
+    _activation(
+        "hardSwish",
+        _hard_swish,
+        Kind.COMPOSITE,
+        Budget((4, 4)),
+        unspecified=_at_minus_infinity,
+        side=lambda tie, x: exact_sum(x * x, 3 * x, -6 * tie),
+        samples=Samples(between(-2.5, 5), _HAS_A_LIMIT),
+    ),
     _activation(
         "linear",
         lambda x, alpha, beta: alpha * x + beta,
         Kind.COMPOSITE,
         Budget((2, 2)),
         parameters={"alpha": double(1), "beta": double(0)},
+        side=_affine_side,
+        samples=Samples(
+            between(1.5, 5),
+            typical=lambda s: s.call(s.x, alpha=1.5, beta=0.25),
+            variants=settings({}, {"alpha": -0.3}, {"beta": 0.7}),
+            twins={"alpha": 3.0, "beta": 3.0},
+        ),
     ),
-    _activation("sigmoid", sigmoid, Kind.FLAT, Budget((34, 10)), bounds=within(0, 1), monotonic=True),
-    _activation("softplus", _softplus, Kind.FLAT, Budget((18, 18)), bounds=NOT_NEGATIVE, monotonic=True),
+    _activation(
+        "sigmoid",
+        sigmoid,
+        Kind.FLAT,
+        Budget((34, 10)),
+        bounds=within(0, 1),
+        monotonic=True,
+        precise=lambda mp, x: 1 / (1 + mp.exp(-x)),
+        samples=Samples(between(-9, 9), Group.ACTIVATION),
+    ),
+    _activation(
+        "softplus",
+        _softplus,
+        Kind.FLAT,
+        Budget((18, 18)),
+        bounds=NOT_NEGATIVE,
+        monotonic=True,
+        precise=lambda mp, x: mp.log1p(mp.exp(x)),
+        samples=Samples(between(-9, 9), _HAS_A_LIMIT),
+    ),
     _activation(
         "softsign",
         lambda x: x / (1 + abs(x)),
@@ -162,6 +243,18 @@ FAMILY = (
         Budget((3, 3)),
         unspecified=np.isinf,
         monotonic=True,
+        precise=lambda mp, x: x / (1 + abs(x)),
+        samples=Samples(groups=Group.ACTIVATION),
     ),
-    _activation("tanh", np.tanh, Kind.FLAT, Budget((16, 16)), bounds=within(-1, 1), monotonic=True),
+    _activation(
+        "tanh",
+        np.tanh,
+        Kind.FLAT,
+        Budget((16, 16)),
+        bounds=within(-1, 1),
+        monotonic=True,
+        precise=lambda mp, x: mp.tanh(x),
+        examples=(Example((singles(0.5, 100),), singles(0.46211717, 1)),),
+        samples=Samples(groups=Group.ACTIVATION),
+    ),
 )

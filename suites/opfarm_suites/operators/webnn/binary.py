@@ -1,12 +1,30 @@
 """Elementwise arithmetic on two operands. Integers wrap."""
 
+import math
+from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from opfarm_suites.operators.definition import ANY, Budget, Kind, Operator
+from opfarm_suites.cases.recipes import LogUniform
+from opfarm_suites.numerics.precise import BITS, gaps
+from opfarm_suites.operators.definition import ANY, SIGNED, Budget, Example, Kind, Operator, singles
+from opfarm_suites.operators.samples import (
+    Data,
+    Group,
+    Samples,
+    between,
+    is_signed,
+    magnitudes,
+    uniform,
+    up_to,
+    whole,
+    whole_limit,
+)
 from opfarm_suites.operators.shapes import broadcast_operands
-from opfarm_suites.tensor import Array
+from opfarm_suites.operators.webnn.activation import leaky
+from opfarm_suites.tensor import Array, DType
 
 _binary = partial(Operator, dtypes=ANY, arguments=("a", "b"), elementwise=True, shape=broadcast_operands)
 
@@ -38,6 +56,16 @@ def _pow_unspecified(a: Array, b: Array) -> Array:
     return np.asarray((b < 0) & (abs(a) != 1))
 
 
+def _pow_side(tie: Array, a: Array, b: Array) -> Array:
+    """Many powers are ties exactly, as the square of 4,097 is, and a logarithm finds them only nearly."""
+    gap = gaps(lambda mp, a, b: mp.power(a, b), tie, a, b)
+    return np.where(abs(gap) < 2.0 ** (20 - BITS), 0, gap)
+
+
+def _prelu(x: Array, slope: Array) -> Array:
+    return np.where(x < 0, slope * x, x)
+
+
 def _max(a: Array, b: Array) -> Array:
     """As in IEEE 754, -0 is below 0. numpy's choice between them depends on the processor."""
     return np.where(a == b, np.where(np.signbit(a), b, a), np.maximum(a, b))
@@ -47,10 +75,54 @@ def _min(a: Array, b: Array) -> Array:
     return np.where(a == b, np.where(np.signbit(a), a, b), np.minimum(a, b))
 
 
+def _factors(dtype: DType) -> Data:
+    return up_to(min(500, math.isqrt(whole_limit(dtype))), dtype)
+
+
+def _differences(dtype: DType) -> Data:
+    """Without a sign, the first operand is the greater."""
+    top = min(500, whole_limit(dtype))
+    return _factors(dtype) if is_signed(dtype) else Data(whole(top // 2, top), whole(0, top // 2))
+
+
+def _quotients(dtype: DType) -> Data:
+    return Data(up_to(500, dtype).first, whole(-9, 9, 2) if is_signed(dtype) else whole(1, 9))
+
+
+def _exactly(integers: Callable[[DType], Data]) -> Samples:
+    """For an operator that is exact on the integers that suit int8."""
+    return Samples(
+        _WIDE, integers=integers, exact=lambda dtype, _: integers(DType.INT8 if is_signed(dtype) else dtype)
+    )
+
+
+def _halves(*values: float) -> Array:
+    return np.array(values, np.float16)
+
+
+def _bits(*patterns: int) -> Array:
+    """Subnormals are written as bits, since a processor that flushes would also flush a literal."""
+    return np.array(patterns, np.uint32).view(np.float32)
+
+
+_WIDE = Data.all(magnitudes(0.01, 100))
+_selection = partial(_binary, kind=Kind.EXACT, samples=Samples(groups=Group.OPEN_AT_NAN))
+
 FAMILY = (
-    _binary("add", np.add, Kind.ROUNDED, Budget((1, 1))),
-    _binary("sub", np.subtract, Kind.ROUNDED, Budget((1, 1))),
-    _binary("mul", np.multiply, Kind.ROUNDED, Budget((1, 1))),
+    _binary(
+        "add",
+        np.add,
+        Kind.ROUNDED,
+        Budget((1, 1)),
+        examples=(
+            Example((_bits(1, 0x7FFFFF), _bits(2, 1)), _bits(3, 0x800000)),
+            Example((singles(2**24, 2**24), singles(1, 3)), singles(2**24, 2**24 + 4)),
+            Example((np.array([2**53]), np.array([1])), np.array([2**53 + 1])),
+        ),
+        samples=_exactly(_factors),
+    ),
+    _binary("sub", np.subtract, Kind.ROUNDED, Budget((1, 1)), samples=_exactly(_differences)),
+    _binary("mul", np.multiply, Kind.ROUNDED, Budget((1, 1)), samples=_exactly(_factors)),
     _binary(
         "div",
         _div,
@@ -58,6 +130,8 @@ FAMILY = (
         Budget((2, 2), in_graphs=False),
         formula=np.divide,
         unspecified=_div_unspecified,
+        examples=(Example((_halves(1, -2), _halves(3, 3)), _halves(1 / 3, -2 / 3)),),
+        samples=Samples(_WIDE, integers=_quotients),
     ),
     _binary(
         "pow",
@@ -66,7 +140,30 @@ FAMILY = (
         Budget((32, 2), in_graphs=False),
         formula=np.power,
         unspecified=_pow_unspecified,
+        side=_pow_side,
+        examples=(
+            Example(
+                (singles(0.33435354, 0.57139647, -2), singles(30, 30, 3)),
+                singles(5.323259448666113e-15, 5.106538125687621e-8, -8),
+            ),
+        ),
+        samples=Samples(
+            Data(LogUniform(low=0.1, high=10), uniform(-3, 3)),
+            integers=lambda dtype: Data(up_to(3, dtype).first, whole(0, 4)),
+        ),
     ),
-    _binary("max", _max, Kind.EXACT, formula=np.maximum, bounds=lambda a, b: tuple(map(np.maximum, a, b))),
-    _binary("min", _min, Kind.EXACT, formula=np.minimum, bounds=lambda a, b: tuple(map(np.minimum, a, b))),
+    _selection("max", _max, formula=np.maximum, bounds=lambda a, b: tuple(map(np.maximum, a, b))),
+    _selection("min", _min, formula=np.minimum, bounds=lambda a, b: tuple(map(np.minimum, a, b))),
+    _binary(
+        "prelu",
+        _prelu,
+        Kind.ROUNDED,
+        Budget((1, 1)),
+        dtypes=SIGNED,
+        arguments=("input", "slope"),
+        formula=leaky,
+        # WebNN's formula multiplies such a slope by zero, where a selection never reads it.
+        unspecified=lambda x, slope: (x >= 0) & ~np.isfinite(slope),
+        samples=replace(_exactly(_factors), floats=between(-5, 5), groups=Group.OPEN_AT_NAN),
+    ),
 )

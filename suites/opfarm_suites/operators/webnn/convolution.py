@@ -3,17 +3,30 @@
 import math
 from collections.abc import Callable
 from functools import partial
+from itertools import product
 
 import numpy as np
 
 from opfarm_suites.errors import BadInput
 from opfarm_suites.numerics.approx import Approx
 from opfarm_suites.numerics.formulas import Value, plain, summed
+from opfarm_suites.operators.calls import Call, call
 from opfarm_suites.operators.definition import Budget, Kind, Operator
 from opfarm_suites.operators.parameters import choice, integer, integers
+from opfarm_suites.operators.samples import (
+    POSITIVE_TERMS,
+    Data,
+    Group,
+    Sampler,
+    Samples,
+    Variants,
+    odd_terms,
+    spell,
+)
 from opfarm_suites.operators.shapes import rank, require_rank, require_shape
-from opfarm_suites.operators.webnn.windows import (
+from opfarm_suites.operators.windows import (
     WINDOW_OPTIONS,
+    WINDOW_TWINS,
     arranged,
     check_extent,
     order,
@@ -23,6 +36,7 @@ from opfarm_suites.operators.webnn.windows import (
 )
 from opfarm_suites.tensor import Array, Shape, TensorType
 
+FILTER_LAYOUTS = {"conv2d": ("oihw", "hwio", "ohwi", "ihwo"), "convTranspose2d": ("iohw", "hwoi", "ohwi")}
 _LARGEST_COPY = 2**22
 
 
@@ -179,6 +193,59 @@ def _budget(x: TensorType, weights: TensorType, groups: int, input_layout: str, 
     return 2 * window * x.shape[input_layout.index("c")] // groups
 
 
+def convolution(
+    operator: str,
+    data: Data,
+    *,
+    plane: tuple[int, int],
+    window: tuple[int, int],
+    channels: tuple[int, int],
+    batch: int = 1,
+    groups: int = 1,
+    bias: bool = False,
+    input_layout: str = "nchw",
+    filter_layout: str | None = None,
+) -> Call:
+    """A sample call. `channels` counts the inputs and the outputs of one group."""
+    inputs, outputs = channels
+    x = data.x(*arranged((batch, groups * inputs, *plane), "nchw", input_layout))
+    if operator == "conv2d":
+        shape = arranged((groups * outputs, inputs, *window), "oihw", filter_layout or "oihw")
+    else:
+        shape = arranged((groups * inputs, outputs, *window), "iohw", filter_layout or "iohw")
+    return call(
+        operator,
+        x,
+        data.other(*shape),
+        bias=data.other(groups * outputs) if bias else None,
+        groups=groups,
+        inputLayout=input_layout,
+        filterLayout=filter_layout,
+    )
+
+
+def _variants(s: Sampler) -> Variants:
+    for layout, filters in product(("nchw", "nhwc"), FILTER_LAYOUTS[s.operator]):
+        result = convolution(
+            s.operator,
+            s.data,
+            plane=(6, 7),
+            window=(3, 2),
+            channels=(2, 3),
+            groups=2,
+            bias=True,
+            input_layout=layout,
+            filter_layout=filters,
+        )
+        yield spell(layout, filters), result.but(padding=(1, 2, 0, 1), strides=(2, 3), dilations=(1, 2))
+    if s.operator == "convTranspose2d":
+        plain = convolution(s.operator, s.data, plane=(3, 4), window=(3, 2), channels=(2, 3)).but(
+            strides=(2, 3)
+        )
+        yield "outputPadding", plain.but(outputPadding=(1, 2))
+        yield "outputSizes", plain.but(outputSizes=(8, 12))
+
+
 _convolution = partial(
     Operator,
     kind=Kind.COMPOSITE,
@@ -186,6 +253,17 @@ _convolution = partial(
     arguments=("input", "filter"),
     named=("bias",),
     ranks=rank(4),
+    one_sum=True,
+    samples=Samples(
+        POSITIVE_TERMS,
+        Group.CONVOLUTION,
+        exact=odd_terms,
+        typical=lambda s: s.call(
+            s.image, s.data.other(2, 2, 3, 3), bias=s.data.other(2), padding=(1, 1, 1, 1)
+        ),
+        variants=_variants,
+        twins=WINDOW_TWINS,
+    ),
 )
 _OPTIONS = {**WINDOW_OPTIONS, "groups": integer(1, least=1), "inputLayout": choice("nchw", "nhwc")}
 
@@ -193,7 +271,7 @@ FAMILY = (
     _convolution(
         "conv2d",
         _conv2d,
-        parameters={**_OPTIONS, "filterLayout": choice("oihw", "hwio", "ohwi", "ihwo")},
+        parameters={**_OPTIONS, "filterLayout": choice(*FILTER_LAYOUTS["conv2d"])},
         shape=_conv2d_shape,
     ),
     _convolution(
@@ -201,7 +279,7 @@ FAMILY = (
         _conv_transpose2d,
         parameters={
             **_OPTIONS,
-            "filterLayout": choice("iohw", "hwoi", "ohwi"),
+            "filterLayout": choice(*FILTER_LAYOUTS["convTranspose2d"]),
             "outputPadding": integers((0, 0), length=2),
             "outputSizes": integers(length=2, least=1),
         },

@@ -5,9 +5,12 @@ from functools import partial
 
 import numpy as np
 
+from opfarm_suites.cases.recipes import Ramp
 from opfarm_suites.errors import BadInput
 from opfarm_suites.operators import parameters
+from opfarm_suites.operators.calls import Call, Operand
 from opfarm_suites.operators.definition import ANY, Kind, Operator
+from opfarm_suites.operators.samples import BLOCK, I32, Sampler, Samples, Variants, is_signed, spell, whole
 from opfarm_suites.operators.shapes import (
     HAS_AN_AXIS,
     broadcast_operands,
@@ -72,6 +75,49 @@ def _scattered_shape(x: TensorType, updates: TensorType, picked: Shape) -> Shape
     return x.shape
 
 
+def descending(shape: Shape, length: int, step: int = 1, dtype: DType = I32) -> Operand:
+    """Indices down an axis from its end. None repeats before the axis is used up, as a scatter needs."""
+    return Operand(shape, Ramp(start=length - 1, step=-step, period=-(-length // step)), dtype)
+
+
+def condition(*shape: int) -> Operand:
+    return Operand(shape, whole(0, 2), DType.UINT8)
+
+
+def _typical_scatter_elements(s: Sampler) -> Call:
+    shape = s.rows, (s.columns + 1) // 2
+    return s.call(s.x, descending(shape, s.columns, 2), s.data.other(*shape), axis=1)
+
+
+def _typical_scatter_nd(s: Sampler) -> Call:
+    count = (s.rows + 1) // 2
+    return s.call(s.x, descending((count, 1), s.rows, 2), s.data.other(count, s.columns))
+
+
+def _variants(s: Sampler) -> Variants:
+    """Each type of index, on another axis or at another depth. Negative indices count from the end."""
+    x = s.data.x(*BLOCK)
+    for axis, index_type in enumerate((DType.UINT32, DType.INT64, I32)):
+        length = BLOCK[axis]
+        low = -length if is_signed(index_type) else 0
+        lane = (*BLOCK[:axis], 1, *BLOCK[axis + 1 :])
+        anywhere = whole(low, length - 1)
+        match s.operator:
+            case "gather":
+                result = s.call(x, Operand((3, 2)[:axis], anywhere, index_type), axis=axis)
+            case "gatherElements":
+                result = s.call(x, Operand(BLOCK, anywhere, index_type), axis=axis)
+            case "scatterElements":
+                result = s.call(x, Operand(lane, anywhere, index_type), s.data.other(*lane), axis=axis)
+            case "gatherND":
+                result = s.call(x, Operand((3, 2, axis + 1), whole(max(low, -2), 1), index_type))
+            case _:
+                indices = descending((1, axis + 1), 2, dtype=index_type)
+                result = s.call(x, indices, s.data.other(1, *BLOCK[axis + 1 :]))
+        yield spell(index_type, "indices"), result
+
+
+_samples = partial(Samples, variants=_variants)
 _gather = partial(
     Operator,
     kind=Kind.MOVE,
@@ -89,14 +135,26 @@ FAMILY = (
         lambda x, indices, axis: x.take(_clamped(indices, x.shape[axis]), axis),
         parameters=_AXIS,
         shape=lambda x, indices, axis: x.shape[:axis] + indices.shape + x.shape[axis + 1 :],
+        samples=_samples(
+            typical=lambda s: s.call(s.x, descending((s.columns,), s.columns), axis=1), twins={"axis": 0}
+        ),
     ),
     _gather(
         "gatherElements",
         lambda x, indices, axis: x.take(_element_positions(x.shape, indices, axis)),
         parameters=_AXIS,
         shape=_elements_shape,
+        samples=_samples(
+            typical=lambda s: s.call(s.x, Operand(s.x.shape, whole(0, s.columns - 1), I32), axis=1),
+            twins={"axis": 0},
+        ),
     ),
-    _gather("gatherND", lambda x, indices: x.take(_slice_positions(x.shape, indices)), shape=_slices_shape),
+    _gather(
+        "gatherND",
+        lambda x, indices: x.take(_slice_positions(x.shape, indices)),
+        shape=_slices_shape,
+        samples=_samples(typical=lambda s: s.call(s.x, descending((s.rows, 1), s.rows))),
+    ),
     _scattering(
         "scatterElements",
         lambda x, indices, updates, axis: _scatter(x, _element_positions(x.shape, indices, axis), updates),
@@ -107,12 +165,14 @@ FAMILY = (
         unspecified=lambda x, indices, updates, axis: _contested(
             x, _element_positions(x.shape, indices, axis), updates
         ),
+        samples=_samples(typical=_typical_scatter_elements),
     ),
     _scattering(
         "scatterND",
         lambda x, indices, updates: _scatter(x, _slice_positions(x.shape, indices), updates),
         shape=lambda x, indices, updates: _scattered_shape(x, updates, _slices_shape(x, indices)),
         unspecified=lambda x, indices, updates: _contested(x, _slice_positions(x.shape, indices), updates),
+        samples=_samples(typical=_typical_scatter_nd),
     ),
     Operator(
         "where",
@@ -124,5 +184,6 @@ FAMILY = (
         elementwise=True,
         shape=broadcast_operands,
         jumps=True,
+        samples=Samples(typical=lambda s: s.call(condition(*s.x.shape), s.x, s.data.other(*s.x.shape))),
     ),
 )

@@ -1,11 +1,24 @@
 """Matrix products."""
 
+from functools import partial
+from itertools import product
+
 import numpy as np
 
 from opfarm_suites.errors import BadInput
 from opfarm_suites.numerics.formulas import Value, summed
-from opfarm_suites.operators.definition import Budget, Kind, Operator
+from opfarm_suites.operators.calls import Call
+from opfarm_suites.operators.definition import Budget, Example, Kind, Operator, singles
 from opfarm_suites.operators.parameters import double, flag
+from opfarm_suites.operators.samples import (
+    POSITIVE_TERMS,
+    Group,
+    Sampler,
+    Samples,
+    Variants,
+    odd_terms,
+    spell,
+)
 from opfarm_suites.operators.shapes import HAS_TWO_AXES, broadcast, rank, require_broadcast, require_rank
 from opfarm_suites.tensor import Array, Shape, TensorType
 
@@ -80,6 +93,21 @@ def _gemm_budget(
     return 2 * a.shape[0 if a_transpose else 1] + (alpha != 1) + adds + (adds and beta != 1)
 
 
+def _typical(s: Sampler) -> Call:
+    return s.call(s.x, s.data.other(s.columns, min(s.columns, 5)))
+
+
+def _gemm_variants(s: Sampler) -> Variants:
+    for flip_a, flip_b, scaled, has_c in product((False, True), repeat=4):
+        a, b = s.data.x(*((4, 3) if flip_a else (3, 4))), s.data.other(*((5, 4) if flip_b else (4, 5)))
+        chosen = {"aTranspose": flip_a, "bTranspose": flip_b, "scaled": scaled, "c": has_c}
+        result = s.call(a, b, c=s.data.other(3, 5) if has_c else None, aTranspose=flip_a, bTranspose=flip_b)
+        name = spell(*(word for word, is_on in chosen.items() if is_on))
+        yield name, result.but(alpha=-2.0, beta=3.0) if scaled else result
+
+
+_samples = partial(Samples, POSITIVE_TERMS, Group.PRODUCT, exact=odd_terms, ordinary_shape=(1024, 24))
+
 FAMILY = (
     Operator(
         "matmul",
@@ -89,6 +117,9 @@ FAMILY = (
         arguments=("a", "b"),
         ranks=HAS_TWO_AXES,
         shape=_matmul_shape,
+        one_sum=True,
+        examples=(Example((singles((1, 2), (3, 4)), singles((5, 6), (7, 8))), singles((19, 22), (43, 50))),),
+        samples=_samples(typical=_typical),
     ),
     Operator(
         "gemm",
@@ -107,5 +138,10 @@ FAMILY = (
         shape=_gemm_shape,
         formula=_gemm_formula,
         unspecified=_gemm_unspecified,
+        samples=_samples(
+            typical=lambda s: _typical(s).but(c=s.data.other(min(s.columns, 5))),
+            variants=_gemm_variants,
+            twins={"aTranspose": True, "bTranspose": True, "alpha": 2.0, "beta": 2.0},
+        ),
     ),
 )

@@ -2,12 +2,14 @@
 
 import math
 from functools import partial
+from itertools import permutations
 
 import numpy as np
 
 from opfarm_suites.errors import BadInput
 from opfarm_suites.graph import Step
 from opfarm_suites.operators import parameters
+from opfarm_suites.operators.calls import Call, Operand
 from opfarm_suites.operators.definition import ANY, Kind, Operator
 from opfarm_suites.operators.parameters import (
     choice,
@@ -19,6 +21,7 @@ from opfarm_suites.operators.parameters import (
     integers,
     per_axis,
 )
+from opfarm_suites.operators.samples import BLOCK, Sampler, Samples, Variants, settings, spell, whole
 from opfarm_suites.operators.shapes import HAS_AN_AXIS, HAS_TWO_AXES, require_broadcast, with_size
 from opfarm_suites.tensor import MAX_RANK, Array, Shape, TensorType
 
@@ -118,6 +121,23 @@ def _triangular(x: Array, upper: bool, diagonal: int) -> Array:
     return np.where(columns >= rows + diagonal if upper else columns <= rows + diagonal, x, 0)
 
 
+def _concat_variants(s: Sampler) -> Variants:
+    for axis, lengths in enumerate(((2,), (1, 3, 2), (1, 2, 3, 1, 2, 3, 1, 2, 3))):
+        parts = [Operand((*BLOCK[:axis], length, *BLOCK[axis + 1 :]), whole(1, 127)) for length in lengths]
+        yield spell(axis=axis, parts=len(parts)), s.call(*parts, axis=axis)
+
+
+def _typical_slice(s: Sampler) -> Call:
+    starts = s.rows // 3, s.columns // 2
+    return s.call(s.x, starts=starts, sizes=(s.rows - starts[0], s.columns - starts[1]))
+
+
+def _typical_split(s: Sampler) -> Call:
+    return s.call(s.x, splits=((s.columns + 1) // 2, s.columns // 2) if s.columns > 1 else 1, axis=1)
+
+
+_PADDING = {"beginningPadding": (1, 0, 4), "endingPadding": (0, 3, 2)}
+
 FAMILY = (
     _move(
         "concat",
@@ -126,6 +146,10 @@ FAMILY = (
         parameters={"axis": parameters.axis()},
         ranks=HAS_AN_AXIS,
         shape=_concat_shape,
+        samples=Samples(
+            typical=lambda s: s.call(s.x, s.data.other(s.rows, (s.columns + 1) // 2), axis=1),
+            variants=_concat_variants,
+        ),
     ),
     _move(
         "split",
@@ -135,6 +159,10 @@ FAMILY = (
         ranks=HAS_AN_AXIS,
         shape=_split_shapes,
         count=_split_count,
+        samples=Samples(
+            typical=_typical_split,
+            variants=settings({"splits": 2}, {"splits": 4, "axis": 1}, {"splits": (1, 3, 1), "axis": 2}),
+        ),
     ),
     _move(
         "expand",
@@ -142,6 +170,9 @@ FAMILY = (
         arguments=("input", "newShape"),
         parameters={"newShape": integers(least=1)},
         shape=_expand_shape,
+        samples=Samples(
+            typical=lambda s: s.call(s.data.x(s.rows, 1, s.columns), newShape=(s.rows, 2, s.columns))
+        ),
     ),
     _move(
         "reshape",
@@ -149,6 +180,10 @@ FAMILY = (
         arguments=("input", "newShape"),
         parameters={"newShape": integers(least=1)},
         shape=_reshape_shape,
+        samples=Samples(
+            typical=lambda s: s.call(s.x, newShape=(s.columns, s.rows)),
+            variants=settings({"newShape": (40,)}, {"newShape": (1, 5, 2, 2, 2)}),
+        ),
     ),
     _move(
         "pad",
@@ -161,8 +196,22 @@ FAMILY = (
             "value": element(0),
         },
         shape=_pad_shape,
+        samples=Samples(
+            required={"beginningPadding": (0, 1), "endingPadding": (1, 2)},
+            variants=settings(
+                {**_PADDING, "value": 9}, {**_PADDING, "mode": "edge"}, {**_PADDING, "mode": "reflection"}
+            ),
+            twins={"value": 7, "mode": "edge"},
+        ),
     ),
-    _move("reverse", lambda x, axes: np.flip(x, axes), parameters={"axes": parameters.axes(every_axis)}),
+    _move(
+        "reverse",
+        lambda x, axes: np.flip(x, axes),
+        parameters={"axes": parameters.axes(every_axis)},
+        samples=Samples(
+            variants=settings({"axes": ()}, {"axes": (1,)}, {"axes": (2, 0)}), twins={"axes": (0,)}
+        ),
+    ),
     _move(
         "slice",
         _slice,
@@ -173,6 +222,14 @@ FAMILY = (
             "strides": per_axis(lambda x, _: (1,) * len(x.shape), least=1),
         },
         shape=_slice_shape,
+        samples=Samples(
+            typical=_typical_slice,
+            variants=settings(
+                {"starts": (1, 1, 2), "sizes": (1, 2, 3)},
+                {"starts": (0, 1, 0), "sizes": (2, 3, 5), "strides": (1, 2, 3)},
+            ),
+            twins={"starts": (0, 0)},
+        ),
     ),
     _move(
         "tile",
@@ -180,17 +237,28 @@ FAMILY = (
         arguments=("input", "repetitions"),
         parameters={"repetitions": per_axis(least=1)},
         shape=lambda x, repetitions: tuple(n * times for n, times in zip(x.shape, repetitions, strict=True)),
+        samples=Samples(required={"repetitions": (1, 2)}, variants=settings({"repetitions": (2, 1, 3)})),
     ),
     _move(
         "transpose",
         lambda x, permutation: x.transpose(permutation),
         parameters={"permutation": parameters.axes(lambda x, options: every_axis(x, options)[::-1])},
         shape=_transpose_shape,
+        samples=Samples(
+            variants=settings(*({"permutation": order} for order in permutations(range(3)))),
+            twins={"permutation": (0, 1)},
+        ),
     ),
     _move(
         "triangular",
         _triangular,
         parameters={"upper": flag(True), "diagonal": integer(0, least=-(2**31), most=2**31 - 1)},
         ranks=HAS_TWO_AXES,
+        samples=Samples(
+            variants=settings(
+                {"upper": False}, {"diagonal": 2}, {"upper": False, "diagonal": -1}, {"diagonal": -9}
+            ),
+            twins={"upper": False, "diagonal": 1},
+        ),
     ),
 )

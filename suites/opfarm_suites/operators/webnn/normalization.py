@@ -9,10 +9,13 @@ from opfarm_suites.numerics.approx import Approx
 from opfarm_suites.numerics.formulas import Value, in_range, norm
 from opfarm_suites.numerics.summation import finite_part
 from opfarm_suites.operators import parameters
+from opfarm_suites.operators.calls import Call, Operand
 from opfarm_suites.operators.definition import Budget, Kind, Operator
 from opfarm_suites.operators.parameters import choice, double, every_axis
+from opfarm_suites.operators.samples import Data, Group, Sampler, Samples, Variants, spell, uniform
 from opfarm_suites.operators.shapes import HAS_AN_AXIS, rank, require_shape
 from opfarm_suites.operators.webnn.reduction import Axes, count, mean
+from opfarm_suites.operators.windows import arranged
 from opfarm_suites.tensor import Array, Shape, TensorType
 
 
@@ -131,6 +134,55 @@ def _layer_shape(
     return x.shape
 
 
+def variances(count: int) -> Operand:
+    return Operand((count,), uniform(0.25, 2))
+
+
+def offsets(*shape: int) -> Operand:
+    """Biases that keep normalized values clear of zero."""
+    return Operand(shape, uniform(3, 4))
+
+
+def _typical_batch(s: Sampler) -> Call:
+    means, scale, bias = (s.data.other(s.columns) for _ in range(3))
+    return s.call(s.x, means, variances(s.columns), scale=scale, bias=bias)
+
+
+def _typical_layer(s: Sampler) -> Call:
+    size = s.x.shape[s.axis]
+    return s.call(s.x, axes=(s.axis,), scale=s.data.other(size), bias=offsets(size))
+
+
+def _with_bias(s: Sampler, name: str, result: Call, *shape: int) -> Variants:
+    bias = offsets(*shape)
+    yield f"{name}-bias", result.but(bias=bias)
+    yield f"{name}-scale-bias-epsilon", result.but(scale=s.data.other(*shape), bias=bias, epsilon=0.25)
+
+
+def _batch_variants(s: Sampler) -> Variants:
+    for axis, size in enumerate(_SIZES):
+        result = s.call(s.data.x(*_SIZES), s.data.other(size), variances(size), axis=axis)
+        yield from _with_bias(s, spell(axis=axis), result, size)
+
+
+def _instance_variants(s: Sampler) -> Variants:
+    for layout in ("nchw", "nhwc"):
+        yield from _with_bias(
+            s, layout, s.call(s.data.x(*arranged(_SIZES, "nchw", layout)), layout=layout), 3
+        )
+
+
+def _layer_variants(s: Sampler) -> Variants:
+    x = s.data.x(*_SIZES)
+    yield from _with_bias(s, "default", s.call(x), *_SIZES[1:])
+    for axes in ((), (1,), (3, 1), (0, 1, 2, 3)):
+        yield from _with_bias(s, spell(axes=axes), s.call(x, axes=axes), *(_SIZES[axis] for axis in axes))
+
+
+_SIZES = (2, 3, 4, 5)
+_samples = partial(
+    Samples, floats=Data(uniform(-1, 1), uniform(0.5, 1)), groups=Group.NORMALIZATION, twins={"epsilon": 0.5}
+)
 _normalization = partial(Operator, kind=Kind.COMPOSITE, named=("scale", "bias"))
 _EPSILON = {"epsilon": double(1e-5)}
 
@@ -144,6 +196,9 @@ FAMILY = (
         ranks=HAS_AN_AXIS,
         shape=_batch_shape,
         formula=_batch_formula,
+        samples=_samples(
+            floats=Data(uniform(2, 6), uniform(0.5, 1)), typical=_typical_batch, variants=_batch_variants
+        ),
     ),
     _normalization(
         "instanceNormalization",
@@ -153,6 +208,10 @@ FAMILY = (
         ranks=rank(4),
         shape=_instance_shape,
         formula=_instance(_standardized_formula),
+        samples=_samples(
+            typical=lambda s: s.call(s.image, scale=s.data.other(2), bias=offsets(2)),
+            variants=_instance_variants,
+        ),
     ),
     _normalization(
         "layerNormalization",
@@ -161,5 +220,8 @@ FAMILY = (
         parameters={"axes": parameters.axes(lambda x, options: every_axis(x, options)[1:]), **_EPSILON},
         shape=_layer_shape,
         formula=_layer(_standardized_formula),
+        samples=_samples(
+            groups=Group.NORMALIZATION | Group.AXIAL, typical=_typical_layer, variants=_layer_variants
+        ),
     ),
 )

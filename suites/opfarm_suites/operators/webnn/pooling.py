@@ -12,10 +12,12 @@ from opfarm_suites.errors import BadInput
 from opfarm_suites.numerics.formulas import Value, norm, summed
 from opfarm_suites.operators.definition import ANY, NOT_NEGATIVE, Budget, Kind, Operator
 from opfarm_suites.operators.parameters import choice, integers
+from opfarm_suites.operators.samples import PLANES, POSITIVE_TERMS, Group, Samples, settings
 from opfarm_suites.operators.shapes import rank
 from opfarm_suites.operators.webnn.reduction import extreme
-from opfarm_suites.operators.webnn.windows import (
+from opfarm_suites.operators.windows import (
     WINDOW_OPTIONS,
+    WINDOW_TWINS,
     arranged,
     check_extent,
     order,
@@ -132,6 +134,20 @@ _pool = partial(
     ranks=rank(4),
     shape=_shape,
 )
+_samples = partial(
+    Samples,
+    groups=Group.POOL,
+    typical=lambda s: s.call(s.image, windowDimensions=(3, 3), padding=(1, 1, 1, 1)),
+    variants=settings(
+        {},
+        {"layout": "nhwc"},
+        {"windowDimensions": (3, 2), "padding": (1, 2, 0, 1), "strides": (2, 3), "dilations": (2, 1)},
+        {"windowDimensions": (2, 3), "strides": (2, 2), "outputShapeRounding": "ceil"},
+        {"windowDimensions": (2, 3), "strides": (2, 2), "outputSizes": (4, 4)},
+        shape=PLANES,
+    ),
+    twins={**WINDOW_TWINS, "windowDimensions": (2, 3)},
+)
 _BUDGET = Budget(lambda x, window_dimensions: math.prod(window_dimensions) + 2)
 
 FAMILY = (
@@ -141,8 +157,9 @@ FAMILY = (
         Kind.COMPOSITE,
         _BUDGET,
         unspecified=_pooled(lambda x, pool: pool.sizes(x) == 0),
+        samples=_samples(POSITIVE_TERMS),
     ),
-    _pool("l2Pool2d", _pooled(_l2), Kind.COMPOSITE, _BUDGET, bounds=NOT_NEGATIVE),
+    _pool("l2Pool2d", _pooled(_l2), Kind.COMPOSITE, _BUDGET, bounds=NOT_NEGATIVE, samples=_samples()),
     _pool(
         "maxPool2d",
         _pooled(_max),
@@ -150,5 +167,6 @@ FAMILY = (
         dtypes=ANY,
         formula=_pooled(lambda x, pool: x.through(pool.max)),
         unspecified=_pooled(lambda x, pool: (pool.sizes(x) == 0) | pool.fold(np.logical_or, np.isnan(x), 0)),
+        samples=_samples(groups=Group.POOL | Group.OPEN_AT_NAN | Group.OPEN_AT_EXTREMES),
     ),
 )

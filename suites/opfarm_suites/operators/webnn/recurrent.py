@@ -1,15 +1,18 @@
 """Recurrent networks, and their single steps."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from itertools import product
 
 import numpy as np
 
 from opfarm_suites.errors import BadInput
-from opfarm_suites.graph import Step
+from opfarm_suites.graph import Option, Step
 from opfarm_suites.numerics.formulas import Value, stack, stored
+from opfarm_suites.operators.calls import Call, call
 from opfarm_suites.operators.definition import Budget, Kind, Operator
 from opfarm_suites.operators.parameters import choice, choices, flag, integer
+from opfarm_suites.operators.samples import Data, Group, Sampler, Samples, Variants, spell, uniform
 from opfarm_suites.operators.shapes import rank, require_shape
 from opfarm_suites.operators.webnn.activation import relu, sigmoid
 from opfarm_suites.operators.webnn.matrix import matmul
@@ -173,6 +176,54 @@ def _count(states: int) -> Callable[[Step], int]:
     return lambda step: states + (step.options.get("returnSequence") is True)
 
 
+def recurrent(
+    operator: str,
+    data: Data,
+    *,
+    batch: int,
+    width: int,
+    hidden: int,
+    steps: int = 3,
+    direction: str | None = None,
+) -> Call:
+    """A sample call with every optional operand. A cell ignores `steps` and `direction`."""
+    is_lstm, is_cell = operator.startswith("lstm"), operator.endswith("Cell")
+    gates = (4 if is_lstm else 3) * hidden
+    lead = () if is_cell else (2 if direction == "both" else 1,)
+    weights = data.other(*lead, gates, width), data.other(*lead, gates, hidden)
+    states = {"initialHiddenState": data.other(*lead, batch, hidden)}
+    named = {"bias": data.other(*lead, gates), "recurrentBias": data.other(*lead, gates)}
+    if is_lstm:
+        states["initialCellState"] = data.other(*lead, batch, hidden)
+        named["peepholeWeight"] = data.other(*lead, 3 * hidden)
+    if is_cell:
+        result = call(operator, data.x(batch, width), *weights, *states.values(), **named)
+    else:
+        x = data.x(steps, batch, width)
+        result = call(operator, x, *weights, steps=steps, direction=direction, **named, **states)
+    return result.but(hiddenSize=hidden)
+
+
+def _samples(*choices: Mapping[str, Option], twins: Mapping[str, Option]) -> Samples:
+    def typical(s: Sampler) -> Call:
+        return recurrent(s.operator, s.data, batch=s.rows, width=s.columns, hidden=min(s.columns, 8))
+
+    def variants(s: Sampler) -> Variants:
+        sized = partial(recurrent, s.operator, s.data, batch=2, width=3, hidden=4, steps=2)
+        full = sized()
+        yield "bare", full.but(**dict.fromkeys(full.named))
+        yield from ((f"without-{name}", full.but(**{name: None})) for name in full.named)
+        yield from ((spell(**options), full.but(**options)) for options in choices)
+        if "steps" in full.options:
+            for way, every in product(("forward", "backward", "both"), (False, True)):
+                yield spell(way, returnSequence=every), sized(direction=way).but(returnSequence=every)
+
+    data = Data(uniform(0.1, 1), uniform(0.01, 0.25))
+    return Samples(
+        data, Group.RECURRENT, typical=typical, ordinary_shape=(256, 8), variants=variants, twins=twins
+    )
+
+
 _recurrent = partial(Operator, kind=Kind.COMPOSITE, shape=_shapes)
 _WEIGHTED = ("input", "weight", "recurrentWeight")
 _BIASES = ("bias", "recurrentBias")
@@ -192,6 +243,19 @@ _LSTM = {
     "layout": choice("iofg", "ifgo"),
     "activations": choices(("sigmoid", "tanh", "tanh"), tuple(_ACTIVATIONS)),
 }
+_GRU_SAMPLES = _samples(
+    {"layout": "rzn"},
+    {"resetAfter": False},
+    {"activations": ("tanh", "relu")},
+    {"activations": ("relu", "sigmoid")},
+    twins={"layout": "rzn", "resetAfter": False, "activations": ("tanh", "sigmoid")},
+)
+_LSTM_SAMPLES = _samples(
+    {"layout": "ifgo"},
+    {"activations": ("tanh", "relu", "sigmoid")},
+    {"activations": ("relu", "sigmoid", "relu")},
+    twins={"layout": "ifgo", "activations": ("tanh", "sigmoid", "relu")},
+)
 
 FAMILY = (
     _recurrent(
@@ -202,6 +266,7 @@ FAMILY = (
         named=_BIASES,
         parameters=_GRU,
         ranks=rank(2),
+        samples=_GRU_SAMPLES,
     ),
     _recurrent(
         "gru",
@@ -213,6 +278,7 @@ FAMILY = (
         ranks=rank(3),
         count=_count(1),
         recurs=True,
+        samples=_GRU_SAMPLES,
     ),
     _recurrent(
         "lstmCell",
@@ -223,6 +289,7 @@ FAMILY = (
         parameters=_LSTM,
         ranks=rank(2),
         count=lambda step: 2,
+        samples=_LSTM_SAMPLES,
     ),
     _recurrent(
         "lstm",
@@ -234,5 +301,6 @@ FAMILY = (
         ranks=rank(3),
         count=_count(2),
         recurs=True,
+        samples=_LSTM_SAMPLES,
     ),
 )

@@ -7,13 +7,36 @@ from typing import Any
 
 import numpy as np
 
+from opfarm_suites.cases.recipes import Planted
 from opfarm_suites.numerics.approx import Approx, settled
 from opfarm_suites.numerics.extremes import flush
 from opfarm_suites.numerics.formulas import Value, norm, plain, summed
 from opfarm_suites.numerics.summation import finite_part
 from opfarm_suites.operators import parameters
-from opfarm_suites.operators.definition import ANY, NOT_NEGATIVE, SUMMABLE, Budget, Kind, Operator, within
+from opfarm_suites.operators.definition import (
+    ANY,
+    NOT_NEGATIVE,
+    SUMMABLE,
+    Budget,
+    Example,
+    Kind,
+    Operator,
+    singles,
+    within,
+)
 from opfarm_suites.operators.parameters import choice, every_axis, flag
+from opfarm_suites.operators.samples import (
+    POSITIVE_TERMS,
+    Data,
+    Group,
+    Samples,
+    between,
+    is_signed,
+    magnitudes,
+    odd_terms,
+    settings,
+    whole,
+)
 from opfarm_suites.operators.shapes import HAS_AN_AXIS
 from opfarm_suites.tensor import Array, DType, Shape, TensorType
 
@@ -111,6 +134,19 @@ def _per_term(each: int, besides: int = 0) -> Budget:
     return Budget(lambda x, axes: each * count(x.shape, axes) + besides)
 
 
+def _few_factors(dtype: DType, terms: int) -> Data:
+    units = whole(-1 if is_signed(dtype) else 1, 1, 2)
+    return Data.all(Planted(base=units, at=(1, 6, 12, 29), values=(2, 3, 2, 3)))
+
+
+_REDUCES = Group.REDUCTION | Group.AXIAL
+_samples = partial(
+    Samples,
+    groups=_REDUCES,
+    ordinary_shape=(1024, 24),
+    variants=settings({}, {"axes": ()}, {"axes": (2, 0)}, {"axes": (1,), "keepDimensions": True}),
+    twins={"axes": (0,)},
+)
 _reduction = partial(
     Operator,
     kind=Kind.COMPOSITE,
@@ -125,7 +161,7 @@ def extreme(pick: Callable[[Array], Array], x: Array) -> Array:
     return result if x.dtype.kind != "f" or result.all() else np.copysign(result, pick(np.copysign(1, x)))
 
 
-def _extreme(name: str, pick: Callable[..., Any]) -> Operator:
+def _extreme(name: str, pick: Callable[..., Any], way: int) -> Operator:
     return _reduction(
         name,
         lambda x, axes: extreme(lambda values: pick(values, axes), x),
@@ -133,6 +169,7 @@ def _extreme(name: str, pick: Callable[..., Any]) -> Operator:
         dtypes=ANY,
         formula=lambda x, axes: x.through(lambda values: pick(values, axes)),
         unspecified=lambda x, axes: np.isnan(x).any(axes),
+        samples=_samples(groups=_REDUCES | Group.OPEN_AT_NAN, decisive=way * 1000),
     )
 
 
@@ -174,24 +211,43 @@ def _position(name: str, find: Callable[..., Any], pick: Callable[..., Any], way
         formula=formula,
         unspecified=tied,
         candidates=contenders,
+        samples=_samples(
+            groups=Group.SEARCH | Group.AXIAL,
+            decisive=way * 1000,
+            variants=settings(
+                {"axis": 0}, {"axis": 1, "keepDimensions": True}, {"axis": 2, "outputDataType": "int64"}
+            ),
+            twins={"axis": 0},
+        ),
     )
 
 
 FAMILY = (
-    _reduction("reduceSum", total, budget=_per_term(1), dtypes=SUMMABLE),
-    _reduction("reduceMean", mean, budget=_per_term(1, 2)),
+    _reduction(
+        "reduceSum",
+        total,
+        budget=_per_term(1),
+        dtypes=SUMMABLE,
+        one_sum=True,
+        examples=(Example((singles(2.0**100, 1, -(2.0**100)),), singles(1)),),
+        samples=_samples(POSITIVE_TERMS, groups=_REDUCES | Group.OPEN_AT_EXTREMES, exact=odd_terms),
+    ),
+    _reduction("reduceMean", mean, budget=_per_term(1, 2), samples=_samples(POSITIVE_TERMS, decisive=64)),
     _reduction(
         "reduceL1",
         lambda x, axes: total(abs(x), axes),
         budget=_per_term(1),
         dtypes=SUMMABLE,
         bounds=NOT_NEGATIVE,
+        one_sum=True,
+        samples=_samples(exact=odd_terms),
     ),
     _reduction(
         "reduceL2",
         lambda x, axes: norm(sum_over(axes), x, terms=count(x.shape, axes)),
         budget=_per_term(2, 2),
         bounds=NOT_NEGATIVE,
+        samples=_samples(decisive=64),
     ),
     _reduction(
         "reduceSumSquare",
@@ -199,14 +255,39 @@ FAMILY = (
         budget=_per_term(2),
         dtypes=SUMMABLE,
         bounds=NOT_NEGATIVE,
+        one_sum=True,
+        samples=_samples(exact=odd_terms),
     ),
     _reduction(
-        "reduceLogSum", _log_sum, budget=_per_term(1, 18), formula=lambda x, axes: np.log(total(x, axes))
+        "reduceLogSum",
+        _log_sum,
+        budget=_per_term(1, 18),
+        formula=lambda x, axes: np.log(total(x, axes)),
+        samples=_samples(between(1.5, 5), decisive=64),
     ),
-    _reduction("reduceLogSumExp", _log_sum_exp, budget=_per_term(2, 18), formula=_log_sum_exp_formula),
-    _reduction("reduceProduct", _product, budget=_per_term(1), dtypes=SUMMABLE, formula=_product_formula),
-    _extreme("reduceMax", np.max),
-    _extreme("reduceMin", np.min),
+    _reduction(
+        "reduceLogSumExp",
+        _log_sum_exp,
+        budget=_per_term(2, 18),
+        formula=_log_sum_exp_formula,
+        samples=_samples(between(1.5, 5), decisive=6),
+    ),
+    _reduction(
+        "reduceProduct",
+        _product,
+        budget=_per_term(1),
+        dtypes=SUMMABLE,
+        formula=_product_formula,
+        samples=_samples(
+            Data.all(magnitudes(0.7, 1.4)),
+            integers=lambda dtype: Data.all(whole(-7 if is_signed(dtype) else 1, 7, 2)),
+            exact=_few_factors,
+            decisive=5,
+            ordinary_shape=(1024, 8),
+        ),
+    ),
+    _extreme("reduceMax", np.max, 1),
+    _extreme("reduceMin", np.min, -1),
     _position("argMax", np.argmax, np.max, 1),
     _position("argMin", np.argmin, np.min, -1),
     Operator(
@@ -218,6 +299,19 @@ FAMILY = (
         arguments=("input", "axis"),
         parameters={"axis": parameters.axis(), "exclusive": flag(False), "reversed": flag(False)},
         ranks=HAS_AN_AXIS,
+        one_sum=True,
+        samples=Samples(
+            POSITIVE_TERMS,
+            Group.AXIAL | Group.OPEN_AT_EXTREMES,
+            exact=odd_terms,
+            variants=settings(
+                {"axis": 0},
+                {"axis": 1, "exclusive": True},
+                {"axis": 1, "reversed": True},
+                {"axis": 2, "exclusive": True, "reversed": True},
+            ),
+            twins={"axis": 0, "exclusive": True, "reversed": True},
+        ),
     ),
     Operator(
         "softmax",
@@ -230,5 +324,12 @@ FAMILY = (
         # A row that is masked throughout, or that holds infinity, divides one limit by another.
         unspecified=lambda x, axis: np.broadcast_to(np.isinf(x.max(axis, keepdims=True)), x.shape),
         bounds=within(0, 1),
+        samples=Samples(
+            between(-3, 3),
+            Group.AXIAL,
+            decisive=6,
+            variants=settings({"axis": 0}, {"axis": 1}, {"axis": 2}),
+            twins={"axis": 0},
+        ),
     ),
 )

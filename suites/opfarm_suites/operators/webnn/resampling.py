@@ -15,6 +15,7 @@ from opfarm_suites.numerics.blocks import BLOCK, blockwise
 from opfarm_suites.operators import parameters
 from opfarm_suites.operators.definition import FLOATS, Budget, Kind, Operator
 from opfarm_suites.operators.parameters import choice, factors, integers
+from opfarm_suites.operators.samples import PLANES, POSITIVE_TERMS, Samples, settings
 from opfarm_suites.operators.shapes import rank, with_size
 from opfarm_suites.tensor import Array, DType, Shape, TensorType
 
@@ -106,19 +107,33 @@ def _shape(x: TensorType, axes: Shape, sizes: Shape) -> Shape:
     return tuple(resized.get(axis, size) for axis, size in enumerate(x.shape))
 
 
+_MODES = ("nearest-neighbor", "linear")
+_RESIZINGS: tuple[dict[str, Option], ...] = (
+    {},
+    {"scales": (2.0, 0.5)},
+    {"sizes": (9, 5)},
+    {"sizes": (5, 9), "axes": (1, 2)},
+    {"scales": (2.0, 3.0), "axes": (3, 0)},
+)
 _NEAREST = Operator(
     "resample2d",
     _nearest,
     Kind.MOVE,
     dtypes=(*FLOATS, DType.UINT8, DType.INT8),
     parameters={
-        "mode": choice("nearest-neighbor", "linear"),
+        "mode": choice(*_MODES),
         "axes": parameters.axes((2, 3), length=2),
         "scales": factors((1.0, 1.0)),
         "sizes": integers(_scaled_sizes, length=2, least=1),
     },
     ranks=rank(4),
     shape=_shape,
+    samples=Samples(
+        POSITIVE_TERMS,
+        typical=lambda s: s.call(s.data.x(1, 1, s.rows, s.columns), mode="linear", scales=(2.0, 2.0)),
+        variants=settings(*({"mode": mode, **rest} for mode in _MODES for rest in _RESIZINGS), shape=PLANES),
+        twins={"mode": "nearest-neighbor"},
+    ),
 )
 _LINEAR = replace(
     _NEAREST,

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from opfarm_suites.errors import BadInput
+from opfarm_suites.graph import Option
 from opfarm_suites.operators.parameters import integers
 from opfarm_suites.tensor import MAX_ELEMENTS, Array, Shape
 
@@ -15,6 +16,7 @@ WINDOW_OPTIONS = {
     "strides": integers((1, 1), length=2, least=1),
     "dilations": integers((1, 1), length=2, least=1),
 }
+WINDOW_TWINS: dict[str, Option] = {"padding": (0, 2, 2, 0), "dilations": (1, 2), "strides": (2, 1)}
 
 
 def order(source: str, target: str) -> Shape:

@@ -1,0 +1,1 @@
+"""Operators that WebNN lacks. Any module here defines some, as its `FAMILY`."""
