@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
+from opfarm_suites.dtypes import wide
 from opfarm_suites.numerics.arithmetic import FLOAT32_NORMAL, Arithmetic
 from opfarm_suites.numerics.blocks import blockwise
 from opfarm_suites.numerics.scans import all_finite, greatest, least, some
@@ -95,10 +96,6 @@ class Approx(NDArrayOperatorsMixin):
 @lru_cache(maxsize=256)
 def _is_held(arithmetic: Arithmetic, coefficient: float) -> bool:
     return bool(arithmetic.holds(np.array(coefficient, np.float64)))
-
-
-def wide(x: Array) -> Array:
-    return np.asarray(x, np.float64)
 
 
 def open_up(error: Array | None, where: Array | bool) -> Array | None:

@@ -2,22 +2,32 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar, overload
 
 import numpy as np
+from numpy.typing import NDArray
 
-from opfarm_suites.numerics.approx import Approx, open_up, settled, wide
+from opfarm_suites.dtypes import is_float, wide
+from opfarm_suites.numerics.approx import Approx, open_up, settled
 from opfarm_suites.numerics.arithmetic import Arithmetic, Sum
 from opfarm_suites.numerics.blocks import blockwise
 from opfarm_suites.numerics.scans import all_finite, least
 from opfarm_suites.numerics.summation import accurate, finite_part
 from opfarm_suites.tensor import Array
 
-Value: TypeAlias = Any
-"""An array or an `Approx`. numpy's annotations cannot say that its functions return what they were given."""
+Floats: TypeAlias = NDArray[np.float64]
+"""What a reference computes on. It yields its own allowance when it is given `Approx` instead."""
+Value = TypeVar("Value", Array, Approx)
+"""For the parts that references share with formulas that are written for `Approx`."""
 
 
-def summed(add_up: Callable[..., Array], *factors: Value, terms: int, plus: Value | None = None) -> Value:
+@overload
+def summed(add_up: Callable[..., Array], *factors: Array, terms: int, plus: Array | None = None) -> Array: ...
+@overload
+def summed(
+    add_up: Callable[..., Array], *factors: Approx, terms: int, plus: Approx | None = None
+) -> Approx: ...
+def summed(add_up: Callable[..., Array], *factors: Any, terms: int, plus: Any = None) -> Array | Approx:
     """`add_up(*factors) + plus`, where `add_up` sums at most `terms` products of one element per factor.
 
     The budget is counted in ULP of the sum of the terms' magnitudes. That includes `plus`, since an
@@ -26,7 +36,7 @@ def summed(add_up: Callable[..., Array], *factors: Value, terms: int, plus: Valu
     if (like := next((x for x in (*factors, plus) if isinstance(x, Approx)), None)) is not None:
         start = None if plus is None else like.lift(plus)
         return _running_sum(add_up, [like.lift(x) for x in factors], terms, start)
-    if factors[0].dtype.kind != "f":
+    if not is_float(factors[0]):
         return add_up(*factors)
     return accurate(add_up, *factors, terms=terms, plus=-0.0 if plus is None else plus)
 
@@ -45,17 +55,15 @@ def norm(add_up: Callable[[Array], Array], x: Value, *, terms: int) -> Value:
     return Approx(result, arithmetic.result(result, arithmetic.combine(causes)), arithmetic)
 
 
-def stored(x: Value) -> Value:
+def stored(x: Approx | Array) -> Approx | Array:
     """A value that an implementation may or may not keep in the tested type, where it can overflow."""
     if not isinstance(x, Approx):
         return x
     return Approx(*x.arithmetic.at_rest(wide(x.value), x.error), x.arithmetic)
 
 
-def in_range(x: Value) -> Value:
+def in_range(x: Approx) -> Approx:
     """An inner value that no order of the operations keeps small, so that it may overflow float32."""
-    if not isinstance(x, Approx):
-        return x
     return x.opened(finite_part(abs(x.value)) > x.arithmetic.accumulator[1])
 
 

@@ -21,7 +21,7 @@ from opfarm_suites.tensor import MAX_RANK, Array, DType, Shape, TensorType
 T = TypeVar("T")
 
 ANY = tuple(DType)
-FLOATS = (DType.FLOAT32, DType.FLOAT16)
+FLOATS = tuple(dtype for dtype in DType if dtype.is_float)
 SIGNED = (*FLOATS, DType.INT32, DType.INT64, DType.INT8)
 SUMMABLE = (*FLOATS, DType.INT32, DType.UINT32, DType.INT64, DType.UINT64)
 
@@ -43,16 +43,24 @@ class Kind(Enum):
     """The allowance depends on the input, and runs through the formula."""
 
 
+def per_type(float32: float, float16: float) -> Mapping[DType, float]:
+    """Any other float type takes one of these two figures, as its `budgeted_as` says. Integers get 0."""
+    return {DType.FLOAT32: float32, DType.FLOAT16: float16}
+
+
 @dataclass(frozen=True)
 class Budget:
-    """What the Web Platform Tests allow. A pair is for float32 and float16, and gives integers 0."""
+    """What the Web Platform Tests allow. An operator that they lack takes the sum of its parts' figures."""
 
-    ulp: tuple[float, float] | Callable[..., float] = (0, 0)
-    absolute: tuple[float, float] = (0, 0)
+    ulp: Mapping[DType, float] | Callable[..., float]
+    absolute: Mapping[DType, float] | None = None
     in_graphs: bool = True
     """False for the figures that WPT leaves out when it adds up a graph's budget."""
     nearest: bool = False
     """WebNN asks for the nearest value, so the default allowance takes none of this budget."""
+
+
+NO_ERROR = Budget(per_type(0, 0))
 
 
 @dataclass(frozen=True)
@@ -62,10 +70,6 @@ class Example:
     operands: tuple[Array, ...]
     answer: Array
     options: Mapping[str, Option] = field(default_factory=dict)
-
-
-def singles(*values: object) -> Array:
-    return np.array(values, np.float32)
 
 
 def _same_shape(x: TensorType) -> Shape:
@@ -82,10 +86,10 @@ class Operator:
     """
 
     name: str
-    reference: Callable[..., Any]
+    reference: Callable[..., Array | list[Array]]
     """Floats arrive as float64, unless the kind is MOVE or EXACT. Several outputs are a list."""
     kind: Kind
-    budget: Budget = Budget()
+    budget: Budget = NO_ERROR
     dtypes: tuple[DType, ...] = FLOATS
     """The allowed types of the tested operand."""
 
@@ -111,7 +115,7 @@ class Operator:
     decomposition: Callable[..., Call | list[Call]] | None = None
     """The same step in other operators, for a backend that lacks this one. Its operands are `Named`."""
     formula: Callable[..., Any] | None = None
-    """The stable formula that allowances run through, where the reference does not serve as one."""
+    """The stable formula that allowances run through. Without one, the reference is run on `Approx`."""
     one_sum: bool = False
     """Each result is one `summed`, and so is rounded correctly."""
     interpolates: bool = False
@@ -139,6 +143,10 @@ class Operator:
     examples: tuple[Example, ...] = ()
     samples: Samples = field(default_factory=Samples)
 
+    def __post_init__(self) -> None:
+        if self.budget is NO_ERROR and self.kind not in (Kind.MOVE, Kind.EXACT):
+            raise ValueError(f"the operator {self.name} rounds, so its record needs a budget")
+
     @cached_property
     def operands(self) -> tuple[str, ...]:
         return tuple(name for name in self.arguments if name not in self.parameters)
@@ -163,16 +171,19 @@ def call(
 ) -> T:
     """Calls one of an operator's functions, as `Operator` describes."""
     keywords: dict[str, object] = {}
-    if wanted := _parameter_names(function):
-        given = {**step.options, **{role: tensors[name] for role, name in step.named.items()}}
-        given["output"] = output
-        keywords = {snake: value for name, value in given.items() if (snake := snake_case(name)) in wanted}
-    return function(*(tensors[name] for name in step.inputs), **keywords)
+    for name, keyword in _keywords(function, (*step.options, *step.named, "output")):
+        if name in step.named:
+            keywords[keyword] = tensors[step.named[name]]
+        else:
+            keywords[keyword] = step.options.get(name, output)
+    return function(*[tensors[name] for name in step.inputs], **keywords)
 
 
 @cache
-def _parameter_names(function: Callable[..., object]) -> frozenset[str]:
-    return frozenset(() if isinstance(function, np.ufunc) else inspect.signature(function).parameters)
+def _keywords(function: Callable[..., object], offered: tuple[str, ...]) -> list[tuple[str, str]]:
+    """Those of the names that the function takes, each with the function's own word for it."""
+    wanted = () if isinstance(function, np.ufunc) else inspect.signature(function).parameters
+    return [(name, snake_case(name)) for name in offered if snake_case(name) in wanted]
 
 
 @cache

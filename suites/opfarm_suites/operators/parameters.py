@@ -7,6 +7,7 @@ from typing import TypeAlias
 
 import numpy as np
 
+from opfarm_suites.dtypes import format_of
 from opfarm_suites.errors import BadInput, unknown
 from opfarm_suites.graph import Option
 from opfarm_suites.tensor import TensorType
@@ -107,16 +108,16 @@ def element(default: float, *, for_nan: float = math.nan) -> Parameter:
         if x.dtype.is_float:
             rounded = _cast(_as_float(number), x)
             return for_nan if math.isnan(rounded) else rounded
-        limits = np.iinfo(x.dtype.numpy)
+        limits = format_of(x.dtype.numpy)
         # The specification rounds a fraction to even, but WPT's mlNumber cases truncate it.
-        return 0 if number != number else int(min(max(number, limits.min), limits.max))
+        return 0 if number != number else int(min(max(number, limits.lowest), limits.highest))
 
     return Parameter(read, default)
 
 
 def _cast(number: float, x: TensorType) -> float:
     with np.errstate(over="ignore", under="ignore"):
-        return float(x.dtype.numpy.type(number))
+        return float(x.dtype.rounded(number))
 
 
 def _shown(value: object) -> str:

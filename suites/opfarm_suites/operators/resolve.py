@@ -1,6 +1,7 @@
 """Validates a case, fills in every default, and infers the type of every tensor."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
 from itertools import count, islice
 
 from opfarm_suites.cases.case import Case
@@ -116,9 +117,9 @@ def _operator(step: Step) -> Operator:
 def _resolve_step(step: Step, types: dict[str, TensorType]) -> Step:
     """Also adds the step's outputs to `types`."""
     operator = _operator(step)
-    _check_operands(operator, step, types)
-    tested = _check_types(operator, step, types)
-    step = step.model_copy(update={"options": _options(operator, step, tested)})
+    tested = _check_types(operator, _operand_types(operator, step, types))
+    if operator.parameters or step.options:
+        step = step.model_copy(update={"options": _options(operator, step, tested)})
 
     shapes = call(operator.shape, step, types)
     shapes = shapes if isinstance(shapes, list) else [shapes]
@@ -132,21 +133,25 @@ def _resolve_step(step: Step, types: dict[str, TensorType]) -> Step:
     return step
 
 
-def _check_operands(operator: Operator, step: Step, types: Mapping[str, TensorType]) -> None:
+def _operand_types(
+    operator: Operator, step: Step, types: Mapping[str, TensorType]
+) -> list[tuple[str, TensorType]]:
     if not step.inputs or not (operator.variadic or len(step.inputs) == len(operator.operands)):
         wanted = _counted(len(operator.operands), "operand")
         raise BadInput(f"takes {wanted} ({', '.join(operator.operands)}), but has {len(step.inputs)}")
     for role in step.named:
         if role not in operator.named:
             raise unknown("operand option", role, operator.named)
+    operands = []
     for role, name in operator.roles(step):
         if name not in types:
             raise BadInput(f"{role}: {unknown('tensor', name, types)}")
+        operands.append((role, types[name]))
+    return operands
 
 
-def _check_types(operator: Operator, step: Step, types: Mapping[str, TensorType]) -> TensorType:
+def _check_types(operator: Operator, operands: Sequence[tuple[str, TensorType]]) -> TensorType:
     """Gives the tested operand: the first that has no types of its own."""
-    operands = [(role, types[name]) for role, name in operator.roles(step)]
     tested_role, tested = next(pair for pair in operands if pair[0] not in operator.other_dtypes)
     for role, operand in operands:
         allowed = operator.other_dtypes.get(role, operator.dtypes)
@@ -193,6 +198,7 @@ def _given_options(operator: Operator, step: Step) -> dict[str, Option]:
     return given
 
 
+@lru_cache(maxsize=4096)
 def _within_limits(name: str, dtype: DType, shape: tuple[int, ...]) -> TensorType:
     if len(shape) > MAX_RANK:
         raise BadInput(f"{name!r} has rank {len(shape)}, and the limit is {MAX_RANK}")

@@ -13,8 +13,9 @@ from typing import TypeAlias
 
 import numpy as np
 
+from opfarm_suites.dtypes import wide
 from opfarm_suites.graph import Graph, Step
-from opfarm_suites.numerics.approx import Approx, open_up, settled, wide
+from opfarm_suites.numerics.approx import Approx, open_up, settled
 from opfarm_suites.numerics.arithmetic import Arithmetic, Default, Exact, InStep, Wgsl
 from opfarm_suites.numerics.blocks import blockwise
 from opfarm_suites.numerics.extremes import is_tame
@@ -30,10 +31,7 @@ Model: TypeAlias = type[Arithmetic]
 Tensors: TypeAlias = Mapping[str, Array]
 Errors: TypeAlias = Mapping[str, Array | None]
 
-_FLAT_KINDS: dict[Model, tuple[Kind, ...]] = {
-    Default: (Kind.ROUNDED, Kind.FLAT),
-    Wgsl: (Kind.ROUNDED,),
-}
+_FLAT_KINDS: dict[Model, tuple[Kind, ...]] = {Default: (Kind.ROUNDED, Kind.FLAT), Wgsl: (Kind.ROUNDED,)}
 
 
 def allowances(

@@ -3,10 +3,12 @@
 from opfarm_suites.graph import Graph, Step
 from opfarm_suites.numerics.arithmetic import Default
 from opfarm_suites.operators import definition_of
-from opfarm_suites.operators.definition import Kind, call
+from opfarm_suites.operators.definition import Kind, call, per_type
 from opfarm_suites.reference.evaluation import is_rounding
 from opfarm_suites.reference.expected import Limit
 from opfarm_suites.tensor import DType
+
+_CAPS = per_type(*Default.CAP)
 
 
 def webnn_limit(graph: Graph) -> Limit:
@@ -25,7 +27,7 @@ def capped(graph: Graph, step: Step) -> Limit:
         return Limit()
     limit = _published(graph, step, dtype)
     least = 0 if definition_of(step).kind in (Kind.MOVE, Kind.EXACT) else 1
-    return Limit(min(max(limit.ulp, least), _for_type(Default.CAP, dtype)))
+    return Limit(min(max(limit.ulp, least), _CAPS[dtype.budgeted_as]))
 
 
 def default_floor(graph: Graph) -> Limit:
@@ -46,8 +48,7 @@ def _published(graph: Graph, step: Step, dtype: DType) -> Limit:
     budget = definition_of(step).budget
     if callable(budget.ulp):
         return Limit(ulp=float(call(budget.ulp, step, graph.types, graph.types[step.outputs[0]])))
-    return Limit(_for_type(budget.ulp, dtype), _for_type(budget.absolute, dtype))
-
-
-def _for_type(pair: tuple[float, float], dtype: DType) -> float:
-    return float(pair[dtype is DType.FLOAT16]) if dtype.is_float else 0.0
+    if not dtype.is_float:
+        return Limit()
+    absolute = budget.absolute[dtype.budgeted_as] if budget.absolute else 0
+    return Limit(float(budget.ulp[dtype.budgeted_as]), float(absolute))

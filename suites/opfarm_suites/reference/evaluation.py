@@ -1,9 +1,11 @@
 """Runs a graph through its operators' references."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from typing import Any
 
 import numpy as np
 
+from opfarm_suites.dtypes import is_float, wide
 from opfarm_suites.graph import Graph, Step
 from opfarm_suites.numerics.approx import Approx
 from opfarm_suites.operators import definition_of
@@ -36,7 +38,8 @@ def results_of(graph: Graph, step: Step, values: Mapping[str, Array]) -> dict[st
 def formula_of(graph: Graph, step: Step, operands: Mapping[str, Approx]) -> list[Approx]:
     """The step's results by its stable formula, with the errors that it leaves in them."""
     operator = definition_of(step)
-    results = call(operator.formula or operator.reference, step, operands, graph.types[step.outputs[0]])
+    formula: Callable[..., Any] = operator.formula or operator.reference
+    results = call(formula, step, operands, graph.types[step.outputs[0]])
     return list(results) if operator.count else [results]
 
 
@@ -65,10 +68,7 @@ def operands_of(step: Step, values: Mapping[str, Array]) -> dict[str, Array]:
     """The operands as the reference takes them. What does not round keeps its type, and so its bits."""
     widen = definition_of(step).kind not in (Kind.MOVE, Kind.EXACT)
     operands = {name: values[name] for name in step.operands}
-    return {
-        name: x.astype(np.float64, copy=False) if widen and x.dtype.kind == "f" else x
-        for name, x in operands.items()
-    }
+    return {name: wide(x) if widen and is_float(x) else x for name, x in operands.items()}
 
 
 def is_elementwise(graph: Graph) -> bool:

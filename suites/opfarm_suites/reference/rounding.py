@@ -12,7 +12,7 @@ from functools import partial
 
 import numpy as np
 
-from opfarm_suites.dtypes import float_format
+from opfarm_suites.dtypes import float_format, wide
 from opfarm_suites.graph import Graph, Step
 from opfarm_suites.numerics.precise import gaps
 from opfarm_suites.operators import definition_of
@@ -29,17 +29,17 @@ def rounded(step: Step, operands: Sequence[Array], value: Array, dtype: DType) -
     operator = definition_of(step)
     side = operator.side or (operator.precise and partial(gaps, operator.precise))
     if side is None or not dtype.is_float:
-        return np.asarray(value, dtype.numpy, "C")
+        return dtype.rounded(value)
     inner, outer = _both_ways(value, dtype)
     doubtful = inner.view(dtype.bits) != outer.view(dtype.bits)
     if np.count_nonzero(doubtful):
-        beyond = 2.0 ** float_format(dtype.numpy).max_exponent  # where infinity stands
+        beyond = float_format(dtype.numpy).beyond
         near, far = inner[doubtful], outer[doubtful]
-        tie = (near.astype(np.float64) + np.clip(far.astype(np.float64), -beyond, beyond)) / 2
-        there = (np.broadcast_to(x, value.shape)[doubtful].astype(np.float64) for x in operands)
+        tie = (wide(near) + np.copysign(np.fmin(abs(wide(far)), beyond), wide(near))) / 2
+        there = (wide(np.broadcast_to(x, value.shape)[doubtful]) for x in operands)
         options = {snake_case(name): option for name, option in step.options.items()}
         outward = np.sign(side(tie, *there, **options)) * np.sign(tie)
-        inner[doubtful] = np.where(outward == 0, tie.astype(dtype.numpy), np.where(outward > 0, far, near))
+        inner[doubtful] = np.where(outward == 0, dtype.rounded(tie), np.where(outward > 0, far, near))
     return inner
 
 
@@ -52,7 +52,7 @@ def undecided(graph: Graph, value: Array, dtype: DType) -> Array | None:
     inner, outer = (x.view(dtype.bits) for x in _both_ways(value, dtype))
     if not np.count_nonzero(inner != outer):
         return None
-    chosen = np.asarray(value, dtype.numpy).view(dtype.bits)
+    chosen = dtype.rounded(value).view(dtype.bits)
     return np.asarray((outer != chosen).astype(np.int8) - (inner != chosen))
 
 

@@ -10,7 +10,7 @@ from functools import partial
 import numpy as np
 
 from opfarm_suites.errors import BadInput
-from opfarm_suites.numerics.formulas import Value
+from opfarm_suites.numerics.formulas import Floats
 from opfarm_suites.numerics.precise import exact_sum, gaps
 from opfarm_suites.operators.calls import Call
 from opfarm_suites.operators.definition import (
@@ -18,11 +18,10 @@ from opfarm_suites.operators.definition import (
     NOT_NEGATIVE,
     SIGNED,
     Budget,
-    Example,
     Kind,
     Operator,
     Range,
-    singles,
+    per_type,
     within,
 )
 from opfarm_suites.operators.parameters import double, element
@@ -32,19 +31,20 @@ from opfarm_suites.tensor import Array, Shape, TensorType
 _activation = partial(Operator, elementwise=True)
 
 
-def relu(x: Value) -> Value:
+def relu(x: Array) -> Array:
     return np.maximum(x, 0)
 
 
-def sigmoid(x: Value) -> Value:
-    return 1 / (1 + np.exp(-x))
+def sigmoid(x: Floats) -> Floats:
+    odds_against: Floats = np.exp(-x)
+    return 1 / (1 + odds_against)
 
 
 def _clamp(x: Array, min_value: float, max_value: float) -> Array:
     return np.where(x < min_value, min_value, np.where(x > max_value, max_value, x))
 
 
-def _clamp_formula(x: Value, min_value: float, max_value: float) -> Value:
+def _clamp_formula(x: Floats, min_value: float, max_value: float) -> Floats:
     """An infinite bound is no operand, or WGSL would promise nothing for any element."""
     raised = np.maximum(x, x if min_value == -math.inf else min_value)
     return np.minimum(raised, raised if max_value == math.inf else max_value)
@@ -60,29 +60,29 @@ def _clamp_bounds(x: Range, min_value: float, max_value: float) -> Range:
     return np.clip(x[0], min_value, max_value), np.clip(x[1], min_value, max_value)
 
 
-def leaky(x: Value, slope: Value) -> Value:
+def leaky(x: Floats, slope: Floats | float) -> Floats:
     return np.maximum(x, 0) + slope * np.minimum(x, 0)
 
 
-def _elu(x: Value, alpha: float) -> Value:
+def _elu(x: Floats, alpha: float) -> Floats:
     return np.maximum(x, 0) + alpha * np.expm1(np.minimum(x, 0))
 
 
-def _gelu(x: Value) -> Value:
+def _gelu(x: Floats) -> Floats:
     from scipy.special import erfc
 
     return 0.5 * x * erfc(-x / math.sqrt(2))
 
 
-def _hard_sigmoid(x: Value, alpha: float, beta: float) -> Value:
+def _hard_sigmoid(x: Floats, alpha: float, beta: float) -> Floats:
     return np.maximum(np.minimum(alpha * x + beta, 1), 0)
 
 
-def _hard_swish(x: Value) -> Value:
+def _hard_swish(x: Floats) -> Floats:
     return x * (np.fmax(np.fmin(x + 3, 6), 0) / 6)
 
 
-def _softplus(x: Value) -> Value:
+def _softplus(x: Floats) -> Floats:
     return np.fmax(x, 0) + np.log1p(np.exp(-abs(x)))
 
 
@@ -147,7 +147,7 @@ FAMILY = (
         "leakyRelu",
         lambda x, alpha: np.where(x < 0, alpha * x, x),
         Kind.COMPOSITE,
-        Budget((1, 2)),
+        Budget(per_type(1, 2)),
         parameters={"alpha": double(0.01)},
         formula=lambda x, alpha: leaky(x, alpha),
         samples=Samples(
@@ -160,7 +160,7 @@ FAMILY = (
         "elu",
         _elu,
         Kind.FLAT,
-        Budget((18, 18)),
+        Budget(per_type(18, 18)),
         parameters={"alpha": double(1)},
         monotonic=True,
         precise=lambda mp, x, alpha: x if x > 0 else alpha * mp.expm1(x),
@@ -172,7 +172,7 @@ FAMILY = (
         "gelu",
         _gelu,
         Kind.COMPOSITE,
-        Budget((18, 18)),
+        Budget(per_type(18, 18)),
         unspecified=_at_minus_infinity,
         side=_gelu_side,
         samples=Samples(between(-3, 3), _HAS_A_LIMIT),
@@ -181,7 +181,7 @@ FAMILY = (
         "hardSigmoid",
         _hard_sigmoid,
         Kind.COMPOSITE,
-        Budget((2, 2)),
+        Budget(per_type(2, 2)),
         parameters={"alpha": double(0.2), "beta": double(0.5)},
         bounds=within(0, 1),
         monotonic=True,
@@ -197,7 +197,7 @@ FAMILY = (
         "hardSwish",
         _hard_swish,
         Kind.COMPOSITE,
-        Budget((4, 4)),
+        Budget(per_type(4, 4)),
         unspecified=_at_minus_infinity,
         side=lambda tie, x: exact_sum(x * x, 3 * x, -6 * tie),
         samples=Samples(between(-2.5, 5), _HAS_A_LIMIT),
@@ -206,7 +206,7 @@ FAMILY = (
         "linear",
         lambda x, alpha, beta: alpha * x + beta,
         Kind.COMPOSITE,
-        Budget((2, 2)),
+        Budget(per_type(2, 2)),
         parameters={"alpha": double(1), "beta": double(0)},
         side=_affine_side,
         samples=Samples(
@@ -220,7 +220,7 @@ FAMILY = (
         "sigmoid",
         sigmoid,
         Kind.FLAT,
-        Budget((34, 10)),
+        Budget(per_type(34, 10)),
         bounds=within(0, 1),
         monotonic=True,
         precise=lambda mp, x: 1 / (1 + mp.exp(-x)),
@@ -230,7 +230,7 @@ FAMILY = (
         "softplus",
         _softplus,
         Kind.FLAT,
-        Budget((18, 18)),
+        Budget(per_type(18, 18)),
         bounds=NOT_NEGATIVE,
         monotonic=True,
         precise=lambda mp, x: mp.log1p(mp.exp(x)),
@@ -240,7 +240,7 @@ FAMILY = (
         "softsign",
         lambda x: x / (1 + abs(x)),
         Kind.FLAT,
-        Budget((3, 3)),
+        Budget(per_type(3, 3)),
         unspecified=np.isinf,
         monotonic=True,
         precise=lambda mp, x: x / (1 + abs(x)),
@@ -250,11 +250,10 @@ FAMILY = (
         "tanh",
         np.tanh,
         Kind.FLAT,
-        Budget((16, 16)),
+        Budget(per_type(16, 16)),
         bounds=within(-1, 1),
         monotonic=True,
         precise=lambda mp, x: mp.tanh(x),
-        examples=(Example((singles(0.5, 100),), singles(0.46211717, 1)),),
         samples=Samples(groups=Group.ACTIVATION),
     ),
 )

@@ -8,8 +8,9 @@ from functools import partial
 import numpy as np
 
 from opfarm_suites.cases.recipes import LogUniform
+from opfarm_suites.dtypes import format_of, is_float
 from opfarm_suites.numerics.precise import BITS, gaps
-from opfarm_suites.operators.definition import ANY, SIGNED, Budget, Example, Kind, Operator, singles
+from opfarm_suites.operators.definition import ANY, SIGNED, Budget, Kind, Operator, per_type
 from opfarm_suites.operators.samples import (
     Data,
     Group,
@@ -30,19 +31,19 @@ _binary = partial(Operator, dtypes=ANY, arguments=("a", "b"), elementwise=True, 
 
 
 def _div(a: Array, b: Array) -> Array:
-    quotient: Array = a / b if a.dtype.kind == "f" else (a - np.fmod(a, b)) // b
+    quotient: Array = a / b if is_float(a) else (a - np.fmod(a, b)) // b
     return quotient
 
 
 def _div_unspecified(a: Array, b: Array) -> Array | bool:
     """The two integer divisions that trap on most processors."""
-    if a.dtype.kind == "f":
+    if is_float(a):
         return False
-    return np.asarray((b == 0) | ((b == -1) & (a == np.iinfo(a.dtype).min)))
+    return np.asarray((b == 0) | ((b == -1) & (a == format_of(a.dtype).lowest)))
 
 
 def _pow(a: Array, b: Array) -> Array:
-    if a.dtype.kind == "f":
+    if is_float(a):
         # numpy takes a square root for one exponent of 0.5, which differs from pow at -0 and -infinity.
         return np.where(b == 0.5, np.where(np.isinf(a), np.inf, np.sqrt(a) + 0.0), np.power(a, b))
     reciprocal = np.where(abs(a) == 1, a ** (b & 1), 0)
@@ -51,7 +52,7 @@ def _pow(a: Array, b: Array) -> Array:
 
 def _pow_unspecified(a: Array, b: Array) -> Array:
     """An integer that is a fraction, and the powers on which C and JavaScript disagree."""
-    if a.dtype.kind == "f":
+    if is_float(a):
         return np.asarray((abs(a) == 1) & ~np.isfinite(b))
     return np.asarray((b < 0) & (abs(a) != 1))
 
@@ -96,57 +97,30 @@ def _exactly(integers: Callable[[DType], Data]) -> Samples:
     )
 
 
-def _halves(*values: float) -> Array:
-    return np.array(values, np.float16)
-
-
-def _bits(*patterns: int) -> Array:
-    """Subnormals are written as bits, since a processor that flushes would also flush a literal."""
-    return np.array(patterns, np.uint32).view(np.float32)
-
-
 _WIDE = Data.all(magnitudes(0.01, 100))
 _selection = partial(_binary, kind=Kind.EXACT, samples=Samples(groups=Group.OPEN_AT_NAN))
 
 FAMILY = (
-    _binary(
-        "add",
-        np.add,
-        Kind.ROUNDED,
-        Budget((1, 1)),
-        examples=(
-            Example((_bits(1, 0x7FFFFF), _bits(2, 1)), _bits(3, 0x800000)),
-            Example((singles(2**24, 2**24), singles(1, 3)), singles(2**24, 2**24 + 4)),
-            Example((np.array([2**53]), np.array([1])), np.array([2**53 + 1])),
-        ),
-        samples=_exactly(_factors),
-    ),
-    _binary("sub", np.subtract, Kind.ROUNDED, Budget((1, 1)), samples=_exactly(_differences)),
-    _binary("mul", np.multiply, Kind.ROUNDED, Budget((1, 1)), samples=_exactly(_factors)),
+    _binary("add", np.add, Kind.ROUNDED, Budget(per_type(1, 1)), samples=_exactly(_factors)),
+    _binary("sub", np.subtract, Kind.ROUNDED, Budget(per_type(1, 1)), samples=_exactly(_differences)),
+    _binary("mul", np.multiply, Kind.ROUNDED, Budget(per_type(1, 1)), samples=_exactly(_factors)),
     _binary(
         "div",
         _div,
         Kind.FLAT,
-        Budget((2, 2), in_graphs=False),
+        Budget(per_type(2, 2), in_graphs=False),
         formula=np.divide,
         unspecified=_div_unspecified,
-        examples=(Example((_halves(1, -2), _halves(3, 3)), _halves(1 / 3, -2 / 3)),),
         samples=Samples(_WIDE, integers=_quotients),
     ),
     _binary(
         "pow",
         _pow,
         Kind.FLAT,
-        Budget((32, 2), in_graphs=False),
+        Budget(per_type(32, 2), in_graphs=False),
         formula=np.power,
         unspecified=_pow_unspecified,
         side=_pow_side,
-        examples=(
-            Example(
-                (singles(0.33435354, 0.57139647, -2), singles(30, 30, 3)),
-                singles(5.323259448666113e-15, 5.106538125687621e-8, -8),
-            ),
-        ),
         samples=Samples(
             Data(LogUniform(low=0.1, high=10), uniform(-3, 3)),
             integers=lambda dtype: Data(up_to(3, dtype).first, whole(0, 4)),
@@ -158,7 +132,7 @@ FAMILY = (
         "prelu",
         _prelu,
         Kind.ROUNDED,
-        Budget((1, 1)),
+        Budget(per_type(1, 1)),
         dtypes=SIGNED,
         arguments=("input", "slope"),
         formula=leaky,

@@ -5,11 +5,12 @@ from itertools import product
 
 import numpy as np
 
+from opfarm_suites.dtypes import format_of, is_float
 from opfarm_suites.errors import BadInput
 from opfarm_suites.numerics.approx import Approx
 from opfarm_suites.numerics.formulas import Value
 from opfarm_suites.operators.calls import Call, Operand
-from opfarm_suites.operators.definition import ANY, FLOATS, Budget, Kind, Operator
+from opfarm_suites.operators.definition import ANY, FLOATS, Budget, Kind, Operator, per_type
 from opfarm_suites.operators.parameters import choice
 from opfarm_suites.operators.samples import (
     F32,
@@ -34,19 +35,19 @@ _QUANTIZED = (DType.UINT8, DType.INT8, DType.UINT32, DType.INT32)
 
 
 def _cast(x: Array, output: TensorType) -> Array:
-    if output.dtype.is_float or x.dtype.kind != "f":
-        return x.astype(output.dtype.numpy)
+    if output.dtype.is_float or not is_float(x):
+        return output.dtype.rounded(x)
     # Out of range any answer will do. Saturating is the same on every machine.
-    limits = np.iinfo(output.dtype.numpy)
+    limits = format_of(output.dtype.numpy)
     inside = np.where(_out_of_range(x, output), 0, x).astype(output.dtype.numpy)
-    return np.where(x >= limits.max, limits.max, np.where(x <= limits.min, limits.min, inside))
+    return np.where(x >= limits.highest, limits.highest, np.where(x <= limits.lowest, limits.lowest, inside))
 
 
 def _out_of_range(x: Array, output: TensorType) -> Array | bool:
-    if output.dtype.is_float or x.dtype.kind != "f":
+    if output.dtype.is_float or not is_float(x):
         return False
-    limits = np.iinfo(output.dtype.numpy)
-    return np.asarray(~((x >= float(limits.min)) & (np.trunc(x) < float(limits.max + 1))))
+    limits = format_of(output.dtype.numpy)
+    return np.asarray(~((x >= float(limits.lowest)) & (np.trunc(x) < float(limits.highest + 1))))
 
 
 def _cast_formula(x: Approx, output: TensorType) -> Approx:
@@ -79,22 +80,24 @@ def _repeated(blocks: Value, shape: Shape) -> Value:
 
 
 def _quantize(x: Array, scale: Array, zero_point: Array) -> Array:
-    limits = np.iinfo(zero_point.dtype)
+    limits = format_of(zero_point.dtype)
     steps = np.rint(x / _repeated(scale, x.shape))
-    return np.asarray(np.clip(np.nan_to_num(steps) + _repeated(zero_point, x.shape), limits.min, limits.max))
+    return np.asarray(
+        np.clip(np.nan_to_num(steps) + _repeated(zero_point, x.shape), limits.lowest, limits.highest)
+    )
 
 
 def _quantize_formula(x: Approx, scale: Approx, zero_point: Approx, output: TensorType) -> Approx:
-    limits = np.iinfo(output.dtype.numpy)
+    limits = format_of(output.dtype.numpy)
     scales, zeros = _repeated(scale, x.shape), _repeated(zero_point, x.shape)
     quotient: Approx = x / scales
-    result = quotient.through(lambda q: np.clip(np.rint(q) + zeros.value, limits.min, limits.max))
+    result = quotient.through(lambda q: np.clip(np.rint(q) + zeros.value, limits.lowest, limits.highest))
     if quotient.error is not None:
         result = result.opened(quotient.error == math.inf)
     return result if zeros.error is None else result.loosened(zeros.error)
 
 
-def _dequantize(x: Value, scale: Value, zero_point: Value) -> Value:
+def _dequantize(x: Array, scale: Array, zero_point: Array) -> Array:
     return np.subtract(x, _repeated(zero_point, x.shape), dtype=float) * _repeated(scale, x.shape)
 
 
@@ -131,7 +134,7 @@ FAMILY = (
         "cast",
         _cast,
         Kind.ROUNDED,
-        Budget((1, 1), in_graphs=False, nearest=True),
+        Budget(per_type(1, 1), in_graphs=False, nearest=True),
         ANY,
         arguments=("input", "dataType"),
         parameters={"dataType": choice(*(dtype.value for dtype in DType), required=True)},
@@ -165,7 +168,7 @@ FAMILY = (
         "dequantizeLinear",
         _dequantize,
         Kind.COMPOSITE,
-        Budget((1, 1), in_graphs=False),
+        Budget(per_type(1, 1), in_graphs=False),
         _QUANTIZED,
         arguments=("input", "scale", "zeroPoint"),
         other_dtypes={"scale": FLOATS},

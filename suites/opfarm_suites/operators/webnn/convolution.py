@@ -2,14 +2,14 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from itertools import product
 
 import numpy as np
 
 from opfarm_suites.errors import BadInput
-from opfarm_suites.numerics.approx import Approx
-from opfarm_suites.numerics.formulas import Value, plain, summed
+from opfarm_suites.numerics.formulas import summed
 from opfarm_suites.operators.calls import Call, call
 from opfarm_suites.operators.definition import Budget, Kind, Operator
 from opfarm_suites.operators.parameters import choice, integer, integers
@@ -40,53 +40,73 @@ FILTER_LAYOUTS = {"conv2d": ("oihw", "hwio", "ohwi", "ihwo"), "convTranspose2d":
 _LARGEST_COPY = 2**22
 
 
-def _conv2d(
-    x: Value,
-    weights: Value,
-    *,
-    padding: Shape,
-    strides: Shape,
-    dilations: Shape,
-    groups: int,
-    input_layout: str,
-    filter_layout: str,
-    output: TensorType,
-    bias: Value | None = None,
-) -> Value:
-    counts = arranged(output.shape, input_layout, "hw")
+@dataclass(frozen=True)
+class _Convolution:
+    counts: Shape
+    before: Shape
+    strides: Shape
+    dilations: Shape
 
-    def slide(x: Array, weights: Array) -> Array:
-        return _weigh(windows(x, counts, weights.shape[3:], padding[::2], strides, dilations), weights)
+    def filters(self, weights: Array, layout: str, groups: int) -> Array:
+        weights = weights.transpose(order(layout, "oihw"))
+        return weights.reshape((groups, -1, *weights.shape[1:]))
 
-    weights = weights.transpose(order(filter_layout, "oihw"))
-    return _convolve(slide, x, weights.reshape((groups, -1, *weights.shape[1:])), bias, input_layout)
+    def slide(self, x: Array, filters: Array) -> Array:
+        view = windows(x, self.counts, filters.shape[3:], self.before, self.strides, self.dilations)
+        return _weigh(view, filters)
 
 
-def _conv_transpose2d(
-    x: Value,
-    weights: Value,
-    *,
-    padding: Shape,
-    strides: Shape,
-    dilations: Shape,
-    groups: int,
-    input_layout: str,
-    filter_layout: str,
-    output: TensorType,
-    bias: Value | None = None,
-) -> Value:
+class _Transposed(_Convolution):
     """The convolution of the input, spread out by the strides, with the filter turned around."""
-    counts = arranged(output.shape, input_layout, "hw")
 
-    def slide(x: Array, weights: Array) -> Array:
-        window = weights.shape[3:]
-        before = np.subtract(spans(window, dilations), 1) - padding[::2]
-        spread = _spread(x, strides, before, np.add(counts, spans(window, dilations)) - 1)
-        return _weigh(windows(spread, counts, window, (0, 0), (1, 1), dilations), weights[..., ::-1, ::-1])
+    def filters(self, weights: Array, layout: str, groups: int) -> Array:
+        weights = weights.transpose(order(layout, "iohw"))
+        return weights.reshape((groups, -1, *weights.shape[1:])).transpose((0, 2, 1, 3, 4))
 
-    weights = weights.transpose(order(filter_layout, "iohw"))
-    weights = weights.reshape((groups, -1, *weights.shape[1:])).transpose((0, 2, 1, 3, 4))
-    return _convolve(slide, x, weights, bias, input_layout)
+    def slide(self, x: Array, filters: Array) -> Array:
+        window = filters.shape[3:]
+        reach = np.subtract(spans(window, self.dilations), 1)
+        spread = _spread(x, self.strides, reach - self.before, reach + self.counts)
+        view = windows(spread, self.counts, window, (0, 0), (1, 1), self.dilations)
+        return _weigh(view, filters[..., ::-1, ::-1])
+
+
+def _convolve(convolution: _Convolution, x: Array, filters: Array, bias: Array | None) -> Array:
+    start = None if bias is None else bias.reshape((-1, 1, 1))
+    return summed(convolution.slide, x, filters, terms=math.prod(filters.shape[2:]), plus=start)
+
+
+def _wild_on_padding(convolution: _Convolution, x: Array, filters: Array, bias: Array | None) -> Array:
+    """An implementation may skip the padding, or multiply its zeros by a weight that is not finite."""
+    wild = ~np.isfinite(filters)
+    if not wild.any():
+        return np.zeros((1, 1, 1, 1), bool)
+    met = convolution.slide(np.ones(x.shape), wild.astype(float))
+    return np.asarray(met < wild.sum((2, 3, 4)).reshape(-1, 1, 1))
+
+
+def _in_layouts(function: Callable[..., Array], kind: type[_Convolution]) -> Callable[..., Array]:
+    """Gathers the options into one argument, and gives the function its operands in the layouts used here."""
+
+    def with_options(
+        x: Array,
+        weights: Array,
+        *,
+        padding: Shape,
+        strides: Shape,
+        dilations: Shape,
+        groups: int,
+        input_layout: str,
+        filter_layout: str,
+        output: TensorType,
+        bias: Array | None = None,
+    ) -> Array:
+        convolution = kind(arranged(output.shape, input_layout, "hw"), padding[::2], strides, dilations)
+        filters = convolution.filters(weights, filter_layout, groups)
+        result = function(convolution, x.transpose(order(input_layout, "nchw")), filters, bias)
+        return result.transpose(order("nchw", input_layout))
+
+    return with_options
 
 
 def _spread(x: Array, strides: Shape, before: Array, extent: Array) -> Array:
@@ -96,19 +116,6 @@ def _spread(x: Array, strides: Shape, before: Array, extent: Array) -> Array:
     spread = np.zeros((*x.shape[:2], *extent))
     spread[:, :, rows[kept_rows, None], columns[kept_columns]] = x[:, :, kept_rows][..., kept_columns]
     return spread
-
-
-def _convolve(
-    slide: Callable[..., Value], x: Value, weights: Value, bias: Value | None, layout: str
-) -> Value:
-    x = x.transpose(order(layout, "nchw"))
-    start = None if bias is None else bias.reshape((-1, 1, 1))
-    result = summed(slide, x, weights, terms=math.prod(weights.shape[2:]), plus=start)
-    if isinstance(result, Approx) and (wild := ~np.isfinite(plain(weights))).any():
-        # An implementation may skip the padding, or multiply its zeros by an infinity.
-        met = slide(np.ones(x.shape), wild.astype(float))
-        result = result.opened(met < wild.sum((2, 3, 4)).reshape(-1, 1, 1))
-    return result.transpose(order("nchw", layout))
 
 
 def _weigh(view: Array, weights: Array) -> Array:
@@ -270,13 +277,15 @@ _OPTIONS = {**WINDOW_OPTIONS, "groups": integer(1, least=1), "inputLayout": choi
 FAMILY = (
     _convolution(
         "conv2d",
-        _conv2d,
+        _in_layouts(_convolve, _Convolution),
+        unspecified=_in_layouts(_wild_on_padding, _Convolution),
         parameters={**_OPTIONS, "filterLayout": choice(*FILTER_LAYOUTS["conv2d"])},
         shape=_conv2d_shape,
     ),
     _convolution(
         "convTranspose2d",
-        _conv_transpose2d,
+        _in_layouts(_convolve, _Transposed),
+        unspecified=_in_layouts(_wild_on_padding, _Transposed),
         parameters={
             **_OPTIONS,
             "filterLayout": choice(*FILTER_LAYOUTS["convTranspose2d"]),

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from opfarm_suites.cases.recipes import Ramp
+from opfarm_suites.dtypes import bits_of
 from opfarm_suites.errors import BadInput
 from opfarm_suites.operators import parameters
 from opfarm_suites.operators.calls import Call, Operand
@@ -20,6 +21,10 @@ from opfarm_suites.operators.shapes import (
     with_size,
 )
 from opfarm_suites.tensor import Array, DType, Shape, TensorType
+
+
+def _where(condition: Array, if_true: Array, if_false: Array) -> Array:
+    return np.where(condition, if_true, if_false)
 
 
 def _clamped(indices: Array, size: int | Shape) -> Array:
@@ -50,7 +55,7 @@ def _scatter(x: Array, positions: Array, updates: Array) -> Array:
 
 def _contested(x: Array, positions: Array, updates: Array) -> Array:
     """Where different updates go to one place, since any of them may come last."""
-    bits = updates.view(f"u{updates.itemsize}")
+    bits = bits_of(updates)
     last = _scatter(np.zeros(x.shape, bits.dtype), positions, bits)
     contested = np.zeros(x.shape, bool)
     contested.put(positions[last.take(positions) != bits], True)
@@ -176,7 +181,7 @@ FAMILY = (
     ),
     Operator(
         "where",
-        lambda condition, if_true, if_false: np.where(condition, if_true, if_false),
+        _where,
         Kind.MOVE,
         dtypes=ANY,
         arguments=("condition", "trueValue", "falseValue"),

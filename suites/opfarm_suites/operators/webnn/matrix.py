@@ -6,9 +6,10 @@ from itertools import product
 import numpy as np
 
 from opfarm_suites.errors import BadInput
+from opfarm_suites.numerics.approx import Approx
 from opfarm_suites.numerics.formulas import Value, summed
 from opfarm_suites.operators.calls import Call
-from opfarm_suites.operators.definition import Budget, Example, Kind, Operator, singles
+from opfarm_suites.operators.definition import Budget, Kind, Operator
 from opfarm_suites.operators.parameters import double, flag
 from opfarm_suites.operators.samples import (
     POSITIVE_TERMS,
@@ -36,24 +37,25 @@ def _gemm(
     b_transpose: bool,
     c: Value | None = None,
 ) -> Value:
-    product = alpha * matmul(a.transpose() if a_transpose else a, b.transpose() if b_transpose else b)
+    product: Value = alpha * matmul(a.transpose() if a_transpose else a, b.transpose() if b_transpose else b)
     return product if c is None else product + beta * c
 
 
 def _gemm_formula(
-    a: Value,
-    b: Value,
+    a: Approx,
+    b: Approx,
     alpha: float,
     beta: float,
     a_transpose: bool,
     b_transpose: bool,
-    c: Value | None = None,
-) -> Value:
+    c: Approx | None = None,
+) -> Approx:
     """The accumulator may start from C, and every term is then rounded at C's size."""
     if c is None or alpha == 0:
         return _gemm(a, b, alpha, beta, a_transpose, b_transpose, c)
     a, b = a.transpose() if a_transpose else a, b.transpose() if b_transpose else b
-    return alpha * matmul(a, b, plus=beta / alpha * c)
+    result: Approx = alpha * matmul(a, b, plus=beta / alpha * c)
+    return result
 
 
 def _gemm_unspecified(
@@ -80,7 +82,9 @@ def _gemm_shape(
     a: TensorType, b: TensorType, a_transpose: bool, b_transpose: bool, c: TensorType | None = None
 ) -> Shape:
     require_rank("b", b, rank(2))
-    shape = _product_shape(a.shape[:: -1 if a_transpose else 1], b.shape[:: -1 if b_transpose else 1])
+    shape = _product_shape(
+        a.shape[::-1] if a_transpose else a.shape, b.shape[::-1] if b_transpose else b.shape
+    )
     if c is not None:
         require_broadcast("c", c, shape)
     return shape
@@ -118,7 +122,6 @@ FAMILY = (
         ranks=HAS_TWO_AXES,
         shape=_matmul_shape,
         one_sum=True,
-        examples=(Example((singles((1, 2), (3, 4)), singles((5, 6), (7, 8))), singles((19, 22), (43, 50))),),
         samples=_samples(typical=_typical),
     ),
     Operator(

@@ -6,17 +6,17 @@ from functools import partial
 import numpy as np
 
 from opfarm_suites.numerics.approx import Approx
-from opfarm_suites.numerics.formulas import Value, in_range, norm
+from opfarm_suites.numerics.formulas import Floats, Value, in_range, norm
 from opfarm_suites.numerics.summation import finite_part
 from opfarm_suites.operators import parameters
 from opfarm_suites.operators.calls import Call, Operand
-from opfarm_suites.operators.definition import Budget, Kind, Operator
+from opfarm_suites.operators.definition import Budget, Kind, Operator, per_type
 from opfarm_suites.operators.parameters import choice, double, every_axis
 from opfarm_suites.operators.samples import Data, Group, Sampler, Samples, Variants, spell, uniform
 from opfarm_suites.operators.shapes import HAS_AN_AXIS, rank, require_shape
 from opfarm_suites.operators.webnn.reduction import Axes, count, mean
 from opfarm_suites.operators.windows import arranged
-from opfarm_suites.tensor import Array, Shape, TensorType
+from opfarm_suites.tensor import Shape, TensorType
 
 
 def _aligned(x: Value, axes: Axes, ndim: int) -> Value:
@@ -25,45 +25,53 @@ def _aligned(x: Value, axes: Axes, ndim: int) -> Value:
     return x.transpose(tuple(np.argsort(axes))).reshape(tuple(sizes.get(axis, 1) for axis in range(ndim)))
 
 
-def _scaled(x: Value, axes: Axes, scale: Value | None, bias: Value | None) -> Value:
+def _scaled(x: Floats, axes: Axes, scale: Floats | None, bias: Floats | None) -> Floats:
+    if scale is not None:
+        x = x * _aligned(scale, axes, x.ndim)
+    return x if bias is None else x + _aligned(bias, axes, x.ndim)
+
+
+def _batch(
+    x: Floats,
+    means: Floats,
+    variances: Floats,
+    axis: int,
+    epsilon: float,
+    scale: Floats | None = None,
+    bias: Floats | None = None,
+) -> Floats:
+    means, variances = _aligned(means, (axis,), x.ndim), _aligned(variances, (axis,), x.ndim)
+    return _scaled((x - means) / np.sqrt(variances + epsilon), (axis,), scale, bias)
+
+
+def _standardized(x: Floats, axes: Axes, epsilon: float) -> Floats:
+    centered = x - mean(x, axes)
+    deviation: Floats = np.sqrt(mean(centered * centered, axes) + epsilon)
+    return centered / deviation
+
+
+def _scaled_formula(x: Approx, axes: Axes, scale: Approx | None, bias: Approx | None) -> Approx:
     if scale is not None:
         x = x * _aligned(scale, axes, x.ndim)
     return x if bias is None else in_range(x) + _aligned(bias, axes, x.ndim)
 
 
-def _batch(
-    x: Value,
-    means: Value,
-    variances: Value,
-    axis: int,
-    epsilon: float,
-    scale: Value | None = None,
-    bias: Value | None = None,
-) -> Value:
-    means, variances = _aligned(means, (axis,), x.ndim), _aligned(variances, (axis,), x.ndim)
-    return _scaled(in_range(in_range(x - means) / np.sqrt(variances + epsilon)), (axis,), scale, bias)
-
-
 def _batch_formula(
-    x: Value,
-    means: Value,
-    variances: Value,
+    x: Approx,
+    means: Approx,
+    variances: Approx,
     axis: int,
     epsilon: float,
-    scale: Value = None,
-    bias: Value = None,
-) -> Value:
+    scale: Approx | None = None,
+    bias: Approx | None = None,
+) -> Approx:
     """Runtimes fold this into `x * a + b`, which rounds three times at the size of the mean."""
     means = means.loosened(3 * x.arithmetic.ulp(means.value))
-    return _batch(x, means, variances, axis, epsilon, scale, bias)
+    means, variances = _aligned(means, (axis,), x.ndim), _aligned(variances, (axis,), x.ndim)
+    return _scaled_formula(in_range(in_range(x - means) / np.sqrt(variances + epsilon)), (axis,), scale, bias)
 
 
-def _standardized(x: Value, axes: Axes, epsilon: float) -> Value:
-    centered = x - mean(x, axes)
-    return centered / np.sqrt(mean(centered * centered, axes) + epsilon)
-
-
-def _standardized_formula(x: Value, axes: Axes, epsilon: float) -> Value:
+def _standardized_formula(x: Approx, axes: Axes, epsilon: float) -> Approx:
     """Two passes, with the squares scaled into range."""
     terms = count(x.shape, axes)
     center = mean(x, axes)
@@ -74,9 +82,10 @@ def _standardized_formula(x: Value, axes: Axes, epsilon: float) -> Value:
         most = np.maximum(deviation.value / 2, x.arithmetic.ulp(center.value))
         center = center.tightened(np.where(spread.value > 0, most, np.inf))
     # A mean that is off adds its square to the variance, which at worst shrinks the result to nothing.
-    growth = np.hypot(deviation.value, center.error) - deviation.value
+    growth = np.hypot(deviation.value, np.asarray(center.error)) - deviation.value
     deviation = deviation.loosened(finite_part(np.minimum(growth, deviation.value / 2)))
-    return in_range(x - center) / deviation
+    result: Approx = in_range(x - center) / deviation
+    return result
 
 
 def _with_epsilon(spread: Approx, epsilon: float) -> Approx:
@@ -90,21 +99,21 @@ def _with_epsilon(spread: Approx, epsilon: float) -> Approx:
     return Approx(value, error, arithmetic).loosened(2 * arithmetic.ulp(value))
 
 
-def _instance(standardized: Callable[..., Array]) -> Callable[..., Array]:
+def _instance(standardized: Callable[..., Value], scaled: Callable[..., Value]) -> Callable[..., Value]:
     def instance(
         x: Value, epsilon: float, layout: str, scale: Value | None = None, bias: Value | None = None
     ) -> Value:
         plane = (layout.index("h"), layout.index("w"))
-        return _scaled(standardized(x, plane, epsilon), (layout.index("c"),), scale, bias)
+        return scaled(standardized(x, plane, epsilon), (layout.index("c"),), scale, bias)
 
     return instance
 
 
-def _layer(standardized: Callable[..., Array]) -> Callable[..., Array]:
+def _layer(standardized: Callable[..., Value], scaled: Callable[..., Value]) -> Callable[..., Value]:
     def layer(
         x: Value, epsilon: float, axes: Axes, scale: Value | None = None, bias: Value | None = None
     ) -> Value:
-        return _scaled(standardized(x, axes, epsilon), axes, scale, bias)
+        return scaled(standardized(x, axes, epsilon), axes, scale, bias)
 
     return layer
 
@@ -190,7 +199,7 @@ FAMILY = (
     _normalization(
         "batchNormalization",
         _batch,
-        budget=Budget((6, 6)),
+        budget=Budget(per_type(6, 6)),
         arguments=("input", "mean", "variance"),
         parameters={"axis": parameters.axis(1), **_EPSILON},
         ranks=HAS_AN_AXIS,
@@ -202,12 +211,12 @@ FAMILY = (
     ),
     _normalization(
         "instanceNormalization",
-        _instance(_standardized),
-        budget=Budget((840, 8400), in_graphs=False),
+        _instance(_standardized, _scaled),
+        budget=Budget(per_type(840, 8400), in_graphs=False),
         parameters={**_EPSILON, "layout": choice("nchw", "nhwc")},
         ranks=rank(4),
         shape=_instance_shape,
-        formula=_instance(_standardized_formula),
+        formula=_instance(_standardized_formula, _scaled_formula),
         samples=_samples(
             typical=lambda s: s.call(s.image, scale=s.data.other(2), bias=offsets(2)),
             variants=_instance_variants,
@@ -215,11 +224,11 @@ FAMILY = (
     ),
     _normalization(
         "layerNormalization",
-        _layer(_standardized),
-        budget=Budget((14, 30), in_graphs=False),
+        _layer(_standardized, _scaled),
+        budget=Budget(per_type(14, 30), in_graphs=False),
         parameters={"axes": parameters.axes(lambda x, options: every_axis(x, options)[1:]), **_EPSILON},
         shape=_layer_shape,
-        formula=_layer(_standardized_formula),
+        formula=_layer(_standardized_formula, _scaled_formula),
         samples=_samples(
             groups=Group.NORMALIZATION | Group.AXIAL, typical=_typical_layer, variants=_layer_variants
         ),

@@ -4,11 +4,12 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial, reduce
-from typing import Any
 
 import numpy as np
 
+from opfarm_suites.dtypes import format_of, is_float
 from opfarm_suites.errors import BadInput
+from opfarm_suites.numerics.approx import Approx
 from opfarm_suites.numerics.formulas import Value, norm, summed
 from opfarm_suites.operators.definition import ANY, NOT_NEGATIVE, Budget, Kind, Operator
 from opfarm_suites.operators.parameters import choice, integers
@@ -50,7 +51,7 @@ class _Pool:
         return self.fold(np.add, x, 0)
 
     def max(self, x: Array) -> Array:
-        return self.fold(np.maximum, x, -math.inf if x.dtype.kind == "f" else np.iinfo(x.dtype).min)
+        return self.fold(np.maximum, x, -math.inf if is_float(x) else format_of(x.dtype).lowest)
 
     def sizes(self, x: Array) -> Array:
         """How many elements of x lie in each window."""
@@ -65,11 +66,11 @@ class _Pool:
         return np.outer(*inside)[None, None].transpose(order("nchw", self.layout))
 
 
-def _average(x: Value, pool: _Pool) -> Value:
+def _average(x: Array, pool: _Pool) -> Array:
     return summed(pool.sum, x, terms=math.prod(pool.window)) / np.maximum(pool.sizes(x), 1)
 
 
-def _l2(x: Value, pool: _Pool) -> Value:
+def _l2(x: Array, pool: _Pool) -> Array:
     return norm(pool.sum, x, terms=math.prod(pool.window))
 
 
@@ -78,18 +79,22 @@ def _max(x: Array, pool: _Pool) -> Array:
     return np.where(pool.sizes(x) == 0, 0, extreme(pool.max, x))
 
 
-def _pooled(function: Callable[[Any, _Pool], Any]) -> Callable[..., Any]:
+def _max_formula(x: Approx, pool: _Pool) -> Approx:
+    return x.through(pool.max)
+
+
+def _pooled(function: Callable[[Value, _Pool], Value]) -> Callable[..., Value]:
     """Gathers the options of a pool into one argument."""
 
     def with_options(
-        x: Any,
+        x: Value,
         window_dimensions: Shape,
         padding: Shape,
         strides: Shape,
         dilations: Shape,
         layout: str,
         output: TensorType,
-    ) -> Any:
+    ) -> Value:
         counts = arranged(output.shape, layout, "hw")
         return function(x, _Pool(window_dimensions, padding[::2], strides, dilations, layout, counts))
 
@@ -165,7 +170,7 @@ FAMILY = (
         _pooled(_max),
         Kind.EXACT,
         dtypes=ANY,
-        formula=_pooled(lambda x, pool: x.through(pool.max)),
+        formula=_pooled(_max_formula),
         unspecified=_pooled(lambda x, pool: (pool.sizes(x) == 0) | pool.fold(np.logical_or, np.isnan(x), 0)),
         samples=_samples(groups=Group.POOL | Group.OPEN_AT_NAN | Group.OPEN_AT_EXTREMES),
     ),

@@ -3,42 +3,45 @@
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from itertools import product
+from typing import TypeVar
 
 import numpy as np
 
 from opfarm_suites.errors import BadInput
 from opfarm_suites.graph import Option, Step
-from opfarm_suites.numerics.formulas import Value, stack, stored
+from opfarm_suites.numerics.formulas import Floats, stack, stored
 from opfarm_suites.operators.calls import Call, call
-from opfarm_suites.operators.definition import Budget, Kind, Operator
+from opfarm_suites.operators.definition import Budget, Kind, Operator, per_type
 from opfarm_suites.operators.parameters import choice, choices, flag, integer
 from opfarm_suites.operators.samples import Data, Group, Sampler, Samples, Variants, spell, uniform
 from opfarm_suites.operators.shapes import rank, require_shape
 from opfarm_suites.operators.webnn.activation import relu, sigmoid
 from opfarm_suites.operators.webnn.matrix import matmul
-from opfarm_suites.tensor import Array, Shape, TensorType
+from opfarm_suites.tensor import Shape, TensorType
 
-_ACTIVATIONS: dict[str, Callable[[Array], Array]] = {"relu": relu, "sigmoid": sigmoid, "tanh": np.tanh}
+T = TypeVar("T")
+
+_ACTIVATIONS: dict[str, Callable[[Floats], Floats]] = {"relu": relu, "sigmoid": sigmoid, "tanh": np.tanh}
 
 
-def _gates(x: Value, layout: str) -> dict[str, Value]:
+def _gates(x: Floats, layout: str) -> dict[str, Floats]:
     """The parts of the last axis, by the letter that each has in the layout."""
     size = x.shape[-1] // len(layout)
     return {gate: x[..., i * size : (i + 1) * size] for i, gate in enumerate(layout)}
 
 
 def _gru_cell(
-    x: Value,
-    weight: Value,
-    recurrent: Value,
-    hidden: Value,
+    x: Floats,
+    weight: Floats,
+    recurrent: Floats,
+    hidden: Floats,
     *,
     reset_after: bool,
     layout: str,
     activations: Sequence[str],
-    bias: Value | None = None,
-    recurrent_bias: Value | None = None,
-) -> Value:
+    bias: Floats | None = None,
+    recurrent_bias: Floats | None = None,
+) -> Floats:
     gate, candidate = (_ACTIVATIONS[name] for name in activations)
     new = _gates(matmul(x, weight.transpose(), bias), layout)
     old = _gates(matmul(hidden, recurrent.transpose(), recurrent_bias), layout)
@@ -51,18 +54,18 @@ def _gru_cell(
 
 
 def _lstm_cell(
-    x: Value,
-    weight: Value,
-    recurrent: Value,
-    hidden: Value,
-    cell: Value,
+    x: Floats,
+    weight: Floats,
+    recurrent: Floats,
+    hidden: Floats,
+    cell: Floats,
     *,
     layout: str,
     activations: Sequence[str],
-    bias: Value | None = None,
-    recurrent_bias: Value | None = None,
-    peephole_weight: Value | None = None,
-) -> list[Value]:
+    bias: Floats | None = None,
+    recurrent_bias: Floats | None = None,
+    peephole_weight: Floats | None = None,
+) -> list[Floats]:
     gate, candidate, squash = (_ACTIVATIONS[name] for name in activations)
     sums = matmul(x, weight.transpose(), bias) + matmul(hidden, recurrent.transpose(), recurrent_bias)
     gates = _gates(sums, layout)
@@ -74,14 +77,14 @@ def _lstm_cell(
 
 
 def _unrolled(
-    advance: Callable[..., list[Value]],
-    x: Value,
-    weights: Sequence[Value],
-    initial: Sequence[Value | None],
-    optional: dict[str, Value | None],
+    advance: Callable[..., list[Floats]],
+    x: Floats,
+    weights: Sequence[Floats],
+    initial: Sequence[Floats | None],
+    optional: dict[str, Floats | None],
     direction: str,
     return_sequence: bool,
-) -> list[Value]:
+) -> list[Floats]:
     """The last of each state, and on request every hidden state. Operands have one row per direction."""
     lasts, sequences = [], []
     zeros = np.zeros((x.shape[1], weights[1].shape[2]))
@@ -90,7 +93,7 @@ def _unrolled(
         given = {name: operand[row] for name, operand in optional.items() if operand is not None}
         hidden = []
         for time in range(x.shape[0])[::way]:
-            states = advance(x[time], *(w[row] for w in weights), *map(stored, states), **given)
+            states = advance(x[time], *(w[row] for w in weights), *states, **given)
             hidden.append(states[0])
         lasts.append(states)
         sequences.append(hidden[::way])
@@ -99,43 +102,50 @@ def _unrolled(
 
 
 def _gru(
-    x: Value,
-    *weights: Value,
+    x: Floats,
+    *weights: Floats,
     reset_after: bool,
     return_sequence: bool,
     direction: str,
     layout: str,
     activations: Sequence[str],
-    bias: Value | None = None,
-    recurrent_bias: Value | None = None,
-    initial_hidden_state: Value | None = None,
-) -> list[Value]:
-    def advance(*operands: Value, **biases: Value) -> list[Value]:
-        return [
-            _gru_cell(*operands, reset_after=reset_after, layout=layout, activations=activations, **biases)
-        ]
+    bias: Floats | None = None,
+    recurrent_bias: Floats | None = None,
+    initial_hidden_state: Floats | None = None,
+    cell: Callable[..., Floats] = _gru_cell,
+) -> list[Floats]:
+    def advance(*operands: Floats, **biases: Floats) -> list[Floats]:
+        return [cell(*operands, reset_after=reset_after, layout=layout, activations=activations, **biases)]
 
     optional = {"bias": bias, "recurrent_bias": recurrent_bias}
     return _unrolled(advance, x, weights, [initial_hidden_state], optional, direction, return_sequence)
 
 
 def _lstm(
-    x: Value,
-    *weights: Value,
+    x: Floats,
+    *weights: Floats,
     return_sequence: bool,
     direction: str,
     layout: str,
     activations: Sequence[str],
-    bias: Value | None = None,
-    recurrent_bias: Value | None = None,
-    peephole_weight: Value | None = None,
-    initial_hidden_state: Value | None = None,
-    initial_cell_state: Value | None = None,
-) -> list[Value]:
-    advance = partial(_lstm_cell, layout=layout, activations=activations)
+    bias: Floats | None = None,
+    recurrent_bias: Floats | None = None,
+    peephole_weight: Floats | None = None,
+    initial_hidden_state: Floats | None = None,
+    initial_cell_state: Floats | None = None,
+    cell: Callable[..., list[Floats]] = _lstm_cell,
+) -> list[Floats]:
+    advance = partial(cell, layout=layout, activations=activations)
     initial = [initial_hidden_state, initial_cell_state]
     optional = {"bias": bias, "recurrent_bias": recurrent_bias, "peephole_weight": peephole_weight}
     return _unrolled(advance, x, weights, initial, optional, direction, return_sequence)
+
+
+def _storing(cell: Callable[..., T]) -> Callable[..., T]:
+    """For the allowance: between time steps, an implementation may keep the states in the tested type."""
+    return lambda x, weight, recurrent, *states, **rest: cell(
+        x, weight, recurrent, *map(stored, states), **rest
+    )
 
 
 def _shapes(
@@ -261,7 +271,7 @@ FAMILY = (
     _recurrent(
         "gruCell",
         _gru_cell,
-        budget=Budget((3, 3), in_graphs=False),
+        budget=Budget(per_type(3, 3), in_graphs=False),
         arguments=(*_WEIGHTED, "hiddenState", "hiddenSize"),
         named=_BIASES,
         parameters=_GRU,
@@ -271,19 +281,20 @@ FAMILY = (
     _recurrent(
         "gru",
         _gru,
-        budget=Budget((6, 6), in_graphs=False),
+        budget=Budget(per_type(6, 6), in_graphs=False),
         arguments=(*_WEIGHTED, "steps", "hiddenSize"),
         named=(*_BIASES, "initialHiddenState"),
         parameters=_NETWORK | _GRU,
         ranks=rank(3),
         count=_count(1),
+        formula=partial(_gru, cell=_storing(_gru_cell)),
         recurs=True,
         samples=_GRU_SAMPLES,
     ),
     _recurrent(
         "lstmCell",
         _lstm_cell,
-        budget=Budget((1, 1), in_graphs=False),
+        budget=Budget(per_type(1, 1), in_graphs=False),
         arguments=(*_WEIGHTED, "hiddenState", "cellState", "hiddenSize"),
         named=(*_BIASES, "peepholeWeight"),
         parameters=_LSTM,
@@ -294,12 +305,13 @@ FAMILY = (
     _recurrent(
         "lstm",
         _lstm,
-        budget=Budget((3, 10), in_graphs=False),
+        budget=Budget(per_type(3, 10), in_graphs=False),
         arguments=(*_WEIGHTED, "steps", "hiddenSize"),
         named=(*_BIASES, "peepholeWeight", "initialHiddenState", "initialCellState"),
         parameters=_NETWORK | _LSTM,
         ranks=rank(3),
         count=_count(2),
+        formula=partial(_lstm, cell=_storing(_lstm_cell)),
         recurs=True,
         samples=_LSTM_SAMPLES,
     ),

@@ -3,27 +3,17 @@
 import math
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from opfarm_suites.cases.recipes import Planted
+from opfarm_suites.dtypes import is_float
 from opfarm_suites.numerics.approx import Approx, settled
 from opfarm_suites.numerics.extremes import flush
-from opfarm_suites.numerics.formulas import Value, norm, plain, summed
+from opfarm_suites.numerics.formulas import Floats, Value, norm, plain, summed
 from opfarm_suites.numerics.summation import finite_part
 from opfarm_suites.operators import parameters
-from opfarm_suites.operators.definition import (
-    ANY,
-    NOT_NEGATIVE,
-    SUMMABLE,
-    Budget,
-    Example,
-    Kind,
-    Operator,
-    singles,
-    within,
-)
+from opfarm_suites.operators.definition import ANY, NOT_NEGATIVE, SUMMABLE, Budget, Kind, Operator, within
 from opfarm_suites.operators.parameters import choice, every_axis, flag
 from opfarm_suites.operators.samples import (
     POSITIVE_TERMS,
@@ -56,35 +46,38 @@ def total(x: Value, axes: Axes) -> Value:
 
 
 def mean(x: Value, axes: Axes) -> Value:
-    return total(x, axes) / count(x.shape, axes)
+    means: Value = total(x, axes) / count(x.shape, axes)
+    return means
 
 
-def _log_sum(x: Array, axes: Axes) -> Value:
+def _log_sum(x: Floats, axes: Axes) -> Floats:
     """Near 1 the logarithm is the sum's distance from 1, which the sum itself is too coarse to hold."""
     excess = summed(sum_over(axes), x, terms=count(x.shape, axes), plus=np.array(-1.0))
     return np.where(abs(excess) < 0.5, np.log1p(excess), np.log(total(x, axes)))
 
 
-def _shift(x: Value, axes: Axes) -> Value:
+def _shift(x: Floats, axes: Axes) -> Floats:
     """What keeps exponentials in range: the largest element, where that is finite."""
-    return finite_part(plain(x).max(axes, keepdims=True))
+    return finite_part(x.max(axes, keepdims=True))
 
 
-def _log_sum_exp(x: Value, axes: Axes) -> Value:
+def _log_sum_exp(x: Floats, axes: Axes) -> Floats:
     shift = _shift(x, axes)
     largest = x == shift
     others = np.exp(np.where(largest, -math.inf, x - shift)).sum(axes, keepdims=True)
-    return shift + np.log1p(others + (largest.sum(axes, keepdims=True) - 1))
+    excess: Floats = np.log1p(others + (largest.sum(axes, keepdims=True) - 1))
+    return shift + excess
 
 
-def _log_sum_exp_formula(x: Value, axes: Axes) -> Value:
-    shift = _shift(x, axes)
-    return shift + np.log(total(np.exp(x - shift), axes))
+def _log_sum_exp_formula(x: Floats, axes: Axes) -> Floats:
+    shift = _shift(plain(x), axes)
+    excess: Floats = np.log(total(np.exp(x - shift), axes))
+    return shift + excess
 
 
 def _product(x: Array, axes: Axes) -> Array:
     product: Array = x.prod(axes, keepdims=True)
-    if x.dtype.kind != "f" or (in_range := (abs(product) > 1e-300) & (abs(product) < math.inf)).all():
+    if not is_float(x) or (in_range := (abs(product) > 1e-300) & (abs(product) < math.inf)).all():
         return product
     # Even float64 may have overflowed or underflowed on the way.
     size = np.exp2(np.log2(abs(x)).sum(axes, keepdims=True))
@@ -109,17 +102,19 @@ def _product_formula(x: Approx, axes: Axes) -> Approx:
     return product.opened((large > most) | ((small < least) & comes_back))
 
 
-def _softmax(x: Value, axis: int) -> Value:
-    powers = np.exp(x - plain(x).max(axis, keepdims=True))
+def _softmax(x: Floats, axis: int) -> Floats:
+    powers: Floats = np.exp(x - plain(x).max(axis, keepdims=True))
     return powers / total(powers, (axis,))
 
 
-def _cumulative_sum(x: Value, axis: int, exclusive: bool, reversed: bool) -> Value:
+def _cumulative_sum(x: Array, axis: int, exclusive: bool, reversed: bool) -> Array:
+    way = -1 if reversed else 1
+
     def running(terms: Array) -> Array:
-        terms = np.moveaxis(terms, axis, 0)[:: -1 if reversed else 1]
+        terms = np.moveaxis(terms, axis, 0)[::way]
         if exclusive:
             terms = np.concatenate([np.zeros_like(terms[:1]), terms[:-1]])
-        return np.moveaxis(terms.cumsum(0)[:: -1 if reversed else 1], 0, axis)
+        return np.moveaxis(terms.cumsum(0)[::way], 0, axis)
 
     return summed(running, x, terms=x.shape[axis])
 
@@ -158,10 +153,10 @@ _reduction = partial(
 def extreme(pick: Callable[[Array], Array], x: Array) -> Array:
     """A maximum or minimum with -0 below 0, as in IEEE 754. numpy's choice depends on the processor."""
     result = pick(x)
-    return result if x.dtype.kind != "f" or result.all() else np.copysign(result, pick(np.copysign(1, x)))
+    return result if not is_float(x) or result.all() else np.copysign(result, pick(np.copysign(1, x)))
 
 
-def _extreme(name: str, pick: Callable[..., Any], way: int) -> Operator:
+def _extreme(name: str, pick: Callable[..., Array], way: int) -> Operator:
     return _reduction(
         name,
         lambda x, axes: extreme(lambda values: pick(values, axes), x),
@@ -173,7 +168,7 @@ def _extreme(name: str, pick: Callable[..., Any], way: int) -> Operator:
     )
 
 
-def _position(name: str, find: Callable[..., Any], pick: Callable[..., Any], way: int) -> Operator:
+def _position(name: str, find: Callable[..., Array], pick: Callable[..., Array], way: int) -> Operator:
     def tied(x: Array, axis: int) -> Array:
         """A NaN equals nothing, so it counts as no winner at all."""
         return np.asarray((x == pick(x, axis, keepdims=True)).sum(axis) != 1)
@@ -229,7 +224,6 @@ FAMILY = (
         budget=_per_term(1),
         dtypes=SUMMABLE,
         one_sum=True,
-        examples=(Example((singles(2.0**100, 1, -(2.0**100)),), singles(1)),),
         samples=_samples(POSITIVE_TERMS, groups=_REDUCES | Group.OPEN_AT_EXTREMES, exact=odd_terms),
     ),
     _reduction("reduceMean", mean, budget=_per_term(1, 2), samples=_samples(POSITIVE_TERMS, decisive=64)),

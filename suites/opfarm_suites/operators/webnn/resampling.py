@@ -8,12 +8,13 @@ from typing import cast
 
 import numpy as np
 
+from opfarm_suites.dtypes import wide
 from opfarm_suites.graph import Option
-from opfarm_suites.numerics.approx import Approx, settled, wide
+from opfarm_suites.numerics.approx import Approx, settled
 from opfarm_suites.numerics.arithmetic import Arithmetic
 from opfarm_suites.numerics.blocks import BLOCK, blockwise
 from opfarm_suites.operators import parameters
-from opfarm_suites.operators.definition import FLOATS, Budget, Kind, Operator
+from opfarm_suites.operators.definition import FLOATS, Budget, Kind, Operator, per_type
 from opfarm_suites.operators.parameters import choice, factors, integers
 from opfarm_suites.operators.samples import PLANES, POSITIVE_TERMS, Samples, settings
 from opfarm_suites.operators.shapes import rank, with_size
@@ -139,7 +140,7 @@ _LINEAR = replace(
     _NEAREST,
     reference=_linear,
     kind=Kind.COMPOSITE,
-    budget=Budget((84, 10)),
+    budget=Budget(per_type(84, 10)),
     formula=_linear_formula,
     interpolates=True,
 )

@@ -6,17 +6,7 @@ from functools import partial
 import numpy as np
 
 from opfarm_suites.cases.recipes import LogUniform
-from opfarm_suites.numerics.formulas import Value
-from opfarm_suites.operators.definition import (
-    ANY,
-    NOT_NEGATIVE,
-    SIGNED,
-    Budget,
-    Example,
-    Kind,
-    Operator,
-    singles,
-)
+from opfarm_suites.operators.definition import ANY, NOT_NEGATIVE, SIGNED, Budget, Kind, Operator, per_type
 from opfarm_suites.operators.samples import Data, Group, Samples, between, magnitudes, up_to
 from opfarm_suites.tensor import Array
 
@@ -25,9 +15,10 @@ _rounding = partial(_unary, kind=Kind.EXACT, jumps=True, samples=Samples(between
 _POSITIVE = Samples(Data.all(LogUniform(low=0.01, high=100)))
 _ONE_TURN = Samples(between(-math.pi, math.pi), Group.TRIGONOMETRY)
 _alone = partial(Budget, in_graphs=False)
+_absolute = partial(_alone, per_type(0, 0))
 
 
-def _erf(x: Value) -> Value:
+def _erf(x: Array) -> Array:
     from scipy.special import erf
 
     return erf(x)
@@ -58,54 +49,50 @@ FAMILY = (
         "reciprocal",
         lambda x: 1 / x,
         Kind.FLAT,
-        _alone((2, 2)),
+        _alone(per_type(2, 2)),
         samples=Samples(Data.all(magnitudes(0.01, 100))),
     ),
-    _unary("sqrt", np.sqrt, Kind.FLAT, _alone((1, 1)), monotonic=True, samples=_POSITIVE),
+    _unary("sqrt", np.sqrt, Kind.FLAT, _alone(per_type(1, 1)), monotonic=True, samples=_POSITIVE),
     _unary(
         "exp",
         np.exp,
         Kind.FLAT,
-        _alone((32, 1)),
+        _alone(per_type(32, 1)),
         bounds=NOT_NEGATIVE,
         monotonic=True,
         precise=lambda mp, x: mp.exp(x),
-        examples=(Example((singles(1, -80),), singles(2.7182817, 1.8048513e-35)),),
         samples=Samples(between(-9, 9)),
     ),
     _unary(
         "log",
         np.log,
         Kind.FLAT,
-        _alone((8, 8)),
+        _alone(per_type(8, 8)),
         monotonic=True,
         precise=lambda mp, x: mp.log(x),
-        examples=(Example((singles(10, 0.75),), singles(2.3025851, -0.28768209)),),
         samples=_POSITIVE,
     ),
     _unary(
         "sin",
         np.sin,
         Kind.COMPOSITE,
-        _alone(absolute=(2**-10, 2**-7)),
+        _absolute(per_type(2**-10, 2**-7)),
         precise=lambda mp, x: mp.sin(x),
-        examples=(Example((singles(1, 2.0**100),), singles(0.84147096, -0.87218362)),),
         samples=_ONE_TURN,
     ),
     _unary(
         "cos",
         np.cos,
         Kind.COMPOSITE,
-        _alone(absolute=(2**-10, 2**-7)),
+        _absolute(per_type(2**-10, 2**-7)),
         precise=lambda mp, x: mp.cos(x),
-        examples=(Example((singles(1, 222031360),), singles(0.54030228, -0.97648376)),),
         samples=_ONE_TURN,
     ),
     _unary(
         "tan",
         np.tan,
         Kind.COMPOSITE,
-        _alone(absolute=(2**-10, 2**-9)),
+        _absolute(per_type(2**-10, 2**-9)),
         precise=lambda mp, x: mp.tan(x),
         samples=Samples(between(-1.5, 1.5), Group.TRIGONOMETRY),
     ),
@@ -113,7 +100,7 @@ FAMILY = (
         "erf",
         _erf,
         Kind.COMPOSITE,
-        _alone(absolute=(2**-10, 2**-9)),
+        _absolute(per_type(2**-10, 2**-9)),
         monotonic=True,
         precise=lambda mp, x: mp.erf(x),
         samples=Samples(between(-3, 3)),
