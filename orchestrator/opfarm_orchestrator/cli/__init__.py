@@ -14,6 +14,7 @@ from opfarm_orchestrator.cli import (
     fleet,
     gate,
     guests,
+    operators,
     report,
     run,
     runs,
@@ -39,6 +40,7 @@ app = typer.Typer(
 )
 for module in (run, report, try_, shrink, bisect, analysis, gate, runs, devices, suite, serve, fleet, guests):
     app.add_typer(module.app)
+app.add_typer(operators.app)
 
 
 def _print_version(asked: bool) -> None:

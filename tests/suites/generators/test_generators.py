@@ -14,7 +14,7 @@ from opfarm_suites.generators.notation.groups import MOVES, UNARY
 from opfarm_suites.operators import OPERATORS
 from opfarm_suites.operators.calls import Operand, call
 from opfarm_suites.operators.resolve import resolve
-from opfarm_suites.operators.samples import F16, F32, uniform
+from opfarm_suites.operators.samples import F16, F32, WEBNN_TYPES, uniform
 from opfarm_suites.reference.evaluation import true_values
 from opfarm_suites.reference.reference import evaluate, expect
 
@@ -38,7 +38,12 @@ def test_every_case_is_valid_and_tests_its_operator(resolved):
 def test_every_operator_has_a_headline_in_every_type():
     headlines = chosen("*/*/ordinary")
     assert all(member.ordinary for member in headlines)
-    allowed = {(name, dtype) for name, operator in OPERATORS.items() for dtype in operator.dtypes}
+    allowed = {
+        (name, dtype)
+        for name, operator in OPERATORS.items()
+        for dtype in operator.dtypes
+        if dtype in WEBNN_TYPES
+    }
     assert {(member.row, member.dtype) for member in headlines} == allowed
 
 
@@ -76,6 +81,7 @@ def test_every_operand_type_is_used(resolved):
         for name, operator in OPERATORS.items()
         for role, dtypes in operator.other_dtypes.items()
         for dtype in dtypes
+        if dtype in WEBNN_TYPES
     }
     assert allowed - seen == set()
 

@@ -6,7 +6,7 @@ import pytest
 from opfarm_suites.cases.case import Tensor
 from opfarm_suites.errors import BadInput
 from opfarm_suites.graph import Step
-from opfarm_suites.operators import OPERATORS
+from opfarm_suites.operators import OPERATORS, defined_in
 from opfarm_suites.operators.resolve import output_count, resolve, resolve_steps
 from opfarm_suites.tensor import DType, TensorType
 from tests.suites.calls import PREVIOUS, case_of, op
@@ -21,7 +21,7 @@ GRU = z(2, 1, 3), z(1, 6, 3), z(1, 6, 2)
 
 
 def test_the_signatures_hang_together():
-    assert len(OPERATORS) == 95
+    assert len(defined_in("webnn")) == 95
     gru = OPERATORS["gru"]
     assert gru.arguments == ("input", "weight", "recurrentWeight", "steps", "hiddenSize")
     assert gru.operands == gru.arguments[:3]

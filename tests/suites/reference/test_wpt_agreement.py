@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from opfarm_suites.files import load
-from opfarm_suites.operators import OPERATORS
+from opfarm_suites.operators import defined_in
 from opfarm_suites.operators.resolve import resolve
 from opfarm_suites.reference.budgets import webnn_limit
 from opfarm_suites.reference.expected import Allowance, Limit
@@ -21,7 +21,8 @@ def cases(wpt_data):
 
 
 def test_every_operator_has_a_case(cases):
-    assert {step.operator for case, _ in cases.values() for step in case.steps} == set(OPERATORS)
+    tested = {step.operator for case, _ in cases.values() for step in case.steps}
+    assert tested == {operator.name for operator in defined_in("webnn")}
 
 
 def test_the_reference_agrees_with_all_but_one(cases):

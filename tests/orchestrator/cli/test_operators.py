@@ -1,0 +1,29 @@
+import pytest
+from typer.testing import CliRunner
+
+from opfarm_orchestrator.cli.operators import app
+from opfarm_suites.errors import BadInput
+from opfarm_suites.operators import OPERATORS
+
+
+def lines(*arguments):
+    done = CliRunner().invoke(app, arguments, catch_exceptions=False)
+    return [" ".join(line.split()) for line in done.stdout.splitlines()]
+
+
+def test_the_list_has_a_row_for_each_operator():
+    rows = lines()[1:]
+    assert [row.split()[0] for row in rows] == list(OPERATORS)
+    assert "logicalNot uint8" in rows
+
+
+def test_one_operator_shows_its_operands_options_and_budget():
+    shown = set(lines("gemm"))
+    assert shown >= {"arguments a, b", "option aTranspose = False", "its budget 13 ULP in float32"}
+    assert "operand indices: int32 uint32 int64" in lines("gather")
+    assert "its budget 0.0078125 absolute in float16" in lines("sin")
+
+
+def test_a_mistyped_name_gets_a_suggestion():
+    with pytest.raises(BadInput, match="Did you mean 'softmax'"):
+        lines("sofmax")

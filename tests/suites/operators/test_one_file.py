@@ -1,0 +1,89 @@
+"""A new operator is one new file. Each test drops one into a copy of the package."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import opfarm_suites
+
+HERE = Path(__file__).parent
+NEW = (HERE / "new_operators.py").read_text("utf-8")
+GENERATORS = HERE.parent / "generators" / "test_generators.py"
+
+CASES = """
+from tests.suites import pins
+
+assert pins.recorded() <= pins.current()
+print(*(line.split()[0] for line in pins.current() - pins.recorded()))
+"""
+
+
+@pytest.fixture
+def python(tmp_path):
+    package = tmp_path / "opfarm_suites"
+    shutil.copytree(Path(opfarm_suites.__file__).parent, package)
+
+    def run(module, *arguments):
+        (package / "operators" / "extended" / "new.py").write_text(module, "utf-8")
+        environment = {**os.environ, "PYTHONPATH": str(tmp_path), "OPFARM_HOME": str(tmp_path / "home")}
+        command = [sys.executable, *map(str, arguments)]
+        return subprocess.run(
+            command, env=environment, cwd=HERE.parents[2], capture_output=True, text=True, check=False
+        )
+
+    return run
+
+
+def pytest_on(*arguments):
+    return "-m", "pytest", "-v", "-p", "no:cacheprovider", *arguments
+
+
+def test_it_joins_the_suites_and_changes_no_other_case(python):
+    done = python(NEW, "-c", CASES)
+    assert done.returncode == 0, done.stderr
+    added = set(done.stdout.split())
+    assert {name.split("/")[0] for name in added} == {"silu", "logSoftmax", "rmsNormalization"}
+    assert added >= {
+        "silu/float16/ordinary",
+        "silu/float16/range-every-negative",
+        "silu/float32/cancellation-tail-8",
+        "silu/float32/exhaustive/ff",
+        "logSoftmax/float32/limits-lanes-65539",
+        "logSoftmax/float32/cache-axis-forward-2",
+        "rmsNormalization/float16/options-epsilon0.25",
+        "rmsNormalization/float32/cancellation-mean-1000",
+    }
+
+
+def test_the_tests_of_records_and_of_generated_cases_take_it_in(python):
+    done = python(
+        NEW, *pytest_on(HERE / "test_records.py", GENERATORS, "-k", "records or every_o or is_valid")
+    )
+    assert done.returncode == 0, done.stdout
+    assert "precise_formula[silu-float32] PASSED" in done.stdout
+
+
+def test_those_tests_catch_a_wrong_reference_and_a_wrong_decomposition(python):
+    wrong = NEW.replace("x * sigmoid(x),", "x * sigmoid(1.0001 * x),").replace("axes) + epsilon", "axes)")
+    done = python(wrong, *pytest_on(HERE / "test_records.py", "-k", "not description"))
+    for test in ("precise_formula[silu-float32]", "worked_example", "on_the_ordinary_cases"):
+        assert f"{test} FAILED" in done.stdout
+
+
+def test_it_is_in_the_manual(python):
+    shown = python(NEW, "-m", "opfarm_orchestrator", "operators", "silu").stdout
+    assert [" ".join(line.split()) for line in shown.splitlines()[-4:]] == [
+        "its budget 35 ULP in float32",
+        "its budget 11 ULP in float16",
+        "its decomposition inner0 = sigmoid(x), where x is float32[4,6]",
+        "its decomposition y = mul(x, inner0), where x is float32[4,6], inner0 is float32[4,6]",
+    ]
+
+
+def test_a_name_cannot_be_taken_twice(python):
+    done = python(NEW.replace('"silu"', '"relu"'), "-c", "import opfarm_suites.operators")
+    assert "the operator relu is defined twice" in done.stderr
