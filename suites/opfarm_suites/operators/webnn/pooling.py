@@ -51,7 +51,11 @@ class _Pool:
         return self.fold(np.add, x, 0)
 
     def max(self, x: Array) -> Array:
-        return self.fold(np.maximum, x, -math.inf if is_float(x) else format_of(x.dtype).lowest)
+        if not is_float(x):
+            return self.fold(np.maximum, x, format_of(x.dtype).lowest)
+        # A narrow type may have no infinity to pad with, and numpy cannot make windows of every one.
+        widened = x.astype(np.promote_types(x.dtype, np.float32), copy=False)
+        return self.fold(np.maximum, widened, -math.inf).astype(x.dtype, copy=False)
 
     def sizes(self, x: Array) -> Array:
         """How many elements of x lie in each window."""
