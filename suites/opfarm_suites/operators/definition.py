@@ -11,14 +11,17 @@ from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
-from opfarm_suites.graph import Step
+from opfarm_suites.graph import Option, Step
+from opfarm_suites.numerics.precise import Side
+from opfarm_suites.operators.calls import Call
 from opfarm_suites.operators.parameters import Parameter
+from opfarm_suites.operators.samples import Samples
 from opfarm_suites.tensor import MAX_RANK, Array, DType, Shape, TensorType
 
 T = TypeVar("T")
 
 ANY = tuple(DType)
-FLOATS = (DType.FLOAT32, DType.FLOAT16)
+FLOATS = tuple(dtype for dtype in DType if dtype.is_float)
 SIGNED = (*FLOATS, DType.INT32, DType.INT64, DType.INT8)
 SUMMABLE = (*FLOATS, DType.INT32, DType.UINT32, DType.INT64, DType.UINT64)
 
@@ -40,16 +43,33 @@ class Kind(Enum):
     """The allowance depends on the input, and runs through the formula."""
 
 
+def per_type(float32: float, float16: float) -> Mapping[DType, float]:
+    """Any other float type takes one of these two figures, as its `budgeted_as` says. Integers get 0."""
+    return {DType.FLOAT32: float32, DType.FLOAT16: float16}
+
+
 @dataclass(frozen=True)
 class Budget:
-    """What the Web Platform Tests allow. A pair is for float32 and float16, and gives integers 0."""
+    """What the Web Platform Tests allow. An operator that they lack takes the sum of its parts' figures."""
 
-    ulp: tuple[float, float] | Callable[..., float] = (0, 0)
-    absolute: tuple[float, float] = (0, 0)
+    ulp: Mapping[DType, float] | Callable[..., float]
+    absolute: Mapping[DType, float] | None = None
     in_graphs: bool = True
     """False for the figures that WPT leaves out when it adds up a graph's budget."""
     nearest: bool = False
     """WebNN asks for the nearest value, so the default allowance takes none of this budget."""
+
+
+NO_ERROR = Budget(per_type(0, 0))
+
+
+@dataclass(frozen=True)
+class Example:
+    """A call whose first output was worked out without the reference."""
+
+    operands: tuple[Array, ...]
+    answer: Array
+    options: Mapping[str, Option] = field(default_factory=dict)
 
 
 def _same_shape(x: TensorType) -> Shape:
@@ -58,7 +78,7 @@ def _same_shape(x: TensorType) -> Shape:
 
 @dataclass(frozen=True)
 class Operator:
-    """One WebNN operator.
+    """One operator: all that validation, the reference, the built-in suites, tests and docs know of it.
 
     Each function takes the positional operands, and then whichever of the step's options it names,
     in snake case; `output` is the type of the first output. `shape`, `result` and a budget get
@@ -66,10 +86,10 @@ class Operator:
     """
 
     name: str
-    reference: Callable[..., Any]
+    reference: Callable[..., Array | list[Array]]
     """Floats arrive as float64, unless the kind is MOVE or EXACT. Several outputs are a list."""
     kind: Kind
-    budget: Budget = Budget()
+    budget: Budget = NO_ERROR
     dtypes: tuple[DType, ...] = FLOATS
     """The allowed types of the tested operand."""
 
@@ -92,8 +112,12 @@ class Operator:
     count: Callable[[Step], int] | None = None
     """The number of outputs, where WebNN returns a list."""
 
+    decomposition: Callable[..., Call | list[Call]] | None = None
+    """The same step in other operators, for a backend that lacks this one. Its operands are `Named`."""
     formula: Callable[..., Any] | None = None
-    """The stable formula that allowances run through, where the reference does not serve as one."""
+    """The stable formula that allowances run through. Without one, the reference is run on `Approx`."""
+    one_sum: bool = False
+    """Each result is one `summed`, and so is rounded correctly."""
     interpolates: bool = False
     """Even integers are computed by way of floats."""
     recurs: bool = False
@@ -108,6 +132,20 @@ class Operator:
     """For an integer that is left open, the least and the greatest that it may be."""
     variant: Callable[[Step], "Operator | None"] | None = None
     """Another definition, for the options that change the operator's kind."""
+
+    precise: Callable[..., object] | None = None
+    """An elementwise function in mpmath, which it gets before its operands and all its options.
+
+    It rounds the results that float64 leaves too near a tie, and the tests hold the reference against it.
+    """
+    side: Side | None = None
+    """Stands in for `precise` near ties, where that would be too slow or cannot find an exact tie."""
+    examples: tuple[Example, ...] = ()
+    samples: Samples = field(default_factory=Samples)
+
+    def __post_init__(self) -> None:
+        if self.budget is NO_ERROR and self.kind not in (Kind.MOVE, Kind.EXACT):
+            raise ValueError(f"the operator {self.name} rounds, so its record needs a budget")
 
     @cached_property
     def operands(self) -> tuple[str, ...]:
@@ -133,20 +171,23 @@ def call(
 ) -> T:
     """Calls one of an operator's functions, as `Operator` describes."""
     keywords: dict[str, object] = {}
-    if wanted := _parameter_names(function):
-        given = {**step.options, **{role: tensors[name] for role, name in step.named.items()}}
-        given["output"] = output
-        keywords = {snake: value for name, value in given.items() if (snake := _snake_case(name)) in wanted}
-    return function(*(tensors[name] for name in step.inputs), **keywords)
+    for name, keyword in _keywords(function, (*step.options, *step.named, "output")):
+        if name in step.named:
+            keywords[keyword] = tensors[step.named[name]]
+        else:
+            keywords[keyword] = step.options.get(name, output)
+    return function(*[tensors[name] for name in step.inputs], **keywords)
 
 
 @cache
-def _parameter_names(function: Callable[..., object]) -> frozenset[str]:
-    return frozenset(() if isinstance(function, np.ufunc) else inspect.signature(function).parameters)
+def _keywords(function: Callable[..., object], offered: tuple[str, ...]) -> list[tuple[str, str]]:
+    """Those of the names that the function takes, each with the function's own word for it."""
+    wanted = () if isinstance(function, np.ufunc) else inspect.signature(function).parameters
+    return [(name, snake_case(name)) for name in offered if snake_case(name) in wanted]
 
 
 @cache
-def _snake_case(name: str) -> str:
+def snake_case(name: str) -> str:
     return re.sub("[A-Z]", lambda match: "_" + match[0].lower(), name)
 
 

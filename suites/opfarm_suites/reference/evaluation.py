@@ -1,9 +1,11 @@
 """Runs a graph through its operators' references."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from typing import Any
 
 import numpy as np
 
+from opfarm_suites.dtypes import is_float, wide
 from opfarm_suites.graph import Graph, Step
 from opfarm_suites.numerics.approx import Approx
 from opfarm_suites.operators import definition_of
@@ -36,7 +38,8 @@ def results_of(graph: Graph, step: Step, values: Mapping[str, Array]) -> dict[st
 def formula_of(graph: Graph, step: Step, operands: Mapping[str, Approx]) -> list[Approx]:
     """The step's results by its stable formula, with the errors that it leaves in them."""
     operator = definition_of(step)
-    results = call(operator.formula or operator.reference, step, operands, graph.types[step.outputs[0]])
+    formula: Callable[..., Any] = operator.formula or operator.reference
+    results = call(formula, step, operands, graph.types[step.outputs[0]])
     return list(results) if operator.count else [results]
 
 
@@ -65,10 +68,7 @@ def operands_of(step: Step, values: Mapping[str, Array]) -> dict[str, Array]:
     """The operands as the reference takes them. What does not round keeps its type, and so its bits."""
     widen = definition_of(step).kind not in (Kind.MOVE, Kind.EXACT)
     operands = {name: values[name] for name in step.operands}
-    return {
-        name: x.astype(np.float64, copy=False) if widen and x.dtype.kind == "f" else x
-        for name, x in operands.items()
-    }
+    return {name: wide(x) if widen and is_float(x) else x for name, x in operands.items()}
 
 
 def is_elementwise(graph: Graph) -> bool:
@@ -76,7 +76,7 @@ def is_elementwise(graph: Graph) -> bool:
 
 
 def upstream(graph: Graph, output: str) -> Graph:
-    """The part of the graph that an output depends on."""
+    """The part of the graph that an output depends on, for the reference: it may lack decompositions."""
     needed, steps = {output}, []
     for step in reversed(graph.steps):
         if needed.intersection(step.outputs):
@@ -85,4 +85,5 @@ def upstream(graph: Graph, output: str) -> Graph:
     if len(steps) == len(graph.steps) and needed.issuperset(graph.inputs) and graph.outputs == (output,):
         return graph
     inputs = tuple(name for name in graph.inputs if name in needed)
-    return graph.model_copy(update={"inputs": inputs, "steps": tuple(reversed(steps)), "outputs": (output,)})
+    part = {"inputs": inputs, "steps": tuple(reversed(steps)), "outputs": (output,), "decompositions": {}}
+    return graph.model_copy(update=part)

@@ -1,4 +1,7 @@
-"""Answers that a worker checks its own reference against. The tests hold them against mpmath."""
+"""Answers that a worker checks its own reference against. The tests hold them against mpmath.
+
+They try what a machine can break: its rounding and flushing modes, libm and BLAS. A new operator needs none.
+"""
 
 import numpy as np
 

@@ -1,30 +1,49 @@
 """Elementwise arithmetic on two operands. Integers wrap."""
 
+import math
+from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from opfarm_suites.operators.definition import ANY, Budget, Kind, Operator
+from opfarm_suites.cases.recipes import LogUniform
+from opfarm_suites.dtypes import format_of, is_float
+from opfarm_suites.numerics.precise import BITS, gaps
+from opfarm_suites.operators.definition import ANY, SIGNED, Budget, Kind, Operator, per_type
+from opfarm_suites.operators.samples import (
+    Data,
+    Group,
+    Samples,
+    between,
+    is_signed,
+    magnitudes,
+    uniform,
+    up_to,
+    whole,
+    whole_limit,
+)
 from opfarm_suites.operators.shapes import broadcast_operands
-from opfarm_suites.tensor import Array
+from opfarm_suites.operators.webnn.activation import leaky
+from opfarm_suites.tensor import Array, DType
 
 _binary = partial(Operator, dtypes=ANY, arguments=("a", "b"), elementwise=True, shape=broadcast_operands)
 
 
 def _div(a: Array, b: Array) -> Array:
-    quotient: Array = a / b if a.dtype.kind == "f" else (a - np.fmod(a, b)) // b
+    quotient: Array = a / b if is_float(a) else (a - np.fmod(a, b)) // b
     return quotient
 
 
 def _div_unspecified(a: Array, b: Array) -> Array | bool:
     """The two integer divisions that trap on most processors."""
-    if a.dtype.kind == "f":
+    if is_float(a):
         return False
-    return np.asarray((b == 0) | ((b == -1) & (a == np.iinfo(a.dtype).min)))
+    return np.asarray((b == 0) | ((b == -1) & (a == format_of(a.dtype).lowest)))
 
 
 def _pow(a: Array, b: Array) -> Array:
-    if a.dtype.kind == "f":
+    if is_float(a):
         # numpy takes a square root for one exponent of 0.5, which differs from pow at -0 and -infinity.
         return np.where(b == 0.5, np.where(np.isinf(a), np.inf, np.sqrt(a) + 0.0), np.power(a, b))
     reciprocal = np.where(abs(a) == 1, a ** (b & 1), 0)
@@ -33,9 +52,19 @@ def _pow(a: Array, b: Array) -> Array:
 
 def _pow_unspecified(a: Array, b: Array) -> Array:
     """An integer that is a fraction, and the powers on which C and JavaScript disagree."""
-    if a.dtype.kind == "f":
+    if is_float(a):
         return np.asarray((abs(a) == 1) & ~np.isfinite(b))
     return np.asarray((b < 0) & (abs(a) != 1))
+
+
+def _pow_side(tie: Array, a: Array, b: Array) -> Array:
+    """Many powers are ties exactly, as the square of 4,097 is, and a logarithm finds them only nearly."""
+    gap = gaps(lambda mp, a, b: mp.power(a, b), tie, a, b)
+    return np.where(abs(gap) < 2.0 ** (20 - BITS), 0, gap)
+
+
+def _prelu(x: Array, slope: Array) -> Array:
+    return np.where(x < 0, slope * x, x)
 
 
 def _max(a: Array, b: Array) -> Array:
@@ -47,26 +76,68 @@ def _min(a: Array, b: Array) -> Array:
     return np.where(a == b, np.where(np.signbit(a), a, b), np.minimum(a, b))
 
 
+def _factors(dtype: DType) -> Data:
+    return up_to(min(500, math.isqrt(whole_limit(dtype))), dtype)
+
+
+def _differences(dtype: DType) -> Data:
+    """Without a sign, the first operand is the greater."""
+    top = min(500, whole_limit(dtype))
+    return _factors(dtype) if is_signed(dtype) else Data(whole(top // 2, top), whole(0, top // 2))
+
+
+def _quotients(dtype: DType) -> Data:
+    return Data(up_to(500, dtype).first, whole(-9, 9, 2) if is_signed(dtype) else whole(1, 9))
+
+
+def _exactly(integers: Callable[[DType], Data]) -> Samples:
+    """For an operator that is exact on the integers that suit int8."""
+    return Samples(
+        _WIDE, integers=integers, exact=lambda dtype, _: integers(DType.INT8 if is_signed(dtype) else dtype)
+    )
+
+
+_WIDE = Data.all(magnitudes(0.01, 100))
+_selection = partial(_binary, kind=Kind.EXACT, samples=Samples(groups=Group.OPEN_AT_NAN))
+
 FAMILY = (
-    _binary("add", np.add, Kind.ROUNDED, Budget((1, 1))),
-    _binary("sub", np.subtract, Kind.ROUNDED, Budget((1, 1))),
-    _binary("mul", np.multiply, Kind.ROUNDED, Budget((1, 1))),
+    _binary("add", np.add, Kind.ROUNDED, Budget(per_type(1, 1)), samples=_exactly(_factors)),
+    _binary("sub", np.subtract, Kind.ROUNDED, Budget(per_type(1, 1)), samples=_exactly(_differences)),
+    _binary("mul", np.multiply, Kind.ROUNDED, Budget(per_type(1, 1)), samples=_exactly(_factors)),
     _binary(
         "div",
         _div,
         Kind.FLAT,
-        Budget((2, 2), in_graphs=False),
+        Budget(per_type(2, 2), in_graphs=False),
         formula=np.divide,
         unspecified=_div_unspecified,
+        samples=Samples(_WIDE, integers=_quotients),
     ),
     _binary(
         "pow",
         _pow,
         Kind.FLAT,
-        Budget((32, 2), in_graphs=False),
+        Budget(per_type(32, 2), in_graphs=False),
         formula=np.power,
         unspecified=_pow_unspecified,
+        side=_pow_side,
+        samples=Samples(
+            Data(LogUniform(low=0.1, high=10), uniform(-3, 3)),
+            integers=lambda dtype: Data(up_to(3, dtype).first, whole(0, 4)),
+        ),
     ),
-    _binary("max", _max, Kind.EXACT, formula=np.maximum, bounds=lambda a, b: tuple(map(np.maximum, a, b))),
-    _binary("min", _min, Kind.EXACT, formula=np.minimum, bounds=lambda a, b: tuple(map(np.minimum, a, b))),
+    _selection("max", _max, formula=np.maximum, bounds=lambda a, b: tuple(map(np.maximum, a, b))),
+    _selection("min", _min, formula=np.minimum, bounds=lambda a, b: tuple(map(np.minimum, a, b))),
+    _binary(
+        "prelu",
+        _prelu,
+        Kind.ROUNDED,
+        Budget(per_type(1, 1)),
+        dtypes=SIGNED,
+        arguments=("input", "slope"),
+        formula=leaky,
+        # WebNN's formula multiplies such a slope by zero, where a selection never reads it.
+        unspecified=lambda x, slope: (x >= 0) & ~np.isfinite(slope),
+        samples=replace(_exactly(_factors), floats=between(-5, 5), groups=Group.OPEN_AT_NAN),
+    ),
 )

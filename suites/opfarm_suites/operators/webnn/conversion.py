@@ -1,14 +1,33 @@
 """Operators that change the data type."""
 
 import math
+from itertools import product
 
 import numpy as np
 
+from opfarm_suites.dtypes import format_of, is_float
 from opfarm_suites.errors import BadInput
 from opfarm_suites.numerics.approx import Approx
 from opfarm_suites.numerics.formulas import Value
-from opfarm_suites.operators.definition import ANY, FLOATS, Budget, Kind, Operator
+from opfarm_suites.operators.calls import Call, Operand
+from opfarm_suites.operators.definition import ANY, FLOATS, Budget, Kind, Operator, per_type
 from opfarm_suites.operators.parameters import choice
+from opfarm_suites.operators.samples import (
+    F32,
+    I32,
+    WEBNN_FLOATS,
+    WEBNN_TYPES,
+    Data,
+    Group,
+    Sampler,
+    Samples,
+    Variants,
+    between,
+    settings,
+    spell,
+    uniform,
+    whole,
+)
 from opfarm_suites.operators.shapes import require_shape
 from opfarm_suites.tensor import Array, DType, Shape, TensorType
 
@@ -16,19 +35,19 @@ _QUANTIZED = (DType.UINT8, DType.INT8, DType.UINT32, DType.INT32)
 
 
 def _cast(x: Array, output: TensorType) -> Array:
-    if output.dtype.is_float or x.dtype.kind != "f":
-        return x.astype(output.dtype.numpy)
+    if output.dtype.is_float or not is_float(x):
+        return output.dtype.rounded(x)
     # Out of range any answer will do. Saturating is the same on every machine.
-    limits = np.iinfo(output.dtype.numpy)
+    limits = format_of(output.dtype.numpy)
     inside = np.where(_out_of_range(x, output), 0, x).astype(output.dtype.numpy)
-    return np.where(x >= limits.max, limits.max, np.where(x <= limits.min, limits.min, inside))
+    return np.where(x >= limits.highest, limits.highest, np.where(x <= limits.lowest, limits.lowest, inside))
 
 
 def _out_of_range(x: Array, output: TensorType) -> Array | bool:
-    if output.dtype.is_float or x.dtype.kind != "f":
+    if output.dtype.is_float or not is_float(x):
         return False
-    limits = np.iinfo(output.dtype.numpy)
-    return np.asarray(~((x >= float(limits.min)) & (np.trunc(x) < float(limits.max + 1))))
+    limits = format_of(output.dtype.numpy)
+    return np.asarray(~((x >= float(limits.lowest)) & (np.trunc(x) < float(limits.highest + 1))))
 
 
 def _cast_formula(x: Approx, output: TensorType) -> Approx:
@@ -61,22 +80,24 @@ def _repeated(blocks: Value, shape: Shape) -> Value:
 
 
 def _quantize(x: Array, scale: Array, zero_point: Array) -> Array:
-    limits = np.iinfo(zero_point.dtype)
+    limits = format_of(zero_point.dtype)
     steps = np.rint(x / _repeated(scale, x.shape))
-    return np.asarray(np.clip(np.nan_to_num(steps) + _repeated(zero_point, x.shape), limits.min, limits.max))
+    return np.asarray(
+        np.clip(np.nan_to_num(steps) + _repeated(zero_point, x.shape), limits.lowest, limits.highest)
+    )
 
 
 def _quantize_formula(x: Approx, scale: Approx, zero_point: Approx, output: TensorType) -> Approx:
-    limits = np.iinfo(output.dtype.numpy)
+    limits = format_of(output.dtype.numpy)
     scales, zeros = _repeated(scale, x.shape), _repeated(zero_point, x.shape)
     quotient: Approx = x / scales
-    result = quotient.through(lambda q: np.clip(np.rint(q) + zeros.value, limits.min, limits.max))
+    result = quotient.through(lambda q: np.clip(np.rint(q) + zeros.value, limits.lowest, limits.highest))
     if quotient.error is not None:
         result = result.opened(quotient.error == math.inf)
     return result if zeros.error is None else result.loosened(zeros.error)
 
 
-def _dequantize(x: Value, scale: Value, zero_point: Value) -> Value:
+def _dequantize(x: Array, scale: Array, zero_point: Array) -> Array:
     return np.subtract(x, _repeated(zero_point, x.shape), dtype=float) * _repeated(scale, x.shape)
 
 
@@ -92,12 +113,28 @@ def _blockwise_shape(x: TensorType, scale: TensorType, zero_point: TensorType) -
     return x.shape
 
 
+def _quantization(s: Sampler, x: Operand, blocks: Shape, result: DType) -> Call:
+    quantizing = not result.is_float
+    scale = Operand(blocks, uniform(0.03, 0.1), None if quantizing else result)
+    return s.call(x, scale, Operand(blocks, whole(1, 9), result if quantizing else None))
+
+
+def _quantization_samples(groups: Group, *results: DType) -> Samples:
+    def variants(s: Sampler) -> Variants:
+        for result, blocks in product(results, ((1, 1), (4, 1), (2, 3), (4, 6))):
+            yield spell(result, blocks=blocks), _quantization(s, s.data.x(4, 6), blocks, result)
+
+    return Samples(
+        groups=groups, typical=lambda s: _quantization(s, s.x, (1, 1), results[0]), variants=variants
+    )
+
+
 FAMILY = (
     Operator(
         "cast",
         _cast,
         Kind.ROUNDED,
-        Budget((1, 1), in_graphs=False, nearest=True),
+        Budget(per_type(1, 1), in_graphs=False, nearest=True),
         ANY,
         arguments=("input", "dataType"),
         parameters={"dataType": choice(*(dtype.value for dtype in DType), required=True)},
@@ -105,6 +142,14 @@ FAMILY = (
         result=lambda x, data_type: DType(data_type),
         formula=_cast_formula,
         unspecified=_out_of_range,
+        samples=Samples(
+            between(0, 100),
+            Group.OPEN_AT_NAN | Group.OPEN_AT_EXTREMES,
+            integers=lambda _: Data.all(whole(0, 100)),
+            typical=lambda s: s.call(s.x, dataType=str(I32 if s.dtype == F32 else F32)),
+            required={"dataType": "float16"},
+            variants=settings(*({"dataType": str(dtype)} for dtype in WEBNN_TYPES)),
+        ),
     ),
     Operator(
         "quantizeLinear",
@@ -117,12 +162,13 @@ FAMILY = (
         result=lambda x, scale, zero: zero.dtype,
         formula=_quantize_formula,
         unspecified=lambda x, scale, zero: _bad_scale(x, scale) | np.isnan(x / _repeated(scale, x.shape)),
+        samples=_quantization_samples(Group.OPEN_AT_NAN, DType.INT8, DType.UINT8, I32, DType.UINT32),
     ),
     Operator(
         "dequantizeLinear",
         _dequantize,
         Kind.COMPOSITE,
-        Budget((1, 1), in_graphs=False),
+        Budget(per_type(1, 1), in_graphs=False),
         _QUANTIZED,
         arguments=("input", "scale", "zeroPoint"),
         other_dtypes={"scale": FLOATS},
@@ -130,5 +176,6 @@ FAMILY = (
         result=lambda x, scale, zero: scale.dtype,
         formula=lambda x, scale, zero: (x - _repeated(zero, x.shape)) * _repeated(scale, x.shape),
         unspecified=lambda x, scale, zero: _bad_scale(x, scale),
+        samples=_quantization_samples(Group.NONE, *WEBNN_FLOATS),
     ),
 )

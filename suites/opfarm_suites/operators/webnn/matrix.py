@@ -1,11 +1,25 @@
 """Matrix products."""
 
+from functools import partial
+from itertools import product
+
 import numpy as np
 
 from opfarm_suites.errors import BadInput
+from opfarm_suites.numerics.approx import Approx
 from opfarm_suites.numerics.formulas import Value, summed
+from opfarm_suites.operators.calls import Call
 from opfarm_suites.operators.definition import Budget, Kind, Operator
 from opfarm_suites.operators.parameters import double, flag
+from opfarm_suites.operators.samples import (
+    POSITIVE_TERMS,
+    Group,
+    Sampler,
+    Samples,
+    Variants,
+    odd_terms,
+    spell,
+)
 from opfarm_suites.operators.shapes import HAS_TWO_AXES, broadcast, rank, require_broadcast, require_rank
 from opfarm_suites.tensor import Array, Shape, TensorType
 
@@ -23,24 +37,25 @@ def _gemm(
     b_transpose: bool,
     c: Value | None = None,
 ) -> Value:
-    product = alpha * matmul(a.transpose() if a_transpose else a, b.transpose() if b_transpose else b)
+    product: Value = alpha * matmul(a.transpose() if a_transpose else a, b.transpose() if b_transpose else b)
     return product if c is None else product + beta * c
 
 
 def _gemm_formula(
-    a: Value,
-    b: Value,
+    a: Approx,
+    b: Approx,
     alpha: float,
     beta: float,
     a_transpose: bool,
     b_transpose: bool,
-    c: Value | None = None,
-) -> Value:
+    c: Approx | None = None,
+) -> Approx:
     """The accumulator may start from C, and every term is then rounded at C's size."""
     if c is None or alpha == 0:
         return _gemm(a, b, alpha, beta, a_transpose, b_transpose, c)
     a, b = a.transpose() if a_transpose else a, b.transpose() if b_transpose else b
-    return alpha * matmul(a, b, plus=beta / alpha * c)
+    result: Approx = alpha * matmul(a, b, plus=beta / alpha * c)
+    return result
 
 
 def _gemm_unspecified(
@@ -67,7 +82,9 @@ def _gemm_shape(
     a: TensorType, b: TensorType, a_transpose: bool, b_transpose: bool, c: TensorType | None = None
 ) -> Shape:
     require_rank("b", b, rank(2))
-    shape = _product_shape(a.shape[:: -1 if a_transpose else 1], b.shape[:: -1 if b_transpose else 1])
+    shape = _product_shape(
+        a.shape[::-1] if a_transpose else a.shape, b.shape[::-1] if b_transpose else b.shape
+    )
     if c is not None:
         require_broadcast("c", c, shape)
     return shape
@@ -80,6 +97,21 @@ def _gemm_budget(
     return 2 * a.shape[0 if a_transpose else 1] + (alpha != 1) + adds + (adds and beta != 1)
 
 
+def _typical(s: Sampler) -> Call:
+    return s.call(s.x, s.data.other(s.columns, min(s.columns, 5)))
+
+
+def _gemm_variants(s: Sampler) -> Variants:
+    for flip_a, flip_b, scaled, has_c in product((False, True), repeat=4):
+        a, b = s.data.x(*((4, 3) if flip_a else (3, 4))), s.data.other(*((5, 4) if flip_b else (4, 5)))
+        chosen = {"aTranspose": flip_a, "bTranspose": flip_b, "scaled": scaled, "c": has_c}
+        result = s.call(a, b, c=s.data.other(3, 5) if has_c else None, aTranspose=flip_a, bTranspose=flip_b)
+        name = spell(*(word for word, is_on in chosen.items() if is_on))
+        yield name, result.but(alpha=-2.0, beta=3.0) if scaled else result
+
+
+_samples = partial(Samples, POSITIVE_TERMS, Group.PRODUCT, exact=odd_terms, ordinary_shape=(1024, 24))
+
 FAMILY = (
     Operator(
         "matmul",
@@ -89,6 +121,8 @@ FAMILY = (
         arguments=("a", "b"),
         ranks=HAS_TWO_AXES,
         shape=_matmul_shape,
+        one_sum=True,
+        samples=_samples(typical=_typical),
     ),
     Operator(
         "gemm",
@@ -107,5 +141,10 @@ FAMILY = (
         shape=_gemm_shape,
         formula=_gemm_formula,
         unspecified=_gemm_unspecified,
+        samples=_samples(
+            typical=lambda s: _typical(s).but(c=s.data.other(min(s.columns, 5))),
+            variants=_gemm_variants,
+            twins={"aTranspose": True, "bTranspose": True, "alpha": 2.0, "beta": 2.0},
+        ),
     ),
 )

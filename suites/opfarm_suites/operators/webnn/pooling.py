@@ -4,18 +4,21 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial, reduce
-from typing import Any
 
 import numpy as np
 
+from opfarm_suites.dtypes import format_of, is_float
 from opfarm_suites.errors import BadInput
+from opfarm_suites.numerics.approx import Approx
 from opfarm_suites.numerics.formulas import Value, norm, summed
 from opfarm_suites.operators.definition import ANY, NOT_NEGATIVE, Budget, Kind, Operator
 from opfarm_suites.operators.parameters import choice, integers
+from opfarm_suites.operators.samples import PLANES, POSITIVE_TERMS, Group, Samples, settings
 from opfarm_suites.operators.shapes import rank
 from opfarm_suites.operators.webnn.reduction import extreme
-from opfarm_suites.operators.webnn.windows import (
+from opfarm_suites.operators.windows import (
     WINDOW_OPTIONS,
+    WINDOW_TWINS,
     arranged,
     check_extent,
     order,
@@ -48,7 +51,11 @@ class _Pool:
         return self.fold(np.add, x, 0)
 
     def max(self, x: Array) -> Array:
-        return self.fold(np.maximum, x, -math.inf if x.dtype.kind == "f" else np.iinfo(x.dtype).min)
+        if not is_float(x):
+            return self.fold(np.maximum, x, format_of(x.dtype).lowest)
+        # A narrow type may have no infinity to pad with, and numpy cannot make windows of every one.
+        widened = x.astype(np.promote_types(x.dtype, np.float32), copy=False)
+        return self.fold(np.maximum, widened, -math.inf).astype(x.dtype, copy=False)
 
     def sizes(self, x: Array) -> Array:
         """How many elements of x lie in each window."""
@@ -63,11 +70,11 @@ class _Pool:
         return np.outer(*inside)[None, None].transpose(order("nchw", self.layout))
 
 
-def _average(x: Value, pool: _Pool) -> Value:
+def _average(x: Array, pool: _Pool) -> Array:
     return summed(pool.sum, x, terms=math.prod(pool.window)) / np.maximum(pool.sizes(x), 1)
 
 
-def _l2(x: Value, pool: _Pool) -> Value:
+def _l2(x: Array, pool: _Pool) -> Array:
     return norm(pool.sum, x, terms=math.prod(pool.window))
 
 
@@ -76,18 +83,22 @@ def _max(x: Array, pool: _Pool) -> Array:
     return np.where(pool.sizes(x) == 0, 0, extreme(pool.max, x))
 
 
-def _pooled(function: Callable[[Any, _Pool], Any]) -> Callable[..., Any]:
+def _max_formula(x: Approx, pool: _Pool) -> Approx:
+    return x.through(pool.max)
+
+
+def _pooled(function: Callable[[Value, _Pool], Value]) -> Callable[..., Value]:
     """Gathers the options of a pool into one argument."""
 
     def with_options(
-        x: Any,
+        x: Value,
         window_dimensions: Shape,
         padding: Shape,
         strides: Shape,
         dilations: Shape,
         layout: str,
         output: TensorType,
-    ) -> Any:
+    ) -> Value:
         counts = arranged(output.shape, layout, "hw")
         return function(x, _Pool(window_dimensions, padding[::2], strides, dilations, layout, counts))
 
@@ -132,6 +143,20 @@ _pool = partial(
     ranks=rank(4),
     shape=_shape,
 )
+_samples = partial(
+    Samples,
+    groups=Group.POOL,
+    typical=lambda s: s.call(s.image, windowDimensions=(3, 3), padding=(1, 1, 1, 1)),
+    variants=settings(
+        {},
+        {"layout": "nhwc"},
+        {"windowDimensions": (3, 2), "padding": (1, 2, 0, 1), "strides": (2, 3), "dilations": (2, 1)},
+        {"windowDimensions": (2, 3), "strides": (2, 2), "outputShapeRounding": "ceil"},
+        {"windowDimensions": (2, 3), "strides": (2, 2), "outputSizes": (4, 4)},
+        shape=PLANES,
+    ),
+    twins={**WINDOW_TWINS, "windowDimensions": (2, 3)},
+)
 _BUDGET = Budget(lambda x, window_dimensions: math.prod(window_dimensions) + 2)
 
 FAMILY = (
@@ -141,14 +166,16 @@ FAMILY = (
         Kind.COMPOSITE,
         _BUDGET,
         unspecified=_pooled(lambda x, pool: pool.sizes(x) == 0),
+        samples=_samples(POSITIVE_TERMS),
     ),
-    _pool("l2Pool2d", _pooled(_l2), Kind.COMPOSITE, _BUDGET, bounds=NOT_NEGATIVE),
+    _pool("l2Pool2d", _pooled(_l2), Kind.COMPOSITE, _BUDGET, bounds=NOT_NEGATIVE, samples=_samples()),
     _pool(
         "maxPool2d",
         _pooled(_max),
         Kind.EXACT,
         dtypes=ANY,
-        formula=_pooled(lambda x, pool: x.through(pool.max)),
+        formula=_pooled(_max_formula),
         unspecified=_pooled(lambda x, pool: (pool.sizes(x) == 0) | pool.fold(np.logical_or, np.isnan(x), 0)),
+        samples=_samples(groups=Group.POOL | Group.OPEN_AT_NAN | Group.OPEN_AT_EXTREMES),
     ),
 )
