@@ -6,8 +6,10 @@ that opfarm makes of it and with opfarm's reference as its expected output. All 
 its time is only that of loading, running and comparing, which takes one core. The farm uses several.
 
 The farm's time runs from uploading the cases as a suite until the run is seen to be complete, with one
-worker. That worker's backend is always warm. Its cache of references is warm as well, except in the figure
-that says otherwise: there it also makes every input, and computes every reference and allowance.
+worker. That worker's processes have always started, as the runner has done its imports. Its references are
+cached as well, except in the figure that says otherwise: there it has run only other cases before, and so
+makes every input, and computes every reference and allowance.
+A backend reuses its last 16 sessions within a job, where the runner makes one for each case.
 """
 
 import gc
@@ -41,8 +43,8 @@ ROUNDS = 5
 _FATAL = 4
 
 
-def _small_cases() -> list[Case]:
-    lone = (case for case in built_in("standard").cases[::3] if case.sequence is None)
+def _small_cases(first: int = 0) -> list[Case]:
+    lone = (case for case in built_in("standard").cases[first::3] if case.sequence is None)
     return [case for case in lone if all(tensor.size <= SMALL for tensor in resolve(case).types.values())]
 
 
@@ -130,6 +132,7 @@ def run() -> Iterator[Figure]:
 
         worker.stop()
         farm.join("second", "--backend", TARGET)
-        _farm_seconds(farm, cases[:1], "second")
+        digests = {case.digest for case in cases}
+        _on_farm(farm, [case for case in _small_cases(1) if case.digest not in digests], "second")
         cold = _farm_seconds(farm, cases, "second")
         yield _figure("The same, with every reference still to be computed", len(cases), cold, theirs, 1)
