@@ -84,6 +84,10 @@ class Device(Record):
     lacking: dict[str, str] = Field(default_factory=dict)
     """Other variants, or browsers, that this machine could run, each with what would mend it."""
 
+    def same_as(self, other: "Device") -> bool:
+        """Whether the two are equal but for `lacking`, which may change while a device stays the same."""
+        return self.model_copy(update={"lacking": other.lacking}) == other
+
 
 class Kernel(Record):
     """A user's function `op`, which stands in for one elementwise operator."""
@@ -113,6 +117,8 @@ class Outputs:
     arrays: Mapping[str, Array]
     computed_as: Float16Mode | None = None
     """How float16 was computed, where the graph has any and the backend knows."""
+    decomposed: tuple[str, ...] = ()
+    """The operators that were computed by their `Graph.decompositions`, since the backend lacks its own."""
 
 
 class Session(Protocol):

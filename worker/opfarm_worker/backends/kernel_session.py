@@ -36,14 +36,17 @@ class KernelSession:
         operator = self._kernel.call.operator
         if all(step.operator != operator for step in graph.steps):
             return self._stock.run(graph, inputs)
-        arrays = dict(inputs)
-        for step in graph.steps:
+        arrays, decomposed = dict(inputs), list[str]()
+        for index, step in enumerate(graph.steps):
             if step.operator == operator:
                 arrays[step.outputs[0]] = self._apply(graph, step, arrays)
             else:
-                arrays |= self._stock.run(_alone(graph, step), arrays).arrays
+                outputs = self._stock.run(_alone(graph, index), arrays)
+                arrays |= outputs.arrays
+                decomposed += outputs.decomposed
         has_float16 = any(tensor.dtype is DType.FLOAT16 for tensor in graph.types.values())
-        return Outputs({name: arrays[name] for name in graph.outputs}, self._float16 if has_float16 else None)
+        mode = self._float16 if has_float16 else None
+        return Outputs({name: arrays[name] for name in graph.outputs}, mode, tuple(dict.fromkeys(decomposed)))
 
     def reset(self) -> None:
         self._compiled.reset()
@@ -66,7 +69,9 @@ class KernelSession:
             return out.astype(result.dtype.numpy, copy=False).reshape(result.shape)
 
 
-def _alone(graph: Graph, step: Step) -> Graph:
+def _alone(graph: Graph, index: int) -> Graph:
+    step = graph.steps[index]
     inputs = tuple(dict.fromkeys(step.operands))
     types = {name: graph.types[name] for name in (*inputs, *step.outputs)}
-    return Graph(inputs=inputs, steps=(step,), outputs=step.outputs, types=types)
+    own = {0: graph.decompositions[index]} if index in graph.decompositions else {}
+    return Graph(inputs=inputs, steps=(step,), outputs=step.outputs, types=types, decompositions=own)

@@ -2,7 +2,8 @@
 
 import math
 
-from opfarm_worker.lowering.call import Call, Family
+from opfarm_suites.dtypes import float_format
+from opfarm_worker.lowering.call import Family, LoweringCall
 from opfarm_worker.lowering.expression.folds import greatest, total
 from opfarm_worker.lowering.expression.functions import clip, erfc, exp, expm1, log1p, maximum, tanh
 from opfarm_worker.lowering.expression.tensor import Tensor, where
@@ -29,7 +30,7 @@ def softplus(x: Tensor) -> Tensor:
 
 def softsign(x: Tensor) -> Tensor:
     # From here on the answer rounds to 1. Stopping there avoids Infinity / Infinity.
-    saturated = 2.0**26 if x.dtype.numpy.itemsize == 4 else 2.0**13
+    saturated = 2.0 ** (float_format(x.dtype.numpy).mantissa + 3)
     x = clip(x, -saturated, saturated)
     return x / (1 + abs(x))
 
@@ -56,28 +57,28 @@ family.formulas(
 
 
 @family.lowers("elu")
-def elu(call: Call, x: Tensor) -> Tensor:
+def elu(call: LoweringCall, x: Tensor) -> Tensor:
     # WebNN's formula is a sum, which makes +0 of -0.
     return where(x < 0, call.step.number("alpha") * expm1(x), abs(x))
 
 
 @family.lowers("leakyRelu")
-def leaky_relu(call: Call, x: Tensor) -> Tensor:
+def leaky_relu(call: LoweringCall, x: Tensor) -> Tensor:
     return prelu(x, call.step.number("alpha"))
 
 
 @family.lowers("linear")
-def linear(call: Call, x: Tensor) -> Tensor:
+def linear(call: LoweringCall, x: Tensor) -> Tensor:
     return call.step.number("alpha") * x + call.step.number("beta")
 
 
 @family.lowers("hardSigmoid")
-def hard_sigmoid(call: Call, x: Tensor) -> Tensor:
+def hard_sigmoid(call: LoweringCall, x: Tensor) -> Tensor:
     return clip(linear(call, x), 0, 1)
 
 
 @family.lowers("softmax")
-def softmax(call: Call, x: Tensor) -> Tensor:
+def softmax(call: LoweringCall, x: Tensor) -> Tensor:
     axes = [call.step.integer("axis")]
     weights = exp(x - greatest(x, axes))
     return weights / total(weights, axes)

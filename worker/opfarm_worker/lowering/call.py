@@ -10,7 +10,7 @@ from opfarm_worker.lowering.expression.tensor import Tensor
 
 
 @dataclass(frozen=True)
-class Call:
+class LoweringCall:
     step: Step
     named: Mapping[str, Tensor]
     output: TensorType
@@ -22,7 +22,7 @@ class Call:
 
 
 Lowering: TypeAlias = Callable[..., Tensor | Sequence[Tensor]]
-"""Takes the `Call`, then the positional operands."""
+"""Takes the `LoweringCall`, then the positional operands."""
 
 L = TypeVar("L", bound=Lowering)
 

@@ -1,7 +1,7 @@
 """Convolutions, as matrix products of the filter and the input's windows."""
 
 from opfarm_suites.tensor import DType
-from opfarm_worker.lowering.call import Call, Family
+from opfarm_worker.lowering.call import Family, LoweringCall
 from opfarm_worker.lowering.expression.folds import dot, total
 from opfarm_worker.lowering.expression.tensor import Tensor, constant, where
 from opfarm_worker.lowering.windows import Region, Slide, in_slabs, windows
@@ -10,7 +10,7 @@ family = Family()
 
 
 @family.lowers("conv2d")
-def conv2d(call: Call, x: Tensor, weights: Tensor) -> Tensor:
+def conv2d(call: LoweringCall, x: Tensor, weights: Tensor) -> Tensor:
     step, groups = call.step, call.step.integer("groups")
     weights = weights.relabel(step.text("filterLayout"), "oihw")
     rows, columns = (
@@ -28,7 +28,7 @@ def conv2d(call: Call, x: Tensor, weights: Tensor) -> Tensor:
 
 
 @family.lowers("convTranspose2d")
-def conv_transpose2d(call: Call, x: Tensor, weights: Tensor) -> Tensor:
+def conv_transpose2d(call: LoweringCall, x: Tensor, weights: Tensor) -> Tensor:
     """The convolution of the input, spread out by the strides, with the filter turned half a circle."""
     step, groups = call.step, call.step.integer("groups")
     weights = weights.relabel(step.text("filterLayout"), "iohw").flip(2).flip(3)
@@ -48,7 +48,7 @@ def conv_transpose2d(call: Call, x: Tensor, weights: Tensor) -> Tensor:
     return _convolve(call, x, _grouped(weights, 0, groups).relabel("giohw", "goihw"), rows, columns)
 
 
-def _convolve(call: Call, x: Tensor, weights: Tensor, rows: Slide, columns: Slide) -> Tensor:
+def _convolve(call: LoweringCall, x: Tensor, weights: Tensor, rows: Slide, columns: Slide) -> Tensor:
     """Axes by letter: batch n, group g, channels i and o, taps h and w, output rows y and columns x."""
     layout = call.step.text("inputLayout")
     groups, outputs, inputs = weights.shape[:3]

@@ -3,7 +3,7 @@
 import operator
 from functools import partial
 
-from opfarm_worker.lowering.call import Call, Family
+from opfarm_worker.lowering.call import Family, LoweringCall
 from opfarm_worker.lowering.expression.functions import clip, maximum, minimum
 from opfarm_worker.lowering.expression.tensor import Tensor, apply, where
 from opfarm_worker.lowering.primitives import Function
@@ -64,10 +64,10 @@ family.formulas(
 
 
 @family.lowers("cast")
-def cast(call: Call, x: Tensor) -> Tensor:
+def cast(call: LoweringCall, x: Tensor) -> Tensor:
     return x.to(call.output.dtype)
 
 
 @family.lowers("clamp")
-def clamp(call: Call, x: Tensor) -> Tensor:
+def clamp(call: LoweringCall, x: Tensor) -> Tensor:
     return clip(x, call.step.number("minValue"), call.step.number("maxValue"))

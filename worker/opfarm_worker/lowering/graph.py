@@ -1,6 +1,10 @@
 """From a graph to a program."""
 
+from collections.abc import Mapping
+from functools import partial
+
 from opfarm_suites.graph import Graph, Step
+from opfarm_suites.tensor import TensorType
 from opfarm_worker.backend import Float16Mode
 from opfarm_worker.lowering import (
     activation,
@@ -16,10 +20,11 @@ from opfarm_worker.lowering import (
     reduction,
     resample,
 )
-from opfarm_worker.lowering.call import Call, Lowering
+from opfarm_worker.lowering.call import Lowering, LoweringCall
 from opfarm_worker.lowering.expression.builder import Builder
 from opfarm_worker.lowering.expression.tensor import Tensor, empty
 from opfarm_worker.lowering.primitives import Buffer, Program
+from opfarm_worker.walker import WEBNN_TYPES, Rulebook, Walk
 
 LOWERINGS: dict[str, Lowering] = {
     **activation.family,
@@ -35,17 +40,17 @@ LOWERINGS: dict[str, Lowering] = {
     **reduction.family,
     **resample.family,
 }
+_RULEBOOK = Rulebook("opfarm's lowering", LOWERINGS, WEBNN_TYPES)
 
 
 def lower(graph: Graph, *, float16: Float16Mode, staged: bool) -> Program:
     """With `staged`, no primitive loops over more than a short chunk; without, each loop is whole."""
-    builder = Builder(float16, staged)
+    walk, builder = Walk(graph, _RULEBOOK), Builder(float16, staged)
     tensors = {
         name: empty(builder, graph.types[name].dtype, graph.types[name].shape) for name in graph.inputs
     }
     inputs = {name: tensor.buffer for name, tensor in tensors.items()}
-    for step in graph.steps:
-        tensors |= _lower_step(graph, step, tensors)
+    walk.visit(tensors, partial(_lower_step, walk.types, tensors))
 
     outputs: dict[str, Buffer] = {}
     taken = {*inputs.values(), *builder.constants}
@@ -53,17 +58,14 @@ def lower(graph: Graph, *, float16: Float16Mode, staged: bool) -> Program:
         buffer = tensors[name].packed()
         outputs[name] = tensors[name].copy().buffer if buffer in taken else buffer
         taken.add(buffer)
-    return Program(inputs, builder.constants, tuple(builder.primitives), outputs)
+    return Program(inputs, builder.constants, tuple(builder.primitives), outputs, walk.decomposed)
 
 
-def _lower_step(graph: Graph, step: Step, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
-    operands = [tensors[name] for name in step.inputs]
+def _lower_step(
+    types: Mapping[str, TensorType], tensors: Mapping[str, Tensor], lowering: Lowering, step: Step
+) -> list[Tensor]:
     named = {role: tensors[name] for role, name in step.named.items()}
-    call = Call(step, named, graph.types[step.outputs[0]])
-    results = LOWERINGS[step.operator](call, *operands)
-    return {
-        name: result.to(graph.types[name].dtype).reshape(*graph.types[name].shape)
-        for name, result in zip(
-            step.outputs, [results] if isinstance(results, Tensor) else results, strict=True
-        )
-    }
+    call = LoweringCall(step, named, types[step.outputs[0]])
+    results = lowering(call, *(tensors[name] for name in step.inputs))
+    pairs = zip(step.outputs, [results] if isinstance(results, Tensor) else results, strict=True)
+    return [result.to(types[name].dtype).reshape(*types[name].shape) for name, result in pairs]

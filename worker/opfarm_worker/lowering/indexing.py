@@ -3,7 +3,7 @@
 import math
 
 from opfarm_suites.tensor import DType
-from opfarm_worker.lowering.call import Call, Family
+from opfarm_worker.lowering.call import Family, LoweringCall
 from opfarm_worker.lowering.expression.assembly import pick, put, take
 from opfarm_worker.lowering.expression.functions import clip, minimum
 from opfarm_worker.lowering.expression.tensor import Tensor, positions, where
@@ -12,28 +12,28 @@ family = Family()
 
 
 @family.lowers("gather")
-def gather(call: Call, x: Tensor, indices: Tensor) -> Tensor:
+def gather(call: LoweringCall, x: Tensor, indices: Tensor) -> Tensor:
     axis = call.step.integer("axis")
     return take(x, axis, _in_range(indices, x.shape[axis]))
 
 
 @family.lowers("gatherElements")
-def gather_elements(call: Call, x: Tensor, indices: Tensor) -> Tensor:
+def gather_elements(call: LoweringCall, x: Tensor, indices: Tensor) -> Tensor:
     return pick(x, _element_places(x, indices, call.step.integer("axis")))
 
 
 @family.lowers("scatterElements")
-def scatter_elements(call: Call, x: Tensor, indices: Tensor, updates: Tensor) -> Tensor:
+def scatter_elements(call: LoweringCall, x: Tensor, indices: Tensor, updates: Tensor) -> Tensor:
     return put(x, _element_places(x, indices, call.step.integer("axis")), updates)
 
 
 @family.lowers("gatherND")
-def gather_nd(call: Call, x: Tensor, indices: Tensor) -> Tensor:
+def gather_nd(call: LoweringCall, x: Tensor, indices: Tensor) -> Tensor:
     return pick(x, _slice_places(x, indices))
 
 
 @family.lowers("scatterND")
-def scatter_nd(call: Call, x: Tensor, indices: Tensor, updates: Tensor) -> Tensor:
+def scatter_nd(call: LoweringCall, x: Tensor, indices: Tensor, updates: Tensor) -> Tensor:
     return put(x, _slice_places(x, indices), updates)
 
 

@@ -1,6 +1,6 @@
 """Matrix products."""
 
-from opfarm_worker.lowering.call import Call, Family
+from opfarm_worker.lowering.call import Family, LoweringCall
 from opfarm_worker.lowering.expression.folds import dot
 from opfarm_worker.lowering.expression.tensor import Tensor
 
@@ -9,7 +9,7 @@ family.formulas(matmul=dot)
 
 
 @family.lowers("gemm")
-def gemm(call: Call, a: Tensor, b: Tensor) -> Tensor:
+def gemm(call: LoweringCall, a: Tensor, b: Tensor) -> Tensor:
     product = dot(a.T if call.step.flag("aTranspose") else a, b.T if call.step.flag("bTranspose") else b)
     result = _times(call.step.number("alpha"), product)
     return result + _times(call.step.number("beta"), call.named["c"]) if "c" in call.named else result

@@ -2,7 +2,7 @@
 
 from itertools import accumulate, pairwise
 
-from opfarm_worker.lowering.call import Call, Family
+from opfarm_worker.lowering.call import Family, LoweringCall
 from opfarm_worker.lowering.expression import assembly
 from opfarm_worker.lowering.expression.tensor import Tensor, positions, where
 
@@ -11,35 +11,35 @@ family.formulas(identity=lambda x: x)
 
 
 @family.lowers("reshape")
-def reshape(call: Call, x: Tensor) -> Tensor:
+def reshape(call: LoweringCall, x: Tensor) -> Tensor:
     return x.reshape(*call.shape)
 
 
 @family.lowers("expand")
-def expand(call: Call, x: Tensor) -> Tensor:
+def expand(call: LoweringCall, x: Tensor) -> Tensor:
     return x.broadcast(call.shape)
 
 
 @family.lowers("transpose")
-def transpose(call: Call, x: Tensor) -> Tensor:
+def transpose(call: LoweringCall, x: Tensor) -> Tensor:
     return x.permute(call.step.integers("permutation"))
 
 
 @family.lowers("reverse")
-def reverse(call: Call, x: Tensor) -> Tensor:
+def reverse(call: LoweringCall, x: Tensor) -> Tensor:
     for axis in call.step.integers("axes"):
         x = x.flip(axis)
     return x
 
 
 @family.lowers("slice")
-def slice_(call: Call, x: Tensor) -> Tensor:
+def slice_(call: LoweringCall, x: Tensor) -> Tensor:
     ranges = zip(*map(call.step.integers, ("starts", "sizes", "strides")), strict=True)
     return x[tuple(slice(start, start + size, stride) for start, size, stride in ranges)]
 
 
 @family.lowers("split")
-def split(call: Call, x: Tensor) -> list[Tensor]:
+def split(call: LoweringCall, x: Tensor) -> list[Tensor]:
     axis, parts = call.step.integer("axis"), len(call.step.outputs)
     even = isinstance(call.step.options["splits"], int)
     sizes = [x.shape[axis] // parts] * parts if even else call.step.integers("splits")
@@ -47,19 +47,19 @@ def split(call: Call, x: Tensor) -> list[Tensor]:
 
 
 @family.lowers("concat")
-def concat(call: Call, *parts: Tensor) -> Tensor:
+def concat(call: LoweringCall, *parts: Tensor) -> Tensor:
     return assembly.concat(parts, call.step.integer("axis"))
 
 
 @family.lowers("tile")
-def tile(call: Call, x: Tensor) -> Tensor:
+def tile(call: LoweringCall, x: Tensor) -> Tensor:
     for axis, count in enumerate(call.step.integers("repetitions")):
         x = assembly.tile(x, axis, count)
     return x
 
 
 @family.lowers("pad")
-def pad(call: Call, x: Tensor) -> Tensor:
+def pad(call: LoweringCall, x: Tensor) -> Tensor:
     mode, befores = call.step.text("mode"), call.step.integers("beginningPadding")
     if mode == "constant":
         place = tuple(slice(before, before + size) for before, size in zip(befores, x.shape, strict=True))
@@ -78,7 +78,7 @@ def _border(x: Tensor, axis: int, width: int, mode: str) -> Tensor:
 
 
 @family.lowers("triangular")
-def triangular(call: Call, x: Tensor) -> Tensor:
+def triangular(call: LoweringCall, x: Tensor) -> Tensor:
     height, width = x.shape[-2:]
     diagonal = min(max(call.step.integer("diagonal"), -height), width)
     edge, column = positions(x.builder, (height, 1)) + diagonal, positions(x.builder, (width,))

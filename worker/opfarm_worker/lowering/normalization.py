@@ -3,9 +3,8 @@
 import math
 from collections.abc import Sequence
 
-import numpy as np
-
-from opfarm_worker.lowering.call import Call, Family
+from opfarm_suites.dtypes import float_format
+from opfarm_worker.lowering.call import Family, LoweringCall
 from opfarm_worker.lowering.expression.folds import greatest
 from opfarm_worker.lowering.expression.functions import maximum, sqrt
 from opfarm_worker.lowering.expression.scaling import binade, mean
@@ -18,20 +17,20 @@ _PEAK = 32
 
 
 @family.lowers("batchNormalization")
-def batch_normalization(call: Call, x: Tensor, average: Tensor, variance: Tensor) -> Tensor:
+def batch_normalization(call: LoweringCall, x: Tensor, average: Tensor, variance: Tensor) -> Tensor:
     axes = [call.step.integer("axis")]
     spread = sqrt(variance + call.step.number("epsilon"))
     return _scale_and_shift(call, (x - _aligned(average, x, axes)) / _aligned(spread, x, axes), axes)
 
 
 @family.lowers("instanceNormalization")
-def instance_normalization(call: Call, x: Tensor) -> Tensor:
+def instance_normalization(call: LoweringCall, x: Tensor) -> Tensor:
     channel, *plane = map(call.step.text("layout").index, "chw")
     return _scale_and_shift(call, _standardize(x, plane, call.step.number("epsilon")), [channel])
 
 
 @family.lowers("layerNormalization")
-def layer_normalization(call: Call, x: Tensor) -> Tensor:
+def layer_normalization(call: LoweringCall, x: Tensor) -> Tensor:
     axes = call.step.integers("axes")
     return _scale_and_shift(call, _standardize(x, axes, call.step.number("epsilon")), axes)
 
@@ -48,11 +47,11 @@ def _standardize(x: Tensor, axes: Sequence[int], epsilon: float) -> Tensor:
     floor = epsilon / unit / unit
     if epsilon > 0:
         # An epsilon that underflowed would turn a constant row into 0 / 0.
-        floor = maximum(floor, float(np.finfo(floor.dtype.numpy).smallest_normal))
+        floor = maximum(floor, float_format(floor.dtype.numpy).smallest_normal)
     return deviation / sqrt(variance + floor)
 
 
-def _scale_and_shift(call: Call, x: Tensor, axes: Sequence[int]) -> Tensor:
+def _scale_and_shift(call: LoweringCall, x: Tensor, axes: Sequence[int]) -> Tensor:
     if "scale" in call.named:
         x = x * _aligned(call.named["scale"], x, axes)
     if "bias" in call.named:

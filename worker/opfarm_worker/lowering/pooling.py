@@ -6,8 +6,8 @@ from typing import TypeAlias
 
 import numpy as np
 
-from opfarm_suites.tensor import Array, DType
-from opfarm_worker.lowering.call import Call, Family
+from opfarm_suites.dtypes import Array, DType, format_of
+from opfarm_worker.lowering.call import Family, LoweringCall
 from opfarm_worker.lowering.expression.folds import greatest
 from opfarm_worker.lowering.expression.scaling import mean, norm
 from opfarm_worker.lowering.expression.tensor import Tensor, constant, where
@@ -22,25 +22,25 @@ _TAPS = (2, 3)
 
 
 @family.lowers("averagePool2d")
-def average_pool2d(call: Call, x: Tensor) -> Tensor:
+def average_pool2d(call: LoweringCall, x: Tensor) -> Tensor:
     return _pool(call, x, 0, lambda patches, counts: mean(patches, _TAPS, counts=np.maximum(counts, 1)))
 
 
 @family.lowers("l2Pool2d")
-def l2_pool2d(call: Call, x: Tensor) -> Tensor:
+def l2_pool2d(call: LoweringCall, x: Tensor) -> Tensor:
     return _pool(call, x, 0, lambda patches, _: norm(patches, _TAPS))
 
 
 @family.lowers("maxPool2d")
-def max_pool2d(call: Call, x: Tensor) -> Tensor:
+def max_pool2d(call: LoweringCall, x: Tensor) -> Tensor:
     def pool(patches: Tensor, counts: Array) -> Tensor:
         peaks = greatest(patches, _TAPS)
         return peaks if counts.all() else where(constant(x.builder, counts > 0, DType.UINT8), peaks, 0)
 
-    return _pool(call, x, -math.inf if x.dtype.is_float else np.iinfo(x.dtype.numpy).min, pool)
+    return _pool(call, x, -math.inf if x.dtype.is_float else format_of(x.dtype.numpy).lowest, pool)
 
 
-def _pool(call: Call, x: Tensor, fill: int | float, pool: Pool) -> Tensor:
+def _pool(call: LoweringCall, x: Tensor, fill: int | float, pool: Pool) -> Tensor:
     step, layout = call.step, call.step.text("layout")
     rows, columns = (
         Slide(

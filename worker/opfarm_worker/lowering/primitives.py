@@ -172,3 +172,4 @@ class Program:
     """Options and formula coefficients. Nothing in them depends on the inputs' values."""
     primitives: tuple[Primitive, ...]
     outputs: dict[str, Buffer]
+    decomposed: tuple[str, ...] = ()

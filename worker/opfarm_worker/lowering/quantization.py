@@ -1,9 +1,7 @@
 """Linear quantization. The zero point is applied in integers, which need never be wider than 32 bits."""
 
-import numpy as np
-
-from opfarm_suites.tensor import DType
-from opfarm_worker.lowering.call import Call, Family
+from opfarm_suites.dtypes import DType, format_of
+from opfarm_worker.lowering.call import Family, LoweringCall
 from opfarm_worker.lowering.expression.assembly import repeat
 from opfarm_worker.lowering.expression.functions import clip, maximum, minimum, round_even
 from opfarm_worker.lowering.expression.tensor import Tensor, where
@@ -12,25 +10,25 @@ family = Family()
 
 
 @family.lowers("quantizeLinear")
-def quantize_linear(call: Call, x: Tensor, scale: Tensor, zero: Tensor) -> Tensor:
-    limits = np.iinfo(zero.dtype.numpy)
+def quantize_linear(call: LoweringCall, x: Tensor, scale: Tensor, zero: Tensor) -> Tensor:
+    limits = format_of(zero.dtype.numpy)
     scale, zero = _blockwise(scale, x), _blockwise(zero, x)
-    if limits.bits == 8:
+    if limits.width == 8:
         steps = clip(round_even(x / scale), -255, 255).to(DType.INT32)
-        return clip(steps + zero.to(DType.INT32), limits.min, limits.max)
+        return clip(steps + zero.to(DType.INT32), limits.lowest, limits.highest)
 
     # float16 cannot count this far. Distances between 32-bit integers fit uint32, whose arithmetic wraps.
     steps = round_even(x.to(DType.FLOAT32) / scale.to(DType.FLOAT32))
     down, size, start = steps < 0, abs(steps), zero.to(DType.UINT32)
-    room = where(down, start - limits.min % 2**32, limits.max - start)
+    room = where(down, start - limits.lowest % 2**32, limits.highest - start)
     distance = where(size < 2.0**32, minimum(size.to(DType.UINT32), room), room)
     return where(down, start - distance, start + distance)
 
 
 @family.lowers("dequantizeLinear")
-def dequantize_linear(call: Call, x: Tensor, scale: Tensor, zero: Tensor) -> Tensor:
+def dequantize_linear(call: LoweringCall, x: Tensor, scale: Tensor, zero: Tensor) -> Tensor:
     scale, zero = _blockwise(scale, x), _blockwise(zero, x)
-    if x.dtype.numpy.itemsize == 1:
+    if format_of(x.dtype.numpy).width == 8:
         return (x.to(DType.INT32) - zero.to(DType.INT32)).to(x.builder.compute_type(scale.dtype)) * scale
 
     # As above: the distance fits uint32 where the difference may not fit int32, nor either float16.

@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 from opfarm_suites.graph import Step
 from opfarm_worker.lowering.activation import relu, sigmoid
-from opfarm_worker.lowering.call import Call, Family
+from opfarm_worker.lowering.call import Family, LoweringCall
 from opfarm_worker.lowering.expression.assembly import concat
 from opfarm_worker.lowering.expression.folds import dot
 from opfarm_worker.lowering.expression.functions import tanh
@@ -68,29 +68,38 @@ def _lstm_step(layer: Layer, incoming: Tensor, state: State) -> State:
 
 
 @family.lowers("gruCell")
-def gru_cell(call: Call, x: Tensor, weight: Tensor, recurrent_weight: Tensor, *state: Tensor) -> State:
+def gru_cell(
+    call: LoweringCall, x: Tensor, weight: Tensor, recurrent_weight: Tensor, *state: Tensor
+) -> State:
     layer = Layer(call.step, weight, recurrent_weight, call.named)
     return _gru_step(layer, layer.from_input(x), state)
 
 
 @family.lowers("lstmCell")
-def lstm_cell(call: Call, x: Tensor, weight: Tensor, recurrent_weight: Tensor, *state: Tensor) -> State:
+def lstm_cell(
+    call: LoweringCall, x: Tensor, weight: Tensor, recurrent_weight: Tensor, *state: Tensor
+) -> State:
     layer = Layer(call.step, weight, recurrent_weight, call.named)
     return _lstm_step(layer, layer.from_input(x), state)
 
 
 @family.lowers("gru")
-def gru(call: Call, *operands: Tensor) -> list[Tensor]:
+def gru(call: LoweringCall, *operands: Tensor) -> list[Tensor]:
     return _unroll(call, _gru_step, ("initialHiddenState",), *operands)
 
 
 @family.lowers("lstm")
-def lstm(call: Call, *operands: Tensor) -> list[Tensor]:
+def lstm(call: LoweringCall, *operands: Tensor) -> list[Tensor]:
     return _unroll(call, _lstm_step, ("initialHiddenState", "initialCellState"), *operands)
 
 
 def _unroll(
-    call: Call, cell: Cell, initial: tuple[str, ...], x: Tensor, weight: Tensor, recurrent_weight: Tensor
+    call: LoweringCall,
+    cell: Cell,
+    initial: tuple[str, ...],
+    x: Tensor,
+    weight: Tensor,
+    recurrent_weight: Tensor,
 ) -> list[Tensor]:
     """The final states, then if asked for the hidden state at every step."""
     steps, batch, features = x.shape

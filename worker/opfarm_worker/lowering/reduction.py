@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TypeAlias
 
-from opfarm_worker.lowering.call import Call, Family
+from opfarm_worker.lowering.call import Family, LoweringCall
 from opfarm_worker.lowering.expression.assembly import concat, resized
 from opfarm_worker.lowering.expression.folds import greatest, least, product, running_total, total
 from opfarm_worker.lowering.expression.functions import clip, exp, log
@@ -31,11 +31,11 @@ def log_sum_exp(x: Tensor, axes: Sequence[int]) -> Tensor:
     return log(total(exp(x - shift), axes)) + shift
 
 
-def _reduce(fold: Fold, call: Call, x: Tensor) -> Tensor:
+def _reduce(fold: Fold, call: LoweringCall, x: Tensor) -> Tensor:
     return fold(x, call.step.integers("axes"))
 
 
-def _position_of(extreme: Fold, call: Call, x: Tensor) -> Tensor:
+def _position_of(extreme: Fold, call: LoweringCall, x: Tensor) -> Tensor:
     """The first position that holds the extreme."""
     axis = call.step.integer("axis")
     length = x.shape[axis]
@@ -61,7 +61,7 @@ family.update(argMax=partial(_position_of, greatest), argMin=partial(_position_o
 
 
 @family.lowers("cumulativeSum")
-def cumulative_sum(call: Call, x: Tensor) -> Tensor:
+def cumulative_sum(call: LoweringCall, x: Tensor) -> Tensor:
     axis, backward = call.step.integer("axis"), call.step.flag("reversed")
     sums = running_total(x.flip(axis) if backward else x, axis)
     if call.step.flag("exclusive"):

@@ -3,7 +3,7 @@
 import numpy as np
 
 from opfarm_suites.tensor import Array, DType
-from opfarm_worker.lowering.call import Call, Family
+from opfarm_worker.lowering.call import Family, LoweringCall
 from opfarm_worker.lowering.expression.assembly import resized, take
 from opfarm_worker.lowering.expression.functions import clip, maximum, minimum, round_even
 from opfarm_worker.lowering.expression.tensor import Tensor, constant
@@ -12,7 +12,7 @@ family = Family()
 
 
 @family.lowers("resample2d")
-def resample2d(call: Call, x: Tensor) -> Tensor:
+def resample2d(call: LoweringCall, x: Tensor) -> Tensor:
     linear = call.step.text("mode") == "linear"
     rounded = linear and not x.dtype.is_float
     if rounded:

@@ -28,4 +28,4 @@ class ProgramSession:
         flat = self.execute(program, {name: inputs[name].ravel() for name in program.inputs})
         arrays = {name: flat[name].reshape(graph.types[name].shape) for name in graph.outputs}
         has_float16 = any(tensor.dtype is DType.FLOAT16 for tensor in graph.types.values())
-        return Outputs(arrays, self.float16 if has_float16 else None)
+        return Outputs(arrays, self.float16 if has_float16 else None, program.decomposed)

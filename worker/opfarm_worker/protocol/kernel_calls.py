@@ -7,7 +7,7 @@ from opfarm_worker.backend import Float16Mode
 
 def why_unserved(call: Step, step: Step, dtype: DType, float16: str) -> str | None:
     """Why the kernel for `call` cannot compute a resolved step, in words that follow the kernel's name."""
-    if not dtype.is_float:
+    if dtype not in (DType.FLOAT32, DType.FLOAT16):
         return f"takes float32, not {dtype}"
     if dtype is DType.FLOAT16 and float16 != Float16Mode.FLOAT32:
         return f"takes float32, and this target has float16={float16}"

@@ -6,6 +6,7 @@ from typing import TypedDict
 
 from opfarm_suites.graph import Graph, Option, Step
 from opfarm_suites.tensor import TensorType
+from opfarm_worker.walker import WEBNN_TYPES, Rulebook, Walk
 
 _SIGNATURES = {
     "a b": "add sub mul div max min pow equal notEqual greater greaterOrEqual lesser lesserOrEqual "
@@ -13,6 +14,11 @@ _SIGNATURES = {
     "a": "logicalNot isNaN isInfinite",
     "condition trueValue falseValue": "where",
     "inputs axis": "concat",
+    "input": "abs averagePool2d ceil clamp cos elu erf exp floor gelu hardSigmoid hardSwish identity "
+    "instanceNormalization l2Pool2d layerNormalization leakyRelu linear log maxPool2d neg reciprocal "
+    "reduceL1 reduceL2 reduceLogSum reduceLogSumExp reduceMax reduceMean reduceMin reduceProduct reduceSum "
+    "reduceSumSquare relu resample2d reverse roundEven sigmoid sign sin softplus softsign sqrt tan tanh "
+    "transpose triangular",
     "input axis": "argMax argMin cumulativeSum softmax",
     "input beginningPadding endingPadding": "pad",
     "input dataType": "cast",
@@ -30,10 +36,12 @@ _SIGNATURES = {
     "input weight recurrentWeight hiddenState hiddenSize": "gruCell",
     "input weight recurrentWeight hiddenState cellState hiddenSize": "lstmCell",
 }
-_ARGUMENTS = {name: tuple(key.split()) for key, names in _SIGNATURES.items() for name in names.split()}
+ARGUMENTS = {name: tuple(key.split()) for key, names in _SIGNATURES.items() for name in names.split()}
+"""The positional arguments of each of WebNN's operators, in order."""
+_RULEBOOK = Rulebook("WebNN", ARGUMENTS, WEBNN_TYPES)
 
 
-class Call(TypedDict):
+class BuilderCall(TypedDict):
     operator: str
     operands: list[tuple[str, str]]
     """The positional operands, as their names in opSupportLimits and their tensors."""
@@ -47,43 +55,41 @@ class Call(TypedDict):
 class Calls(TypedDict):
     inputs: list[str]
     constants: list[str]
-    calls: list[Call]
+    calls: list[BuilderCall]
     outputs: tuple[str, ...]
-
-
-def arguments(operator: str) -> tuple[str, ...]:
-    """The positional ones, in WebNN's order."""
-    return _ARGUMENTS.get(operator, ("input",))
+    decomposed: tuple[str, ...]
 
 
 def translate(graph: Graph) -> Calls:
+    walk = Walk(graph, _RULEBOOK)
     # dispatch() refuses an input that no output depends on.
     needed = set(graph.outputs)
     calls = []
-    for step in reversed(graph.steps):
+    for step in reversed(walk.steps):
         if needed.intersection(step.outputs):
             needed.update(step.operands)
-            calls.append(_call(step, graph.types))
+            calls.append(_call(step, walk.types))
     given = [name for name in graph.inputs if name in needed]
     return Calls(
         inputs=[name for name in given if name not in graph.constants],
         constants=[name for name in given if name in graph.constants],
         calls=calls[::-1],
         outputs=graph.outputs,
+        decomposed=walk.decomposed,
     )
 
 
-def _call(step: Step, types: Mapping[str, TensorType]) -> Call:
+def _call(step: Step, types: Mapping[str, TensorType]) -> BuilderCall:
     options = dict(step.options)
-    roles = [name for name in arguments(step.operator) if name not in options]
-    values = [options.pop(name) for name in arguments(step.operator) if name in options]
+    roles = [name for name in ARGUMENTS[step.operator] if name not in options]
+    values = [options.pop(name) for name in ARGUMENTS[step.operator] if name in options]
     if step.operator == "concat":
         roles *= len(step.inputs)
     if "outputShapeRounding" in options:
         options["roundingType"] = options["outputShapeRounding"]  # its name in earlier drafts
     if step.operator == "resample2d" and _scales_say_it(step, types[step.inputs[0]]):
         del options["sizes"]  # which would override them, and leave the browser's own arithmetic untested
-    return Call(
+    return BuilderCall(
         operator=step.operator,
         operands=list(zip(roles, step.inputs, strict=True)),
         values=values,

@@ -4,7 +4,7 @@ from opfarm_suites.graph import Step
 from opfarm_suites.operators import OPERATORS
 from opfarm_suites.operators.resolve import resolve_steps
 from opfarm_suites.tensor import TensorType
-from opfarm_worker.translation.webnn import arguments, translate
+from opfarm_worker.translation.webnn import ARGUMENTS, translate
 from tests.support import browsers
 
 X = TensorType(dtype="float32", shape=(1, 1, 4, 4))
@@ -24,9 +24,8 @@ CHROMIUM_147 = {
 
 
 def test_every_signature_is_webnns():
-    assert {name: arguments(name) for name in OPERATORS} == {
-        name: operator.arguments for name, operator in OPERATORS.items()
-    }
+    assert len(ARGUMENTS) == 95
+    assert {name: OPERATORS[name].arguments for name in ARGUMENTS} == ARGUMENTS
 
 
 def test_constants_stay_constants_and_what_no_output_needs_is_left_out():

@@ -78,9 +78,8 @@ class BrowserBackend:
         raise Unavailable(f"{'; '.join(troubles) or 'no browser was found'}. {advice}".strip())
 
     def open(self, setup: Setup) -> Session:
-        wanted = setup.device.model_copy(update={"lacking": {}})
         for device, variant, browser in self._offers(probe.browsers()[0]):
-            if device == wanted:
+            if device.same_as(setup.device):
                 site = Site(self.script, setup.library)
                 title = str(
                     Spec(self.script.stem.replace("_", "-"), setup.version, variant.name, setup.flags)

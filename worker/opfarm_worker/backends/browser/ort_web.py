@@ -27,7 +27,7 @@ def _program(graph: Graph, inputs: Mapping[str, Array], _: Setup) -> Program:
     tensors = {"model": np.frombuffer(model.serialized, np.uint8), **model.feeds}
     has_float16 = any(tensor.dtype is DType.FLOAT16 for tensor in graph.types.values())
     calls = {"refusal": REFUSAL.pattern, "optimiserFault": OPTIMISER_FAULT, "hasFloat16": has_float16}
-    return Program(calls, tensors, finish=model.finish, onnx_names=model.outputs)
+    return Program(calls, tensors, model.decomposed, finish=model.finish, onnx_names=model.outputs)
 
 
 def _variant(name: str, needs: Api) -> Variant:

@@ -23,6 +23,7 @@ class Program:
     """Anything made of dicts, lists, tuples, strings, numbers and None."""
     tensors: Mapping[str, Array]
     """The inputs, and whatever else should travel as binary."""
+    decomposed: tuple[str, ...] = ()
     computed_as: Float16Mode | None = None
     finish: Callable[[dict[str, Array]], Mapping[str, Array]] = dict
     """Turns what the script returned into the graph's outputs, where names or types differ."""
@@ -88,7 +89,7 @@ class BrowserSession:
 
     def _receive(self, program: Program) -> Outputs | Exception:
         try:
-            return Outputs(program.finish(self._page.receive()[1]), program.computed_as)
+            return Outputs(program.finish(self._page.receive()[1]), program.computed_as, program.decomposed)
         except Exception as error:
             return error
 

@@ -12,7 +12,7 @@ from opfarm_worker.translation.tfjs import translate
 
 def _program(graph: Graph, inputs: Mapping[str, Array], setup: Setup) -> Program:
     script = translate(graph, inputs, setup.version)
-    return Program(script.calls, script.arrays)
+    return Program({"steps": script.steps, "outputs": script.outputs}, script.arrays, script.decomposed)
 
 
 BACKEND = BrowserBackend(

@@ -11,7 +11,9 @@ from opfarm_worker.translation.webnn import translate
 
 
 def _program(graph: Graph, inputs: Mapping[str, Array], _: Setup) -> Program:
-    return Program(translate(graph), inputs)
+    calls = translate(graph)
+    tensors = {name: inputs[name] for name in (*calls["inputs"], *calls["constants"])}
+    return Program(calls, tensors, calls["decomposed"])
 
 
 BACKEND = BrowserBackend(

@@ -53,7 +53,7 @@ class ProviderSession:
             if lack is None:
                 raise OptimiserError(f"{OPTIMISER_FAULT}: {refusal}") from None
             raise Unsupported(lack) from None
-        return Outputs(model.finish(dict(zip(names, results, strict=True))), mode)
+        return Outputs(model.finish(dict(zip(names, results, strict=True))), mode, model.decomposed)
 
     def reset(self) -> None:
         self._load_small.cache_clear()

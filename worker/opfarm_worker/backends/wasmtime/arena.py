@@ -3,6 +3,7 @@
 import bisect
 from dataclasses import dataclass
 
+from opfarm_suites.dtypes import format_of
 from opfarm_worker.lowering.dataflow import last_uses, read, written
 from opfarm_worker.lowering.primitives import Buffer, Program
 
@@ -35,7 +36,7 @@ def lay_out(program: Program, start: int) -> Arena:
 
 
 def _room(buffer: Buffer) -> int:
-    return -(-buffer.size * buffer.dtype.numpy.itemsize // _ALIGNMENT) * _ALIGNMENT
+    return -(-buffer.size * format_of(buffer.dtype.numpy).size // _ALIGNMENT) * _ALIGNMENT
 
 
 def _first_gap(taken: list[tuple[int, int]], address: int, size: int) -> int:

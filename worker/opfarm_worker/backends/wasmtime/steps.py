@@ -4,7 +4,7 @@ import struct
 from collections.abc import Mapping
 from typing import get_args
 
-from opfarm_suites.tensor import DType
+from opfarm_suites.dtypes import format_of
 from opfarm_worker.lowering.primitives import (
     MAX_VIEW_RANK,
     Buffer,
@@ -20,9 +20,10 @@ from opfarm_worker.lowering.primitives import (
     Scatter,
     View,
 )
+from opfarm_worker.walker import WEBNN_TYPES
 
 _PRIMITIVES = {kind: number for number, kind in enumerate(get_args(Primitive))}
-_DTYPES = {dtype: number for number, dtype in enumerate(DType)}
+_DTYPES = {dtype: number for number, dtype in enumerate(WEBNN_TYPES)}
 _FUNCTIONS = {function: number for number, function in enumerate(Function)}
 
 _HEAD = struct.Struct("<5i")
@@ -63,7 +64,7 @@ def _whole(buffer: Buffer) -> View:
 
 def _encode_view(view: View, addresses: Mapping[Buffer, int]) -> bytes:
     dtype, rank = view.buffer.dtype, len(view.shape)
-    first = addresses[view.buffer] + view.offset * dtype.numpy.itemsize
+    first = addresses[view.buffer] + view.offset * format_of(dtype.numpy).size
     padding = (0,) * (MAX_VIEW_RANK - rank)
     # An axis of one element may carry a stride that int32 cannot hold.
     strides = (stride if size > 1 else 0 for size, stride in zip(view.shape, view.strides, strict=True))

@@ -5,7 +5,7 @@ from collections import defaultdict
 import numpy as np
 import wgpu  # type: ignore[import-untyped]
 
-from opfarm_suites.tensor import Array, DType
+from opfarm_suites.dtypes import Array, DType, format_of
 from opfarm_worker.backend import Unsupported
 from opfarm_worker.lowering.primitives import Buffer
 
@@ -31,7 +31,7 @@ class Memory:
 
     def __getitem__(self, buffer: Buffer) -> wgpu.GPUBuffer:
         if buffer not in self._live:
-            size = buffer.size * _word(buffer.dtype).itemsize
+            size = bytes_of(buffer)
             if size > self._limit:
                 raise Unsupported(
                     f"{buffer.size:,} elements of {buffer.dtype} take {size:,} bytes in 32-bit words, "
@@ -50,7 +50,7 @@ class Memory:
         return self._made[-1]
 
     def upload(self, buffer: Buffer, values: Array) -> None:
-        words = np.ascontiguousarray(values.view(buffer.dtype.bits), _word(buffer.dtype))
+        words = np.ascontiguousarray(values.view(buffer.dtype.bits), word_of(buffer.dtype).numpy)
         self._device.queue.write_buffer(self[buffer], 0, words)
 
     def stage(self, buffer: Buffer, encoder: wgpu.GPUCommandEncoder) -> wgpu.GPUBuffer:
@@ -63,10 +63,15 @@ class Memory:
 
 def download(staged: wgpu.GPUBuffer, dtype: DType) -> Array:
     staged.map_sync(wgpu.MapMode.READ)
-    bits = np.frombuffer(staged.read_mapped(copy=False), _word(dtype)).astype(dtype.bits)
+    bits = np.frombuffer(staged.read_mapped(copy=False), word_of(dtype).numpy).astype(dtype.bits)
     staged.unmap()
     return bits.view(dtype.numpy)
 
 
-def _word(dtype: DType) -> np.dtype[np.uint32 | np.uint64]:
-    return np.dtype(np.uint64 if dtype.numpy.itemsize == 8 else np.uint32)
+def word_of(dtype: DType) -> DType:
+    """The type as which an element lies in device memory."""
+    return DType.UINT64 if format_of(dtype.numpy).size == 8 else DType.UINT32
+
+
+def bytes_of(buffer: Buffer) -> int:
+    return buffer.size * format_of(word_of(buffer.dtype).numpy).size

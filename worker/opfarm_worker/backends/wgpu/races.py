@@ -3,6 +3,7 @@
 import dataclasses
 
 from opfarm_suites.tensor import DType
+from opfarm_worker.backends.wgpu.memory import word_of
 from opfarm_worker.lowering.primitives import Buffer, Gather, Iota, Primitive, Program, Scatter
 
 
@@ -13,7 +14,7 @@ def without_torn_writes(program: Program) -> Program:
 
 
 def _untorn(primitive: Primitive) -> tuple[Primitive, ...]:
-    if not isinstance(primitive, Scatter) or primitive.out.dtype.numpy.itemsize < 8:
+    if not isinstance(primitive, Scatter) or word_of(primitive.out.dtype) is DType.UINT32:
         return (primitive,)
     out, source, indices = primitive.out, primitive.source, primitive.indices
     writers, winners = Buffer(DType.INT32, indices.size), Buffer(DType.INT32, out.size)

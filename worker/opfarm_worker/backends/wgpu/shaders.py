@@ -6,6 +6,7 @@ from pathlib import Path
 from string import Template
 
 from opfarm_suites.tensor import DType
+from opfarm_worker.backends.wgpu.memory import word_of
 from opfarm_worker.lowering.primitives import (
     Convert,
     Function,
@@ -64,7 +65,7 @@ class Shader:
 def shader_for(primitive: Primitive) -> Shader:
     match primitive:
         case Map(Function.COPY | Function.SELECT as function, view):
-            return Shader(function.value, _as_moved(view.buffer.dtype))
+            return Shader(function.value, word_of(view.buffer.dtype).value)
         case Map(function, view, operands):
             kernel = "unary" if len(operands) == 1 else "binary"
             dtype, result = operands[0].buffer.dtype, view.buffer.dtype
@@ -82,13 +83,9 @@ def shader_for(primitive: Primitive) -> Shader:
         case MatMul(out):
             return Shader("matmul", _as_computed(out.dtype))
         case Gather(out):
-            return Shader("gather", _as_moved(out.dtype))
+            return Shader("gather", word_of(out.dtype).value)
         case Scatter(out):
-            return Shader("scatter", _as_moved(out.dtype))
-
-
-def _as_moved(dtype: DType) -> str:
-    return "uint64" if dtype.numpy.itemsize == 8 else "uint32"
+            return Shader("scatter", word_of(out.dtype).value)
 
 
 def _as_computed(dtype: DType) -> str:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from opfarm_suites.tensor import Array, DType
+from opfarm_suites.dtypes import Array, DType, float_format
 from opfarm_worker.lowering.expression.assembly import pick
 from opfarm_worker.lowering.expression.folds import greatest, total
 from opfarm_worker.lowering.expression.functions import clip, is_infinite, log, sqrt
@@ -16,7 +16,7 @@ from opfarm_worker.lowering.expression.tensor import Tensor, constant, where
 
 
 def largest(dtype: DType) -> float:
-    return float(np.finfo(dtype.numpy).max)
+    return float_format(dtype.numpy).highest
 
 
 def is_finite(x: Tensor) -> Tensor:
@@ -29,7 +29,8 @@ def binade(x: Tensor) -> Tensor:
     The logarithm only chooses a table entry, so its accuracy does not matter.
     """
     dtype = x.builder.compute_type(x.dtype)
-    reach = -np.finfo(dtype.numpy).minexp  # WGSL bounds the error of division only by 2^-reach to 2^reach.
+    # WGSL bounds the error of division only by 2^-reach to 2^reach.
+    reach = -float_format(dtype.numpy).min_exponent
     powers = constant(x.builder, np.ldexp(1.0, np.arange(-reach, reach + 1)), dtype)
     entry = (log(x) * math.log2(math.e) + reach).to(DType.INT32)
     return pick(powers, clip(entry, 0, 2 * reach))
@@ -57,7 +58,7 @@ def headroom(x: Tensor, axes: Sequence[int], bound: float | None = None) -> int:
 
 def halved(x: Tensor, times: int) -> Tensor:
     """x / 2^times, by factors that are normal even in float16."""
-    step = -np.finfo(x.dtype.numpy).minexp
+    step = -float_format(x.dtype.numpy).min_exponent
     for done in range(0, times, step):
         x = x * 2.0 ** -min(step, times - done)
     return x
@@ -82,5 +83,5 @@ def mean(
 
 def _over(x: Tensor, divisors: Array) -> Tensor:
     """Divides by numbers that may be too large for x's type."""
-    excess = max(0, math.frexp(divisors.max())[1] - np.finfo(x.dtype.numpy).maxexp + 2)
+    excess = max(0, math.frexp(divisors.max())[1] - float_format(x.dtype.numpy).max_exponent + 2)
     return halved(x / constant(x.builder, np.ldexp(divisors, -excess), x.dtype), excess)

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from opfarm_suites.graph import Graph, Step
+from opfarm_suites.graph import Step
 from opfarm_suites.tensor import Array, Shape, TensorType
 
 Attribute: TypeAlias = int | float | str | np.dtype[Any] | Sequence[int] | Sequence[str]
@@ -31,7 +31,7 @@ class Node:
 class Draft:
     """An ONNX graph in the making. Its tensors are numbered, since a case's own names may be anything."""
 
-    graph: Graph
+    types: Mapping[str, TensorType]
     inputs: Mapping[str, Array]
     constants: frozenset[str]
     nodes: list[Node] = field(default_factory=list)
@@ -53,11 +53,11 @@ class Draft:
 
     def dtype(self, tensor: str) -> np.dtype[Any]:
         """The type in which ONNX holds a WebNN tensor."""
-        return self.held_as.get(self.names.get(tensor, ABSENT), self.graph.types[tensor].dtype.numpy)
+        return self.held_as.get(self.names.get(tensor, ABSENT), self.types[tensor].dtype.numpy)
 
 
 @dataclass(frozen=True)
-class Call:
+class OnnxCall:
     step: Step
     draft: Draft
 
@@ -71,10 +71,10 @@ class Call:
 
     @property
     def output(self) -> TensorType:
-        return self.draft.graph.types[self.step.outputs[0]]
+        return self.draft.types[self.step.outputs[0]]
 
     def type(self, operand: Operand) -> TensorType:
-        return self.draft.graph.types[self._tensor(operand)]
+        return self.draft.types[self._tensor(operand)]
 
     def values(self, operand: Operand) -> Array | None:
         """None for the result of an earlier step."""
@@ -137,5 +137,5 @@ class Call:
         return self.step.inputs[operand] if isinstance(operand, int) else self.step.named[operand]
 
 
-Rule: TypeAlias = Callable[[Call], str | list[str]]
+Rule: TypeAlias = Callable[[OnnxCall], str | list[str]]
 """Adds the nodes of one step and names its results, or raises Unsupported."""

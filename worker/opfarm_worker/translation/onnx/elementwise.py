@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from opfarm_worker.translation.onnx.call import Call, Rule
+from opfarm_worker.translation.onnx.call import OnnxCall, Rule
 
 _SAME = {
     "abs": "Abs",
@@ -57,22 +57,22 @@ def _boolean(operator: str, operands: type[bool] | None = None) -> Rule:
     return lambda call: call.held_as(bool, call.node(operator, *call.operands(operands)))
 
 
-def _not_equal(call: Call) -> str:
+def _not_equal(call: OnnxCall) -> str:
     return call.held_as(bool, call.node("Not", call.node("Equal", *call.operands())))
 
 
-def _clamp(call: Call) -> str:
+def _clamp(call: OnnxCall) -> str:
     """Both bounds are always given: ONNX's defaults are the largest finite values, not the infinities."""
     low, high = (call.constant(call.step.number(name)) for name in ("minValue", "maxValue"))
     return call.node("Clip", call.x, low, high)
 
 
-def _linear(call: Call) -> str:
+def _linear(call: OnnxCall) -> str:
     alpha, beta = (call.constant(call.step.number(name)) for name in ("alpha", "beta"))
     return call.node("Add", call.node("Mul", call.x, alpha), beta)
 
 
-def _prelu(call: Call) -> str:
+def _prelu(call: OnnxCall) -> str:
     """ONNX broadcasts only the slope."""
     shape = call.output.shape
     x = call.x if call.shape == shape else call.node("Expand", call.x, call.integers(shape))

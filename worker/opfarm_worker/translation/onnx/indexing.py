@@ -3,10 +3,10 @@
 import numpy as np
 
 from opfarm_suites.tensor import DType, Shape
-from opfarm_worker.translation.onnx.call import Call, Rule
+from opfarm_worker.translation.onnx.call import OnnxCall, Rule
 
 
-def _clamped(call: Call, sizes: int | Shape, dtype: DType) -> str:
+def _clamped(call: OnnxCall, sizes: int | Shape, dtype: DType) -> str:
     """A negative index stays negative, for the library to count from the end."""
     low, high = -np.array(sizes), np.array(sizes) - 1
     if (indices := call.values(1)) is not None:
@@ -16,7 +16,7 @@ def _clamped(call: Call, sizes: int | Shape, dtype: DType) -> str:
 
 
 def _along_axis(operator: str) -> Rule:
-    def rule(call: Call) -> str:
+    def rule(call: OnnxCall) -> str:
         axis = call.step.integer("axis")
         dtype = DType.INT32 if call.type(1).dtype is DType.INT32 else DType.INT64
         indices = _clamped(call, call.shape[axis], dtype)
@@ -26,14 +26,14 @@ def _along_axis(operator: str) -> Rule:
 
 
 def _by_coordinates(operator: str) -> Rule:
-    def rule(call: Call) -> str:
+    def rule(call: OnnxCall) -> str:
         indices = _clamped(call, call.shape[: call.type(1).shape[-1]], DType.INT64)
         return call.node(operator, call.x, indices, *_updates(call))
 
     return rule
 
 
-def _updates(call: Call) -> list[str]:
+def _updates(call: OnnxCall) -> list[str]:
     return [call.operand(2)] if len(call.step.inputs) > 2 else []
 
 

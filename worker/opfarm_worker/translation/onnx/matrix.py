@@ -1,9 +1,9 @@
 """Matrix products."""
 
-from opfarm_worker.translation.onnx.call import Call, Rule
+from opfarm_worker.translation.onnx.call import OnnxCall, Rule
 
 
-def _gemm(call: Call) -> str:
+def _gemm(call: OnnxCall) -> str:
     step = call.step
     return call.node(
         "Gemm",

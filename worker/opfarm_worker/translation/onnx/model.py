@@ -1,12 +1,12 @@
 """Turns a graph and its inputs into an ONNX model and what to feed it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 from onnx import AttributeProto, ModelProto, helper
 
-from opfarm_suites.graph import Graph
+from opfarm_suites.graph import Graph, Step
 from opfarm_suites.tensor import Array, DType
 from opfarm_worker.translation.onnx import (
     elementwise,
@@ -20,7 +20,8 @@ from opfarm_worker.translation.onnx import (
     resampling,
     windows,
 )
-from opfarm_worker.translation.onnx.call import Attribute, Call, Draft, Rule
+from opfarm_worker.translation.onnx.call import Attribute, Draft, OnnxCall, Rule
+from opfarm_worker.walker import WEBNN_TYPES, Rulebook, Walk
 
 OPSET = 21
 """The first with blocked quantization. Providers lag behind newer ones."""
@@ -38,8 +39,10 @@ RULES: Mapping[str, Rule] = (
     | resampling.RULES
     | windows.RULES
 )
+_RULEBOOK = Rulebook("opfarm's translation to ONNX", RULES, WEBNN_TYPES)
 _ELEMENT_TYPES = {
-    dtype: helper.np_dtype_to_tensor_dtype(dtype) for dtype in (np.dtype(bool), *(d.numpy for d in DType))
+    dtype: helper.np_dtype_to_tensor_dtype(dtype)
+    for dtype in (np.dtype(bool), *(each.numpy for each in WEBNN_TYPES))
 }
 
 
@@ -50,6 +53,7 @@ class Model:
     outputs: Mapping[str, str]
     """The ONNX name of each of the graph's outputs."""
     graph: Graph
+    decomposed: tuple[str, ...]
 
     def finish(self, results: Mapping[str, Array]) -> dict[str, Array]:
         """From the model's results to the graph's outputs."""
@@ -60,19 +64,23 @@ class Model:
 
 
 def translate(graph: Graph, inputs: Mapping[str, Array]) -> Model:
-    """Raises Unsupported for what ONNX cannot say. Types are left for the runtime to refuse."""
-    draft = Draft(graph, inputs, _initializers(graph))
-    for step in graph.steps:
-        names = RULES[step.operator](Call(step, draft))
-        draft.names.update(zip(step.outputs, [names] if isinstance(names, str) else names, strict=True))
+    """Raises Unsupported for what ONNX cannot say. Types without a kernel are left to the runtime."""
+    walk = Walk(graph, _RULEBOOK)
+    draft = Draft(walk.types, inputs, _initializers(graph, walk.steps))
+
+    def apply(rule: Rule, step: Step) -> list[str]:
+        names = rule(OnnxCall(step, draft))
+        return [names] if isinstance(names, str) else names
+
+    walk.visit(draft.names, apply)
     outputs = {output: draft.names[output] for output in graph.outputs}
-    return Model(_serialized(draft), draft.feeds, outputs, graph)
+    return Model(_serialized(draft, graph.outputs), draft.feeds, outputs, graph, walk.decomposed)
 
 
-def _initializers(graph: Graph) -> frozenset[str]:
+def _initializers(graph: Graph, steps: Iterable[Step]) -> frozenset[str]:
     """A step on constants alone would be folded on the CPU, so its first operand is fed instead."""
     constants = set(graph.constants)
-    for step in graph.steps:
+    for step in steps:
         if constants.issuperset(step.operands):
             constants.remove(step.inputs[0])
     return frozenset(constants)
@@ -88,7 +96,7 @@ def _as_webnn(result: Array, dtype: DType) -> Array:
     return result
 
 
-def _serialized(draft: Draft) -> bytes:
+def _serialized(draft: Draft, outputs: Iterable[str]) -> bytes:
     """Fills the messages in place: `onnx.helper` would build and copy each one."""
     model = ModelProto(ir_version=_IR_VERSION)
     model.opset_import.add(version=OPSET)
@@ -108,7 +116,7 @@ def _serialized(draft: Draft) -> bytes:
         for size in array.shape:
             tensor.shape.dim.add(dim_value=size)
     # Outputs state no shape, so that a wrong one comes back to be reported.
-    for output in draft.graph.outputs:
+    for output in outputs:
         tensor = graph.output.add(name=draft.names[output]).type.tensor_type
         tensor.elem_type = _ELEMENT_TYPES[draft.dtype(output)]
     serialized: bytes = model.SerializeToString()

@@ -1,6 +1,6 @@
 """Operators that rearrange elements by their positions alone."""
 
-from opfarm_worker.translation.onnx.call import ABSENT, Call, Rule
+from opfarm_worker.translation.onnx.call import ABSENT, OnnxCall, Rule
 
 _PAD_MODES = {"constant": "constant", "edge": "edge", "reflection": "reflect"}
 
@@ -10,13 +10,13 @@ def _along_axes(rule: Rule) -> Rule:
     return lambda call: rule(call) if call.output.shape else call.node("Identity", call.x)
 
 
-def _split(call: Call) -> list[str]:
+def _split(call: OnnxCall) -> list[str]:
     axis = call.step.integer("axis")
-    sizes = [call.draft.graph.types[name].shape[axis] for name in call.step.outputs]
+    sizes = [call.draft.types[name].shape[axis] for name in call.step.outputs]
     return call.node_with(len(sizes), "Split", call.x, call.integers(sizes), axis=axis)
 
 
-def _pad(call: Call) -> str:
+def _pad(call: OnnxCall) -> str:
     step = call.step
     pads = call.integers(step.integers("beginningPadding") + step.integers("endingPadding"))
     mode = _PAD_MODES[step.text("mode")]
@@ -24,20 +24,20 @@ def _pad(call: Call) -> str:
     return call.node("Pad", call.x, pads, value, mode=mode)
 
 
-def _slice(call: Call) -> str:
+def _slice(call: OnnxCall) -> str:
     starts, sizes, strides = map(call.step.integers, ("starts", "sizes", "strides"))
     ends = [start + size for start, size in zip(starts, sizes, strict=True)]
     return call.node("Slice", call.x, *map(call.integers, (starts, ends, range(len(starts)), strides)))
 
 
-def _reverse(call: Call) -> str:
+def _reverse(call: OnnxCall) -> str:
     if not (axes := call.step.integers("axes")):
         return call.node("Identity", call.x)
     backwards, ends = [-1] * len(axes), [-call.shape[axis] - 1 for axis in axes]
     return call.node("Slice", call.x, *map(call.integers, (backwards, ends, axes, backwards)))
 
 
-def _triangular(call: Call) -> str:
+def _triangular(call: OnnxCall) -> str:
     diagonal = call.integers(call.step.integer("diagonal"))
     return call.node("Trilu", call.x, diagonal, upper=call.step.flag("upper"))
 

@@ -5,22 +5,22 @@ import math
 import numpy as np
 
 from opfarm_suites.tensor import Shape
-from opfarm_worker.translation.onnx.call import Call, Rule
+from opfarm_worker.translation.onnx.call import OnnxCall, Rule
 
 
-def _scale(call: Call, shape: Shape) -> str:
+def _scale(call: OnnxCall, shape: Shape) -> str:
     return call.operand("scale") or call.constant(np.ones(shape))
 
 
-def _bias(call: Call, shape: Shape) -> str:
+def _bias(call: OnnxCall, shape: Shape) -> str:
     return call.operand("bias") or call.constant(np.zeros(shape))
 
 
-def _epsilon(call: Call) -> float:
+def _epsilon(call: OnnxCall) -> float:
     return float(call.step.number("epsilon"))
 
 
-def _batch(call: Call) -> str:
+def _batch(call: OnnxCall) -> str:
     shape, axis = call.shape, call.step.integer("axis")
     channels = (shape[axis],)
     x, means, variances = call.operands()
@@ -31,7 +31,7 @@ def _batch(call: Call) -> str:
     return result if axis == 1 else call.reshaped(result, shape)
 
 
-def _instance(call: Call) -> str:
+def _instance(call: OnnxCall) -> str:
     layout = call.step.text("layout")
     channels = (call.shape[layout.index("c")],)
     operands = (call.arranged(call.x, layout, "nchw"), _scale(call, channels), _bias(call, channels))
@@ -39,7 +39,7 @@ def _instance(call: Call) -> str:
     return call.arranged(result, "nchw", layout)
 
 
-def _layer(call: Call) -> str:
+def _layer(call: OnnxCall) -> str:
     axes, every = call.step.integers("axes"), range(len(call.shape))
     if not axes:
         return _layer_of_single_elements(call)
@@ -50,7 +50,7 @@ def _layer(call: Call) -> str:
     return call.arranged(result, order, every)
 
 
-def _layer_of_single_elements(call: Call) -> str:
+def _layer_of_single_elements(call: OnnxCall) -> str:
     x = call.reshaped(call.x, (call.output.size, 1))
     scale, bias = (call.reshaped(operand(call, ()), (1,)) for operand in (_scale, _bias))
     result = call.node("LayerNormalization", x, scale, bias, axis=1, epsilon=_epsilon(call))

@@ -4,10 +4,10 @@ import numpy as np
 
 from opfarm_suites.tensor import DType
 from opfarm_worker.backend import Unsupported
-from opfarm_worker.translation.onnx.call import Call, Rule
+from opfarm_worker.translation.onnx.call import OnnxCall, Rule
 
 
-def _blockwise(call: Call, operator: str) -> str:
+def _blockwise(call: OnnxCall, operator: str) -> str:
     x, *parameters = call.operands()
     shape, blocks = call.shape, call.type(1).shape
     varying = [axis for axis, count in enumerate(blocks) if count > 1]
@@ -28,7 +28,7 @@ def _blockwise(call: Call, operator: str) -> str:
     return call.node(operator, x, *parameters, axis=kept, block_size=sizes[kept])
 
 
-def _dequantize(call: Call) -> str:
+def _dequantize(call: OnnxCall) -> str:
     zero_points = call.values(2)
     if call.type(0).dtype is DType.INT32 and (zero_points is None or zero_points.any()):
         raise Unsupported("ONNX's DequantizeLinear has no zero point for int32")

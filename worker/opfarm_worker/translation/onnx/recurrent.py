@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from opfarm_worker.backend import Unsupported
-from opfarm_worker.translation.onnx.call import ABSENT, Attribute, Call, Operand, Rule
+from opfarm_worker.translation.onnx.call import ABSENT, Attribute, OnnxCall, Operand, Rule
 
 _GATES = {"GRU": "zrn", "LSTM": "iofg"}
 """ONNX's orders, in WebNN's letters."""
@@ -13,7 +13,7 @@ _STATES = {"GRU": ("initialHiddenState",), "LSTM": ("initialHiddenState", "initi
 _DIRECTIONS = {"forward": "forward", "backward": "reverse", "both": "bidirectional"}
 
 
-def _recurrent(operator: str, call: Call, *, cell: bool) -> list[str]:
+def _recurrent(operator: str, call: OnnxCall, *, cell: bool) -> list[str]:
     step, gates = call.step, _GATES[operator]
     size, layout = step.integer("hiddenSize"), step.text("layout")
     direction = "forward" if cell else step.text("direction")
@@ -52,7 +52,7 @@ def _recurrent(operator: str, call: Call, *, cell: bool) -> list[str]:
     return [*lasts, sequence] if step.flag("returnSequence") else lasts
 
 
-def _require_no_output_peephole(call: Call, size: int) -> None:
+def _require_no_output_peephole(call: OnnxCall, size: int) -> None:
     weights = call.values("peepholeWeight")
     if weights is None or weights[..., size : 2 * size].any():
         raise Unsupported("the output gate's peephole sees the new cell state in ONNX, and the old in WebNN")

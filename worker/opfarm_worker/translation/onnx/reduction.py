@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from opfarm_worker.translation.onnx.call import Call, Rule
+from opfarm_worker.translation.onnx.call import OnnxCall, Rule
 
 _REDUCTIONS = {
     "reduceL1": "ReduceL1",
@@ -19,7 +19,7 @@ _REDUCTIONS = {
 
 
 def _reduction(operator: str) -> Rule:
-    def rule(call: Call) -> str:
+    def rule(call: OnnxCall) -> str:
         if axes := call.step.integers("axes"):
             return call.node(operator, call.x, call.integers(axes), keepdims=call.step.flag("keepDimensions"))
         # WebNN reduces each element alone. In ONNX no axes mean all of them, or else a no-op.
@@ -30,14 +30,14 @@ def _reduction(operator: str) -> Rule:
 
 
 def _position(operator: str) -> Rule:
-    def rule(call: Call) -> str:
+    def rule(call: OnnxCall) -> str:
         axis, keep = call.step.integer("axis"), call.step.flag("keepDimensions")
         return call.held_as(np.int64, call.node(operator, call.x, axis=axis, keepdims=keep))
 
     return rule
 
 
-def _cumulative_sum(call: Call) -> str:
+def _cumulative_sum(call: OnnxCall) -> str:
     step = call.step
     axis = call.integers(step.integer("axis"))
     return call.node("CumSum", call.x, axis, exclusive=step.flag("exclusive"), reverse=step.flag("reversed"))

@@ -1,12 +1,12 @@
 """resample2d."""
 
-from opfarm_worker.translation.onnx.call import ABSENT, Call, Rule
+from opfarm_worker.translation.onnx.call import ABSENT, OnnxCall, Rule
 
 _MODES = {"nearest-neighbor": "nearest", "linear": "linear"}
 _AXES = range(4)
 
 
-def _resample(call: Call) -> str:
+def _resample(call: OnnxCall) -> str:
     """Sizes, never scales: in WebNN the ratio of the rounded sizes places the samples."""
     axes = sorted(call.step.integers("axes"))
     # ONNX Runtime interpolates only over the planes of nchw and nhwc.

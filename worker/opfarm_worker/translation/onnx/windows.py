@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from opfarm_suites.tensor import Shape
-from opfarm_worker.translation.onnx.call import Attribute, Call, Rule
+from opfarm_worker.translation.onnx.call import Attribute, OnnxCall, Rule
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ def _plane(shape: Shape, layout: str) -> Shape:
     return shape[layout.index("h")], shape[layout.index("w")]
 
 
-def _axes(call: Call, layout: str, window: Shape) -> list[_Axis]:
+def _axes(call: OnnxCall, layout: str, window: Shape) -> list[_Axis]:
     padding, strides, dilations = map(call.step.integers, ("padding", "strides", "dilations"))
     lengths, outputs = _plane(call.shape, layout), _plane(call.output.shape, layout)
     columns = (lengths, window, padding[::2], padding[1::2], strides, dilations, outputs)
@@ -62,7 +62,7 @@ def _geometry(axes: list[_Axis]) -> dict[str, Attribute]:
 
 
 def _convolution(operator: str, onnx_filter_layout: str) -> Rule:
-    def rule(call: Call) -> str:
+    def rule(call: OnnxCall) -> str:
         layout, filter_layout = call.step.text("inputLayout"), call.step.text("filterLayout")
         axes = _axes(call, layout, _plane(call.type(1).shape, filter_layout))
         attributes = _geometry(axes) | {"group": call.step.integer("groups")}
@@ -77,7 +77,7 @@ def _convolution(operator: str, onnx_filter_layout: str) -> Rule:
 
 
 def _pool(operator: str, **own: Attribute) -> Rule:
-    def rule(call: Call) -> str:
+    def rule(call: OnnxCall) -> str:
         layout = call.step.text("layout")
         axes = _axes(call, layout, call.step.integers("windowDimensions"))
         attributes = _geometry(axes) | own

@@ -7,11 +7,11 @@ from functools import partial
 import numpy as np
 
 from opfarm_worker.translation.tfjs.layout import relaid, sizes
-from opfarm_worker.translation.tfjs.recorder import Call, Operand, Tensor, Translation
+from opfarm_worker.translation.tfjs.recorder import Operand, Tensor, TfjsCall, Translation
 from opfarm_worker.translation.tfjs.windows import Slide, padding_of, slides
 
 
-def _conv2d(call: Call, x: Operand, weights: Operand) -> Tensor:
+def _conv2d(call: TfjsCall, x: Operand, weights: Operand) -> Tensor:
     tf, step = call.tf, call.step
     axes, groups = _slides(call, x, weights), step.integer("groups")
     *window, inputs, outputs = sizes(weights.shape, step.text("filterLayout"), "hwio")
@@ -24,7 +24,7 @@ def _conv2d(call: Call, x: Operand, weights: Operand) -> Tensor:
     return _finished(call, _by_group(call, image, filters, convolve))
 
 
-def _convolved(call: Call, function: str, image: Tensor, filters: Tensor, axes: list[Slide]) -> Tensor:
+def _convolved(call: TfjsCall, function: str, image: Tensor, filters: Tensor, axes: list[Slide]) -> Tensor:
     tf = call.tf
     strides, dilations = [slide.stride for slide in axes], [slide.dilation for slide in axes]
     if max(strides) == 1 or max(dilations) == 1:
@@ -37,7 +37,7 @@ def _convolved(call: Call, function: str, image: Tensor, filters: Tensor, axes: 
     return result
 
 
-def _conv_transpose2d(call: Call, x: Operand, weights: Operand) -> Tensor:
+def _conv_transpose2d(call: TfjsCall, x: Operand, weights: Operand) -> Tensor:
     step, axes = call.step, _slides(call, x, weights)
     (batches,) = sizes(x.shape, step.text("inputLayout"), "n")
     (outputs,) = sizes(weights.shape, step.text("filterLayout"), "o")
@@ -57,7 +57,7 @@ def _conv_transpose2d(call: Call, x: Operand, weights: Operand) -> Tensor:
     return _finished(call, _by_group(call, image, filters, transposed))
 
 
-def _as_convolution(call: Call, image: Tensor, filters: Tensor, axes: list[Slide]) -> Tensor:
+def _as_convolution(call: TfjsCall, image: Tensor, filters: Tensor, axes: list[Slide]) -> Tensor:
     """tf.conv2dTranspose has no dilations. So the input is spread out with zeros, and the filter turned."""
     tf = call.tf
     image = tf.pad(image, [(0, 0), (0, 1), (0, 1), (0, 0)])
@@ -69,13 +69,13 @@ def _as_convolution(call: Call, image: Tensor, filters: Tensor, axes: list[Slide
     return tf.conv2d(image, turned, 1, "valid", "NHWC", [slide.dilation for slide in axes])
 
 
-def _slides(call: Call, x: Operand, weights: Operand) -> list[Slide]:
+def _slides(call: TfjsCall, x: Operand, weights: Operand) -> list[Slide]:
     layout = call.step.text("inputLayout")
     window = sizes(weights.shape, call.step.text("filterLayout"), "hw")
     return slides(call.step, sizes(x.shape, layout, "hw"), sizes(call.shape, layout, "hw"), window)
 
 
-def _by_group(call: Call, image: Tensor, filters: Tensor, convolve: Callable[..., Tensor]) -> Tensor:
+def _by_group(call: TfjsCall, image: Tensor, filters: Tensor, convolve: Callable[..., Tensor]) -> Tensor:
     tf, groups = call.tf, call.step.integer("groups")
     if groups == 1:
         return convolve(image, filters)
@@ -83,7 +83,7 @@ def _by_group(call: Call, image: Tensor, filters: Tensor, convolve: Callable[...
     return tf.concat([convolve(images.pick(group), banks.pick(group)) for group in range(groups)], 3)
 
 
-def _finished(call: Call, result: Tensor) -> Tensor:
+def _finished(call: TfjsCall, result: Tensor) -> Tensor:
     biased = result + call.named["bias"] if "bias" in call.named else result
     return relaid(biased, "nhwc", call.step.text("inputLayout"))
 

@@ -2,7 +2,7 @@
 
 from opfarm_suites.tensor import DType
 from opfarm_worker.translation.tfjs.layout import expanded
-from opfarm_worker.translation.tfjs.recorder import Call, Operand, Tensor, Translation, same_as
+from opfarm_worker.translation.tfjs.recorder import Operand, Tensor, TfjsCall, Translation, same_as
 
 _SAME_NAME = "abs add ceil cos erf exp floor log mul neg pow reciprocal sign sin sqrt sub tan"
 _OTHER_NAME = {"identity": "clone", "max": "maximum", "min": "minimum", "roundEven": "round"}
@@ -24,11 +24,11 @@ def _truth(x: Operand) -> Tensor:
     return x if x.is_bool else x.tf.notEqual(x, x.tf.lift(0))
 
 
-def _logic(call: Call, *operands: Operand) -> Tensor:
+def _logic(call: TfjsCall, *operands: Operand) -> Tensor:
     return call.tf.call(call.step.operator, *map(_truth, operands))
 
 
-def _div(call: Call, a: Operand, b: Operand) -> Tensor:
+def _div(call: TfjsCall, a: Operand, b: Operand) -> Tensor:
     if a.dtype.is_float:
         return a / b
     # tfjs rounds an integer quotient down, and WebNN toward zero.
@@ -38,7 +38,7 @@ def _div(call: Call, a: Operand, b: Operand) -> Tensor:
     return down + tf.cast(too_low, DType.INT32)
 
 
-def _where(call: Call, condition: Operand, a: Operand, b: Operand) -> Tensor:
+def _where(call: TfjsCall, condition: Operand, a: Operand, b: Operand) -> Tensor:
     # Early versions match a condition of rank 1 with the first axis, and broadcast no other.
     truth = _truth(condition)
     truth = truth if condition.shape == call.shape else call.tf.broadcastTo(truth, call.shape)

@@ -3,10 +3,10 @@
 import math
 
 from opfarm_worker.translation.tfjs.layout import expanded
-from opfarm_worker.translation.tfjs.recorder import Call, Operand, Tensor, Translation
+from opfarm_worker.translation.tfjs.recorder import Operand, Tensor, TfjsCall, Translation
 
 
-def _matmul(call: Call, a: Operand, b: Operand) -> Tensor:
+def _matmul(call: TfjsCall, a: Operand, b: Operand) -> Tensor:
     batch = call.shape[:-2]
     if a.shape[:-2] == b.shape[:-2]:
         return call.tf.matMul(a, b)
@@ -15,7 +15,7 @@ def _matmul(call: Call, a: Operand, b: Operand) -> Tensor:
     return call.tf.reshape(call.tf.matMul(*operands), call.shape)
 
 
-def _gemm(call: Call, a: Operand, b: Operand) -> Tensor:
+def _gemm(call: TfjsCall, a: Operand, b: Operand) -> Tensor:
     product = call.tf.matMul(a, b, call.step.flag("aTranspose"), call.step.flag("bTranspose"))
     product = _times(product, call.real("alpha"))
     return product + _times(call.named["c"], call.real("beta")) if "c" in call.named else product

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from opfarm_worker.translation.tfjs.recorder import Call, Operand, Tensor, Translation
+from opfarm_worker.translation.tfjs.recorder import Operand, Tensor, TfjsCall, Translation
 
 
 def _along_axes(translation: Translation) -> Translation:
@@ -10,11 +10,11 @@ def _along_axes(translation: Translation) -> Translation:
     return lambda call, x: translation(call, x) if x.shape else call.tf.clone(x)
 
 
-def _concat(call: Call, *inputs: Operand) -> Tensor:
+def _concat(call: TfjsCall, *inputs: Operand) -> Tensor:
     return call.tf.concat(inputs, call.step.integer("axis"))
 
 
-def _pad(call: Call, x: Operand) -> Tensor:
+def _pad(call: TfjsCall, x: Operand) -> Tensor:
     tf, step = call.tf, call.step
     widths = list(zip(step.integers("beginningPadding"), step.integers("endingPadding"), strict=True))
     if step.text("mode") == "constant":
@@ -28,24 +28,24 @@ def _pad(call: Call, x: Operand) -> Tensor:
     return padded
 
 
-def _reverse(call: Call, x: Operand) -> Tensor:
+def _reverse(call: TfjsCall, x: Operand) -> Tensor:
     axes = call.step.integers("axes")
     return call.tf.reverse(x, axes) if axes else call.tf.clone(x)
 
 
-def _slice(call: Call, x: Operand) -> Tensor:
+def _slice(call: TfjsCall, x: Operand) -> Tensor:
     starts, sizes, strides = map(call.step.integers, ("starts", "sizes", "strides"))
     if max(strides) == 1:
         return call.tf.slice(x, starts, sizes)
     return call.tf.stridedSlice(x, starts, np.add(starts, sizes).tolist(), strides)
 
 
-def _split(call: Call, x: Operand) -> list[Tensor]:
+def _split(call: TfjsCall, x: Operand) -> list[Tensor]:
     parts = call.tf.split(x, call.step.options["splits"], call.step.integer("axis"))
     return [parts.pick(index) for index in range(len(call.step.outputs))]
 
 
-def _triangular(call: Call, x: Operand) -> Tensor:
+def _triangular(call: TfjsCall, x: Operand) -> Tensor:
     tf, upper, (rows, columns) = call.tf, call.step.flag("upper"), x.shape[-2:]
     diagonal = min(max(call.step.integer("diagonal"), -rows), columns)
     if upper and diagonal <= 0:

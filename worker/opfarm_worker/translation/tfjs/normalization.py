@@ -4,10 +4,10 @@ import math
 
 from opfarm_suites.tensor import Shape
 from opfarm_worker.translation.tfjs.layout import as_rows, from_rows
-from opfarm_worker.translation.tfjs.recorder import Call, Operand, Tensor, Translation
+from opfarm_worker.translation.tfjs.recorder import Operand, Tensor, TfjsCall, Translation
 
 
-def _batch(call: Call, x: Operand, mean: Operand, variance: Operand) -> Tensor:
+def _batch(call: TfjsCall, x: Operand, mean: Operand, variance: Operand) -> Tensor:
     # tf.batchNorm wants the channels last, and at most four axes.
     axes, named = [call.step.integer("axis")], call.named
     rows = call.tf.batchNorm(
@@ -16,12 +16,12 @@ def _batch(call: Call, x: Operand, mean: Operand, variance: Operand) -> Tensor:
     return from_rows(rows, axes, x.shape)
 
 
-def _standardized(call: Call, rows: Tensor) -> Tensor:
+def _standardized(call: TfjsCall, rows: Tensor) -> Tensor:
     moments = call.tf.moments(rows, 1, True)
     return (rows - moments.pick("mean")) / call.tf.sqrt(moments.pick("variance") + call.real("epsilon"))
 
 
-def _scaled(call: Call, x: Tensor, shape: Shape) -> Tensor:
+def _scaled(call: TfjsCall, x: Tensor, shape: Shape) -> Tensor:
     """`shape` lines the scale and the bias up with x."""
     if scale := call.named.get("scale"):
         x *= call.tf.reshape(scale, shape)
@@ -30,14 +30,14 @@ def _scaled(call: Call, x: Tensor, shape: Shape) -> Tensor:
     return x
 
 
-def _instance(call: Call, x: Operand) -> Tensor:
+def _instance(call: TfjsCall, x: Operand) -> Tensor:
     layout = call.step.text("layout")
     plane = [layout.index("h"), layout.index("w")]
     channels = tuple(size if letter == "c" else 1 for letter, size in zip(layout, x.shape, strict=True))
     return _scaled(call, from_rows(_standardized(call, as_rows(x, plane)), plane, x.shape), channels)
 
 
-def _layer(call: Call, x: Operand) -> Tensor:
+def _layer(call: TfjsCall, x: Operand) -> Tensor:
     axes = call.step.integers("axes")
     row = (math.prod(x.shape[axis] for axis in axes),)
     return from_rows(_scaled(call, _standardized(call, as_rows(x, axes)), row), axes, x.shape)

@@ -8,14 +8,14 @@ import numpy as np
 from opfarm_suites.tensor import MAX_ELEMENTS, Array
 from opfarm_worker.backend import Unsupported
 from opfarm_worker.translation.tfjs.layout import relaid, sizes
-from opfarm_worker.translation.tfjs.recorder import Call, Operand, Tensor, Translation
+from opfarm_worker.translation.tfjs.recorder import Operand, Tensor, TfjsCall, Translation
 from opfarm_worker.translation.tfjs.windows import Slide, padding_of, slides
 
 
-def _pool(function: str | None, fold: Callable[[Call, Operand, list[Slide]], Tensor]) -> Translation:
+def _pool(function: str | None, fold: Callable[[TfjsCall, Operand, list[Slide]], Tensor]) -> Translation:
     """tfjs's `function`, or else `fold`: tf.avgPool and tf.maxPool take no dilations."""
 
-    def translation(call: Call, x: Operand) -> Tensor:
+    def translation(call: TfjsCall, x: Operand) -> Tensor:
         step, layout = call.step, call.step.text("layout")
         window, strides = step.integers("windowDimensions"), step.integers("strides")
         axes = slides(step, sizes(x.shape, layout, "hw"), sizes(call.shape, layout, "hw"), window)
@@ -31,7 +31,7 @@ def _pool(function: str | None, fold: Callable[[Call, Operand, list[Slide]], Ten
     return translation
 
 
-def _zero_where_empty(call: Call, result: Tensor, axis: int, slide: Slide) -> Tensor:
+def _zero_where_empty(call: TfjsCall, result: Tensor, axis: int, slide: Slide) -> Tensor:
     """A window that holds only padding gives 0 in WPT, where the maximum of nothing is -Infinity in tfjs."""
     filled = ((slide.taps >= 0) & (slide.taps < slide.size)).any(1)
     if filled.all():
@@ -46,7 +46,7 @@ def _inside(axes: list[Slide]) -> Array:
     return np.asarray(down[:, None, :, None] & along[None, :, None, :])
 
 
-def _windows(call: Call, x: Operand, axes: list[Slide], fill: float) -> Tensor:
+def _windows(call: TfjsCall, x: Operand, axes: list[Slide], fill: float) -> Tensor:
     """[planes, windows, taps], with `fill` for the padding."""
     tf, (down, along) = call.tf, axes
     plane, taps = down.size * along.size, down.window * along.window
@@ -60,12 +60,12 @@ def _windows(call: Call, x: Operand, axes: list[Slide], fill: float) -> Tensor:
     return tf.reshape(gathered, (planes, down.count * along.count, taps))
 
 
-def _average(call: Call, x: Operand, axes: list[Slide]) -> Tensor:
+def _average(call: TfjsCall, x: Operand, axes: list[Slide]) -> Tensor:
     total = call.tf.sum(_windows(call, x, axes, 0), 2)
     return total / call.tf.upload(_inside(axes).sum((2, 3)).clip(1).ravel().astype(np.float32))
 
 
-def _max(call: Call, x: Operand, axes: list[Slide]) -> Tensor:
+def _max(call: TfjsCall, x: Operand, axes: list[Slide]) -> Tensor:
     return call.tf.max(_windows(call, x, axes, -math.inf if x.dtype.is_float else -(2**31)), 2)
 
 

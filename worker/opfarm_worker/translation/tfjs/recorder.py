@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TypeAlias
+from typing import TypeAlias, TypedDict
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -46,9 +46,15 @@ class Operand(Tensor):
     is_bool: bool = False
 
 
+class RecordedCall(TypedDict):
+    result: str
+    function: str
+    arguments: object
+
+
 class Recorder:
     def __init__(self) -> None:
-        self.calls: list[Mapping[str, object]] = []
+        self.calls: list[RecordedCall] = []
         self.arrays: dict[str, Array] = {}
 
     def __getattr__(self, function: str) -> Callable[..., Tensor]:
@@ -83,7 +89,7 @@ def written(value: object) -> object:
 
 
 @dataclass(frozen=True)
-class Call:
+class TfjsCall:
     """What an operator's translation is given, before its positional operands."""
 
     tf: Recorder

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import TypeAlias
 
-from opfarm_worker.translation.tfjs.recorder import Call, Operand, Tensor, Translation
+from opfarm_worker.translation.tfjs.recorder import Operand, Tensor, TfjsCall, Translation
 
 Weights: TypeAlias = Mapping[str, Tensor]
 """One direction's, under WebNN's names."""
@@ -21,11 +21,11 @@ def _affine(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     return product + bias if bias else product
 
 
-def _activations(call: Call) -> list[Callable[[Tensor], Tensor]]:
+def _activations(call: TfjsCall) -> list[Callable[[Tensor], Tensor]]:
     return [getattr(call.tf, name) for name in call.step.texts("activations")]
 
 
-def _gru(call: Call, x: Tensor, weights: Weights, hidden: Tensor) -> list[Tensor]:
+def _gru(call: TfjsCall, x: Tensor, weights: Weights, hidden: Tensor) -> list[Tensor]:
     (gate, candidate), layout = _activations(call), call.step.text("layout")
 
     def recurrent(state: Tensor) -> dict[str, Tensor]:
@@ -37,7 +37,7 @@ def _gru(call: Call, x: Tensor, weights: Weights, hidden: Tensor) -> list[Tensor
     return [update * hidden + (call.tf.lift(1.0) - update) * candidate(new["n"] + kept)]
 
 
-def _lstm(call: Call, x: Tensor, weights: Weights, hidden: Tensor, cell: Tensor) -> list[Tensor]:
+def _lstm(call: TfjsCall, x: Tensor, weights: Weights, hidden: Tensor, cell: Tensor) -> list[Tensor]:
     gate, candidate, squash = _activations(call)
     new = _affine(x, weights["weight"], weights.get("bias"))
     old = _affine(hidden, weights["recurrentWeight"], weights.get("recurrentBias"))
@@ -51,7 +51,7 @@ def _lstm(call: Call, x: Tensor, weights: Weights, hidden: Tensor, cell: Tensor)
 
 def _once(cell: Cell) -> Translation:
     def translation(
-        call: Call, x: Operand, weight: Operand, recurrent: Operand, *states: Operand
+        call: TfjsCall, x: Operand, weight: Operand, recurrent: Operand, *states: Operand
     ) -> list[Tensor]:
         return cell(call, x, {"weight": weight, "recurrentWeight": recurrent, **call.named}, *states)
 
@@ -59,7 +59,7 @@ def _once(cell: Cell) -> Translation:
 
 
 def _unrolled(cell: Cell, *initial: str) -> Translation:
-    def translation(call: Call, x: Operand, weight: Operand, recurrent: Operand) -> list[Tensor]:
+    def translation(call: TfjsCall, x: Operand, weight: Operand, recurrent: Operand) -> list[Tensor]:
         tf, step = call.tf, call.step
         inputs = tf.unstack(x)
         operands = {"weight": weight, "recurrentWeight": recurrent, **call.named}

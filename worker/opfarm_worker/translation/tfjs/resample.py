@@ -1,10 +1,10 @@
 """resample2d."""
 
 from opfarm_worker.translation.tfjs.layout import permuted, restored
-from opfarm_worker.translation.tfjs.recorder import Call, Operand, Tensor, Translation
+from opfarm_worker.translation.tfjs.recorder import Operand, Tensor, TfjsCall, Translation
 
 
-def _resample(call: Call, x: Operand) -> Tensor:
+def _resample(call: TfjsCall, x: Operand) -> Tensor:
     tf, axes = call.tf, sorted(call.step.integers("axes"))
     first, last = (axis for axis in range(4) if axis not in axes)
     order = (first, *axes, last)
