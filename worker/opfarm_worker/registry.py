@@ -1,29 +1,36 @@
 """Which backends exist: the built-in ones, and plugins found by their entry points."""
 
+import tomllib
 from importlib.metadata import EntryPoint, entry_points
+from pathlib import Path
+from typing import NamedTuple
 
 from opfarm_suites.errors import unknown
 from opfarm_worker.backend import Backend, Unavailable
 
 GROUP = "opfarm.backends"
-_BUILT_IN = {
-    "numpy": "numpy",
-    "onnxruntime": "onnxruntime",
-    "ort-web": "browser.ort_web",
-    "tfjs": "browser.tfjs",
-    "wasmtime": "wasmtime",
-    "webnn": "browser.webnn",
-    "wgpu": "wgpu",
+
+
+class Manifest(NamedTuple):
+    """What a built-in backend says of itself in a file, so that planning a run does not import it."""
+
+    backend: str
+    """Its `Backend`, as `module:name`."""
+    repro: str | None = None
+    """Its `repro.Write`, as `module:name`."""
+    in_browser: bool = False
+    """Even listing its devices starts browsers, so a run takes it only by name. Its repro is a page."""
+
+
+BUILT_IN = {
+    path.stem: Manifest(**tomllib.loads(path.read_text(encoding="utf-8")))
+    for path in sorted(Path(__file__).parent.glob("backends/*/*.toml"), key=lambda path: path.stem)
 }
-IN_BROWSER = ("tfjs", "ort-web", "webnn")
-"""Even listing their devices starts browsers, so a run takes them only when it names them."""
+IN_BROWSER = tuple(name for name, manifest in BUILT_IN.items() if manifest.in_browser)
 
 
 def _entries() -> dict[str, EntryPoint]:
-    entries = {
-        name: EntryPoint(name, f"opfarm_worker.backends.{module}:BACKEND", GROUP)
-        for name, module in _BUILT_IN.items()
-    }
+    entries = {name: EntryPoint(name, manifest.backend, GROUP) for name, manifest in BUILT_IN.items()}
     for plugin in sorted(entry_points(group=GROUP), key=lambda entry: entry.name):
         entries.setdefault(plugin.name, plugin)
     return entries
@@ -40,7 +47,7 @@ def plugin_version(name: str) -> str:
 
 
 def load(name: str) -> Backend:
-    """Imports the backend, so only a child process may call this."""
+    """Imports the backend, which may load a driver. Planning and the worker's own process never call this."""
     entries = _entries()
     if name not in entries:
         raise unknown("backend", name, entries)

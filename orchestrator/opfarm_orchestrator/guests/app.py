@@ -18,11 +18,11 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from opfarm_orchestrator.guests.lobby import Full, Introduction, Lobby, Visit
-from opfarm_worker.backends.browser import wire
-from opfarm_worker.backends.browser.site import HEADERS, PAGE, media_type
+from opfarm_worker.browser import wire
+from opfarm_worker.browser.site import HEADERS, PAGE, media_type
 
 _FILES = {file.name: file for file in Path(__file__).with_name("web").iterdir()}
-_FILES |= {"": _FILES["guest.html"], "probe.js": PAGE / "probe.js", "ml.js": PAGE / "ml.js"}
+_FILES |= {"": _FILES["guest.html"], "apis.js": PAGE / "apis.js", "ml.js": PAGE / "ml.js"}
 _PRIVATE = HEADERS | {"Cache-Control": "no-store"}
 _MAX_INTRODUCTION = 2**13
 _HOLD_SECONDS = 3.0

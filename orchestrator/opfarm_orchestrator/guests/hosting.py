@@ -53,7 +53,7 @@ def host(lobby: Lobby, listener: socket.socket, identity: Identity) -> None:
 async def _serve(server: uvicorn.Server, lobby: Lobby, listener: socket.socket) -> None:
     async def tend() -> None:
         while not server.should_exit and (lobby.visits or not lobby.expired):
-            lobby.sweep()
+            lobby.tidy()
             await asyncio.sleep(0.5)
         lobby.close()
         server.should_exit = True

@@ -16,9 +16,9 @@ from pydantic import Field
 from opfarm_results.text import printable
 from opfarm_suites.errors import OpfarmError
 from opfarm_suites.record import Record
-from opfarm_worker.backends.browser import guests
-from opfarm_worker.backends.browser.facts import Facts
-from opfarm_worker.backends.browser.guests import Guest, Showing
+from opfarm_worker.browser import guests
+from opfarm_worker.browser.facts import Facts
+from opfarm_worker.browser.guests import Guest, Showing
 from opfarm_worker.machine.private_files import make_private_folder, write_private
 from opfarm_worker.protocol.inventory import GUEST
 
@@ -71,7 +71,7 @@ class Lobby:
         self._expires = time.time() + lifetime  # the monotonic clock stops while a laptop sleeps
         self._announce = announce
         make_private_folder(guests.folder())
-        self.sweep()
+        self.tidy()
 
     @property
     def expired(self) -> bool:
@@ -101,7 +101,7 @@ class Lobby:
             self._remove_strays()
             self._announce(f"{gone.guest.name} has left.")
 
-    def sweep(self) -> None:
+    def tidy(self) -> None:
         for name, visit in list(self.visits.items()):
             if time.monotonic() - visit.heard > SILENCE_SECONDS:
                 self.leave(name)
@@ -114,7 +114,7 @@ class Lobby:
     def _remove_strays(self) -> None:
         for path in guests.folder().glob("*"):
             if path.suffix in (".guest", ".showing") and path.stem not in self.visits:
-                with suppress(OSError):  # Windows keeps a file that is being read, until the next sweep
+                with suppress(OSError):  # Windows keeps a file that is being read, so it goes next time
                     path.unlink()
 
 

@@ -26,8 +26,8 @@ from opfarm_suites.cases.packing import first_problem
 from opfarm_suites.errors import BadInput, unknown
 from opfarm_suites.record import Record
 from opfarm_worker.backend import Device, Unsupported
-from opfarm_worker.backends.browser import wire
-from opfarm_worker.backends.browser.facts import Facts
+from opfarm_worker.browser import wire
+from opfarm_worker.browser.facts import Facts
 from opfarm_worker.jobs.references import Prepared
 from opfarm_worker.protocol.inventory import LIBRARY, Attachment, Inventory, Offer
 from opfarm_worker.protocol.spec import Spec
@@ -177,7 +177,7 @@ def _result(
         reply, arrays = wire.decode(frame.replies[place])
         if reply.outcome != "done":
             return Result(case=position, outcome=_OUTCOMES[reply.outcome], detail=reply.detail)
-        measurement = measure(prepared.expected(program.computed_as), program.finish(arrays))
+        measurement = measure(prepared.expected(), program.finish(arrays))
     except (KeyError, ValueError) as error:
         raise BadInput(f"the answer to case {position} cannot be read: {str(error)[:200]}") from None
     return Result(case=position, outcome=Outcome.MEASURED, measurement=measurement)

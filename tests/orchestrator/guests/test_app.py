@@ -8,9 +8,9 @@ import pytest
 
 from opfarm_orchestrator.guests import lobby as lobbies
 from opfarm_orchestrator.guests.app import create_app
-from opfarm_worker.backends.browser import guests
 from opfarm_worker.backends.browser.guest_window import GuestWindow
-from opfarm_worker.backends.browser.site import Site
+from opfarm_worker.browser import guests
+from opfarm_worker.browser.site import Site
 
 FACTS = {"browser": "safari", "version": "17.4", "apis": {"wasm": {}}}
 
@@ -83,10 +83,10 @@ async def test_joining_again_keeps_the_key_and_ends_the_first_visit(client, join
 
 async def test_a_silent_guest_has_left(lobby, join):
     await join()
-    lobby.sweep()
+    lobby.tidy()
     (visit,) = lobby.visits.values()
     visit.heard -= lobbies.SILENCE_SECONDS + 1
-    lobby.sweep()
+    lobby.tidy()
     assert guests.present() == []
 
 

@@ -8,13 +8,14 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from opfarm_orchestrator.triage.repro.script import literal, python_script
+from opfarm_orchestrator.triage.repro.script import python_script
 from opfarm_suites.generators.catalog import built_in
 from opfarm_suites.operators.resolve import resolve
 from opfarm_worker import registry
 from opfarm_worker.backend import Setup, Unavailable, Unsupported
 from opfarm_worker.protocol.inventory import Inventory, Offer
 from opfarm_worker.protocol.spec import Spec
+from opfarm_worker.repro import literal
 from tests.orchestrator.triage.answers import ANSWERS, REPORTED, ROOTS, key_of, verdict_of
 from tests.support.needs import lacks
 from tests.worker.lowering.checked import case_of
@@ -100,7 +101,7 @@ def test_a_script_calls_wrong_whatever_opfarm_does(answer, wrong):
     assert (verdict_of(ROOTS, {} if answer is None else {"y0": answer}) == "fail") is wrong
 
 
-@pytest.mark.parametrize("operator", ["equal", "argMax"])
+@pytest.mark.parametrize("operator", ["equal", "argMax", "logicalAnd"])
 def test_onnxs_own_types_are_no_wrong_answer(tmp_path, operator):
     case = smallest(operator)[0]
 
@@ -119,6 +120,15 @@ def test_a_script_does_not_answer_for_a_provider_with_the_cpus_result(tmp_path):
         "not judged: this onnxruntime has no cudaexecutionprovider",
     )
     assert "fallback to CPU EP" in ran(tmp_path, sources["idle"])[1]
+
+
+def test_a_plugins_script_does_not_judge_without_the_plugin(tmp_path):
+    target = opened("numpy")[0].model_copy(update={"backend": "absent", "spec": "absent"})
+    (path := tmp_path / "repro.py").write_text(python_script(target, (ROOTS,), key_of(ROOTS), None))
+
+    done = subprocess.run([sys.executable, path], capture_output=True, text=True)
+
+    assert (done.returncode, done.stdout) == (3, "not judged: the plugin is not installed\n")
 
 
 def test_a_script_gives_no_all_clear_on_an_inconclusive_case(tmp_path):

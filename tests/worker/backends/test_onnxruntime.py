@@ -10,7 +10,6 @@ import pytest
 from opfarm_suites.operators import OPERATORS
 from opfarm_suites.operators.resolve import resolve
 from opfarm_worker.backend import Float16Mode, Setup, Unavailable, Unsupported
-from opfarm_worker.backends import onnxruntime as backend
 from opfarm_worker.backends.onnxruntime import BACKEND, providers, wheels
 from tests.support.wheels import installed
 from tests.worker.lowering.checked import case_of
@@ -132,7 +131,7 @@ def test_gpus_are_found_by_their_render_nodes(tmp_path, monkeypatch):
     ],
 )
 def test_its_absence_is_one_line_that_says_what_to_install(monkeypatch, missing, words):
-    monkeypatch.setattr(backend, "find_spec", lambda name: name != missing)
+    monkeypatch.setitem(sys.modules, missing, None)
     monkeypatch.setattr(wheels, "best", lambda: wheels.Wheel("onnxruntime-gpu", "cuda"))
     with pytest.raises(Unavailable) as raised:
         BACKEND.devices()

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from opfarm_worker import machine
-from opfarm_worker.machine import linux, macos, probe, windows
+from opfarm_worker.machine import linux, macos, reading, windows
 
 
 @pytest.mark.parametrize(
@@ -85,8 +85,8 @@ def test_every_dimension_has_a_value_even_where_its_source_is_absent(monkeypatch
 
 
 def test_an_absent_source_reads_as_empty(tmp_path):
-    assert probe.file_text(str(tmp_path / "absent")) == ""
-    assert probe.output(str(tmp_path / "absent")) == ""
+    assert reading.file_text(str(tmp_path / "absent")) == ""
+    assert reading.output(str(tmp_path / "absent")) == ""
 
 
 def test_hostname_drops_the_domain(monkeypatch):

@@ -1,1 +1,1 @@
-"""The built-in backends. Each is imported only inside the child process that uses it."""
+"""The built-in backends. Each declares itself in a `NAME.toml`, which `registry.Manifest` describes."""

@@ -1,5 +1,1 @@
-"""The one lowering of WebNN's operators onto the primitives, shared by every kernel set."""
-
-from opfarm_worker.lowering.graph import lower
-
-__all__ = ["lower"]
+"""The one lowering of operators onto the primitives, shared by every kernel set. Start at `graph.py`."""

@@ -72,6 +72,9 @@ class Function(StrEnum):
     ERFC = "erfc"
 
 
+TESTS = {Function.EQUAL, Function.LESS, Function.LESS_EQUAL, Function.IS_NAN, Function.IS_INFINITE}
+
+
 @dataclass(frozen=True)
 class Map:
     """`out[i] = function(*operands[i])`, over views of one shape."""

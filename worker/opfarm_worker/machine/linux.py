@@ -2,7 +2,7 @@
 
 import platform
 
-from opfarm_worker.machine.probe import fields, file_text, output
+from opfarm_worker.machine.reading import fields, file_text, output
 
 
 def facts() -> dict[str, str]:

@@ -2,7 +2,7 @@
 
 import platform
 
-from opfarm_worker.machine.probe import fields, output
+from opfarm_worker.machine.reading import fields, output
 
 
 def facts() -> dict[str, str]:

@@ -11,7 +11,7 @@ from pydantic import Field
 
 from opfarm_suites.record import Record
 from opfarm_worker.machine import hostname, windows
-from opfarm_worker.machine.probe import file_text, output
+from opfarm_worker.machine.reading import file_text, output
 
 # A clone gets new cards from its hypervisor, and a reboot does not. Hyper-V is not here, since WSL's change.
 _HYPERVISORS = ("525400", "bc2411", "005056", "000c29", "080027", "00163e", "001c42")

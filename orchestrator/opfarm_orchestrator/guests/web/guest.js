@@ -1,7 +1,7 @@
 // Joins, shows the frames that the host names, and leaves.
 
 import { fill, read } from "./introduction.js";
-import { probe } from "./probe.js";
+import { findFacts } from "./apis.js";
 
 const $ = (id) => document.getElementById(id);
 const line = new Worker("line.js");
@@ -36,7 +36,7 @@ async function join() {
   if (!wanted || visit || joining || (leavesWhenHidden && document.hidden)) return;
   joining = true;
   try {
-    const body = JSON.stringify({ ...read($("introduction")), facts: await probe() });
+    const body = JSON.stringify({ ...read($("introduction")), facts: await findFacts() });
     const response = await fetch("join", { method: "POST", body });
     if (!response.ok) return stop(await response.text());
     ({ visit } = await response.json());
@@ -125,7 +125,7 @@ document.addEventListener("visibilitychange", () => {
   else if (leavesWhenHidden) depart();
 });
 
-const { browser, version, apis } = await probe();
+const { browser, version, apis } = await findFacts();
 const working = Object.keys(apis).filter((api) => apis[api]);
 $("browser").textContent = `${browser} ${version}: ${working.join(", ")}\n${apis.webgl?.gpu ?? ""}`;
 await fill($("introduction"));

@@ -22,8 +22,8 @@ from opfarm_results.records.records import Outcome, Result, Status
 from opfarm_results.records.statuses import STATUSES
 from opfarm_results.text import printable
 from opfarm_suites.cases.case import Case
+from opfarm_suites.dtypes import Array, format_of, is_float
 from opfarm_suites.reference.expected import Allowance, Expected
-from opfarm_suites.tensor import Array
 
 
 @dataclass(frozen=True)
@@ -92,7 +92,7 @@ def _ranges(elements: Elements, terms: Terms) -> Iterator[tuple[Array, Array, Ar
     """The elements that have a first range, with its ends; then those that have a second, and so on."""
     starts = np.sort(list(_turning_points(elements, terms)), axis=0)
     starts = np.maximum(starts, ranks.first(elements.values.dtype))
-    ends = np.vstack([starts[1:] - 1, np.full_like(starts[:1], np.iinfo(starts.dtype).max)])
+    ends = np.vstack([starts[1:] - 1, np.full_like(starts[:1], format_of(starts.dtype).highest)])
     passes = np.array([elements.passes(ranks.values(row, elements.values.dtype), terms) for row in starts])
     edged = np.pad(passes, ((1, 1), (0, 0)))
     opens, closes = passes & ~edged[:-2], passes & ~edged[2:]
@@ -110,7 +110,7 @@ def _turning_points(elements: Elements, terms: Terms) -> Iterator[Array]:
     spans += [(ranks.of(centre), ranks.of(centre)) for centre in elements.centres]
     if elements.bounds:
         spans.append(ranks.between(*elements.bounds, values.dtype))
-    if values.dtype.kind == "f":
+    if is_float(values):
         specials = [ranks.of(np.full_like(values, special)) for special in (-np.inf, -0.0, 0.0, np.inf)]
         spans += [(special, special) for special in specials]
     yield np.zeros_like(ranks.of(values))

@@ -9,8 +9,8 @@ import numpy as np
 from opfarm_results.judging.profile import FlatLimit, Policy, Terms
 from opfarm_results.measuring.deviations import Differences
 from opfarm_results.records.measurement import Deviation
+from opfarm_suites.dtypes import Array, bits_of, is_float
 from opfarm_suites.reference.expected import Allowance, Expected, Limit
-from opfarm_suites.tensor import Array
 
 
 @dataclass(frozen=True)
@@ -80,8 +80,7 @@ class Elements:
         wrong |= flushes_outside & (terms.subnormals is not Policy.PASS)
         wrong |= flushes & (terms.subnormals is Policy.FAIL)
         wrong |= left_open & (terms.unspecified is Policy.FAIL)
-        bits = f"u{actual.itemsize}"
-        same = (actual.view(bits) == self.values.view(bits)) | np.isnan(actual) & np.isnan(self.values)
+        same = (bits_of(actual) == bits_of(self.values)) | np.isnan(actual) & np.isnan(self.values)
         passes: Array = same | ~wrong
         return passes
 
@@ -91,7 +90,7 @@ class Elements:
         return Allowance.CASE if Allowance.CASE in self.limits else Allowance.DEFAULT
 
     def _flat_limit(self, terms: Terms) -> Limit | None:
-        flat: FlatLimit | None = terms.floats if self.values.dtype.kind == "f" else terms.integers
+        flat: FlatLimit | None = terms.floats if is_float(self.values) else terms.integers
         if flat is None:
             return None
         return Limit(absolute=flat.value) if flat.absolute else Limit(ulp=flat.value)
@@ -100,6 +99,6 @@ class Elements:
         broken = counted & self.moved
         if self.bounds:
             # An index that is left open must still be one of its candidates.
-            bounded = counted | self.unspecified & (actual.dtype.kind != "f")
+            bounded = counted | self.unspecified & (not is_float(actual))
             broken |= bounded & ((actual < self.bounds[0]) | (actual > self.bounds[1]))
         return broken

@@ -7,7 +7,7 @@ from opfarm_orchestrator.coordination.trials import Unit
 from opfarm_orchestrator.triage.culprit import Culprit
 from opfarm_orchestrator.triage.repro.answer_key import answer_key
 from opfarm_orchestrator.triage.repro.page import PageTarget, repro_page
-from opfarm_orchestrator.triage.repro.rendering import call_of, render, require_translator, values_of
+from opfarm_orchestrator.triage.repro.rendering import call_of, render, values_of
 from opfarm_orchestrator.triage.repro.script import python_script
 from opfarm_orchestrator.triage.shrink import Shrunk
 from opfarm_results.judging.selectors import facts_of
@@ -37,7 +37,6 @@ def repro_file(culprit: Culprit, shrunk: Shrunk) -> dict[str, str]:
     target, shown = culprit.target, evidence.witness(shrunk.entry, culprit.profile)
     if KERNEL in target.files:
         raise BadInput("a kernel's file and the input in the report are all that it takes")
-    require_translator(target.backend)
     case = shrunk.unit[-1]
     expected = Prepared(case).expected(shrunk.entry.result.computed_as if shrunk.entry.result else None)
     key = answer_key(case, expected, culprit.profile, facts_of(target))

@@ -2,17 +2,14 @@
 
 import base64
 import io
-import json
 import re
 import zipfile
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-import numpy as np
-
 from opfarm_orchestrator.coordination.trials import Unit
 from opfarm_orchestrator.triage.repro.answer_key import AnswerKey, answer_key
-from opfarm_orchestrator.triage.repro.rendering import call_of, render, require_translator, values_of
+from opfarm_orchestrator.triage.repro.rendering import call_of, render, values_of
 from opfarm_results.judging.profile import BUILT_IN
 from opfarm_results.records.measurement import Element
 from opfarm_results.text import printable
@@ -22,10 +19,10 @@ from opfarm_suites.cases.suite import units
 from opfarm_suites.errors import BadInput
 from opfarm_suites.operators.resolve import resolve
 from opfarm_worker import registry
-from opfarm_worker.backend import Device, Setup, Unsupported
-from opfarm_worker.backends.browser import wire
-from opfarm_worker.backends.browser.host import BrowserBackend, Program, Variant
-from opfarm_worker.backends.browser.site import PAGE
+from opfarm_worker.backend import Device, Setup, Unavailable, Unsupported
+from opfarm_worker.browser import wire
+from opfarm_worker.browser.backend import PageBackend, Program, Variant
+from opfarm_worker.browser.site import PAGE
 from opfarm_worker.jobs.references import Prepared
 from opfarm_worker.protocol.spec import Spec
 
@@ -47,7 +44,7 @@ class PageTarget:
     library: bytes | None = None
 
     @property
-    def backend(self) -> BrowserBackend:
+    def backend(self) -> PageBackend:
         return browser_backend(self.spec.name)
 
     @property
@@ -68,11 +65,14 @@ class PageTarget:
         return self.backend.translate(resolve(case), case.make_inputs(), self.setup)
 
 
-def browser_backend(name: str) -> BrowserBackend:
+def browser_backend(name: str) -> PageBackend:
     backend = registry.load(name) if name in registry.IN_BROWSER else None
-    if not isinstance(backend, BrowserBackend):
+    if not isinstance(backend, PageBackend):
         raise BadInput(f"a page cannot run {name}, but only {', '.join(registry.IN_BROWSER)}")
-    require_translator(name)
+    try:
+        backend.require_packages()
+    except Unavailable as lack:
+        raise BadInput(f"this machine cannot write a page for {name}: {lack}") from None
     return backend
 
 
@@ -128,21 +128,10 @@ def probe_page(targets: Sequence[PageTarget], cases: Sequence[Case]) -> str:
 
 
 def listing_of(target: PageTarget, case: Case) -> Iterator[str]:
-    """The case in words, and for tfjs the calls that the page makes."""
+    """The case in words, and the calls that the page makes where its backend lists them."""
     yield f"// {call_of(case)}"
     yield from (f"// {printable(name)}: {values_of(tensor)}" for name, tensor in case.inputs.items())
-    program = target.program(case)
-    calls, inputs = program.calls, case.make_inputs()
-    known = {
-        theirs: printable(ours)
-        for theirs, array in program.tensors.items()
-        for ours in inputs
-        if np.array_equal(array, inputs[ours], equal_nan=True)
-    }
-    for step in calls.get("steps", ()) if isinstance(calls, Mapping) else ():
-        text = json.dumps(step["arguments"], default=str)
-        arguments = re.sub(r'\{"tensor": "(\w+)"\}', lambda match: known.get(match[1], match[1]), text)
-        yield f"{step['result']} = tf.{step['function']}({arguments[1:-1]});"
+    yield from map(printable, target.program(case).listing())
 
 
 def _probed(position: int, case: Case) -> _Member:
@@ -201,7 +190,7 @@ class _Plan:
 
     def _describe(self, target: PageTarget) -> object:
         script, setup = target.backend.script, target.setup
-        modules = (script, PAGE / "wire.js", PAGE / "probe.js", PAGE / "ml.js")
+        modules = (script, PAGE / "wire.js", PAGE / "apis.js", PAGE / "ml.js")
         # A module that is loaded from a blob has no folder to be relative to.
         files = {
             f"opfarm/{path.name}": re.sub(

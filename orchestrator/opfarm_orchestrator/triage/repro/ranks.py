@@ -6,33 +6,34 @@
 import numpy as np
 
 from opfarm_results.measuring import ulp
+from opfarm_suites.dtypes import Array, bits_of, float_format, format_of, is_float
 from opfarm_suites.reference.expected import Limit
-from opfarm_suites.tensor import Array, DType
 
 
 def of(values: Array) -> Array:
-    bits, sign = values.view(f"u{values.itemsize}"), _sign(values.dtype)
-    if values.dtype.kind != "f":
-        return bits ^ sign if values.dtype.kind == "i" else bits
-    return np.where(np.isnan(values), np.iinfo(bits.dtype).max, np.where(bits < sign, bits | sign, ~bits))
+    bits, sign = bits_of(values), _sign(values.dtype)
+    if not is_float(values):
+        return bits ^ sign
+    last = format_of(bits.dtype).highest
+    return np.where(np.isnan(values), last, np.where(bits < sign, bits | sign, ~bits))
 
 
 def values(ranks: Array, dtype: np.dtype) -> Array:
     sign = _sign(dtype)
-    if dtype.kind != "f":
-        return (ranks ^ sign if dtype.kind == "i" else ranks).view(dtype)
+    if not format_of(dtype).is_float:
+        return (ranks ^ sign).view(dtype)
     return np.where(ranks < sign, ~ranks, ranks ^ sign).view(dtype)
 
 
 def first(dtype: np.dtype) -> int:
-    return int(of(np.array(-np.inf, dtype))) if dtype.kind == "f" else 0
+    return int(of(np.array(-np.inf, dtype))) if format_of(dtype).is_float else 0
 
 
 def span(centre: Array, limit: Limit) -> tuple[Array, Array]:
     """The ranks of the least and the greatest value within the limit. For a NaN they mean nothing."""
     rank = of(centre)
-    last = np.full_like(rank, np.iinfo(rank.dtype).max)
-    if centre.dtype.kind != "f":
+    last = np.full_like(rank, format_of(rank.dtype).highest)
+    if not is_float(centre):
         reach = _saturated(np.floor(np.maximum(limit.ulp, limit.absolute)), rank.dtype)
         return rank - np.minimum(reach, rank), rank + np.minimum(reach, last - rank)
     return last - _highest(-centre, limit), _highest(centre, limit)
@@ -40,18 +41,20 @@ def span(centre: Array, limit: Limit) -> tuple[Array, Array]:
 
 def between(low: Array, high: Array, dtype: np.dtype) -> tuple[Array, Array]:
     """The ranks of the least value that is not under `low`, and of the greatest that is not over `high`."""
-    if dtype.kind == "f":
+    if format_of(dtype).is_float:
         least, greatest = low.astype(dtype), high.astype(dtype)
         return of(least) + (least < low), of(greatest) - (greatest > high)
     return of(_saturated(low, dtype)), of(_saturated(high, dtype))
 
 
 def _sign(dtype: np.dtype) -> int:
-    return 1 << (8 * dtype.itemsize - 1)
+    """The sign bit, or 0 for a type that has none."""
+    held = format_of(dtype)
+    return 1 << (held.width - 1) if held.is_signed else 0
 
 
 def _highest(centre: Array, limit: Limit) -> Array:
-    dtype, overflow = centre.dtype, ulp.format_of(DType.of(centre)).overflow
+    dtype, overflow = centre.dtype, 2.0 ** float_format(centre.dtype).max_exponent
     zero, infinity = (int(of(np.array(value, dtype))) for value in (0.0, np.inf))
     rank = of(centre).astype(np.int64)
     by_steps = rank + int(min(limit.ulp, 2**32))
@@ -59,12 +62,12 @@ def _highest(centre: Array, limit: Limit) -> Array:
 
     nearest = (np.clip(centre.astype(np.float64), -overflow, overflow) + limit.absolute).astype(dtype)
     by_size = of(nearest).astype(np.int64) - (ulp.absolute_error(centre, nearest) > limit.absolute)
-    highest: Array = np.minimum(np.maximum(by_steps, by_size), infinity).astype(f"u{dtype.itemsize}")
+    highest: Array = np.minimum(np.maximum(by_steps, by_size), infinity).astype(format_of(dtype).unsigned)
     return highest
 
 
 def _saturated(numbers: Array, dtype: np.dtype) -> Array:
     """The nearest integers that the type holds."""
-    held = np.iinfo(dtype)
+    lowest, highest = format_of(dtype).lowest, format_of(dtype).highest
     inside = np.asarray(numbers).astype(dtype)
-    return np.where(numbers >= held.max, held.max, np.where(numbers <= held.min, held.min, inside))
+    return np.where(numbers >= highest, highest, np.where(numbers <= lowest, lowest, inside))

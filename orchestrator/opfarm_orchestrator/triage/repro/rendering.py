@@ -1,7 +1,6 @@
 """The templates, and the words for a case that they share."""
 
 from functools import cache
-from importlib.util import find_spec
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
@@ -12,7 +11,6 @@ from opfarm_results.reports import md
 from opfarm_results.text import printable
 from opfarm_suites.cases.case import Case, Tensor
 from opfarm_suites.cases.recipes import Ramp
-from opfarm_suites.errors import BadInput
 
 _SHOWN = 8
 
@@ -33,12 +31,6 @@ def _environment() -> Environment:
     )
     environment.filters |= {"printable": printable, "repr": repr, "code": md.as_code}
     return environment
-
-
-def require_translator(backend: str) -> None:
-    """The machine that writes a repro need not be one that runs the backend."""
-    if backend in ("onnxruntime", "ort-web") and not find_spec("onnx"):
-        raise BadInput(f'writing a model for {backend} needs the onnx package: pip install "opfarm[onnx]"')
 
 
 def call_of(case: Case) -> str:

@@ -3,7 +3,9 @@
 from pathlib import Path
 
 from opfarm_worker.backend import Unsupported
-from opfarm_worker.backends.browser.host import Api, BrowserBackend, Program, Variant
+from opfarm_worker.backends.browser.host import BrowserBackend
+from opfarm_worker.browser.backend import Program, Variant
+from opfarm_worker.browser.facts import Api
 
 
 def translate(graph, inputs, setup):

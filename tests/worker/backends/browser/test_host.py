@@ -14,7 +14,7 @@ import pytest
 from opfarm_suites.graph import Graph, Step
 from opfarm_suites.tensor import DType
 from opfarm_worker.backend import Setup, Unavailable, Unsupported
-from opfarm_worker.backends.browser import probe
+from opfarm_worker.backends.browser import inspection
 from opfarm_worker.backends.browser.conversation import PageError
 from opfarm_worker.backends.browser.tab import TabDied
 from tests.support import browsers
@@ -147,8 +147,8 @@ def command_of(process):
     return ""
 
 
-def test_a_renderer_that_has_changed_since_the_probe_is_refused(devices):
-    (kept,) = probe._folder().glob("*.json")
+def test_a_renderer_that_has_changed_since_its_inspection_is_refused(devices):
+    (kept,) = inspection._folder().glob("*.json")
     truth = kept.read_text()
     kept.write_text(truth.replace("SwiftShader", "Radeon"))
     try:

@@ -8,8 +8,8 @@ import tempfile
 import pytest
 
 from opfarm_worker.backend import Unavailable
-from opfarm_worker.backends.browser import installs, launch, probe, profiles
-from opfarm_worker.backends.browser.facts import Api, Engine, Facts
+from opfarm_worker.backends.browser import inspection, installs, launch, profiles
+from opfarm_worker.browser.facts import Api, Engine, Facts
 from tests.worker.backends.browser.planted import BACKEND
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the pretenders are shell scripts on PATH")
@@ -78,9 +78,11 @@ def test_a_broken_browser_is_tried_once_until_it_changes(pretend, monkeypatch, t
 def test_a_broken_browser_is_named_beside_one_that_works(pretend, monkeypatch):
     pretend("firefox", "echo libgtk is missing; exit 127")
     pretend("chromium")
-    ask, facts = probe._ask, Facts(browser="chromium", version="1", apis={Api.JAVASCRIPT: Engine()})
-    works = probe._Finding(booted=0, made=0, facts=facts)
-    monkeypatch.setattr(probe, "_ask", lambda install: works if install.name == "chromium" else ask(install))
+    ask, facts = inspection._ask, Facts(browser="chromium", version="1", apis={Api.JAVASCRIPT: Engine()})
+    works = inspection._Finding(booted=0, made=0, facts=facts)
+    monkeypatch.setattr(
+        inspection, "_ask", lambda install: works if install.name == "chromium" else ask(install)
+    )
     monkeypatch.setenv("OPFARM_BROWSER", os.pathsep.join(("chromium", "firefox")))
 
     (device,) = BACKEND.devices()

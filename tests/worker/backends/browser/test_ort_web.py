@@ -1,3 +1,5 @@
+import sys
+
 import pytest
 
 from opfarm_worker.backend import Unavailable
@@ -99,6 +101,6 @@ def test_a_refusal_that_only_the_optimiser_makes_is_a_crash(opfarm):
 
 
 def test_without_onnx_it_names_the_extra(monkeypatch):
-    monkeypatch.setattr(ort_web, "find_spec", lambda name: None)
+    monkeypatch.setitem(sys.modules, "onnx", None)
     with pytest.raises(Unavailable, match=r"opfarm\[onnx\]"):
         ort_web.BACKEND.devices()

@@ -1,1 +1,1 @@
-"""Backends that run in a browser: this machine's own, or a guest's. `host` says how to write one."""
+"""Backends that run in a browser: this machine's own, or a guest's. `host` makes one."""

@@ -9,8 +9,8 @@ from typing import Protocol
 from opfarm_suites.errors import OpfarmError
 from opfarm_suites.tensor import Array
 from opfarm_worker.backend import ForeignError, Unavailable, Unsupported
-from opfarm_worker.backends.browser import wire
-from opfarm_worker.backends.browser.site import Frame, Site
+from opfarm_worker.browser import wire
+from opfarm_worker.browser.site import Frame, Site
 
 
 class Window(Protocol):
@@ -36,7 +36,7 @@ class Conversation:
         self._frame = site.new_frame()
         window.show(self._frame)
 
-    def send(self, order: Mapping[str, object], arrays: Mapping[str, Array] = {}) -> None:
+    def send(self, order: wire.Order, arrays: Mapping[str, Array] = {}) -> None:
         self._frame.orders.put(wire.encode(order, arrays))
 
     def receive(self, timeout: float = float("inf")) -> tuple[wire.Reply, dict[str, Array]]:

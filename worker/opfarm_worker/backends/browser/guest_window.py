@@ -3,8 +3,8 @@
 import os
 
 from opfarm_worker.backend import Unavailable
-from opfarm_worker.backends.browser.guests import Guest, Showing
-from opfarm_worker.backends.browser.site import Frame, Site
+from opfarm_worker.browser.guests import Guest, Showing
+from opfarm_worker.browser.site import Frame, Site
 from opfarm_worker.machine.private_files import write_private
 
 

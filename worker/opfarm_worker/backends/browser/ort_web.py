@@ -1,23 +1,18 @@
 """ONNX Runtime Web, on the same models as the onnxruntime backend."""
 
 from collections.abc import Mapping
-from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
 
 from opfarm_suites.graph import Graph
 from opfarm_suites.tensor import Array, DType
-from opfarm_worker.backend import Device, Setup, Unavailable
-from opfarm_worker.backends.browser.host import Api, BrowserBackend, Program, Variant
+from opfarm_worker.backend import Setup
+from opfarm_worker.backends.browser.host import BrowserBackend
+from opfarm_worker.browser.backend import Program, Variant
+from opfarm_worker.browser.facts import Api
+from opfarm_worker.translation.onnx import require_onnx
 from opfarm_worker.translation.onnx.refusals import OPTIMISER_FAULT, REFUSAL
-
-
-class _OrtWeb(BrowserBackend):
-    def devices(self) -> list[Device]:
-        if not find_spec("onnx"):
-            raise Unavailable('it needs the onnx package: pip install "opfarm[onnx]"')
-        return super().devices()
 
 
 def _program(graph: Graph, inputs: Mapping[str, Array], _: Setup) -> Program:
@@ -36,8 +31,9 @@ def _variant(name: str, needs: Api) -> Variant:
     return Variant(name, needs, options=options)
 
 
-BACKEND = _OrtWeb(
+BACKEND = BrowserBackend(
     script=Path(__file__).with_name("ort_web.js"),
     variants=(_variant("wasm", Api.WASM), _variant("webgpu", Api.WEBGPU)),
     translate=_program,
+    require_packages=require_onnx,
 )

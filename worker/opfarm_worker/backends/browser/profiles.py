@@ -1,4 +1,4 @@
-"""Throw-away browser profiles. A folder's name says which process owns it, so orphans can be swept."""
+"""Throw-away browser profiles. A folder's name says which process owns it, so orphans can be found."""
 
 import contextlib
 import os
@@ -14,7 +14,7 @@ from opfarm_worker.backends.browser.installs import Install
 
 def create(install: Install) -> Path:
     root = _root(install)
-    _sweep(root)
+    _remove_orphans(root)
     return Path(tempfile.mkdtemp(prefix=f"opfarm-browser-{os.getpid()}-", dir=root))
 
 
@@ -31,7 +31,7 @@ def _root(install: Install) -> Path:
     return Path(tempfile.gettempdir())
 
 
-def _sweep(root: Path) -> None:
+def _remove_orphans(root: Path) -> None:
     for folder in root.glob("opfarm-browser-*"):
         with contextlib.suppress(OverflowError):
             owner = re.match(r"opfarm-browser-(\d+)-", folder.name)

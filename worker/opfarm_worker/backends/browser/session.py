@@ -1,37 +1,18 @@
 """One target in one browser."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import TypeAlias
+from collections.abc import Iterator, Mapping, Sequence
 
 from opfarm_suites.graph import Graph
 from opfarm_suites.tensor import Array
-from opfarm_worker.backend import Float16Mode, Outputs, Setup, Unavailable
-from opfarm_worker.backends.browser import probe
+from opfarm_worker.backend import Outputs, Setup, Unavailable
+from opfarm_worker.backends.browser import inspection
 from opfarm_worker.backends.browser.conversation import Conversation, Window
-from opfarm_worker.backends.browser.facts import Api, Facts
-from opfarm_worker.backends.browser.site import Site
+from opfarm_worker.browser import wire
+from opfarm_worker.browser.backend import Program, Translate
+from opfarm_worker.browser.facts import Api, Facts
+from opfarm_worker.browser.site import Site
 
 _OPEN_SECONDS = 100.0
-
-
-@dataclass(frozen=True)
-class Program:
-    """One case, as the backend's script takes it."""
-
-    calls: object
-    """Anything made of dicts, lists, tuples, strings, numbers and None."""
-    tensors: Mapping[str, Array]
-    """The inputs, and whatever else should travel as binary."""
-    decomposed: tuple[str, ...] = ()
-    computed_as: Float16Mode | None = None
-    finish: Callable[[dict[str, Array]], Mapping[str, Array]] = dict
-    """Turns what the script returned into the graph's outputs, where names or types differ."""
-    onnx_names: Mapping[str, str] = field(default_factory=dict)
-    """An ONNX model's name for each output, with which a repro page does as `finish` does."""
-
-
-Translate: TypeAlias = Callable[[Graph, Mapping[str, Array], Setup], Program]
 
 
 class BrowserSession:
@@ -51,10 +32,10 @@ class BrowserSession:
         """A new iframe has a new copy of the library, with new flags and an empty shader cache."""
         assert self._site.script
         self._page = Conversation(self._site, self._window)
-        self._page.send({"kind": "probe", "apis": [self._api]})
+        self._page.send({"kind": "facts", "apis": [self._api]})
         self._confirm(self._page.receive(_OPEN_SECONDS)[0].facts)
         setup = self._setup
-        settings = {
+        settings: wire.Settings = {
             "variant": setup.device.variant,
             "version": setup.version,
             "options": setup.options,
@@ -89,7 +70,7 @@ class BrowserSession:
 
     def _receive(self, program: Program) -> Outputs | Exception:
         try:
-            return Outputs(program.finish(self._page.receive()[1]), program.computed_as, program.decomposed)
+            return Outputs(program.finish(self._page.receive()[1]), decomposed=program.decomposed)
         except Exception as error:
             return error
 
@@ -103,5 +84,5 @@ class BrowserSession:
             if value != planned.get(key)
         ]
         if changes or not now:
-            probe.forget()
+            inspection.forget()
             raise Unavailable(f"the browser has changed: {', '.join(changes) or f'it has lost {self._api}'}")

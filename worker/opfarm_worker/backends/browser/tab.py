@@ -5,7 +5,7 @@ import time
 from opfarm_worker.backend import ForeignError, Unavailable
 from opfarm_worker.backends.browser.installs import Install
 from opfarm_worker.backends.browser.launch import Browser
-from opfarm_worker.backends.browser.site import Frame, Site
+from opfarm_worker.browser.site import Frame, Site
 
 _START_SECONDS = 60.0
 

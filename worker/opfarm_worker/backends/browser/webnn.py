@@ -6,7 +6,9 @@ from pathlib import Path
 from opfarm_suites.graph import Graph
 from opfarm_suites.tensor import Array
 from opfarm_worker.backend import Setup
-from opfarm_worker.backends.browser.host import Api, BrowserBackend, Program, Variant
+from opfarm_worker.backends.browser.host import BrowserBackend
+from opfarm_worker.browser.backend import Program, Variant
+from opfarm_worker.browser.facts import Api
 from opfarm_worker.translation.webnn import translate
 
 

@@ -5,6 +5,7 @@ from importlib.util import find_spec
 
 from opfarm_worker.backend import Backend, Device, Session, Setup, Unavailable
 from opfarm_worker.backends.onnxruntime import wheels
+from opfarm_worker.translation.onnx import require_onnx
 
 # The official builds otherwise report every session to Microsoft. It is read at import.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
@@ -14,8 +15,7 @@ class OnnxRuntimeBackend:
     def devices(self) -> list[Device]:
         if not find_spec("onnxruntime"):
             raise Unavailable(f'it is not installed: pip install "opfarm[onnx]" {wheels.best().name}')
-        if not find_spec("onnx"):
-            raise Unavailable('it needs the onnx package: pip install "opfarm[onnx]"')
+        require_onnx()
         from opfarm_worker.backends.onnxruntime import providers
 
         return providers.devices()

@@ -11,7 +11,7 @@ from onnxruntime.datasets import get_example  # type: ignore[import-untyped]
 
 from opfarm_worker.backend import Device, Unavailable
 from opfarm_worker.backends.onnxruntime import wheels
-from opfarm_worker.machine.probe import output
+from opfarm_worker.machine.reading import output
 from opfarm_worker.translation.onnx.refusals import REFUSAL
 
 CPU = "cpu"

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from opfarm_worker import machine
-from opfarm_worker.machine.probe import file_text
+from opfarm_worker.machine.reading import file_text
 
 NVIDIA, AMD, INTEL = 0x10DE, 0x1002, 0x8086
 """PCI vendor ids."""

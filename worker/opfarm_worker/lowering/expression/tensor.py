@@ -15,12 +15,10 @@ import numpy as np
 from opfarm_suites.tensor import Array, DType, Shape
 from opfarm_worker.lowering.expression.builder import Builder
 from opfarm_worker.lowering.expression.strides import Strides, collapse, reshaped, row_major
-from opfarm_worker.lowering.primitives import Buffer, Function, Iota, Map, View
+from opfarm_worker.lowering.primitives import TESTS, Buffer, Function, Iota, Map, View
 
 Operand: TypeAlias = "Tensor | int | float"
 Index: TypeAlias = int | slice | EllipsisType | None
-
-_TESTS = {Function.EQUAL, Function.LESS, Function.LESS_EQUAL, Function.IS_NAN, Function.IS_INFINITE}
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -199,7 +197,7 @@ def apply(function: Function, *operands: Operand) -> Tensor:
     builder, dtype = _common_type(operands)
     dtype = builder.compute_type(dtype)
     typed = [_typed(builder, operand, dtype) for operand in operands]
-    return _map(function, DType.UINT8 if function in _TESTS else dtype, typed)
+    return _map(function, DType.UINT8 if function in TESTS else dtype, typed)
 
 
 def where(condition: Tensor, if_true: Operand, if_false: Operand) -> Tensor:

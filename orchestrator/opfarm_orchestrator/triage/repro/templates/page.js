@@ -46,7 +46,7 @@ async function runFrame({ target, cases }) {
   const { files, script, settings, api } = plan.targets[target];
   const loadScript = mount(files);
   const { decode, encode } = await import(`${LIBRARY}opfarm/wire.js`);
-  const facts = await (await import(`${LIBRARY}opfarm/probe.js`)).probe([api]);
+  const facts = await (await import(`${LIBRARY}opfarm/apis.js`)).findFacts([api]);
   if (!facts.apis[api]) return { facts, trouble: `this browser has no working ${api}` };
   const { open } = await import(`${LIBRARY}opfarm/${script}`);
   const host = { files: Object.keys(files), library: LIBRARY, loadScript, Unsupported, Unavailable };

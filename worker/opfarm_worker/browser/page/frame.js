@@ -1,8 +1,8 @@
-// Pulls orders and obeys them, one at a time. host.py describes the script that it runs.
+// Pulls orders and obeys them, one at a time. ../backend.py describes the script that it runs.
 
 import { flush } from "./console.js";
 import { unlessLost, watchContexts } from "./losses.js";
-import { probe } from "./probe.js";
+import { findFacts } from "./apis.js";
 import { decode, encode } from "./wire.js";
 
 class Unsupported extends Error {}
@@ -18,8 +18,8 @@ function loadScript(src) {
 let run;
 
 const ORDERS = {
-  async probe({ apis }) {
-    return { facts: await probe(apis) };
+  async facts({ apis }) {
+    return { facts: await findFacts(apis) };
   },
   async open({ script, settings }) {
     const { open } = await import(`./backend/${script}`);

@@ -13,10 +13,10 @@ from opfarm_suites.errors import OpfarmError
 from opfarm_suites.record import Record
 from opfarm_worker.backends.browser import installs, launch
 from opfarm_worker.backends.browser.conversation import Conversation, PageError
-from opfarm_worker.backends.browser.facts import Api, Facts
 from opfarm_worker.backends.browser.installs import Install
-from opfarm_worker.backends.browser.site import PAGE, Site
 from opfarm_worker.backends.browser.tab import Tab, TabDied
+from opfarm_worker.browser.facts import Api, Facts
+from opfarm_worker.browser.site import PAGE, Site
 from opfarm_worker.machine.home import home_path
 from opfarm_worker.machine.private_files import make_private_folder, write_private
 
@@ -75,7 +75,7 @@ def _identity(install: Install) -> str:
     file = install.path.stat()
     environment = sorted(item for item in os.environ.items() if item[0].startswith(_ENVIRONMENT))
     parts = (install.path, file.st_size, file.st_mtime_ns, launch.flags(install), environment)
-    return hashlib.sha256(ascii(parts).encode() + (PAGE / "probe.js").read_bytes()).hexdigest()[:16]
+    return hashlib.sha256(ascii(parts).encode() + (PAGE / "apis.js").read_bytes()).hexdigest()[:16]
 
 
 def _ask(install: Install) -> _Finding:
@@ -83,7 +83,7 @@ def _ask(install: Install) -> _Finding:
     with closing(Site()) as site, closing(Tab(install, site)) as tab:
         try:
             conversation = Conversation(site, tab)
-            conversation.send({"kind": "probe", "apis": list(Api)})
+            conversation.send({"kind": "facts", "apis": list(Api)})
             facts = conversation.receive(_TIMEOUT)[0].facts
         except (OpfarmError, PageError, TabDied) as error:
             trouble = f"{install.name} does not work: {error}"

@@ -57,7 +57,7 @@ async function webnn(deviceType) {
   }
 }
 
-const PROBES = {
+const ENGINES = {
   javascript: () => ({}),
   wasm: () => globalThis.WebAssembly && {},
   webgl,
@@ -67,11 +67,11 @@ const PROBES = {
   "webnn-npu": () => webnn("npu"),
 };
 
-export async function probe(names = Object.keys(PROBES)) {
+export async function findFacts(names = Object.keys(ENGINES)) {
   const apis = {};
   for (const name of names) {
     try {
-      apis[name] = (await PROBES[name]?.()) || undefined;
+      apis[name] = (await ENGINES[name]?.()) || undefined;
     } catch (error) {
       console.info(`${name} does not work`, error);
     }

@@ -4,14 +4,14 @@ import json
 import math
 import struct
 from collections.abc import Mapping
-from typing import Literal
+from typing import Literal, TypedDict
 
 import numpy as np
 from pydantic import Field, NonNegativeInt
 
 from opfarm_suites.record import Record
 from opfarm_suites.tensor import MAX_ELEMENTS, Array
-from opfarm_worker.backends.browser.facts import Facts
+from opfarm_worker.browser.facts import Api, Facts
 
 MAX_BYTES = 8 * MAX_ELEMENTS + 2**20
 """The largest tensor in the widest type, and a header."""
@@ -27,6 +27,26 @@ class _Tensor(Record):
     bytes: NonNegativeInt
 
 
+class Settings(TypedDict):
+    """What a backend's script is opened with."""
+
+    variant: str
+    version: str | None
+    options: dict[str, str]
+    flags: dict[str, str]
+    files: list[str]
+
+
+class Order(TypedDict, total=False):
+    """What a page is told to do. Each kind has the fields that `page/frame.js` reads for it."""
+
+    kind: Literal["facts", "open", "run"]
+    apis: list[Api]
+    script: str
+    settings: Settings
+    calls: object
+
+
 class Reply(Record):
     outcome: Literal["done", "unsupported", "unavailable", "crash"]
     detail: str = Field(default="", max_length=2000)
@@ -34,7 +54,7 @@ class Reply(Record):
     tensors: tuple[_Tensor, ...] = ()
 
 
-def encode(order: Mapping[str, object], arrays: Mapping[str, Array] = {}) -> bytes:
+def encode(order: Order, arrays: Mapping[str, Array] = {}) -> bytes:
     tensors = [
         {"name": name, "dtype": array.dtype.name, "shape": array.shape, "bytes": array.nbytes}
         for name, array in arrays.items()

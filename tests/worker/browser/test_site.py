@@ -6,13 +6,13 @@ from pathlib import Path
 import httpx
 import pytest
 
-from opfarm_worker.backends.browser import wire
-from opfarm_worker.backends.browser.site import Site
+from opfarm_worker.browser import wire
+from opfarm_worker.browser.site import Site
 
 
 @pytest.fixture
 def site():
-    with closing(Site(Path(__file__).with_name("planted.js"))) as site:
+    with closing(Site(Path(__file__).parents[1] / "backends" / "browser" / "planted.js")) as site:
         yield site
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import psutil
 
 from opfarm_suites.record import Record
-from opfarm_worker.backends.browser.facts import Facts
+from opfarm_worker.browser.facts import Facts
 from opfarm_worker.machine.home import home_path
 from opfarm_worker.protocol.inventory import GUEST
 

@@ -1,4 +1,4 @@
-"""What a page has found out about its browser. `page/probe.js` does the finding."""
+"""What a page has found out about its browser. `page/apis.js` does the finding."""
 
 import re
 from enum import StrEnum

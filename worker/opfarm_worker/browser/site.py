@@ -14,7 +14,7 @@ from pathlib import Path, PurePosixPath
 from queue import Empty, SimpleQueue
 from urllib.parse import unquote
 
-from opfarm_worker.backends.browser import wire
+from opfarm_worker.browser import wire
 
 PAGE = Path(__file__).with_name("page")
 HEADERS = {

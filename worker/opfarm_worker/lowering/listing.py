@@ -1,0 +1,27 @@
+"""What the repro scripts of all kernel sets share: the program, its inputs and its outputs."""
+
+from collections.abc import Callable, Iterator
+
+from opfarm_results.records.records import Target
+from opfarm_suites.graph import Graph
+from opfarm_worker.backend import Float16Mode
+from opfarm_worker.lowering.graph import lower
+from opfarm_worker.lowering.primitives import Buffer, Program
+from opfarm_worker.repro import literal
+
+
+def lowered(graph: Graph, target: Target, *, staged: bool) -> Program:
+    mode = Float16Mode(target.dimensions.get("float16", Float16Mode.FLOAT32))
+    return lower(graph, float16=mode, staged=staged)
+
+
+def given(program: Program) -> Iterator[tuple[Buffer, str]]:
+    """The source of each input and constant, as a flat array."""
+    yield from ((buffer, f"inputs[{name!r}].ravel()") for name, buffer in program.inputs.items())
+    yield from ((buffer, literal(values)) for buffer, values in program.constants.items())
+
+
+def returned(graph: Graph, program: Program, read: Callable[[Buffer], str]) -> str:
+    """The statement that returns the outputs. `read` gives the source of a buffer's flat array."""
+    items = (f"{name!r}: {read(b)}.reshape({graph.types[name].shape})" for name, b in program.outputs.items())
+    return f"return {{{', '.join(items)}}}"
