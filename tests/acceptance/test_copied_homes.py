@@ -13,7 +13,7 @@ from opfarm_orchestrator.joining.enrollment import enrolled
 from opfarm_results.records.records import Batch
 from opfarm_worker.link.claims import Claims, Copied
 from opfarm_worker.link.https import HttpsUplink
-from opfarm_worker.machine.probe import file_text
+from opfarm_worker.machine.reading import file_text
 from opfarm_worker.protocol.messages import Heartbeat
 from opfarm_worker.protocol.uplink import Unreachable
 from tests.acceptance.test_farm_faults import assert_whole, in_mid_run

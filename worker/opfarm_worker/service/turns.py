@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from filelock import FileLock, Timeout
 
 from opfarm_results.records.records import Target
-from opfarm_worker.backends.browser import guests
+from opfarm_worker.browser import guests
 from opfarm_worker.process.supervisor import Interrupted
 from opfarm_worker.protocol.inventory import GUEST
 

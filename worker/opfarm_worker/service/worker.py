@@ -15,7 +15,7 @@ from pydantic import ValidationError
 
 from opfarm_suites.errors import OpfarmError
 from opfarm_suites.reference import reference
-from opfarm_worker.backends.browser import guests
+from opfarm_worker.browser import guests
 from opfarm_worker.link.blobs import Blobs
 from opfarm_worker.link.spool import Spool
 from opfarm_worker.link.transport import BrokerAccess, Consumer

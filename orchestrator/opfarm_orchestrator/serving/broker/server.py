@@ -13,7 +13,7 @@ import psutil
 from opfarm_orchestrator.serving.broker.users import OLDEST_VERSION
 from opfarm_suites.errors import BadInput
 from opfarm_worker.machine.private_files import write_private
-from opfarm_worker.machine.probe import output
+from opfarm_worker.machine.reading import output
 
 _HOW_TO_GET = {
     "linux": "Install one: `sudo apt-get install redis-server` or `sudo dnf install valkey`",
