@@ -50,7 +50,7 @@ class Walk(Generic[Rule]):
         rulebook = self._rulebook
         for index, step in enumerate(graph.steps):
             if step.operator in rulebook.rules:
-                for name in (*step.operands, *step.outputs):
+                for name in (*step.inputs, *step.named.values(), *step.outputs):
                     if (dtype := graph.types[name].dtype) not in rulebook.dtypes:
                         raise Unsupported(f"{rulebook.name} has no {dtype}")
                 self.steps.append(step)

@@ -31,7 +31,7 @@ from opfarm_worker.backend import Setup
 from opfarm_worker.browser.facts import Api
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Program:
     """One case, as the backend's script takes it."""
 

@@ -1,10 +1,13 @@
 """Convolutions, as matrix products of the filter and the input's windows."""
 
+from dataclasses import replace
+
 from opfarm_suites.tensor import DType
 from opfarm_worker.lowering.call import Family, LoweringCall
 from opfarm_worker.lowering.expression.folds import dot, total
 from opfarm_worker.lowering.expression.tensor import Tensor, constant, where
-from opfarm_worker.lowering.windows import Region, Slide, in_slabs, windows
+from opfarm_worker.lowering.windows import Region, in_slabs, windows
+from opfarm_worker.sliding import Slide, slides
 
 family = Family()
 
@@ -12,18 +15,8 @@ family = Family()
 @family.lowers("conv2d")
 def conv2d(call: LoweringCall, x: Tensor, weights: Tensor) -> Tensor:
     step, groups = call.step, call.step.integer("groups")
+    rows, columns = slides(step, x.shape, call.shape, weights.shape)
     weights = weights.relabel(step.text("filterLayout"), "oihw")
-    rows, columns = (
-        Slide(
-            inputs=x.shape[axis],
-            outputs=call.shape[axis],
-            taps=weights.shape[2 + i],
-            stride=step.integers("strides")[i],
-            dilation=step.integers("dilations")[i],
-            first=step.integers("padding")[2 * i],
-        )
-        for i, axis in enumerate(map(step.text("inputLayout").index, "hw"))
-    )
     return _convolve(call, x, _grouped(weights, 0, groups), rows, columns)
 
 
@@ -31,20 +24,11 @@ def conv2d(call: LoweringCall, x: Tensor, weights: Tensor) -> Tensor:
 def conv_transpose2d(call: LoweringCall, x: Tensor, weights: Tensor) -> Tensor:
     """The convolution of the input, spread out by the strides, with the filter turned half a circle."""
     step, groups = call.step, call.step.integer("groups")
-    weights = weights.relabel(step.text("filterLayout"), "iohw").flip(2).flip(3)
     rows, columns = (
-        Slide(
-            inputs=x.shape[axis],
-            outputs=call.shape[axis],
-            taps=weights.shape[2 + i],
-            stride=1,
-            dilation=step.integers("dilations")[i],
-            first=(weights.shape[2 + i] - 1) * step.integers("dilations")[i]
-            - step.integers("padding")[2 * i],
-            spacing=step.integers("strides")[i],
-        )
-        for i, axis in enumerate(map(step.text("inputLayout").index, "hw"))
+        replace(slide, stride=1, before=slide.span - 1 - slide.before, spacing=slide.stride)
+        for slide in slides(step, x.shape, call.shape, weights.shape)
     )
+    weights = weights.relabel(step.text("filterLayout"), "iohw").flip(2).flip(3)
     return _convolve(call, x, _grouped(weights, 0, groups).relabel("giohw", "goihw"), rows, columns)
 
 

@@ -4,34 +4,13 @@ import operator
 from functools import partial
 
 from opfarm_worker.lowering.call import Family, LoweringCall
-from opfarm_worker.lowering.expression.functions import clip, maximum, minimum
+from opfarm_worker.lowering.expression.functions import clip, maximum, minimum, round_even
 from opfarm_worker.lowering.expression.tensor import Tensor, apply, where
 from opfarm_worker.lowering.primitives import Function
 
 family = Family()
 
-_PRIMITIVES = {
-    "abs": Function.ABS,
-    "add": Function.ADD,
-    "ceil": Function.CEIL,
-    "cos": Function.COS,
-    "div": Function.DIV,
-    "equal": Function.EQUAL,
-    "erf": Function.ERF,
-    "exp": Function.EXP,
-    "floor": Function.FLOOR,
-    "log": Function.LOG,
-    "max": Function.MAX,
-    "min": Function.MIN,
-    "mul": Function.MUL,
-    "neg": Function.NEG,
-    "pow": Function.POW,
-    "roundEven": Function.ROUND_EVEN,
-    "sin": Function.SIN,
-    "sqrt": Function.SQRT,
-    "sub": Function.SUB,
-    "tan": Function.TAN,
-}
+_SAME_NAME = "abs add ceil cos div equal erf exp floor log max min mul neg pow sin sqrt sub tan"
 
 
 def _sign(x: Tensor) -> Tensor:
@@ -44,8 +23,9 @@ def _float_test(function: Function, x: Tensor) -> Tensor:
     return apply(function, x) if x.dtype.is_float else x.like(0).broadcast(x.shape)
 
 
-family.formulas(**{name: partial(apply, function) for name, function in _PRIMITIVES.items()})
+family.formulas(**{name: partial(apply, Function(name)) for name in _SAME_NAME.split()})
 family.formulas(
+    roundEven=round_even,
     sign=_sign,
     reciprocal=lambda x: 1 / x,
     notEqual=lambda a, b: a.equals(b).equals(0),

@@ -11,7 +11,8 @@ from opfarm_worker.lowering.call import Family, LoweringCall
 from opfarm_worker.lowering.expression.folds import greatest
 from opfarm_worker.lowering.expression.scaling import mean, norm
 from opfarm_worker.lowering.expression.tensor import Tensor, constant, where
-from opfarm_worker.lowering.windows import Region, Slide, in_slabs, windows
+from opfarm_worker.lowering.windows import Region, in_slabs, windows
+from opfarm_worker.sliding import Slide, slides
 
 Pool: TypeAlias = Callable[[Tensor, Array], Tensor]
 """Folds windows, given how many taps of each read the input."""
@@ -41,18 +42,8 @@ def max_pool2d(call: LoweringCall, x: Tensor) -> Tensor:
 
 
 def _pool(call: LoweringCall, x: Tensor, fill: int | float, pool: Pool) -> Tensor:
-    step, layout = call.step, call.step.text("layout")
-    rows, columns = (
-        Slide(
-            inputs=x.shape[axis],
-            outputs=call.shape[axis],
-            taps=step.integers("windowDimensions")[i],
-            stride=step.integers("strides")[i],
-            dilation=step.integers("dilations")[i],
-            first=step.integers("padding")[2 * i],
-        )
-        for i, axis in enumerate(map(layout.index, "hw"))
-    )
+    layout = call.step.text("layout")
+    rows, columns = slides(call.step, x.shape, call.shape)
     patches = windows(x.relabel(layout, "nchw"), rows, columns, fill)
 
     def compute(region: Region) -> Tensor:
@@ -65,4 +56,10 @@ def _pool(call: LoweringCall, x: Tensor, fill: int | float, pool: Pool) -> Tenso
 
 
 def _counts(slide: Slide, part: slice) -> Array:
-    return slide.counts()[part] if slide.padded else np.array([slide.taps])
+    """How many taps of each of these windows read an input element."""
+    if not slide.padded:
+        return np.array([slide.taps])
+    starts = np.arange(slide.outputs)[part] * slide.stride
+    low = np.maximum(0, -((starts - slide.before) // slide.dilation))
+    high = np.minimum(slide.taps - 1, (slide.last - starts) // slide.dilation)
+    return np.asarray(np.maximum(0, high - low + 1))

@@ -68,18 +68,14 @@ def _lstm_step(layer: Layer, incoming: Tensor, state: State) -> State:
 
 
 @family.lowers("gruCell")
-def gru_cell(
-    call: LoweringCall, x: Tensor, weight: Tensor, recurrent_weight: Tensor, *state: Tensor
-) -> State:
-    layer = Layer(call.step, weight, recurrent_weight, call.named)
+def gru_cell(call: LoweringCall, x: Tensor, weight: Tensor, recurrent: Tensor, *state: Tensor) -> State:
+    layer = Layer(call.step, weight, recurrent, call.named)
     return _gru_step(layer, layer.from_input(x), state)
 
 
 @family.lowers("lstmCell")
-def lstm_cell(
-    call: LoweringCall, x: Tensor, weight: Tensor, recurrent_weight: Tensor, *state: Tensor
-) -> State:
-    layer = Layer(call.step, weight, recurrent_weight, call.named)
+def lstm_cell(call: LoweringCall, x: Tensor, weight: Tensor, recurrent: Tensor, *state: Tensor) -> State:
+    layer = Layer(call.step, weight, recurrent, call.named)
     return _lstm_step(layer, layer.from_input(x), state)
 
 
@@ -94,12 +90,7 @@ def lstm(call: LoweringCall, *operands: Tensor) -> list[Tensor]:
 
 
 def _unroll(
-    call: LoweringCall,
-    cell: Cell,
-    initial: tuple[str, ...],
-    x: Tensor,
-    weight: Tensor,
-    recurrent_weight: Tensor,
+    call: LoweringCall, cell: Cell, initial: tuple[str, ...], x: Tensor, weight: Tensor, recurrent: Tensor
 ) -> list[Tensor]:
     """The final states, then if asked for the hidden state at every step."""
     steps, batch, features = x.shape
@@ -107,7 +98,7 @@ def _unroll(
     finals, histories = [], []
     for direction in range(weight.shape[0]):
         named = {role: tensor[direction] for role, tensor in call.named.items()}
-        layer = Layer(call.step, weight[direction], recurrent_weight[direction], named)
+        layer = Layer(call.step, weight[direction], recurrent[direction], named)
         incoming = layer.from_input(x.reshape(steps * batch, features))
         order = -1 if direction == 1 or call.step.text("direction") == "backward" else 1
         state = tuple(named.get(role, zeros) for role in initial)

@@ -70,13 +70,13 @@ def translate(graph: Graph) -> Calls:
             needed.update(step.operands)
             calls.append(_call(step, walk.types))
     given = [name for name in graph.inputs if name in needed]
-    return Calls(
-        inputs=[name for name in given if name not in graph.constants],
-        constants=[name for name in given if name in graph.constants],
-        calls=calls[::-1],
-        outputs=graph.outputs,
-        decomposed=walk.decomposed,
-    )
+    return {
+        "inputs": [name for name in given if name not in graph.constants],
+        "constants": [name for name in given if name in graph.constants],
+        "calls": calls[::-1],
+        "outputs": graph.outputs,
+        "decomposed": walk.decomposed,
+    }
 
 
 def _call(step: Step, types: Mapping[str, TensorType]) -> BuilderCall:
@@ -89,14 +89,14 @@ def _call(step: Step, types: Mapping[str, TensorType]) -> BuilderCall:
         options["roundingType"] = options["outputShapeRounding"]  # its name in earlier drafts
     if step.operator == "resample2d" and _scales_say_it(step, types[step.inputs[0]]):
         del options["sizes"]  # which would override them, and leave the browser's own arithmetic untested
-    return BuilderCall(
-        operator=step.operator,
-        operands=list(zip(roles, step.inputs, strict=True)),
-        values=values,
-        named=step.named,
-        options=options,
-        outputs=step.outputs,
-    )
+    return {
+        "operator": step.operator,
+        "operands": list(zip(roles, step.inputs, strict=True)),
+        "values": values,
+        "named": step.named,
+        "options": options,
+        "outputs": step.outputs,
+    }
 
 
 def _scales_say_it(step: Step, x: TensorType) -> bool:

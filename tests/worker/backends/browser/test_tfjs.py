@@ -16,7 +16,7 @@ from opfarm_worker.backend import Setup, Unsupported
 from opfarm_worker.backends.browser.tfjs import BACKEND
 from opfarm_worker.protocol.inventory import Offer
 from opfarm_worker.protocol.spec import Spec
-from opfarm_worker.translation.tfjs import TRANSLATIONS
+from opfarm_worker.translation.tfjs.graph import TRANSLATIONS
 from tests.support import browsers, needs
 from tests.support.homes import LIBRARY_CACHE
 

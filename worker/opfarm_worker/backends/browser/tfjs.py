@@ -13,7 +13,7 @@ from opfarm_worker.backend import Setup
 from opfarm_worker.backends.browser.host import BrowserBackend
 from opfarm_worker.browser.backend import Program, Variant
 from opfarm_worker.browser.facts import Api
-from opfarm_worker.translation.tfjs import Script, translate
+from opfarm_worker.translation.tfjs.graph import Script, translate
 
 
 def _program(graph: Graph, inputs: Mapping[str, Array], setup: Setup) -> Program:

@@ -1,11 +1,12 @@
 """Each primitive as one call of a ufunc or a kernel. The backend makes them, and a repro lists them."""
 
 from collections.abc import Callable
+from functools import cache
 from typing import TypeAlias
 
 import numpy as np
 
-from opfarm_suites.dtypes import format_of
+from opfarm_suites.dtypes import DType, format_of
 from opfarm_worker.backends.numpy import kernels
 from opfarm_worker.lowering.primitives import (
     TESTS,
@@ -27,47 +28,31 @@ Argument: TypeAlias = Buffer | View | np.ufunc | str | int | tuple[int, ...]
 NumpyCall: TypeAlias = tuple[Callable[..., object], tuple[Argument, ...]]
 """A function and its arguments. It also takes the primitive's `out`, by that name."""
 
-_UFUNCS: dict[Function, np.ufunc] = {
-    Function.ADD: np.add,
-    Function.SUB: np.subtract,
-    Function.MUL: np.multiply,
-    Function.DIV: np.divide,
-    Function.POW: np.power,
-    Function.MAX: np.maximum,
-    Function.MIN: np.minimum,
-    Function.NEG: np.negative,
-    Function.ABS: np.abs,
-    Function.SIGN: np.sign,
-    Function.EQUAL: np.equal,
-    Function.LESS: np.less,
-    Function.LESS_EQUAL: np.less_equal,
-    Function.IS_NAN: np.isnan,
-    Function.IS_INFINITE: np.isinf,
-    Function.FLOOR: np.floor,
-    Function.CEIL: np.ceil,
-    Function.ROUND_EVEN: np.rint,
-    Function.SQRT: np.sqrt,
-    Function.EXP: np.exp,
-    Function.EXPM1: np.expm1,
-    Function.LOG: np.log,
-    Function.LOG1P: np.log1p,
-    Function.SIN: np.sin,
-    Function.COS: np.cos,
-    Function.TAN: np.tan,
-    Function.TANH: np.tanh,
+_OTHER_NAMES = {
+    Function.SUB: "subtract",
+    Function.MUL: "multiply",
+    Function.DIV: "divide",
+    Function.POW: "power",
+    Function.MAX: "maximum",
+    Function.MIN: "minimum",
+    Function.NEG: "negative",
+    Function.IS_NAN: "isnan",
+    Function.IS_INFINITE: "isinf",
+    Function.ROUND_EVEN: "rint",
 }
 
 
 def call_for(primitive: Primitive) -> NumpyCall:
     match primitive:
         case Map(function, _, operands):
-            return _map(function, operands)
+            callee, leading = _map(function, operands[0].buffer.dtype)
+            return callee, leading + operands
         case Convert(_, source):
             return kernels.copy, (source,)
         case Iota():
             return kernels.iota, ()
         case Reduce(function, _, source, outer, length, inner, chunk):
-            return kernels.fold, (_UFUNCS[function], source, (outer, length, inner), chunk)
+            return kernels.fold, (_ufunc(function), source, (outer, length, inner), chunk)
         case Scan(_, source, outer, length, inner, chunk):
             return kernels.scan, (source, (outer, length, inner), chunk)
         case MatMul(_, a, b, chunk):
@@ -84,19 +69,21 @@ def in_bytes(view: View) -> tuple[int, list[int]]:
     return view.offset * size, [stride * size for stride in view.strides]
 
 
-def _map(function: Function, operands: tuple[View, ...]) -> NumpyCall:
-    dtype = operands[0].buffer.dtype
+@cache
+def _map(function: Function, dtype: DType) -> NumpyCall:
+    """The arguments are those that come before the operands."""
     match function:
-        case Function.COPY:
-            return kernels.copy, operands
-        case Function.SELECT:
-            return kernels.select, operands
+        case Function.COPY | Function.SELECT:
+            return getattr(kernels, function), ()
         case Function.ERF | Function.ERFC:
-            return kernels.special, (function.value, *operands)
+            return kernels.special, (function.value,)
         case Function.DIV if not dtype.is_float:
-            return kernels.truncated_divide, operands
+            return kernels.truncated_divide, ()
         case Function.POW if not dtype.is_float and format_of(dtype.numpy).is_signed:
-            return kernels.truncated_power, operands
-    if function in TESTS:
-        return kernels.compare, (_UFUNCS[function], *operands)
-    return _UFUNCS[function], operands
+            return kernels.truncated_power, ()
+    return (kernels.compare, (_ufunc(function),)) if function in TESTS else (_ufunc(function), ())
+
+
+def _ufunc(function: Function) -> np.ufunc:
+    ufunc: np.ufunc = getattr(np, _OTHER_NAMES.get(function, function))
+    return ufunc

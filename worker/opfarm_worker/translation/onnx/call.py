@@ -19,7 +19,7 @@ ABSENT = ""
 """ONNX's name for an optional input or output that is left out."""
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Node:
     operator: str
     inputs: Sequence[str]
@@ -56,7 +56,7 @@ class Draft:
         return self.held_as.get(self.names.get(tensor, ABSENT), self.types[tensor].dtype.numpy)
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class OnnxCall:
     step: Step
     draft: Draft
@@ -85,8 +85,8 @@ class OnnxCall:
         if isinstance(operand, str) and operand not in self.step.named:
             return ABSENT
         draft, tensor = self.draft, self._tensor(operand)
-        wanted = self.type(operand).dtype.numpy if dtype is None else np.dtype(dtype)
-        values = self.values(operand)
+        wanted = draft.types[tensor].dtype.numpy if dtype is None else np.dtype(dtype)
+        values = draft.inputs.get(tensor)
         if wanted != draft.dtype(tensor):
             if values is None:
                 return self.node("Cast", draft.names[tensor], to=wanted)

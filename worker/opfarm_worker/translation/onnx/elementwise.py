@@ -4,37 +4,11 @@ import numpy as np
 
 from opfarm_worker.translation.onnx.call import OnnxCall, Rule
 
-_SAME = {
-    "abs": "Abs",
-    "add": "Add",
-    "ceil": "Ceil",
-    "cos": "Cos",
-    "div": "Div",
-    "erf": "Erf",
-    "exp": "Exp",
-    "floor": "Floor",
-    "gelu": "Gelu",
-    "hardSwish": "HardSwish",
-    "identity": "Identity",
-    "log": "Log",
-    "max": "Max",
-    "min": "Min",
-    "mul": "Mul",
-    "neg": "Neg",
-    "pow": "Pow",
-    "reciprocal": "Reciprocal",
-    "relu": "Relu",
-    "roundEven": "Round",
-    "sigmoid": "Sigmoid",
-    "sign": "Sign",
-    "sin": "Sin",
-    "softplus": "Softplus",
-    "softsign": "Softsign",
-    "sqrt": "Sqrt",
-    "sub": "Sub",
-    "tan": "Tan",
-    "tanh": "Tanh",
-}
+_SAME_NAME = (
+    "Abs Add Ceil Cos Div Erf Exp Floor Gelu HardSwish Identity Log Max Min Mul Neg Pow Reciprocal Relu "
+    "Sigmoid Sign Sin Softplus Softsign Sqrt Sub Tan Tanh"
+)
+"""WebNN's names for these differ only in the case of the first letter."""
 _TESTS = {
     "equal": "Equal",
     "greater": "Greater",
@@ -80,7 +54,7 @@ def _prelu(call: OnnxCall) -> str:
 
 
 RULES: dict[str, Rule] = {
-    **{name: _same(operator) for name, operator in _SAME.items()},
+    **{operator[0].lower() + operator[1:]: _same(operator) for operator in _SAME_NAME.split()},
     **{name: _boolean(operator) for name, operator in _TESTS.items()},
     **{name: _boolean(operator, bool) for name, operator in _CONNECTIVES.items()},
     "cast": lambda call: call.node("Cast", call.x, to=np.dtype(call.step.text("dataType"))),
@@ -91,5 +65,6 @@ RULES: dict[str, Rule] = {
     "linear": _linear,
     "notEqual": _not_equal,
     "prelu": _prelu,
+    "roundEven": _same("Round"),
     "where": lambda call: call.node("Where", call.operand(0, bool), call.operand(1), call.operand(2)),
 }

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
-from onnx import AttributeProto, ModelProto, helper
+from onnx import AttributeProto, ModelProto, ValueInfoProto, helper
 
 from opfarm_suites.graph import Graph, Step
-from opfarm_suites.tensor import Array, DType
+from opfarm_suites.tensor import Array, DType, Shape
 from opfarm_worker.translation.onnx import (
     elementwise,
     indexing,
@@ -46,7 +47,7 @@ _ELEMENT_TYPES = {
 }
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Model:
     serialized: bytes
     feeds: Mapping[str, Array]
@@ -110,17 +111,25 @@ def _serialized(draft: Draft, outputs: Iterable[str]) -> bytes:
         data_type = _ELEMENT_TYPES[array.dtype]
         graph.initializer.add(name=name, dims=array.shape, data_type=data_type, raw_data=array.tobytes())
     for name, array in draft.feeds.items():
-        tensor = graph.input.add(name=name).type.tensor_type
-        tensor.elem_type = _ELEMENT_TYPES[array.dtype]
-        tensor.shape.SetInParent()
-        for size in array.shape:
-            tensor.shape.dim.add(dim_value=size)
+        graph.input.append(_declared(name, array.dtype, array.shape))
     # Outputs state no shape, so that a wrong one comes back to be reported.
     for output in outputs:
-        tensor = graph.output.add(name=draft.names[output]).type.tensor_type
-        tensor.elem_type = _ELEMENT_TYPES[draft.dtype(output)]
+        graph.output.append(_declared(draft.names[output], draft.dtype(output), None))
     serialized: bytes = model.SerializeToString()
     return serialized
+
+
+@lru_cache(1024)
+def _declared(name: str, dtype: np.dtype, shape: Shape | None) -> ValueInfoProto:
+    """Many cases have the same ones, and copying a message is quicker than filling it."""
+    declared = ValueInfoProto(name=name)
+    tensor = declared.type.tensor_type
+    tensor.elem_type = _ELEMENT_TYPES[dtype]
+    if shape is not None:
+        tensor.shape.SetInParent()
+        for size in shape:
+            tensor.shape.dim.add(dim_value=size)
+    return declared
 
 
 def _fill(attribute: AttributeProto, value: Attribute) -> None:

@@ -4,18 +4,7 @@ import numpy as np
 
 from opfarm_worker.translation.onnx.call import OnnxCall, Rule
 
-_REDUCTIONS = {
-    "reduceL1": "ReduceL1",
-    "reduceL2": "ReduceL2",
-    "reduceLogSum": "ReduceLogSum",
-    "reduceLogSumExp": "ReduceLogSumExp",
-    "reduceMax": "ReduceMax",
-    "reduceMean": "ReduceMean",
-    "reduceMin": "ReduceMin",
-    "reduceProduct": "ReduceProd",
-    "reduceSum": "ReduceSum",
-    "reduceSumSquare": "ReduceSumSquare",
-}
+_SAME_NAME = ("L1", "L2", "LogSum", "LogSumExp", "Max", "Mean", "Min", "Sum", "SumSquare")
 
 
 def _reduction(operator: str) -> Rule:
@@ -44,7 +33,8 @@ def _cumulative_sum(call: OnnxCall) -> str:
 
 
 RULES: dict[str, Rule] = {
-    **{name: _reduction(operator) for name, operator in _REDUCTIONS.items()},
+    **{f"reduce{name}": _reduction(f"Reduce{name}") for name in _SAME_NAME},
+    "reduceProduct": _reduction("ReduceProd"),
     "argMax": _position("ArgMax"),
     "argMin": _position("ArgMin"),
     "cumulativeSum": _cumulative_sum,

@@ -1,60 +1,14 @@
 """Convolutions and pools. ONNX has only the nchw layout, and lists every leading pad first."""
 
-from dataclasses import dataclass
+from dataclasses import replace
 
-from opfarm_suites.tensor import Shape
+from opfarm_worker.sliding import Slide, slides
 from opfarm_worker.translation.onnx.call import Attribute, OnnxCall, Rule
 
 
-@dataclass(frozen=True)
-class _Axis:
-    """The height or the width."""
-
-    length: int
-    window: int
-    before: int
-    after: int
-    stride: int
-    dilation: int
-    output: int
-
-    @property
-    def span(self) -> int:
-        return (self.window - 1) * self.dilation + 1
-
-    @property
-    def whole_windows(self) -> int:
-        return (self.before + self.length + self.after - self.span) // self.stride + 1
-
-    @property
-    def started_windows(self) -> int:
-        """Those of the output that start before the trailing padding."""
-        return min(self.output, -(-(self.before + self.length) // self.stride))
-
-    def padding_for(self, windows: int) -> int:
-        """The trailing padding that makes this many windows whole."""
-        return max(0, (windows - 1) * self.stride + self.span - self.before - self.length)
-
-    @property
-    def output_padding(self) -> int:
-        """Of a transposed convolution."""
-        return self.output - ((self.length - 1) * self.stride + self.span - self.before - self.after)
-
-
-def _plane(shape: Shape, layout: str) -> Shape:
-    return shape[layout.index("h")], shape[layout.index("w")]
-
-
-def _axes(call: OnnxCall, layout: str, window: Shape) -> list[_Axis]:
-    padding, strides, dilations = map(call.step.integers, ("padding", "strides", "dilations"))
-    lengths, outputs = _plane(call.shape, layout), _plane(call.output.shape, layout)
-    columns = (lengths, window, padding[::2], padding[1::2], strides, dilations, outputs)
-    return [_Axis(*values) for values in zip(*columns, strict=True)]
-
-
-def _geometry(axes: list[_Axis]) -> dict[str, Attribute]:
+def _geometry(axes: list[Slide]) -> dict[str, Attribute]:
     return {
-        "kernel_shape": [axis.window for axis in axes],
+        "kernel_shape": [axis.taps for axis in axes],
         "pads": [axis.before for axis in axes] + [axis.after for axis in axes],
         "strides": [axis.stride for axis in axes],
         "dilations": [axis.dilation for axis in axes],
@@ -64,10 +18,13 @@ def _geometry(axes: list[_Axis]) -> dict[str, Attribute]:
 def _convolution(operator: str, onnx_filter_layout: str) -> Rule:
     def rule(call: OnnxCall) -> str:
         layout, filter_layout = call.step.text("inputLayout"), call.step.text("filterLayout")
-        axes = _axes(call, layout, _plane(call.type(1).shape, filter_layout))
+        axes = slides(call.step, call.shape, call.output.shape, call.type(1).shape)
         attributes = _geometry(axes) | {"group": call.step.integer("groups")}
         if operator == "ConvTranspose":
-            attributes["output_padding"] = [axis.output_padding for axis in axes]
+            attributes["output_padding"] = [
+                axis.outputs - ((axis.inputs - 1) * axis.stride + axis.span - axis.before - axis.after)
+                for axis in axes
+            ]
         x = call.arranged(call.x, layout, "nchw")
         weights = call.arranged(call.operand(1), filter_layout, onnx_filter_layout)
         result = call.node(operator, x, weights, call.operand("bias"), **attributes)
@@ -79,14 +36,14 @@ def _convolution(operator: str, onnx_filter_layout: str) -> Rule:
 def _pool(operator: str, **own: Attribute) -> Rule:
     def rule(call: OnnxCall) -> str:
         layout = call.step.text("layout")
-        axes = _axes(call, layout, call.step.integers("windowDimensions"))
+        axes = slides(call.step, call.shape, call.output.shape)
         attributes = _geometry(axes) | own
         # ONNX drops a window that starts in the trailing padding. In WebNN it gives 0.
-        dropped = [axis.output - axis.started_windows for axis in axes]
+        kept = [replace(axis, outputs=min(axis.outputs, axis.last // axis.stride + 1)) for axis in axes]
+        dropped = [axis.outputs - rest.outputs for axis, rest in zip(axes, kept, strict=True)]
         if any(dropped):
-            after = [axis.padding_for(axis.started_windows) for axis in axes]
-            attributes["pads"] = [axis.before for axis in axes] + after
-        elif any(axis.output > axis.whole_windows for axis in axes):
+            attributes["pads"] = [axis.before for axis in kept] + [axis.overhang for axis in kept]
+        elif any(axis.overhang > axis.after for axis in axes):
             attributes["ceil_mode"] = True
         result = call.node(operator, call.arranged(call.x, layout, "nchw"), **attributes)
         if any(dropped):

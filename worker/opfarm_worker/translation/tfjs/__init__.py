@@ -2,7 +2,3 @@
 
 Every value is computed by the library. The only tensors made here are tables that follow from shapes.
 """
-
-from opfarm_worker.translation.tfjs.graph import TRANSLATIONS, Script, translate
-
-__all__ = ["TRANSLATIONS", "Script", "translate"]

@@ -6,14 +6,15 @@ from functools import partial
 
 import numpy as np
 
-from opfarm_worker.translation.tfjs.layout import relaid, sizes
+from opfarm_worker.sliding import Slide, sizes, slides
+from opfarm_worker.translation.tfjs.layout import relaid
 from opfarm_worker.translation.tfjs.recorder import Operand, Tensor, TfjsCall, Translation
-from opfarm_worker.translation.tfjs.windows import Slide, padding_of, slides
+from opfarm_worker.translation.tfjs.windows import padding_of
 
 
 def _conv2d(call: TfjsCall, x: Operand, weights: Operand) -> Tensor:
     tf, step = call.tf, call.step
-    axes, groups = _slides(call, x, weights), step.integer("groups")
+    axes, groups = slides(call.step, x.shape, call.shape, weights.shape), step.integer("groups")
     *window, inputs, outputs = sizes(weights.shape, step.text("filterLayout"), "hwio")
     image = relaid(x, step.text("inputLayout"), "nhwc")
     filters = relaid(weights, step.text("filterLayout"), "hwio")
@@ -30,15 +31,15 @@ def _convolved(call: TfjsCall, function: str, image: Tensor, filters: Tensor, ax
     if max(strides) == 1 or max(dilations) == 1:
         return tf.call(function, image, filters, strides, padding_of(axes), "NHWC", dilations)
     # tfjs takes strides or dilations, and not both.
-    every = [replace(slide, stride=1, count=(slide.count - 1) * slide.stride + 1) for slide in axes]
+    every = [replace(slide, stride=1, outputs=(slide.outputs - 1) * slide.stride + 1) for slide in axes]
     result = _convolved(call, function, image, filters, every)
     for axis, slide in enumerate(axes, 1):
-        result = tf.gather(result, tf.table(np.arange(slide.count) * slide.stride), axis)
+        result = tf.gather(result, tf.table(np.arange(slide.outputs) * slide.stride), axis)
     return result
 
 
 def _conv_transpose2d(call: TfjsCall, x: Operand, weights: Operand) -> Tensor:
-    step, axes = call.step, _slides(call, x, weights)
+    step, axes = call.step, slides(call.step, x.shape, call.shape, weights.shape)
     (batches,) = sizes(x.shape, step.text("inputLayout"), "n")
     (outputs,) = sizes(weights.shape, step.text("filterLayout"), "o")
 
@@ -46,8 +47,8 @@ def _conv_transpose2d(call: TfjsCall, x: Operand, weights: Operand) -> Tensor:
         if any(slide.dilation > 1 for slide in axes):
             return _as_convolution(call, image, filters, axes)
         # WebNN's padding cuts the result's edges off.
-        whole = [max((s.size - 1) * s.stride + s.span, s.before + s.count) for s in axes]
-        strides, counts = [slide.stride for slide in axes], [slide.count for slide in axes]
+        whole = [max((s.inputs - 1) * s.stride + s.span, s.before + s.outputs) for s in axes]
+        strides, counts = [slide.stride for slide in axes], [slide.outputs for slide in axes]
         result = call.tf.conv2dTranspose(image, filters, (batches, *whole, outputs), strides, "valid")
         start = (0, *(slide.before for slide in axes), 0)
         return result if whole == counts else call.tf.slice(result, start, (batches, *counts, outputs))
@@ -62,17 +63,11 @@ def _as_convolution(call: TfjsCall, image: Tensor, filters: Tensor, axes: list[S
     tf = call.tf
     image = tf.pad(image, [(0, 0), (0, 1), (0, 1), (0, 0)])
     for axis, slide in enumerate(axes, 1):
-        source, between = np.divmod(np.arange(1 - slide.span, slide.count) + slide.before, slide.stride)
-        inside = (between == 0) & (source >= 0) & (source < slide.size)
-        image = tf.gather(image, tf.table(np.where(inside, source, slide.size)), axis)
+        source, between = np.divmod(np.arange(1 - slide.span, slide.outputs) + slide.before, slide.stride)
+        inside = (between == 0) & (source >= 0) & (source < slide.inputs)
+        image = tf.gather(image, tf.table(np.where(inside, source, slide.inputs)), axis)
     turned = tf.reverse(relaid(filters, "hwoi", "hwio"), (0, 1))
     return tf.conv2d(image, turned, 1, "valid", "NHWC", [slide.dilation for slide in axes])
-
-
-def _slides(call: TfjsCall, x: Operand, weights: Operand) -> list[Slide]:
-    layout = call.step.text("inputLayout")
-    window = sizes(weights.shape, call.step.text("filterLayout"), "hw")
-    return slides(call.step, sizes(x.shape, layout, "hw"), sizes(call.shape, layout, "hw"), window)
 
 
 def _by_group(call: TfjsCall, image: Tensor, filters: Tensor, convolve: Callable[..., Tensor]) -> Tensor:

@@ -23,10 +23,6 @@ def relaid(x: Tensor, source: str, target: str) -> Tensor:
     return permuted(x, [source.index(letter) for letter in target])
 
 
-def sizes(shape: Shape, layout: str, letters: str) -> Shape:
-    return tuple(shape[layout.index(letter)] for letter in letters)
-
-
 def expanded(x: Operand, shape: Shape) -> Tensor:
     return x if x.shape == shape else x.tf.broadcastTo(x, shape)
 

@@ -7,9 +7,10 @@ import numpy as np
 
 from opfarm_suites.tensor import MAX_ELEMENTS, Array
 from opfarm_worker.backend import Unsupported
-from opfarm_worker.translation.tfjs.layout import relaid, sizes
+from opfarm_worker.sliding import Slide, sizes, slides
+from opfarm_worker.translation.tfjs.layout import relaid
 from opfarm_worker.translation.tfjs.recorder import Operand, Tensor, TfjsCall, Translation
-from opfarm_worker.translation.tfjs.windows import Slide, padding_of, slides
+from opfarm_worker.translation.tfjs.windows import padding_of
 
 
 def _pool(function: str | None, fold: Callable[[TfjsCall, Operand, list[Slide]], Tensor]) -> Translation:
@@ -18,8 +19,8 @@ def _pool(function: str | None, fold: Callable[[TfjsCall, Operand, list[Slide]],
     def translation(call: TfjsCall, x: Operand) -> Tensor:
         step, layout = call.step, call.step.text("layout")
         window, strides = step.integers("windowDimensions"), step.integers("strides")
-        axes = slides(step, sizes(x.shape, layout, "hw"), sizes(call.shape, layout, "hw"), window)
-        if function and all(slide.span == slide.window for slide in axes):
+        axes = slides(step, x.shape, call.shape)
+        if function and all(slide.span == slide.taps for slide in axes):
             result = call.tf.call(function, relaid(x, layout, "nhwc"), window, strides, padding_of(axes))
             order = "nhwc"
         else:
@@ -33,31 +34,44 @@ def _pool(function: str | None, fold: Callable[[TfjsCall, Operand, list[Slide]],
 
 def _zero_where_empty(call: TfjsCall, result: Tensor, axis: int, slide: Slide) -> Tensor:
     """A window that holds only padding gives 0 in WPT, where the maximum of nothing is -Infinity in tfjs."""
-    filled = ((slide.taps >= 0) & (slide.taps < slide.size)).any(1)
+    filled = _reads_input(slide).any(1)
     if filled.all():
         return result
     padded = call.tf.pad(result, [(0, int(each == axis)) for each in range(4)], 0)
-    return call.tf.gather(padded, call.tf.table(np.where(filled, np.arange(slide.count), slide.count)), axis)
+    return call.tf.gather(
+        padded, call.tf.table(np.where(filled, np.arange(slide.outputs), slide.outputs)), axis
+    )
+
+
+def _places(slide: Slide) -> Array:
+    """For each window, the positions that it reads. Some may lie outside the input."""
+    starts = np.arange(slide.outputs) * slide.stride - slide.before
+    return np.add.outer(starts, np.arange(slide.taps) * slide.dilation)
+
+
+def _reads_input(slide: Slide) -> Array:
+    places = _places(slide)
+    return (places >= 0) & (places < slide.inputs)
 
 
 def _inside(axes: list[Slide]) -> Array:
     """Whether each tap reads the input, as [rows, columns, height, width]."""
-    down, along = ((slide.taps >= 0) & (slide.taps < slide.size) for slide in axes)
+    down, along = map(_reads_input, axes)
     return np.asarray(down[:, None, :, None] & along[None, :, None, :])
 
 
 def _windows(call: TfjsCall, x: Operand, axes: list[Slide], fill: float) -> Tensor:
     """[planes, windows, taps], with `fill` for the padding."""
     tf, (down, along) = call.tf, axes
-    plane, taps = down.size * along.size, down.window * along.window
+    plane, taps = down.inputs * along.inputs, down.taps * along.taps
     planes = math.prod(x.shape) // plane
     if call.output.size * taps > MAX_ELEMENTS:
         raise Unsupported("tfjs has no such pool, and these windows are too many to copy out")
-    positions = down.taps[:, None, :, None] * along.size + along.taps[None, :, None, :]
+    positions = _places(down)[:, None, :, None] * along.inputs + _places(along)[None, :, None, :]
     flat = tf.reshape(relaid(x, call.step.text("layout"), "nchw"), (planes, plane))
     table = tf.table(np.where(_inside(axes), positions, plane).ravel())
     gathered = tf.gather(tf.pad(flat, [(0, 0), (0, 1)], fill), table, 1)
-    return tf.reshape(gathered, (planes, down.count * along.count, taps))
+    return tf.reshape(gathered, (planes, down.outputs * along.outputs, taps))
 
 
 def _average(call: TfjsCall, x: Operand, axes: list[Slide]) -> Tensor:

@@ -12,7 +12,7 @@ from opfarm_suites.graph import Step
 from opfarm_suites.tensor import Array, DType, Shape, TensorType
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Tensor:
     """A value in the page. A Python number beside it becomes a scalar: int32 or float32, as it is typed."""
 
@@ -37,7 +37,7 @@ class Tensor:
         return self.tf.div(self, self.tf.lift(other))
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(slots=True, kw_only=True)
 class Operand(Tensor):
     """A tensor of the graph, whose type is therefore known."""
 
@@ -88,7 +88,7 @@ def written(value: object) -> object:
     return value
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class TfjsCall:
     """What an operator's translation is given, before its positional operands."""
 
