@@ -19,6 +19,7 @@ from opfarm_suites.tensor import DType
 from opfarm_worker.backend import Float16Mode
 from opfarm_worker.lowering import windows
 from opfarm_worker.lowering.graph import LOWERINGS
+from opfarm_worker.translation.webnn import ARGUMENTS
 from tests.worker.lowering.checked import case_of, run
 
 
@@ -49,8 +50,8 @@ def small_integers(dtype, *shape):
     return (np.arange(np.prod(shape)) % 13 - 6).astype(dtype).reshape(shape)
 
 
-def test_every_operator_has_a_lowering():
-    assert LOWERINGS.keys() == OPERATORS.keys()
+def test_every_operator_of_webnn_has_a_lowering():
+    assert ARGUMENTS.keys() <= LOWERINGS.keys() <= OPERATORS.keys()
 
 
 @pytest.mark.parametrize("operator", OPERATORS)

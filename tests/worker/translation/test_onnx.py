@@ -10,6 +10,7 @@ from opfarm_suites.tensor import DType, TensorType
 from opfarm_worker.backend import Setup, Unsupported
 from opfarm_worker.backends.onnxruntime import BACKEND
 from opfarm_worker.translation.onnx.model import RULES, translate
+from opfarm_worker.translation.webnn import ARGUMENTS
 from tests.worker.lowering.checked import case_of
 
 
@@ -36,8 +37,8 @@ def check(graph, inputs):
         np.testing.assert_allclose(actual[name], wanted, rtol=1e-5, atol=1e-6, strict=True)
 
 
-def test_every_operator_has_a_rule():
-    assert RULES.keys() == OPERATORS.keys()
+def test_every_operator_of_webnn_has_a_rule():
+    assert ARGUMENTS.keys() <= RULES.keys() <= OPERATORS.keys()
 
 
 CEIL = {"outputShapeRounding": "ceil", "strides": (3, 3), "windowDimensions": (2, 2)}

@@ -26,7 +26,10 @@ def values(ranks: Array, dtype: np.dtype) -> Array:
 
 
 def first(dtype: np.dtype) -> int:
-    return int(of(np.array(-np.inf, dtype))) if format_of(dtype).is_float else 0
+    """The rank of the least value. Those below it are NaNs."""
+    held = format_of(dtype)
+    least = -np.inf if held.is_float and float_format(dtype).has_infinity else held.lowest
+    return int(of(np.array(least, dtype)))
 
 
 def span(centre: Array, limit: Limit) -> tuple[Array, Array]:

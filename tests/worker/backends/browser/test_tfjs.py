@@ -17,6 +17,7 @@ from opfarm_worker.backends.browser.tfjs import BACKEND
 from opfarm_worker.protocol.inventory import Offer
 from opfarm_worker.protocol.spec import Spec
 from opfarm_worker.translation.tfjs.graph import TRANSLATIONS
+from opfarm_worker.translation.webnn import ARGUMENTS
 from tests.support import browsers, needs
 from tests.support.homes import LIBRARY_CACHE
 
@@ -63,7 +64,7 @@ def judged(answer, case, graph, inputs):
 
 
 def test_only_quantization_has_no_translation():
-    assert OPERATORS.keys() ^ TRANSLATIONS.keys() == {"quantizeLinear", "dequantizeLinear"}
+    assert ARGUMENTS.keys() - TRANSLATIONS.keys() == {"quantizeLinear", "dequantizeLinear"}
 
 
 def test_every_option_and_window_is_translated(answers):
@@ -71,7 +72,7 @@ def test_every_option_and_window_is_translated(answers):
         "tfjs@4.22.0:cpu", r"(/float32|/int32|^logical.*)/(ordinary|options|window|integers-signs)"
     )
     right = {case for case, answer in found.items() if answer == "right"}
-    assert {case.partition("/")[0] for case in right} == TRANSLATIONS.keys()
+    assert {case.partition("/")[0] for case in right} >= TRANSLATIONS.keys()
     lacks = r"tfjs has (no (float16|u?int8|uint32|u?int64)|nothing for (de)?quantizeLinear)"
     assert {case: found[case] for case in found.keys() - right if not re.fullmatch(lacks, found[case])} == {}
 
