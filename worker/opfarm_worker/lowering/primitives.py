@@ -72,6 +72,9 @@ class Function(StrEnum):
     ERFC = "erfc"
 
 
+TESTS = {Function.EQUAL, Function.LESS, Function.LESS_EQUAL, Function.IS_NAN, Function.IS_INFINITE}
+
+
 @dataclass(frozen=True)
 class Map:
     """`out[i] = function(*operands[i])`, over views of one shape."""
@@ -172,3 +175,4 @@ class Program:
     """Options and formula coefficients. Nothing in them depends on the inputs' values."""
     primitives: tuple[Primitive, ...]
     outputs: dict[str, Buffer]
+    decomposed: tuple[str, ...] = ()

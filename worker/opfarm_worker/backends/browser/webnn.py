@@ -6,12 +6,16 @@ from pathlib import Path
 from opfarm_suites.graph import Graph
 from opfarm_suites.tensor import Array
 from opfarm_worker.backend import Setup
-from opfarm_worker.backends.browser.host import Api, BrowserBackend, Program, Variant
+from opfarm_worker.backends.browser.host import BrowserBackend
+from opfarm_worker.browser.backend import Program, Variant
+from opfarm_worker.browser.facts import Api
 from opfarm_worker.translation.webnn import translate
 
 
 def _program(graph: Graph, inputs: Mapping[str, Array], _: Setup) -> Program:
-    return Program(translate(graph), inputs)
+    calls = translate(graph)
+    tensors = {name: inputs[name] for name in (*calls["inputs"], *calls["constants"])}
+    return Program(calls, tensors, calls["decomposed"])
 
 
 BACKEND = BrowserBackend(

@@ -2,24 +2,13 @@
 
 import numpy as np
 
-from opfarm_worker.translation.onnx.call import Call, Rule
+from opfarm_worker.translation.onnx.call import OnnxCall, Rule
 
-_REDUCTIONS = {
-    "reduceL1": "ReduceL1",
-    "reduceL2": "ReduceL2",
-    "reduceLogSum": "ReduceLogSum",
-    "reduceLogSumExp": "ReduceLogSumExp",
-    "reduceMax": "ReduceMax",
-    "reduceMean": "ReduceMean",
-    "reduceMin": "ReduceMin",
-    "reduceProduct": "ReduceProd",
-    "reduceSum": "ReduceSum",
-    "reduceSumSquare": "ReduceSumSquare",
-}
+_SAME_NAME = ("L1", "L2", "LogSum", "LogSumExp", "Max", "Mean", "Min", "Sum", "SumSquare")
 
 
 def _reduction(operator: str) -> Rule:
-    def rule(call: Call) -> str:
+    def rule(call: OnnxCall) -> str:
         if axes := call.step.integers("axes"):
             return call.node(operator, call.x, call.integers(axes), keepdims=call.step.flag("keepDimensions"))
         # WebNN reduces each element alone. In ONNX no axes mean all of them, or else a no-op.
@@ -30,21 +19,22 @@ def _reduction(operator: str) -> Rule:
 
 
 def _position(operator: str) -> Rule:
-    def rule(call: Call) -> str:
+    def rule(call: OnnxCall) -> str:
         axis, keep = call.step.integer("axis"), call.step.flag("keepDimensions")
         return call.held_as(np.int64, call.node(operator, call.x, axis=axis, keepdims=keep))
 
     return rule
 
 
-def _cumulative_sum(call: Call) -> str:
+def _cumulative_sum(call: OnnxCall) -> str:
     step = call.step
     axis = call.integers(step.integer("axis"))
     return call.node("CumSum", call.x, axis, exclusive=step.flag("exclusive"), reverse=step.flag("reversed"))
 
 
 RULES: dict[str, Rule] = {
-    **{name: _reduction(operator) for name, operator in _REDUCTIONS.items()},
+    **{f"reduce{name}": _reduction(f"Reduce{name}") for name in _SAME_NAME},
+    "reduceProduct": _reduction("ReduceProd"),
     "argMax": _position("ArgMax"),
     "argMin": _position("ArgMin"),
     "cumulativeSum": _cumulative_sum,

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TypeAlias
+from typing import TypeAlias, TypedDict
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,7 +12,7 @@ from opfarm_suites.graph import Step
 from opfarm_suites.tensor import Array, DType, Shape, TensorType
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Tensor:
     """A value in the page. A Python number beside it becomes a scalar: int32 or float32, as it is typed."""
 
@@ -37,7 +37,7 @@ class Tensor:
         return self.tf.div(self, self.tf.lift(other))
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(slots=True, kw_only=True)
 class Operand(Tensor):
     """A tensor of the graph, whose type is therefore known."""
 
@@ -46,9 +46,15 @@ class Operand(Tensor):
     is_bool: bool = False
 
 
+class RecordedCall(TypedDict):
+    result: str
+    function: str
+    arguments: object
+
+
 class Recorder:
     def __init__(self) -> None:
-        self.calls: list[Mapping[str, object]] = []
+        self.calls: list[RecordedCall] = []
         self.arrays: dict[str, Array] = {}
 
     def __getattr__(self, function: str) -> Callable[..., Tensor]:
@@ -82,8 +88,8 @@ def written(value: object) -> object:
     return value
 
 
-@dataclass(frozen=True)
-class Call:
+@dataclass(slots=True)
+class TfjsCall:
     """What an operator's translation is given, before its positional operands."""
 
     tf: Recorder
