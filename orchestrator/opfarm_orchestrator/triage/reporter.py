@@ -22,9 +22,8 @@ from opfarm_results.measuring.measure import measure
 from opfarm_results.records.records import PROBE_SUITE, Batch, Outcome, Result, Run, RunState, Target
 from opfarm_results.store import Store, bundle
 from opfarm_suites.cases.case import Case
-from opfarm_suites.cases.packing import first_problem
 from opfarm_suites.errors import BadInput, unknown
-from opfarm_suites.record import Record
+from opfarm_suites.record import Record, first_problem
 from opfarm_worker.backend import Device, Unsupported
 from opfarm_worker.browser import wire
 from opfarm_worker.browser.facts import Facts

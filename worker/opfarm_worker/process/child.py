@@ -14,7 +14,7 @@ from opfarm_suites.dtypes import Array, format_of
 from opfarm_suites.errors import OpfarmError
 from opfarm_suites.graph import Graph
 from opfarm_worker import registry
-from opfarm_worker.backend import BatchSession, Device, ForeignError, Hung, Session, Unavailable, Unsupported
+from opfarm_worker.backend import BatchSession, ForeignError, Hung, Session, Unavailable, Unsupported
 from opfarm_worker.process.frames import Frame
 from opfarm_worker.process.requests import Answer, Close, Compute, Open, Request, Reset, Survey
 from opfarm_worker.process.serving import serve
@@ -50,7 +50,7 @@ class _Host:
             case Open(backend=name, setup=setup):
                 backend = registry.load(name)
                 # Otherwise a driver that was updated under a running worker would join the old column.
-                if _itself(setup.device) not in map(_itself, backend.devices()):
+                if not any(map(setup.device.same_as, backend.devices())):
                     raise Unavailable("the device has gone, or its driver or library has changed")
                 self._session = backend.open(setup)
             case Reset() if self._session:
@@ -63,11 +63,6 @@ class _Host:
         return Answer()
 
 
-def _itself(device: Device) -> Device:
-    """Without what it says of others, which may change while it stays the same."""
-    return device.model_copy(update={"lacking": {}})
-
-
 def _compute(session: Session, cases: Sequence[tuple[Graph, Mapping[str, Array]]]) -> Iterator[Frame[Answer]]:
     batch = session.run_batch(cases) if isinstance(session, BatchSession) else None
     for graph, inputs in cases:
@@ -76,22 +71,16 @@ def _compute(session: Session, cases: Sequence[tuple[Graph, Mapping[str, Array]]
             outputs = next(batch) if batch else session.run(graph, inputs)
             if isinstance(outputs, Exception):
                 raise outputs
-            answer = Answer(computed_as=outputs.computed_as, seconds=time.perf_counter() - started)
+            seconds = time.perf_counter() - started
+            answer = Answer(computed_as=outputs.computed_as, decomposed=outputs.decomposed, seconds=seconds)
             arrays = {name: np.asarray(array) for name, array in outputs.arrays.items()}
             for array in arrays.values():
-                _require_numbers(array)
+                format_of(array.dtype.newbyteorder("="))  # It raises unless the array holds numbers.
             yield Frame(answer, arrays)
         except StopIteration:
             yield _failure(OpfarmError("the backend gave up on the batch that held this case"))
         except Exception as error:
             yield _failure(error)
-
-
-def _require_numbers(output: Array) -> None:
-    try:
-        format_of(output.dtype.newbyteorder("="))
-    except (TypeError, ValueError):
-        raise TypeError("an output is not an array of numbers") from None
 
 
 def _failure(error: Exception) -> Frame[Answer]:

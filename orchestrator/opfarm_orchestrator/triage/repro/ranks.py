@@ -57,7 +57,7 @@ def _sign(dtype: np.dtype) -> int:
 
 
 def _highest(centre: Array, limit: Limit) -> Array:
-    dtype, overflow = centre.dtype, 2.0 ** float_format(centre.dtype).max_exponent
+    dtype, overflow = centre.dtype, float_format(centre.dtype).beyond
     zero, infinity = (int(of(np.array(value, dtype))) for value in (0.0, np.inf))
     rank = of(centre).astype(np.int64)
     by_steps = rank + int(min(limit.ulp, 2**32))
