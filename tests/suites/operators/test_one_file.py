@@ -1,5 +1,6 @@
 """A new operator is one new file. Each test drops one into a copy of the package."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -72,6 +73,25 @@ def test_those_tests_catch_a_wrong_reference_and_a_wrong_decomposition(python):
     done = python(wrong, *pytest_on(HERE / "test_records.py", "-k", "not description"))
     for test in ("precise_formula[silu-float32]", "worked_example", "on_the_ordinary_cases"):
         assert f"{test} FAILED" in done.stdout
+
+
+def test_backends_run_its_decomposition_and_without_one_it_is_unsupported(python):
+    command = ("-m", "opfarm_orchestrator")
+    backends = ("--backend", "wasmtime:simd", "--backend", "onnxruntime:cpu")
+    module = NEW.replace("decomposition=_rms_in_parts,", "")
+    cases = ("--case", "silu/float32/ordinary", "--case", "rmsNormalization/float32/ordinary")
+    python(module, *command, "run", "--suite", "standard", *cases, *backends)
+
+    results = json.loads(python(module, *command, "report", "--format", "json").stdout)["results"]
+
+    assert len(results) == 4
+    for result in results:
+        if result["operator"] == "silu":
+            assert result["status"] == "pass"
+            assert "lacks silu, and ran its decomposition" in result["detail"]
+        else:
+            assert result["status"] == "unsupported"
+            assert "has nothing for rmsNormalization" in result["detail"]
 
 
 def test_it_is_in_the_manual(python):

@@ -54,7 +54,7 @@ def test_every_operator_of_webnn_has_a_lowering():
     assert ARGUMENTS.keys() <= LOWERINGS.keys() <= OPERATORS.keys()
 
 
-@pytest.mark.parametrize("operator", OPERATORS)
+@pytest.mark.parametrize("operator", sorted(LOWERINGS))
 def test_it_agrees_with_the_reference(operator):
     assert cases()[operator]
     for case in cases()[operator]:
