@@ -1,8 +1,9 @@
 """The record of a home's runs: their cases, their results, and the files that their targets need.
 
-`Store` draws the transactions and takes the locks. Each module beside it knows its own tables.
+`Store` draws the transactions and takes the locks. Longer work on the tables is in the modules beside it.
 """
 
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from datetime import datetime
@@ -14,12 +15,13 @@ from opfarm_results.records.case_info import CaseInfo
 from opfarm_results.records.confirmation import Confirmation
 from opfarm_results.records.records import Batch, Run, RunState
 from opfarm_results.records.traits import Traits
-from opfarm_results.store import batches, blobs, confirmations, importing, launch_order, runs
+from opfarm_results.store import batches, blobs, importing, launch_order, runs
 from opfarm_results.store.batches import StoredColumns
 from opfarm_results.store.database import Database
 from opfarm_results.store.encoding import PackedBatch, PackedShard, unpack_batch
 from opfarm_results.store.importing import WholeRun
 from opfarm_results.store.ownership import Ownership
+from opfarm_results.store.queries import SQL
 from opfarm_results.store.runs import RunSummary
 from opfarm_suites.cases import packing
 from opfarm_suites.cases.case import Case
@@ -47,9 +49,9 @@ class Store:
         """A case's position counts through the shards in order. The run starts as `running`."""
         packed = [PackedShard.of(shard) for shard in shards]
         with self._db.transaction() as c:
-            runs.insert(c, run, packed, launch_order.next_stamp(c, run.created))
+            runs.insert(c, run, packed, launch_order.next_stamp(c, run.created), imported=False)
             if not run.listed:
-                runs.unlist(c, run)
+                c.execute(SQL["put_unlisted"], (run.id, run.parent))
 
     def run(self, id: str) -> Run:
         with self._db.reading() as c:
@@ -63,7 +65,7 @@ class Store:
     def runs(self) -> list[RunSummary]:
         """Lists the runs in the order of launch, the latest first."""
         with self._db.reading() as c:
-            stored = runs.listed(c)
+            stored = [RunSummary.of(row) for row in c.execute(SQL["summaries"])]
         return [self._current(summary) for summary in stored]
 
     def in_launch_order(self, some: Iterable[Run]) -> list[Run]:
@@ -83,7 +85,7 @@ class Store:
         The ids of this home's workers tell them from imported runs, which keep the place of their date.
         """
         with self._db.reading() as c:
-            unplaced = [runs.get(c, id) for id in launch_order.unplaced(c)]
+            unplaced = [runs.get(c, row["id"]) for row in c.execute(SQL["unplaced"])]
         ours = own_workers() if unplaced else set()
         if launched := [run.id for run in unplaced if run.worker_ids & ours]:
             with self._db.transaction() as c:
@@ -93,7 +95,7 @@ class Store:
     def unlisted(self, parent: str | None) -> list[str]:
         """The ids of the runs that serve this one, or else a command. The latest first."""
         with self._db.reading() as c:
-            return runs.unlisted(c, parent)
+            return [row["id"] for row in c.execute(SQL["unlisted"], (parent,))]
 
     def summary(self, id: str) -> RunSummary:
         with self._db.reading() as c:
@@ -106,7 +108,7 @@ class Store:
 
     def set_launcher(self, id: str, login: str) -> None:
         with self._db.transaction() as c:
-            runs.set_launcher(c, id, login)
+            c.execute(SQL["set_launcher"], (login, id))
 
     def prune(self, ids: Iterable[str]) -> None:
         """Delete these runs, and every blob that no run needs. If one is running, none is deleted."""
@@ -166,7 +168,7 @@ class Store:
     def put_blob(self, data: bytes) -> str:
         with self._db.transaction() as c:
             hash = blobs.put(c, data)
-            blobs.hold(c, hash)
+            c.execute(SQL["hold_blob"], (hash, time.time()))
         return hash
 
     def blob(self, hash: str) -> bytes:
@@ -214,7 +216,8 @@ class Store:
     def traits(self, id: str) -> dict[str, Traits]:
         """Gives the traits that the run found, by target id."""
         with self._db.reading() as c:
-            return batches.traits(c, id)
+            rows = c.execute(SQL["traits"], (id,))
+            return {row["target"]: Traits.model_validate_json(row["record"]) for row in rows}
 
     # Confirmations
 
@@ -223,12 +226,13 @@ class Store:
         if found:
             with self._db.transaction() as c:
                 for confirmation, symptom in found:
-                    confirmations.put(c, id, confirmation, identity, symptom)
+                    batches.confirm(c, id, confirmation, identity, symptom)
 
     def confirmations(self, id: str) -> list[Confirmation]:
         with self._db.reading() as c:
-            return confirmations.of_run(c, id)
+            rows = c.execute(SQL["confirmations"], (id,))
+            return [Confirmation.model_validate_json(row["record"]) for row in rows]
 
     def steady_symptoms(self, identity: str) -> set[str]:
         with self._db.reading() as c:
-            return confirmations.steady_symptoms(c, identity)
+            return {row["symptom"] for row in c.execute(SQL["steady_symptoms"], (identity,))}

@@ -1,23 +1,22 @@
-"""Results, a batch to a row. Batches are only ever added."""
+"""Results, a batch to a row. Batches are only ever added, and confirmations are kept beside them."""
 
+import json
 from collections.abc import Iterator
 from dataclasses import dataclass
-from importlib.resources import files
 from itertools import groupby
 from sqlite3 import Connection, Row
 
 import numpy as np
 
 from opfarm_results.judging.rows import COLUMNS, OUTCOMES, TargetResults
+from opfarm_results.records.confirmation import Confirmation
 from opfarm_results.records.records import Batch, Outcome
-from opfarm_results.records.traits import Traits
-from opfarm_results.store import runs, scopes
-from opfarm_results.store.database import statements
+from opfarm_results.store import runs
 from opfarm_results.store.encoding import LAYOUT, PackedBatch, unpack_batch
+from opfarm_results.store.queries import SQL
 from opfarm_suites.errors import BadInput
 from opfarm_suites.tensor import Array
 
-_SQL = statements(files(__package__) / "batches.sql")
 _ERROR = OUTCOMES.index(Outcome.ERROR)
 
 
@@ -32,40 +31,49 @@ class StoredColumns:
 
 
 def add(c: Connection, batch: PackedBatch) -> int:
-    _check_belongs(c, batch)
-    if c.execute(_SQL["batch_exists"], (batch.run, batch.id)).fetchone():
+    planned = _planned(c, batch)
+    if c.execute(SQL["batch_exists"], (batch.run, batch.id)).fetchone():
         return 0
     before: dict[int, int] = {}
-    for row in c.execute(_SQL["job_columns"], (batch.run, batch.target, batch.shard)).fetchall():
+    for row in c.execute(SQL["job_columns"], (batch.run, batch.target, batch.shard)).fetchall():
         before.update(_rows(c, row)[["case", "outcome"]].tolist())
-    planned = scopes.planned(c, batch.run, batch.target, batch.cases)
     news = {case for case in planned if before.get(case, _ERROR) == _ERROR}
     if not news:
         return 0
     batch = batch.only(news)
     record = LAYOUT, batch.rows.tobytes(), batch.details
-    c.execute(_SQL["put_batch"], (batch.run, batch.id, batch.target, batch.shard, *record))
+    c.execute(SQL["put_batch"], (batch.run, batch.id, batch.target, batch.shard, *record))
     if batch.traits:
-        c.execute(_SQL["put_traits"], (batch.run, batch.target, batch.traits.model_dump_json()))
+        c.execute(SQL["put_traits"], (batch.run, batch.target, batch.traits.model_dump_json()))
     replaced = len(news & before.keys())
     errors = int(np.count_nonzero(batch.rows["outcome"] == _ERROR))
-    runs.count(c, batch.run, done=len(news) - replaced, errors=errors - replaced)
+    c.execute(SQL["count_batch"], (len(news) - replaced, errors - replaced, batch.run))
     return len(news)
 
 
+def confirm(
+    c: Connection, id: str, found: Confirmation, identity: str | None = None, symptom: str | None = None
+) -> None:
+    if found.case >= runs.summary(c, id).cases or found.failed > found.tries:
+        raise BadInput(f"run {id!r} cannot have this confirmation of case {found.case}.")
+    c.execute(
+        SQL["put_confirmation"], (id, found.target, found.case, found.model_dump_json(), identity, symptom)
+    )
+
+
 def get(c: Connection, serial: int) -> Batch:
-    if (row := c.execute(_SQL["batch"], (serial,)).fetchone()) is None:
+    if (row := c.execute(SQL["batch"], (serial,)).fetchone()) is None:
         raise BadInput("the run was pruned while its results were being read.")
     return unpack_batch(row["details"])
 
 
 def of_run(c: Connection, id: str) -> Iterator[bytes]:
-    for row in c.execute(_SQL["run_serials"], (id,)).fetchall():
-        yield c.execute(_SQL["batch"], (row["serial"],)).fetchone()["details"]
+    for row in c.execute(SQL["run_serials"], (id,)).fetchall():
+        yield c.execute(SQL["batch"], (row["serial"],)).fetchone()["details"]
 
 
 def columns(c: Connection, id: str) -> Iterator[StoredColumns]:
-    for row in c.execute(_SQL["run_columns"], (id,)):
+    for row in c.execute(SQL["run_columns"], (id,)):
         yield StoredColumns(row["serial"], row["target"], row["shard"], _rows(c, row))
 
 
@@ -99,21 +107,19 @@ def pending(c: Connection, id: str, *, errors: bool) -> dict[tuple[str, int], tu
     return found
 
 
-def traits(c: Connection, id: str) -> dict[str, Traits]:
-    rows = c.execute(_SQL["traits"], (id,))
-    return {row["target"]: Traits.model_validate_json(row["record"]) for row in rows}
-
-
 def _rows(c: Connection, row: Row) -> Array:
     if row["layout"] == LAYOUT:
         return np.frombuffer(row["columns"], COLUMNS)
     return PackedBatch.of(get(c, row["serial"])).rows
 
 
-def _check_belongs(c: Connection, batch: PackedBatch) -> None:
+def _planned(c: Connection, batch: PackedBatch) -> set[int]:
+    """The batch's cases that its target is to answer. A target also runs the rest of their sequences."""
     shard = runs.shard(c, batch.run, batch.shard)
-    if not runs.has_target(c, batch.run, batch.target):
+    if (target := c.execute(SQL["scope"], (batch.run, batch.target)).fetchone()) is None:
         raise BadInput(f"run {batch.run!r} has no target {batch.target!r}.")
     for position in batch.mentioned:
         if not 0 <= position - shard["start"] < shard["size"]:
             raise BadInput(f"case {position} is not in shard {batch.shard} of run {batch.run!r}.")
+    cases = set(batch.cases)
+    return cases.intersection(json.loads(target["scope"])) if target["scope"] else cases

@@ -7,7 +7,7 @@ from sqlite3 import Connection
 
 from opfarm_results.records.confirmation import Confirmation
 from opfarm_results.records.records import Run, RunState
-from opfarm_results.store import batches, blobs, confirmations, launch_order, runs
+from opfarm_results.store import batches, blobs, launch_order, runs
 from opfarm_results.store.encoding import PackedBatch, PackedShard, unpack_infos
 from opfarm_suites.errors import BadInput
 
@@ -34,13 +34,12 @@ def absorb(c: Connection, whole: WholeRun) -> None:
         if runs.get(c, run.id) != run or ours != theirs:
             raise BadInput(f"this home has a different run with the id {run.id!r}.")
     else:
-        runs.insert(c, run, whole.shards, launch_order.imported_stamp(c, whole.stamp))
-        runs.set_imported(c, run.id)
+        runs.insert(c, run, whole.shards, launch_order.imported_stamp(c, whole.stamp), imported=True)
     for data in whole.files:
         blobs.put(c, data)
     added = sum(batches.add(c, batch) for batch in whole.batches)
     for confirmation in whole.confirmations:
-        confirmations.put(c, run.id, confirmation)
+        batches.confirm(c, run.id, confirmation)
     if added or not known:
         runs.set_state(c, run.id, _settled(whole.state, runs.summary(c, run.id)))
 

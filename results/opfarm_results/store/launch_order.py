@@ -5,14 +5,12 @@ less than that. So a new run always comes last, and runs from other homes still 
 """
 
 from datetime import UTC, datetime, timedelta
-from importlib.resources import files
 from sqlite3 import Connection
 from typing import NamedTuple
 
-from opfarm_results.store.database import statements
+from opfarm_results.store.queries import SQL
 from opfarm_suites.errors import BadInput
 
-_SQL = statements(files(__package__) / "launch_order.sql")
 _MOMENT = timedelta(microseconds=1)
 
 
@@ -29,7 +27,7 @@ def as_text(when: datetime) -> str:
 
 
 def next_stamp(c: Connection, now: datetime) -> datetime:
-    return _after(c.execute(_SQL["latest"]).fetchone()[0], now)
+    return _after(c.execute(SQL["latest"]).fetchone()[0], now)
 
 
 def imported_stamp(c: Connection, theirs: datetime) -> datetime:
@@ -38,22 +36,17 @@ def imported_stamp(c: Connection, theirs: datetime) -> datetime:
 
 
 def position(c: Connection, id: str) -> Position:
-    if (row := c.execute(_SQL["position"], (id,)).fetchone()) is None:
+    if (row := c.execute(SQL["position"], (id,)).fetchone()) is None:
         raise BadInput(f"run {id!r} was pruned while it was being read.")
     return Position(datetime.fromisoformat(row["launched"]), row["rowid"])
-
-
-def unplaced(c: Connection) -> list[str]:
-    """The runs that the migration to stamps could not place, in their order of arrival."""
-    return [row["id"] for row in c.execute(_SQL["unplaced"])]
 
 
 def place_as_launched(c: Connection, id: str) -> None:
     """Gives an unplaced run the stamp that it would have got at its launch."""
     stamp, arrival = position(c, id)
-    stamp = _after(c.execute(_SQL["latest_before"], (arrival,)).fetchone()[0], stamp)
-    c.execute(_SQL["place"], (as_text(stamp), id))
-    c.execute(_SQL["placed"], (id,))
+    stamp = _after(c.execute(SQL["latest_before"], (arrival,)).fetchone()[0], stamp)
+    c.execute(SQL["place"], (as_text(stamp), id))
+    c.execute(SQL["placed"], (id,))
 
 
 def _after(latest: str | None, when: datetime) -> datetime:

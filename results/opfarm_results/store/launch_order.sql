@@ -8,6 +8,7 @@ SELECT max(launched) FROM runs WHERE rowid < ?;
 SELECT launched, rowid FROM runs WHERE id = ?;
 
 -- name: unplaced
+-- The runs that the migration to stamps could not place, in their order of arrival.
 SELECT id FROM unplaced JOIN runs ON id = run ORDER BY runs.rowid;
 
 -- name: place

@@ -3,19 +3,16 @@
 import json
 from collections.abc import Iterable
 from datetime import datetime
-from importlib.resources import files
 from sqlite3 import Connection, Row
 
 from opfarm_results.records.case_info import CaseInfo
 from opfarm_results.records.records import Run, RunState
-from opfarm_results.store import blobs, launch_order, scopes
-from opfarm_results.store.database import statements
+from opfarm_results.store import blobs, launch_order
 from opfarm_results.store.encoding import PackedShard, unpack_infos
+from opfarm_results.store.queries import SQL
 from opfarm_suites.cases import packing
 from opfarm_suites.errors import BadInput, unknown
 from opfarm_suites.record import Record
-
-_SQL = statements(files(__package__) / "runs.sql")
 
 
 class RunSummary(Record):
@@ -42,8 +39,15 @@ class RunSummary(Record):
     def total(self) -> int:
         return self.cases * self.targets - self.unplanned
 
+    @classmethod
+    def of(cls, row: Row) -> "RunSummary":
+        fields = {name: row[name] for name in cls.model_fields}
+        return cls.model_validate(fields | {name: json.loads(row[name]) for name in ("suites", "absent")})
 
-def insert(c: Connection, run: Run, packed: Iterable[PackedShard], stamp: datetime) -> None:
+
+def insert(
+    c: Connection, run: Run, packed: Iterable[PackedShard], stamp: datetime, *, imported: bool
+) -> None:
     """`stamp` is its place in the order of launch."""
     if exists(c, run.id):
         raise BadInput(f"there is already a run {run.id!r}.")
@@ -51,50 +55,50 @@ def insert(c: Connection, run: Run, packed: Iterable[PackedShard], stamp: dateti
         raise BadInput(f"run {run.id!r} names a target twice.")
     stored = [(shard.size, blobs.put(c, shard.cases), blobs.put(c, shard.infos)) for shard in packed]
     times = map(launch_order.as_text, (run.created, stamp))
-    counts = sum(size for size, _, _ in stored), len(run.targets)
+    total = sum(size for size, _, _ in stored)
+    _check_scopes(run, total)
+    scoped = run.scoped()
+    counts = total, len(run.targets), sum(total - len(scope) for scope in scoped.values())
     suites, absent = json.dumps(run.suites), json.dumps(run.absent)
-    c.execute(_SQL["put_run"], (run.id, run.label, *times, suites, RunState.RUNNING, *counts, absent))
-    c.execute(_SQL["put_plan"], (run.id, run.model_dump_json()))
-    c.executemany(_SQL["put_target"], [(run.id, target.id) for target in run.targets])
-    scopes.put(c, run, cases=counts[0])
+    c.execute(
+        SQL["put_run"], (run.id, run.label, *times, suites, RunState.RUNNING, *counts, absent, imported)
+    )
+    c.execute(SQL["put_plan"], (run.id, run.model_dump_json()))
+    scopes = {target: json.dumps(scope) for target, scope in scoped.items()}
+    c.executemany(SQL["put_target"], [(run.id, target.id, scopes.get(target.id)) for target in run.targets])
     for hash in {hash for target in run.targets for hash in target.files.values()}:
-        c.execute(_SQL["put_file"], (run.id, hash))
-        blobs.release(c, hash)
+        c.execute(SQL["put_file"], (run.id, hash))
+        c.execute(SQL["release_blob"], (hash,))
     start = 0
     for number, (size, cases, infos) in enumerate(stored):
-        c.execute(_SQL["put_shard"], (run.id, number, start, size, cases, infos))
+        c.execute(SQL["put_shard"], (run.id, number, start, size, cases, infos))
         start += size
 
 
-def unlist(c: Connection, run: Run) -> None:
-    c.execute(_SQL["put_unlisted"], (run.id, run.parent))
+def _check_scopes(run: Run, cases: int) -> None:
+    unscoped = {target.id for target in run.targets}
+    for scope in run.scopes:
+        positions = sorted({position for position in scope.cases if 0 <= position < cases})
+        if not positions or tuple(positions) != scope.cases:
+            raise BadInput(f"run {run.id!r} has a scope that does not list some of its cases in order.")
+        for target in scope.targets:
+            if target not in unscoped:
+                raise BadInput(f"run {run.id!r} has a second scope for {target!r}, or no such target.")
+            unscoped.remove(target)
 
 
 def set_state(c: Connection, id: str, state: RunState) -> None:
     _row(c, "summary", id)
-    c.execute(_SQL["set_state"], (state.value, id))
-
-
-def set_launcher(c: Connection, id: str, login: str) -> None:
-    c.execute(_SQL["set_launcher"], (login, id))
-
-
-def set_imported(c: Connection, id: str) -> None:
-    c.execute(_SQL["set_imported"], (id,))
-
-
-def count(c: Connection, id: str, *, done: int, errors: int) -> None:
-    """Adds to the run's counts."""
-    c.execute(_SQL["count_batch"], (done, errors, id))
+    c.execute(SQL["set_state"], (state.value, id))
 
 
 def delete(c: Connection, id: str) -> None:
     _row(c, "summary", id)
-    c.execute(_SQL["delete_run"], (id,))
+    c.execute(SQL["delete_run"], (id,))
 
 
 def exists(c: Connection, id: str) -> bool:
-    return c.execute(_SQL["summary"], (id,)).fetchone() is not None
+    return c.execute(SQL["summary"], (id,)).fetchone() is not None
 
 
 def get(c: Connection, id: str) -> Run:
@@ -102,10 +106,10 @@ def get(c: Connection, id: str) -> Run:
 
 
 def find(c: Connection, name: str | None) -> Run:
-    rows = c.execute(_SQL["named"], (name,)).fetchall() or c.execute(_SQL["summaries"]).fetchall()
+    rows = c.execute(SQL["named"], (name,)).fetchall() or c.execute(SQL["summaries"]).fetchall()
     if not rows:
         wanted = "" if name is None else f"unknown run {name!r}: "
-        tried = ", or name the latest try: `try`" if c.execute(_SQL["named"], ("try",)).fetchone() else ""
+        tried = ", or name the latest try: `try`" if c.execute(SQL["named"], ("try",)).fetchone() else ""
         raise BadInput(f"{wanted}there are no runs yet. Start one with `opfarm run`{tried}.")
     if name is None or name in (rows[0]["id"], rows[0]["label"]):
         return get(c, rows[0]["id"])
@@ -119,28 +123,16 @@ def find(c: Connection, name: str | None) -> Run:
 
 def summary(c: Connection, id: str) -> RunSummary:
     """The summary has the stored state, which stays `running` when an owner dies."""
-    return _summary(_row(c, "summary", id))
-
-
-def listed(c: Connection) -> list[RunSummary]:
-    return [_summary(row) for row in c.execute(_SQL["summaries"])]
-
-
-def unlisted(c: Connection, parent: str | None) -> list[str]:
-    return [row["id"] for row in c.execute(_SQL["unlisted"], (parent,))]
-
-
-def has_target(c: Connection, id: str, target: str) -> bool:
-    return c.execute(_SQL["target"], (id, target)).fetchone() is not None
+    return RunSummary.of(_row(c, "summary", id))
 
 
 def shards(c: Connection, id: str) -> list[Row]:
     _row(c, "summary", id)
-    return c.execute(_SQL["shards"], (id,)).fetchall()
+    return c.execute(SQL["shards"], (id,)).fetchall()
 
 
 def shard(c: Connection, id: str, index: int) -> Row:
-    row: Row | None = c.execute(_SQL["shard"], (id, index)).fetchone() if abs(index) < 2**63 else None
+    row: Row | None = c.execute(SQL["shard"], (id, index)).fetchone() if abs(index) < 2**63 else None
     if row is None:
         raise BadInput(f"run {id!r} has no shard {index}: it has {len(shards(c, id))}.")
     return row
@@ -152,12 +144,7 @@ def case_infos(c: Connection, shard: Row) -> list[CaseInfo]:
 
 
 def _row(c: Connection, query: str, id: str) -> Row:
-    row: Row | None = c.execute(_SQL[query], (id,)).fetchone()
+    row: Row | None = c.execute(SQL[query], (id,)).fetchone()
     if row is None:
-        raise unknown("run", id, (other["id"] for other in c.execute(_SQL["summaries"])))
+        raise unknown("run", id, (other["id"] for other in c.execute(SQL["summaries"])))
     return row
-
-
-def _summary(row: Row) -> RunSummary:
-    fields = {name: row[name] for name in RunSummary.model_fields}
-    return RunSummary.model_validate(fields | {name: json.loads(row[name]) for name in ("suites", "absent")})

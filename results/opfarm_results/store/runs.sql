@@ -1,12 +1,12 @@
 -- name: put_run
-INSERT INTO runs (id, label, created, launched, suites, state, cases, targets, absent)
-VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?);
+INSERT INTO runs (id, label, created, launched, suites, state, cases, targets, unplanned, absent, imported)
+VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?);
 
 -- name: put_plan
 INSERT INTO plans (run, record) VALUES (?, ?);
 
 -- name: put_target
-INSERT INTO targets (run, id) VALUES (?, ?);
+INSERT INTO targets (run, id, scope) VALUES (?, ?, ?);
 
 -- name: put_file
 INSERT INTO files (run, hash) VALUES (?, ?);
@@ -33,8 +33,8 @@ ORDER BY id != ?1, id IN (SELECT run FROM unlisted), launched DESC, rowid DESC L
 -- name: unlisted
 SELECT id FROM unlisted JOIN runs ON id = run WHERE parent IS ? ORDER BY launched DESC;
 
--- name: target
-SELECT id FROM targets WHERE run = ? AND id = ?;
+-- name: scope
+SELECT scope FROM targets WHERE run = ? AND id = ?;
 
 -- name: shard
 SELECT * FROM shards WHERE run = ? AND number = ?;
@@ -47,9 +47,6 @@ UPDATE runs SET state = ? WHERE id = ?;
 
 -- name: set_launcher
 UPDATE runs SET launched_by = ? WHERE id = ?;
-
--- name: set_imported
-UPDATE runs SET imported = 1 WHERE id = ?;
 
 -- name: count_batch
 UPDATE runs SET done = done + ?, errors = errors + ? WHERE id = ?;
