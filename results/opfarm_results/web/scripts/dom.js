@@ -59,12 +59,22 @@ export function listing(header, rows) {
   return h("div.scrolls", h("table.listing", head, body));
 }
 
-export function factList(pairs) {
+export function factList(pairs, selector = "dl.facts") {
   return h(
-    "dl.facts",
+    selector,
     pairs.map(([key, value]) => h("div", h("dt", key), h("dd", value))),
   );
 }
+
+const listItem = (text) => h("li", text);
+export const textList = (selector, texts) => h(selector, texts.map(listItem));
+
+/** The parts of what a person typed, without the spaces around them and without empty ones. */
+export const typedList = (text, separator) =>
+  text
+    .split(separator)
+    .map((part) => part.trim())
+    .filter(Boolean);
 
 export function copyable(text) {
   const code = h("code", text);
@@ -97,13 +107,3 @@ export function folded(list, shown, noun) {
 
 export const grouped = (figure) => BigInt(figure).toLocaleString("en");
 export const counted = (count, noun) => `${grouped(count)} ${noun}${count === 1 ? "" : "s"}`;
-
-export function groupBy(items, key) {
-  const groups = new Map();
-  for (const item of items) {
-    const name = key(item);
-    if (!groups.has(name)) groups.set(name, []);
-    groups.get(name).push(item);
-  }
-  return groups;
-}

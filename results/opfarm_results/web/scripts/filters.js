@@ -1,15 +1,11 @@
 // The controls above the matrix, and the rows and targets that they leave.
-import { h, put } from "./dom.js";
+import { h, put, typedList } from "./dom.js";
 import { change, view } from "./view.js";
 
 export function filtered(results) {
   const now = view();
   const targets = results.pick(now.getAll("on"));
-  const names = (now.get("op") ?? "")
-    .toLowerCase()
-    .split(",")
-    .map((name) => name.trim())
-    .filter(Boolean);
+  const names = typedList((now.get("op") ?? "").toLowerCase(), ",");
   const rows = results.rows.filter(
     (row) =>
       (!names.length || names.some((name) => row.name.toLowerCase().includes(name))) &&

@@ -1,5 +1,5 @@
 // The matrix: filters, a tab for each data type, and the chosen type's table.
-import { counted, groupBy, h, put } from "./dom.js";
+import { counted, factList, h, put } from "./dom.js";
 import { filtered, filters, switchedOn } from "./filters.js";
 import { columnsOf, sheet } from "./sheet.js";
 import { change, view } from "./view.js";
@@ -17,13 +17,13 @@ export function matrix(results) {
       byDevice && h("h3", results.devices[some[0].device]),
       sheet(results, rows, columnsOf(rows[0].sheet, some, switchedOn(results, "group"))),
     ];
-    put(sheets, [...groupBy(targets, (target) => byDevice && target.device).values()].map(section));
+    put(sheets, [...Map.groupBy(targets, (target) => byDevice && target.device).values()].map(section));
   }
 
   function update() {
     controls.update();
     const { rows, targets } = filtered(results);
-    const byType = groupBy(rows, (row) => row.dtype);
+    const byType = Map.groupBy(rows, (row) => row.dtype);
     const type = byType.has(view().get("type")) ? view().get("type") : rows[0]?.dtype;
     // Opening a cell changes the view and not the table, which must keep its scroll position and focus.
     const keys = ["op", "status", "on", "disagree", "group", "devices"];
@@ -61,12 +61,5 @@ function legend({ figures, legend: marks, targets }) {
   const all = identical
     ? [...marks, ["+N", "N more identical devices"], ["≠", "identical devices differ, and this is the worst"]]
     : marks;
-  return h(
-    "aside.legend",
-    h("p", figures),
-    h(
-      "dl",
-      all.map(([mark, meaning]) => h("div", h("dt", mark), h("dd", meaning))),
-    ),
-  );
+  return h("aside.legend", h("p", figures), factList(all, "dl"));
 }

@@ -1,5 +1,5 @@
 // What a report opens on, scores and findings, and what it ends with, the targets.
-import { factList, folded, h, listing } from "./dom.js";
+import { factList, folded, h, listing, textList } from "./dom.js";
 import { change } from "./view.js";
 
 export function shareBar(shares) {
@@ -48,10 +48,7 @@ export function findings(results) {
     "section",
     h("h2", "Findings"),
     results.highlights.length ? folded(list, 3, "findings") : h("p", results.all_clear),
-    h(
-      "ul.notes",
-      results.notes.map((note) => h("li", note)),
-    ),
+    textList("ul.notes", results.notes),
   );
 }
 

@@ -1,5 +1,4 @@
 // Answers questions about a matrix, from what summary.py wrote.
-import { groupBy } from "./dom.js";
 
 export class Results {
   constructor(summary) {
@@ -67,7 +66,7 @@ export class Results {
 
   /** Each dimension that tells targets apart, with its values. */
   dimensions() {
-    const byKey = groupBy(
+    const byKey = Map.groupBy(
       this.targets.flatMap((target) => target.facts),
       ([key]) => key,
     );
@@ -78,7 +77,7 @@ export class Results {
 
   /** As with --on: different keys must all match, and a repeated key matches any of its values. */
   pick(selectors) {
-    const wanted = [...groupBy(selectors, (selector) => selector.split("=")[0]).values()];
+    const wanted = [...Map.groupBy(selectors, (selector) => selector.split("=")[0]).values()];
     const matches = (target, any) => target.facts.some(([key, value]) => any.includes(`${key}=${value}`));
     return this.targets.filter((target) => wanted.every((any) => matches(target, any)));
   }

@@ -1,5 +1,5 @@
 // One table of the matrix: rows of one data type, by targets.
-import { groupBy, h } from "./dom.js";
+import { h } from "./dom.js";
 import { change } from "./view.js";
 
 const CELLS_AT_ONCE = 800;
@@ -18,7 +18,7 @@ export function columnsOf(sheet, chosen, groupIdentical) {
     return targets.map((target) => ({ targets: [target], heading: target.heading }));
   });
   const key = (part) => (groupIdentical ? String(part.targets.map((target) => target.make)) : part);
-  return [...groupBy(parts, key).values()];
+  return [...Map.groupBy(parts, key).values()];
 }
 
 export function sheet(results, rows, columns) {

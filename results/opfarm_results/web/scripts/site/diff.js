@@ -1,6 +1,6 @@
 // What changed between two runs.
 import { statusWord } from "../cell.js";
-import { grouped, h, listing, put } from "../dom.js";
+import { grouped, h, listing, put, textList } from "../dom.js";
 import { change, view } from "../view.js";
 import { cause, get } from "./api.js";
 import { link, ownLine, pageTitle, stateWord } from "./parts.js";
@@ -47,10 +47,7 @@ function differences({ run, tally, notes, pairs }) {
   const open = (pair, place) => place === 0 && (pair.counts.regression > 0 || pairs.length < 6);
   return [
     h("h2", tally),
-    h(
-      "ul.note",
-      notes.map((note) => h("li", note)),
-    ),
+    textList("ul.note", notes),
     pairs.map((pair, place) => pairChanges(pair, run, open(pair, place))),
   ];
 }

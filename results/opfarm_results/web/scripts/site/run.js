@@ -1,5 +1,5 @@
 // One run: its progress while it goes, and then its report.
-import { counted, grouped, h, listing, put } from "../dom.js";
+import { counted, grouped, h, listing, put, textList } from "../dom.js";
 import { showReport } from "../report.js";
 import { view } from "../view.js";
 import { call, get, query } from "./api.js";
@@ -22,10 +22,7 @@ export async function runPage(main, { visitor, signal, reopen }) {
   const operator = visitor.role === "operator";
   const order = (text, verb) =>
     operator && actionButton(text, () => call("POST", `${path}/${verb}`).then(reopen));
-  const notes = h(
-    "ul.notes",
-    (launchNotes.get(run.id) ?? []).map((note) => h("li", note)),
-  );
+  const notes = textList("ul.notes", launchNotes.get(run.id) ?? []);
 
   if (run.state === "running" && !view().has("partial")) {
     const workers = h("section");

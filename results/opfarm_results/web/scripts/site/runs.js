@@ -1,5 +1,5 @@
 // The list of runs, and the form that launches one.
-import { grouped, h, listing, put } from "../dom.js";
+import { grouped, h, listing, put, typedList } from "../dom.js";
 import { address } from "../view.js";
 import { call, cause, get } from "./api.js";
 import { follow, link, pageTitle, progressBar, runLink, stateWord, when } from "./parts.js";
@@ -85,12 +85,7 @@ export function launchPage(main, { visitor }) {
 }
 
 function runRequest(form) {
-  const lines = (name) =>
-    form
-      .get(name)
-      .split("\n")
-      .map((line) => line.trim())
-      .filter(Boolean);
+  const lines = (name) => typedList(form.get(name), "\n");
   return {
     suites: [{ name: form.get("suite") }],
     profile: { name: form.get("profile") },

@@ -1,5 +1,5 @@
 // The farm's workers, the way to add one, and the page of each device.
-import { copyable, counted, factList, groupBy, h, listing, put } from "../dom.js";
+import { copyable, counted, factList, h, listing, put } from "../dom.js";
 import { shareBar } from "../overview.js";
 import { view } from "../view.js";
 import { call, get } from "./api.js";
@@ -67,7 +67,7 @@ function workerCard(worker, operator) {
     worker.state === "offline" && h("p.note", "Last contact: ", when(worker.last_contact)),
     worker.state === "offline" && worker.drained && h("p.note", "It is drained, so no run expects it."),
     worker.lost.length > 0 && h("p.bad", `It no longer finds ${worker.lost.join(", ")}.`),
-    factList([...groupBy(worker.targets, (target) => target.device)].map(device)),
+    factList([...Map.groupBy(worker.targets, (target) => target.device)].map(device)),
     worker.quarantined.map(quarantineOf),
   );
 }
