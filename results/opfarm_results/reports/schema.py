@@ -135,7 +135,7 @@ class ReportResult(_Published):
     output_hash: str | None = None
     computed_as: str | None = None
     detail: str = ""
-    """Why nothing was measured, why it is inconclusive, or which input its type cannot hold."""
+    """Why nothing was measured or it is inconclusive, which input was rounded, and what was decomposed."""
     seconds: Number | None = None
     run: str | None = None
     member: str | None = None

@@ -14,7 +14,18 @@ from opfarm_results.matrix.matrix import Matrix
 from opfarm_results.records.measurement import Usage
 from opfarm_results.reports.formats import Format
 from opfarm_suites.reference.expected import NUMERICS_VERSION, Allowance, Caveat
-from tests.results.samples import ROUNDED, TOO_WIDE, case, inconclusive, measured, rounded, stored, target
+from tests.results.samples import (
+    ROUNDED,
+    TOO_WIDE,
+    batch,
+    case,
+    inconclusive,
+    measured,
+    rounded,
+    run,
+    stored,
+    target,
+)
 
 CASES = [case("cos/float32/usual"), case("cos/float32/huge", ordinary=False), case("abs/float32/usual")]
 TEXTS = [each for each in Format if each is not Format.HTML]
@@ -69,6 +80,20 @@ def test_an_inconclusive_result_is_not_counted_as_passed(store):
 @pytest.mark.parametrize("format", TEXTS)
 def test_a_rounded_input_is_named(store, format):
     assert ROUNDED in text(load(store, (target("a"), rounded(), 0, 0)), format)
+
+
+def test_a_result_says_when_a_decomposition_stood_in(store):
+    made, answers = run("r", target("a")), batch({0: 0, 1: 99, 2: 0})
+    *lacking, own = answers.results
+    results = (*(each.model_copy(update={"decomposed": ("cos",)}) for each in lacking), own)
+    store.create_run(made, [CASES])
+    store.add(answers.model_copy(update={"results": results}))
+    matrix, words = Matrix.load(store, [made]), "The backend lacks cos, and ran its decomposition."
+
+    said = [(each["status"], each["detail"]) for each in json.loads(text(matrix, Format.JSON))["results"]]
+    assert said == [("pass", words), ("fail", words), ("pass", "")]
+    counts = {Format.CSV: 2, Format.JUNIT: 2, Format.TABLE: 1, Format.MD: 1}
+    assert {format: text(matrix, format).count(words) for format in counts} == counts
 
 
 @pytest.mark.parametrize("format", TEXTS)
