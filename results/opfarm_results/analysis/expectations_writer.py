@@ -5,7 +5,6 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from glob import escape
-from typing import NamedTuple
 
 import numpy as np
 import tomlkit
@@ -23,13 +22,13 @@ from opfarm_results.analysis.expectations import (
     unmet,
 )
 from opfarm_results.analysis.symptoms import Bounds
-from opfarm_results.analysis.toml_text import as_toml
 from opfarm_results.judging.selectors import LACKING, Selector, dimensions_with
 from opfarm_results.judging.verdict import findings_of
 from opfarm_results.matrix.matrix import Matrix
 from opfarm_results.records.records import Finding, Status, Target
 from opfarm_results.records.statuses import OWED, STATUSES, among
 from opfarm_results.text import listed, printable
+from opfarm_results.wording.escaping import as_toml
 from opfarm_results.wording.evidence import blame
 from opfarm_suites.files.forms import FORMAT
 from opfarm_suites.globs import matching
@@ -43,14 +42,6 @@ _BUILD = "@local-"
 _UNJUDGED = (*OWED, Status.INCONCLUSIVE)
 
 
-class _Terms(NamedTuple):
-    """What an entry says of the results that it covers."""
-
-    statuses: tuple[Status, ...]
-    reason: str
-    bounds: Bounds
-
-
 def write_expectations(matrix: Matrix, old: Expectations | None = None) -> str:
     """Of `old`, it keeps what is required, the reasons that still hold, and what this run did not measure."""
     old = old or Expectations("", (), ())
@@ -62,14 +53,14 @@ def write_expectations(matrix: Matrix, old: Expectations | None = None) -> str:
     earlier = _earlier(matrix, old, failures)
 
     # Targets that fail the same cases in the same way share an entry.
-    shared: defaultdict[tuple[_Terms, tuple[str, ...]], list[Choice]] = defaultdict(list)
+    shared: defaultdict[Expectation, list[Choice]] = defaultdict(list)
     for column in there:
-        groups: defaultdict[_Terms, list[str]] = defaultdict(list)
+        groups: defaultdict[Expectation, list[str]] = defaultdict(list)
         for case, terms in _terms(matrix, column, failures, earlier[column]):
             groups[terms].append(ids[case])
         for terms, members in groups.items():
-            shared[terms, _compact(members, family)].append(choices[column])
-    entries = [Expectation(globs, tuple(on), *terms) for (terms, globs), on in shared.items()]
+            shared[replace(terms, cases=_compact(members, family))].append(choices[column])
+    entries = [replace(entry, on=tuple(on)) for entry, on in shared.items()]
     entries += _of_targets_away(matrix, old).values()
 
     profile = printable(matrix.profile.name)
@@ -80,7 +71,7 @@ def write_expectations(matrix: Matrix, old: Expectations | None = None) -> str:
         document["require"] = _distinct(required)
     if entries:
         document["expect"] = [_table(entry) for entry in entries]
-    return as_toml(document)
+    return as_toml(document.as_string())
 
 
 def dropped(matrix: Matrix, old: Expectations) -> list[str]:
@@ -117,14 +108,14 @@ def _earlier(
 
 def _terms(
     matrix: Matrix, column: int, failures: Failures, earlier: Mapping[int, Expectation]
-) -> Iterator[tuple[int, _Terms]]:
-    """Each case of a column that needs an entry. Only a person's own entry accepts an inconclusive one."""
+) -> Iterator[tuple[int, Expectation]]:
+    """Each case of a column that needs an entry, with one that names no case or target yet."""
     line = matrix.grid[column]
     for case in np.flatnonzero(among(line["status"], (*NEWS, *_UNJUDGED))).tolist():
         status, entry = STATUSES[line["status"][case]], earlier.get(case)
         if status in _UNJUDGED:
-            if entry:
-                yield case, _Terms(entry.statuses, entry.reason, entry.bounds)
+            if entry:  # Only a person's own entry accepts an inconclusive result.
+                yield case, replace(entry, cases=(), on=())
             continue
         findings = findings_of(int(line["findings"][case]))
         unsteady = {Finding.FLAKY, Finding.ORDER_DEPENDENT} & set(findings)
@@ -140,7 +131,7 @@ def _terms(
         # The entry may accept that status for an exhaustive case's pieces.
         if entry and Status.INCONCLUSIVE in entry.statuses:
             statuses.append(Status.INCONCLUSIVE)
-        yield case, _Terms(tuple(statuses), reason, bounds)
+        yield case, Expectation((), (), tuple(statuses), reason, bounds)
 
 
 def _table(entry: Expectation) -> Table:

@@ -1,14 +1,10 @@
 """Which results show the errors of float16 arithmetic. Those of float32 arithmetic, rounded once, do not."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from opfarm_results.matrix.matrix import Matrix
 from opfarm_results.records import float16
 from opfarm_results.records.traits import MultiplyAdd, Traits
-from opfarm_results.store.run_cases import RunCases
-from opfarm_suites.cases.case import Case
 from opfarm_suites.dtypes import float_format
 from opfarm_suites.operators import OPERATORS
 from opfarm_suites.tensor import Array, DType
@@ -19,7 +15,9 @@ _MIXED, _NATIVE = float16.code("mixed"), float16.code("native")
 class Float16Evidence:
     def __init__(self, matrix: Matrix) -> None:
         self._reads_float16, self._elementwise = np.zeros((2, len(matrix.cases)), bool)
-        for index, case in _stored_cases(matrix):
+        answered = matrix.grid["serial"] > 0
+        for index in np.flatnonzero(answered.any(axis=0)).tolist():
+            case = matrix.stored_case(int(answered[:, index].argmax()), index)
             self._reads_float16[index] = any(x.dtype is DType.FLOAT16 for x in case.inputs.values())
             self._elementwise[index] = all(OPERATORS[step.operator].elementwise for step in case.steps)
         columns = zip(matrix.float16_modes, matrix.traits, strict=True)
@@ -45,12 +43,3 @@ def _mode_in(traits: Traits) -> int:
     if seen.accumulator_bits == float_format(DType.FLOAT16.numpy).mantissa:
         return _NATIVE
     return _MIXED if seen.multiply_add is MultiplyAdd.SEPARATE else 0
-
-
-def _stored_cases(matrix: Matrix) -> Iterator[tuple[int, Case]]:
-    """The cases that have a result, each with its index in the matrix."""
-    runs = [RunCases(matrix.store, run.id) for run in matrix.runs]
-    answered = matrix.grid["serial"] > 0
-    for index in np.flatnonzero(answered.any(axis=0)).tolist():
-        run, position = matrix.grid[answered[:, index].argmax(), index][["run", "position"]].item()
-        yield index, runs[run].at(position)

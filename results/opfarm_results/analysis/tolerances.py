@@ -2,7 +2,6 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from decimal import ROUND_CEILING, Context, Decimal
 
@@ -13,8 +12,6 @@ from opfarm_results.judging.verdict import FINDING_BITS
 from opfarm_results.matrix.matrix import Entry, Matrix
 from opfarm_results.records.records import Finding, Status
 from opfarm_results.records.statuses import among
-from opfarm_results.store.run_cases import RunCases
-from opfarm_suites.dtypes import format_of
 from opfarm_suites.errors import BadInput
 from opfarm_suites.operators.resolve import resolve
 from opfarm_suites.reference.budgets import webnn_limit
@@ -63,17 +60,17 @@ def propose(matrix: Matrix, share: float) -> list[Proposal]:
         if not case.has_tolerance:  # No profile replaces a case file's own.
             rows[case.dtype, case.row].append(index)
     order = sorted(rows, key=lambda key: (key[1].casefold(), list(DType).index(key[0])))
-    wpt, evidence = _wpt_limits(matrix), Float16Evidence(matrix)
+    evidence = Float16Evidence(matrix)
     proposals = []
     for cases in (np.array(rows[key]) for key in order):
-        if proposal := _propose(matrix, cases, share, wpt):
+        if proposal := _propose(matrix, cases, share):
             proposals.append(_founded(proposal, matrix, cases, evidence))
     if not proposals:
         raise BadInput("there is no measurement to go by, other than of cases with a tolerance of their own")
     return proposals
 
 
-def _propose(matrix: Matrix, cases: Array, share: float, wpt: Callable[[Entry], Limit]) -> Proposal | None:
+def _propose(matrix: Matrix, cases: Array, share: float) -> Proposal | None:
     grid = matrix.grid[:, cases]
     ran = among(grid["status"], (Status.PASS, Status.FAIL, Status.CRASH, Status.TIMEOUT))
     measured = np.flatnonzero(ran.any(axis=1))
@@ -96,7 +93,8 @@ def _propose(matrix: Matrix, cases: Array, share: float, wpt: Callable[[Entry], 
 
     decider = int(np.argsort(ulps.max(axis=1), kind="stable")[rank])
     candidates = np.where(ran[measured][decider], ulps[decider], -1)
-    entry = matrix.entry(int(measured[decider]), int(cases[candidates.argmax()]))
+    spot = int(measured[decider]), int(cases[candidates.argmax()])
+    entry = matrix.entry(*spot)
     ulp, absolute = quantile(ulps), quantile(absolutes)
     honest = ulp is not None and absolute is not None and _absolute_is_honest(entry, ulp, absolute)
     budget = _rounded_up(absolute) if honest and absolute else ulp
@@ -111,7 +109,7 @@ def _propose(matrix: Matrix, cases: Array, share: float, wpt: Callable[[Entry], 
         measured=tuple(measured.tolist()),
         left_out=tuple(measured[needs == math.inf if budget is None else needs > budget].tolist()),
         values=sum(info.size for info in infos),
-        wpt=wpt(entry),
+        wpt=webnn_limit(resolve(matrix.stored_case(*spot))),
     )
 
 
@@ -130,20 +128,9 @@ def _absolute_is_honest(entry: Entry, ulp: float, absolute: float) -> bool:
     worst = entry.measurement.worst if entry.measurement else None
     if worst is None or not worst.expected.dtype.is_float or absolute > _LOOSEST_ABSOLUTE:
         return False
-    many = 64 if format_of(worst.expected.dtype.numpy).width >= 32 else 16
+    many = 64 if worst.expected.dtype.budgeted_as is DType.FLOAT32 else 16
     return ulp > many and abs(worst.actual.value - worst.expected.value) * _SAME_SCALE >= absolute
 
 
 def _rounded_up(value: float) -> float:
     return float(Context(prec=2, rounding=ROUND_CEILING).plus(Decimal(value)))
-
-
-def _wpt_limits(matrix: Matrix) -> Callable[[Entry], Limit]:
-    cases = {run.id: RunCases(matrix.store, run.id) for run in matrix.runs}
-
-    def limit(entry: Entry) -> Limit:
-        assert entry.run
-        assert entry.result
-        return webnn_limit(resolve(cases[entry.run.id].at(entry.result.case)))
-
-    return limit

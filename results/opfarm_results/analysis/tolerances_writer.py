@@ -6,10 +6,9 @@ from collections.abc import Sequence
 import tomlkit
 
 from opfarm_results.analysis.tolerances import Proposal
-from opfarm_results.analysis.toml_text import as_toml
 from opfarm_results.matrix.matrix import Matrix
 from opfarm_results.text import listed, plural, printable
-from opfarm_results.wording.escaping import as_csv, as_text, inert
+from opfarm_results.wording.escaping import as_csv, as_text, as_toml, inert
 from opfarm_suites.dtypes import float_format
 from opfarm_suites.files.forms import FORMAT
 
@@ -36,7 +35,7 @@ def write_profile(matrix: Matrix, proposals: Sequence[Proposal], share: float) -
         rules.append(rule)
     if rules:
         document["rule"] = rules
-    return as_toml(document)
+    return as_toml(document.as_string())
 
 
 def write_markdown(matrix: Matrix, proposals: Sequence[Proposal], share: float) -> str:

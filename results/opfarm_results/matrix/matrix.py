@@ -1,6 +1,6 @@
 """The matrix: one or more runs, merged and judged. Every report is made from it."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -17,7 +17,7 @@ from opfarm_results.matrix.columns import Column, columns_of
 from opfarm_results.matrix.pieces import Coverage, Pieces, fold, whole_result
 from opfarm_results.records import float16
 from opfarm_results.records.case_info import CaseInfo, CaseTable
-from opfarm_results.records.confirmation import Confirmation, Nature
+from opfarm_results.records.confirmation import Confirmation
 from opfarm_results.records.measurement import Measurement
 from opfarm_results.records.records import (
     MAX_RESULTS,
@@ -33,7 +33,9 @@ from opfarm_results.records.records import (
 from opfarm_results.records.statuses import FAILURES, OWED, STATUSES, among
 from opfarm_results.records.traits import Traits
 from opfarm_results.store import Store
+from opfarm_results.store.run_cases import RunCases
 from opfarm_results.text import printable
+from opfarm_suites.cases.case import Case
 from opfarm_suites.errors import BadInput
 from opfarm_suites.tensor import Array
 
@@ -204,10 +206,6 @@ class Matrix:
         key = run, self.columns[column].target.id, position
         return self._confirmations.get(key) if STATUSES[status] in FAILURES else None
 
-    def natures(self) -> Counter[Nature]:
-        """How many of the failures are of each nature."""
-        return Counter(each.nature for each in self.confirmed)
-
     @cached_property
     def confirmed(self) -> list[Confirmation]:
         """The confirmations of this matrix's failures."""
@@ -221,6 +219,15 @@ class Matrix:
             for case in np.flatnonzero(np.isin(line["position"], list(wanted))).tolist()
         )
         return [each for each in found if each]
+
+    @cached_property
+    def _run_cases(self) -> list[RunCases]:
+        return [RunCases(self.store, run.id) for run in self.runs]
+
+    def stored_case(self, column: int, case: int) -> Case:
+        """The case of a result, with its graph and inputs. Of an exhaustive one, it is the leading piece."""
+        run, position = self.grid[column, case][["run", "position"]].tolist()
+        return self._run_cases[int(run)].at(position)
 
     def entry(self, column: int, case: int) -> Entry:
         return self.entries(column, [case])[0]
@@ -271,12 +278,13 @@ class Matrix:
         return batches, results
 
     def _stored_entries(self, column: int, cases: list[int]) -> list[Entry]:
-        line = self.grid[column][cases]
-        spots = line[["status", "findings", "run", "position", "serial"]].tolist()
+        fields = ["status", "findings", "faults", "planned", "position", "run", "serial"]
+        spots = self.grid[column][cases][fields].tolist()
         batches, results = self._read(serial for *_, serial in spots)
         members = {
             serial: self.runs[run].member(self.columns[column].target, batches[serial].member)
-            for run, serial in {(run, serial) for _, _, run, _, serial in spots if serial}
+            for run, serial in {spot[-2:] for spot in spots}
+            if serial
         }
         return [
             Entry(
@@ -291,8 +299,8 @@ class Matrix:
                 planned=planned,
                 faults=findings_of(faults),
             )
-            for case, (planned, faults), (status, findings, run, position, serial) in zip(
-                cases, line[["planned", "faults"]].tolist(), spots, strict=True
+            for case, (status, findings, faults, planned, position, run, serial) in zip(
+                cases, spots, strict=True
             )
         ]
 

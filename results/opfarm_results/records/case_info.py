@@ -1,8 +1,8 @@
 """A run's cases without their graphs and inputs, which judging and reporting do not need."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import TypeAlias, overload
+from typing import TypeAlias
 
 import numpy as np
 
@@ -47,28 +47,12 @@ Kind: TypeAlias = tuple[str, str, DType, bool]
 """All that a profile can tell cases apart by: operator, row, type, and whether it has a tolerance."""
 
 
-class CaseTable(Sequence[CaseInfo]):
+class CaseTable(tuple[CaseInfo, ...]):
     """A run's cases, grouped once so that judging each further target costs nothing per case."""
 
     def __init__(self, cases: Iterable[CaseInfo]) -> None:
-        self._cases = tuple(cases)
         codes: dict[Kind, int] = {}
-        self.kind: Array = np.array(
-            [
-                codes.setdefault((c.operator, c.row, c.dtype, c.has_tolerance), len(codes))
-                for c in self._cases
-            ],
-            np.intp,
-        )
+        kinds = ((case.operator, case.row, case.dtype, case.has_tolerance) for case in self)
+        self.kind: Array = np.array([codes.setdefault(kind, len(codes)) for kind in kinds], np.intp)
         """For each case, its position in `kinds`."""
         self.kinds = tuple(codes)
-
-    def __len__(self) -> int:
-        return len(self._cases)
-
-    @overload
-    def __getitem__(self, index: int) -> CaseInfo: ...
-    @overload
-    def __getitem__(self, index: slice) -> Sequence[CaseInfo]: ...
-    def __getitem__(self, index: int | slice) -> CaseInfo | Sequence[CaseInfo]:
-        return self._cases[index]

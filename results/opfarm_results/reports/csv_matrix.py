@@ -5,12 +5,10 @@ from itertools import compress
 
 import numpy as np
 
-from opfarm_results.judging.verdict import FINDING_BITS
 from opfarm_results.matrix.cells import Cell
 from opfarm_results.matrix.matrix import Matrix
-from opfarm_results.records.records import Finding, Status
-from opfarm_results.records.statuses import among
-from opfarm_results.wording import doubts, evidence, wording
+from opfarm_results.records.records import Status
+from opfarm_results.wording import doubts, wording
 from opfarm_results.wording.escaping import as_csv, inert
 from opfarm_results.wording.options import Options
 from opfarm_suites.tensor import DType
@@ -35,16 +33,13 @@ def render(matrix: Matrix, options: Options) -> bytes:
 
 def _notes(matrix: Matrix) -> dict[tuple[DType, str], list[str]]:
     """Each row's notes give its first inconclusive result, its first rounded input, and any other rules."""
-    inconclusive = among(matrix.grid["status"], (Status.INCONCLUSIVE,))
-    rounded = matrix.grid["findings"] & FINDING_BITS[Finding.ROUNDED_INPUT] != 0
-    rounded &= ~inconclusive & np.array([case.ordinary for case in matrix.cases], bool)
+    inconclusive, rounded = doubts.doubtful(matrix)
     notes = defaultdict(list)
-    for where, verb in ((inconclusive, " is inconclusive."), (rounded, ":")):
+    for where in (inconclusive, rounded & np.array([case.ordinary for case in matrix.cases], bool)):
         cases = np.flatnonzero(where.any(axis=0)).tolist()
         first = {(matrix.cases[case].dtype, matrix.cases[case].row): case for case in reversed(cases)}
         for row, case in first.items():
-            entry = matrix.entry(int(where[:, case].argmax()), case)
-            notes[row].append(f"{evidence.case_name(entry)}{verb} {evidence.caveats(entry, matrix.profile)}")
+            notes[row].append(doubts.example(matrix, where, case))
     for words in dict.fromkeys(filter(None, map(doubts.rules, matrix.runs))):
         of_runs = np.array([doubts.rules(run) == words for run in matrix.runs])
         where = of_runs[matrix.grid["run"]] & (matrix.grid["serial"] != 0)

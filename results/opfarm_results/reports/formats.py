@@ -4,31 +4,19 @@ from enum import StrEnum
 
 
 class Format(StrEnum):
-    TABLE = "table"
-    JSON = "json"
-    CSV = "csv"
-    CSV_MATRIX = "csv-matrix"
-    MD = "md"
-    JUNIT = "junit"
-    HTML = "html"
-    ZIP = "zip"
+    TABLE = "table", ".txt", "text/plain; charset=utf-8"
+    JSON = "json", ".json", "application/json"
+    CSV = "csv", ".csv", "text/csv; charset=utf-8"
+    CSV_MATRIX = "csv-matrix", ".csv", "text/csv; charset=utf-8"
+    MD = "md", ".md", "text/markdown; charset=utf-8"
+    JUNIT = "junit", ".xml", "application/xml"
+    HTML = "html", ".html", "text/html; charset=utf-8"
+    ZIP = "zip", ".zip", "application/zip"
 
-    @property
-    def suffix(self) -> str:
-        return _FILES[self][0]
+    suffix: str
+    media_type: str
 
-    @property
-    def media_type(self) -> str:
-        return _FILES[self][1]
-
-
-_FILES = {
-    Format.TABLE: (".txt", "text/plain; charset=utf-8"),
-    Format.JSON: (".json", "application/json"),
-    Format.CSV: (".csv", "text/csv; charset=utf-8"),
-    Format.CSV_MATRIX: (".csv", "text/csv; charset=utf-8"),
-    Format.MD: (".md", "text/markdown; charset=utf-8"),
-    Format.JUNIT: (".xml", "application/xml"),
-    Format.HTML: (".html", "text/html; charset=utf-8"),
-    Format.ZIP: (".zip", "application/zip"),
-}
+    def __new__(cls, name: str, suffix: str = "", media_type: str = "") -> "Format":
+        member = str.__new__(cls, name)
+        member._value_, member.suffix, member.media_type = name, suffix, media_type
+        return member

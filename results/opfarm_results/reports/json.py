@@ -7,7 +7,7 @@ from opfarm_results.judging.profile import Profile
 from opfarm_results.matrix.matrix import Entry, Matrix
 from opfarm_results.records import spelling
 from opfarm_results.records.confirmation import Confirmation, Nature
-from opfarm_results.records.measurement import Element, Scalar
+from opfarm_results.records.measurement import Element, Scalar, Tally
 from opfarm_results.records.records import Status, Target, pools_of
 from opfarm_results.records.statuses import FAILURES
 from opfarm_results.reports import schema
@@ -40,15 +40,9 @@ def _head(matrix: Matrix) -> schema.Report:
             profile=matrix.profile.name,
             absent=matrix.absent,
         ),
+        # A source has the fields of a run that the schema names, and ignores the others.
         runs=tuple(
-            schema.ReportSource(
-                id=run.id,
-                label=run.label,
-                created=run.created,
-                suites=run.suites,
-                state=state,
-                numerics=run.numerics,
-            )
+            schema.ReportSource(**dict(run), state=state)
             for run, state in zip(matrix.runs, matrix.states, strict=True)
         ),
         targets=tuple(_target(matrix, index, pools) for index in range(len(matrix.columns))),
@@ -82,47 +76,42 @@ def _target(matrix: Matrix, index: int, pools: Mapping[str, Sequence[Target]]) -
 
 
 def record(entry: Entry, profile: Profile) -> schema.ReportResult:
-    case, result = entry.case, entry.result
-    fields: dict[str, object] = {
-        "case": case.id,
-        "target": entry.column.id,
-        "operator": case.operator,
-        "row": case.row,
-        "dtype": case.dtype,
-        "ordinary": case.ordinary,
-        "status": entry.status,
-        "findings": entry.findings,
-    }
-    if coverage := entry.coverage:
-        fields["pieces"] = schema.ReportPieces(measured=coverage.measured, total=coverage.pieces)
-    if entry.status in FAILURES:
-        fields["confirmation"] = _confirmation(entry.confirmation)
-    if result and entry.run:
-        fields |= {
-            "computed_as": result.computed_as,
-            "detail": evidence.detail(entry, profile),
-            "seconds": spelling.strict(round(result.seconds, 6)),
-            "run": entry.run.id,
-            "member": entry.member and entry.member.worker,
-        }
-    if result and (measurement := result.measurement):
-        failure = evidence.witness(entry, profile)
-        fields |= {
-            "max_ulp": measurement.max_ulp,
-            "worst": _element(measurement.worst or failure),
-            "failure": _element(failure),
-            "budget": evidence.budget_of(entry, profile) if entry.status is Status.FAIL else None,
-            "max_abs": None if measurement.max_abs is None else spelling.strict(measurement.max_abs),
-            "elements": measurement.elements,
-            "histogram": measurement.histogram,
-            "binades": measurement.binades or None,
-            "deviations": {
-                deviation: {"count": tally.count, "worst": _element(tally.worst)}
-                for deviation, tally in measurement.deviations.items()
-            },
-            "output_hash": measurement.output_hash,
-        }
-    return schema.ReportResult.model_validate(fields)
+    case, result, measurement, coverage = entry.case, entry.result, entry.measurement, entry.coverage
+    failure = evidence.witness(entry, profile)
+    worst = (measurement.worst or failure) if measurement else None
+    max_abs = measurement.max_abs if measurement else None
+    tallies = measurement.deviations if measurement else {}
+    return schema.ReportResult(
+        case=case.id,
+        target=entry.column.id,
+        operator=case.operator,
+        row=case.row,
+        dtype=case.dtype,
+        ordinary=case.ordinary,
+        status=entry.status,
+        findings=entry.findings,
+        max_ulp=measurement.max_ulp if measurement else None,
+        worst=_element(worst) if worst else None,
+        failure=_element(failure) if failure else None,
+        budget=evidence.budget_of(entry, profile) if entry.status is Status.FAIL else None,
+        confirmation=_confirmation(entry.confirmation) if entry.status in FAILURES else None,
+        max_abs=None if max_abs is None else spelling.strict(max_abs),
+        elements=measurement.elements if measurement else None,
+        histogram=measurement.histogram if measurement else (),
+        binades=(measurement.binades or None) if measurement else None,
+        deviations={name: _deviation(tally) for name, tally in tallies.items()} if measurement else None,
+        output_hash=measurement.output_hash if measurement else None,
+        computed_as=result.computed_as if result else None,
+        detail=evidence.detail(entry, profile),
+        seconds=spelling.strict(round(result.seconds, 6)) if result else None,
+        run=entry.run.id if entry.run else None,
+        member=entry.member.worker if entry.member else None,
+        pieces=schema.ReportPieces(measured=coverage.measured, total=coverage.pieces) if coverage else None,
+    )
+
+
+def _deviation(tally: Tally) -> schema.ReportDeviation:
+    return schema.ReportDeviation(count=tally.count, worst=_element(tally.worst))
 
 
 def _confirmation(found: Confirmation | None) -> schema.ReportConfirmation:
@@ -139,9 +128,7 @@ def _confirmation(found: Confirmation | None) -> schema.ReportConfirmation:
     )
 
 
-def _element(element: Element | None) -> schema.ReportElement | None:
-    if element is None:
-        return None
+def _element(element: Element) -> schema.ReportElement:
     return schema.ReportElement(
         output=element.output,
         index=element.index,

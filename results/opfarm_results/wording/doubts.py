@@ -9,7 +9,7 @@ import numpy as np
 
 from opfarm_results.judging.verdict import FINDING_BITS
 from opfarm_results.matrix.columns import named
-from opfarm_results.matrix.matrix import Entry, Matrix
+from opfarm_results.matrix.matrix import Matrix
 from opfarm_results.records.records import Finding, Run, Status
 from opfarm_results.records.statuses import among
 from opfarm_results.text import listed, plural, printable, shorten
@@ -18,6 +18,8 @@ from opfarm_suites.reference.expected import NUMERICS_VERSION
 from opfarm_suites.tensor import Array
 
 ABSENT = "The run should have had this worker, which was offline, so nothing was measured there."
+_INCONCLUSIVE = "Inconclusive, since a wrong answer would not have failed"
+_ROUNDED = "An input rounds to infinity or zero in the tested type"
 _NAMES = 50
 _EXAMPLES = 4
 _WEAKER = {1: "Under them, a pass of a graph of several steps, or of sin, cos, tan or erf, means less."}
@@ -25,7 +27,7 @@ _WEAKER = {1: "Under them, a pass of a graph of several steps, or of sin, cos, t
 
 
 def doubts(matrix: Matrix) -> Iterator[str]:
-    for some in (absence, _idle_kernels, _other_rules, _inconclusive, _rounded):
+    for some in (absence, _idle_kernels, _other_rules, _caveats):
         yield from some(matrix)
 
 
@@ -65,35 +67,27 @@ def _other_rules(matrix: Matrix) -> Iterator[str]:
         yield " ".join(filter(None, sentences))
 
 
-def _inconclusive(matrix: Matrix) -> Iterator[str]:
-    where = among(matrix.grid["status"], (Status.INCONCLUSIVE,))
-    if where.any():
-        yield f"Inconclusive, since a wrong answer would not have failed: {_extent(matrix, where)}."
-    for entry in _examples(matrix, where):
-        yield f"{evidence.case_name(entry)} is inconclusive. {evidence.caveats(entry, matrix.profile)}"
+def doubtful(matrix: Matrix) -> tuple[Array, Array]:
+    """Marks the inconclusive results, and the others with a rounded input. A reason names its own input."""
+    inconclusive = among(matrix.grid["status"], (Status.INCONCLUSIVE,))
+    return inconclusive, (matrix.grid["findings"] & FINDING_BITS[Finding.ROUNDED_INPUT] != 0) & ~inconclusive
 
 
-def _rounded(matrix: Matrix) -> Iterator[str]:
-    """Names the rounded inputs, except in inconclusive results, whose reasons already do."""
-    where = matrix.grid["findings"] & FINDING_BITS[Finding.ROUNDED_INPUT] != 0
-    where &= ~among(matrix.grid["status"], (Status.INCONCLUSIVE,))
-    if where.any():
-        yield f"An input rounds to infinity or zero in the tested type: {_extent(matrix, where)}."
-    for entry in _examples(matrix, where):
-        yield f"{evidence.case_name(entry)}: {evidence.caveats(entry, matrix.profile)}"
+def example(matrix: Matrix, where: Array, case: int) -> str:
+    """Says what is in doubt about a case, on the first column that `where` marks for it."""
+    entry = matrix.entry(int(where[:, case].argmax()), case)
+    verb = " is inconclusive." if entry.status is Status.INCONCLUSIVE else ":"
+    return f"{evidence.case_name(entry)}{verb} {evidence.caveats(entry, matrix.profile)}"
 
 
-def _extent(matrix: Matrix, where: Array) -> str:
-    """Says how many results `where` marks, and which. It is columns by cases."""
-    columns, cases = np.nonzero(where)
-    rows = dict.fromkeys(matrix.cases[case].row for case in np.unique(cases).tolist())
-    names = listed([shorten(printable(row), 60) for row in rows], 6)
-    return f"{plural(columns.size, 'result')} of {names} on {named(matrix.columns, columns)}"
-
-
-def _examples(matrix: Matrix, where: Array) -> list[Entry]:
-    """One result from each of the first few rows."""
-    first: dict[str, int] = {}
-    for case in np.flatnonzero(where.any(axis=0)).tolist():
-        first.setdefault(matrix.cases[case].row, case)
-    return [matrix.entry(int(where[:, case].argmax()), case) for case in list(first.values())[:_EXAMPLES]]
+def _caveats(matrix: Matrix) -> Iterator[str]:
+    """Counts each kind of doubtful result, and gives one from each of the first few rows."""
+    for words, where in zip((_INCONCLUSIVE, _ROUNDED), doubtful(matrix), strict=True):
+        first: dict[str, int] = {}
+        for case in np.flatnonzero(where.any(axis=0)).tolist():
+            first.setdefault(matrix.cases[case].row, case)
+        if first:
+            columns = np.nonzero(where)[0]
+            rows = listed([shorten(printable(row), 60) for row in first], 6)
+            yield f"{words}: {plural(columns.size, 'result')} of {rows} on {named(matrix.columns, columns)}."
+        yield from (example(matrix, where, case) for case in list(first.values())[:_EXAMPLES])

@@ -1,4 +1,4 @@
-"""Outside text in Markdown and in CSV, where it must stay text."""
+"""Outside text in Markdown, TOML and CSV, where it must stay text."""
 
 import csv
 import io
@@ -16,6 +16,11 @@ def as_text(text: str) -> str:
     """
     escaped = re.sub(r"[\\`*_\[\]<>|&~$!#]", r"\\\g<0>", text)
     return re.sub(r"(?i)(?<=[@#])(?=\S)|(?<=:)(?=\S)|(?<=www)(?=\.)|(?<=gh-)(?=\d)", "<!---->", escaped)
+
+
+def as_toml(text: str) -> str:
+    """Names come from other machines, and tomlkit leaves in them what could hide or reorder a line."""
+    return "".join(c if c.isprintable() or c == "\n" else f"\\U{ord(c):08x}" for c in text)
 
 
 def as_csv(rows: Iterable[Sequence[object]]) -> bytes:

@@ -1,5 +1,6 @@
 """What did not fail and should be known, in words: errors, missing results, tolerated differences."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
@@ -126,7 +127,7 @@ def _confirmed(matrix: Matrix) -> Iterator[str]:
     asked = np.array([run.confirm for run in matrix.runs])[matrix.grid["run"][columns, cases]]
     if not asked.any():
         return
-    natures = matrix.natures()
+    natures = Counter(each.nature for each in matrix.confirmed)
     counts = [f"{natures[nature]:,} {nature}" for nature in Nature if natures[nature]]
     if rest := columns.size - natures.total():
         rejudged = any(run.profile != matrix.profile.name for run in matrix.runs)
