@@ -2,6 +2,9 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
+from importlib import import_module
+from pkgutil import iter_modules
+from types import ModuleType
 from typing import Generic, TypeVar
 
 from opfarm_suites.graph import Graph, Step
@@ -23,6 +26,12 @@ class Rulebook(Generic[Rule]):
     """The subject of a refusal, such as the `tfjs` of `tfjs has no float16`."""
     rules: Mapping[str, Rule]
     dtypes: Collection[DType]
+
+
+def rules_in(package: ModuleType) -> Mapping[str, Rule]:
+    """The `RULES` of all the package's modules, by WebNN's operator name."""
+    modules = (import_module(f"{package.__name__}.{each.name}") for each in iter_modules(package.__path__))
+    return {operator: rule for module in modules for operator, rule in module.RULES.items()}
 
 
 class Walk(Generic[Rule]):

@@ -6,40 +6,14 @@ from functools import partial
 from opfarm_suites.graph import Graph, Step
 from opfarm_suites.tensor import TensorType
 from opfarm_worker.backend import Float16Mode
-from opfarm_worker.lowering import (
-    activation,
-    convolution,
-    elementwise,
-    indexing,
-    matrix,
-    movement,
-    normalization,
-    pooling,
-    quantization,
-    recurrent,
-    reduction,
-    resample,
-)
+from opfarm_worker.lowering import rules
 from opfarm_worker.lowering.call import Lowering, LoweringCall
 from opfarm_worker.lowering.expression.builder import Builder
 from opfarm_worker.lowering.expression.tensor import Tensor, empty
 from opfarm_worker.lowering.primitives import Buffer, Program
-from opfarm_worker.walker import WEBNN_TYPES, Rulebook, Walk
+from opfarm_worker.walker import WEBNN_TYPES, Rulebook, Walk, rules_in
 
-LOWERINGS: dict[str, Lowering] = {
-    **activation.family,
-    **convolution.family,
-    **elementwise.family,
-    **indexing.family,
-    **matrix.family,
-    **movement.family,
-    **normalization.family,
-    **pooling.family,
-    **quantization.family,
-    **recurrent.family,
-    **reduction.family,
-    **resample.family,
-}
+LOWERINGS: Mapping[str, Lowering] = rules_in(rules)
 _RULEBOOK = Rulebook("opfarm's lowering", LOWERINGS, WEBNN_TYPES)
 
 

@@ -9,37 +9,15 @@ from onnx import AttributeProto, ModelProto, ValueInfoProto, helper
 
 from opfarm_suites.graph import Graph, Step
 from opfarm_suites.tensor import Array, DType, Shape
-from opfarm_worker.translation.onnx import (
-    elementwise,
-    indexing,
-    matrix,
-    movement,
-    normalization,
-    quantization,
-    recurrent,
-    reduction,
-    resampling,
-    windows,
-)
+from opfarm_worker.translation.onnx import rules
 from opfarm_worker.translation.onnx.call import Attribute, Draft, OnnxCall, Rule
-from opfarm_worker.walker import WEBNN_TYPES, Rulebook, Walk
+from opfarm_worker.walker import WEBNN_TYPES, Rulebook, Walk, rules_in
 
 OPSET = 21
 """The first with blocked quantization. Providers lag behind newer ones."""
 _IR_VERSION = 10
 
-RULES: Mapping[str, Rule] = (
-    elementwise.RULES
-    | indexing.RULES
-    | matrix.RULES
-    | movement.RULES
-    | normalization.RULES
-    | quantization.RULES
-    | recurrent.RULES
-    | reduction.RULES
-    | resampling.RULES
-    | windows.RULES
-)
+RULES: Mapping[str, Rule] = rules_in(rules)
 _RULEBOOK = Rulebook("opfarm's translation to ONNX", RULES, WEBNN_TYPES)
 _ELEMENT_TYPES = {
     dtype: helper.np_dtype_to_tensor_dtype(dtype)

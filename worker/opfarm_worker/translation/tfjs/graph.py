@@ -9,19 +9,7 @@ import numpy as np
 from opfarm_suites.graph import Graph, Step
 from opfarm_suites.tensor import Array, DType, TensorType
 from opfarm_worker.backend import Unsupported
-from opfarm_worker.translation.tfjs import (
-    activation,
-    convolution,
-    elementwise,
-    indexing,
-    matrix,
-    movement,
-    normalization,
-    pooling,
-    recurrent,
-    reduction,
-    resample,
-)
+from opfarm_worker.translation.tfjs import rules
 from opfarm_worker.translation.tfjs.recorder import (
     Operand,
     RecordedCall,
@@ -31,24 +19,13 @@ from opfarm_worker.translation.tfjs.recorder import (
     Translation,
     written,
 )
-from opfarm_worker.walker import Rulebook, Walk
+from opfarm_worker.translation.tfjs.rules.elementwise import LOGIC, TESTS
+from opfarm_worker.walker import Rulebook, Walk, rules_in
 
-TRANSLATIONS: dict[str, Translation] = {
-    **activation.FAMILY,
-    **convolution.FAMILY,
-    **elementwise.FAMILY,
-    **indexing.FAMILY,
-    **matrix.FAMILY,
-    **movement.FAMILY,
-    **normalization.FAMILY,
-    **pooling.FAMILY,
-    **recurrent.FAMILY,
-    **reduction.FAMILY,
-    **resample.FAMILY,
-}
+TRANSLATIONS: Mapping[str, Translation] = rules_in(rules)
 _IN_VERSION_0 = ("clamp", "concat", "max", "min", "pad", "slice", "split")
 """The other functions of 0.x differ from today's in their arguments or their meaning."""
-_GIVING_BOOL = (*elementwise.TESTS, *elementwise.LOGIC)
+_GIVING_BOOL = (*TESTS, *LOGIC)
 _RULEBOOK = Rulebook("tfjs", TRANSLATIONS, (DType.FLOAT32, DType.INT32, DType.UINT8))
 
 
@@ -101,7 +78,7 @@ def _require_uint8_as_truth(
     step: Step, types: Mapping[str, TensorType], known: Mapping[str, Operand]
 ) -> None:
     """tfjs has float32, int32 and bool. The last serves for a uint8 that is only true or false."""
-    if step.operator in elementwise.LOGIC:
+    if step.operator in LOGIC:
         return
     first, *numbers = step.operands
     casts_truth = step.operator == "cast" and first in known and known[first].is_bool

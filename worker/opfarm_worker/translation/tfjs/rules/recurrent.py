@@ -84,7 +84,7 @@ def _unrolled(cell: Cell, *initial: str) -> Translation:
     return translation
 
 
-FAMILY: dict[str, Translation] = {
+RULES: dict[str, Translation] = {
     "gru": _unrolled(_gru, "initialHiddenState"),
     "gruCell": _once(_gru),
     "lstm": _unrolled(_lstm, "initialHiddenState", "initialCellState"),

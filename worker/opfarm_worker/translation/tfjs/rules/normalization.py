@@ -43,7 +43,7 @@ def _layer(call: TfjsCall, x: Operand) -> Tensor:
     return from_rows(_scaled(call, _standardized(call, as_rows(x, axes)), row), axes, x.shape)
 
 
-FAMILY: dict[str, Translation] = {
+RULES: dict[str, Translation] = {
     "batchNormalization": _batch,
     "instanceNormalization": _instance,
     "layerNormalization": _layer,

@@ -17,22 +17,22 @@ from opfarm_worker.sliding import Slide, slides
 Pool: TypeAlias = Callable[[Tensor, Array], Tensor]
 """Folds windows, given how many taps of each read the input."""
 
-family = Family()
+RULES = Family()
 
 _TAPS = (2, 3)
 
 
-@family.lowers("averagePool2d")
+@RULES.lowers("averagePool2d")
 def average_pool2d(call: LoweringCall, x: Tensor) -> Tensor:
     return _pool(call, x, 0, lambda patches, counts: mean(patches, _TAPS, counts=np.maximum(counts, 1)))
 
 
-@family.lowers("l2Pool2d")
+@RULES.lowers("l2Pool2d")
 def l2_pool2d(call: LoweringCall, x: Tensor) -> Tensor:
     return _pool(call, x, 0, lambda patches, _: norm(patches, _TAPS))
 
 
-@family.lowers("maxPool2d")
+@RULES.lowers("maxPool2d")
 def max_pool2d(call: LoweringCall, x: Tensor) -> Tensor:
     def pool(patches: Tensor, counts: Array) -> Tensor:
         peaks = greatest(patches, _TAPS)

@@ -52,7 +52,7 @@ def _scatter_nd(call: TfjsCall, x: Operand, indices: Operand, updates: Operand) 
     return call.tf.tensorScatterUpdate(x, _coordinates(x, indices), slices)
 
 
-FAMILY: dict[str, Translation] = {
+RULES: dict[str, Translation] = {
     "gather": _gather,
     "gatherElements": _gather_elements,
     "gatherND": _gather_nd,

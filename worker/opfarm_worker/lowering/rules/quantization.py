@@ -6,10 +6,10 @@ from opfarm_worker.lowering.expression.assembly import repeat
 from opfarm_worker.lowering.expression.functions import clip, maximum, minimum, round_even
 from opfarm_worker.lowering.expression.tensor import Tensor, where
 
-family = Family()
+RULES = Family()
 
 
-@family.lowers("quantizeLinear")
+@RULES.lowers("quantizeLinear")
 def quantize_linear(call: LoweringCall, x: Tensor, scale: Tensor, zero: Tensor) -> Tensor:
     limits = format_of(zero.dtype.numpy)
     scale, zero = _blockwise(scale, x), _blockwise(zero, x)
@@ -25,7 +25,7 @@ def quantize_linear(call: LoweringCall, x: Tensor, scale: Tensor, zero: Tensor) 
     return where(down, start - distance, start + distance)
 
 
-@family.lowers("dequantizeLinear")
+@RULES.lowers("dequantizeLinear")
 def dequantize_linear(call: LoweringCall, x: Tensor, scale: Tensor, zero: Tensor) -> Tensor:
     scale, zero = _blockwise(scale, x), _blockwise(zero, x)
     if format_of(x.dtype.numpy).width == 8:

@@ -83,7 +83,7 @@ def _max(call: TfjsCall, x: Operand, axes: list[Slide]) -> Tensor:
     return call.tf.max(_windows(call, x, axes, -math.inf if x.dtype.is_float else -(2**31)), 2)
 
 
-FAMILY: dict[str, Translation] = {
+RULES: dict[str, Translation] = {
     "averagePool2d": _pool("avgPool", _average),
     "l2Pool2d": _pool(None, lambda call, x, axes: call.tf.norm(_windows(call, x, axes, 0), "euclidean", 2)),
     "maxPool2d": _pool("maxPool", _max),

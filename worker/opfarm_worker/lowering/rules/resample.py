@@ -8,10 +8,10 @@ from opfarm_worker.lowering.expression.assembly import resized, take
 from opfarm_worker.lowering.expression.functions import clip, maximum, minimum, round_even
 from opfarm_worker.lowering.expression.tensor import Tensor, constant
 
-family = Family()
+RULES = Family()
 
 
-@family.lowers("resample2d")
+@RULES.lowers("resample2d")
 def resample2d(call: LoweringCall, x: Tensor) -> Tensor:
     linear = call.step.text("mode") == "linear"
     rounded = linear and not x.dtype.is_float

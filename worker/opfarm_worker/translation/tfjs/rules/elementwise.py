@@ -45,7 +45,7 @@ def _where(call: TfjsCall, condition: Operand, a: Operand, b: Operand) -> Tensor
     return call.tf.where(truth, expanded(a, call.shape), expanded(b, call.shape))
 
 
-FAMILY: dict[str, Translation] = {
+RULES: dict[str, Translation] = {
     **{operator: same_as(operator) for operator in _SAME_NAME.split()},
     **{operator: same_as(function) for operator, function in (_OTHER_NAME | TESTS).items()},
     **dict.fromkeys(LOGIC, _logic),

@@ -26,4 +26,4 @@ def _mirrored(x: Tensor, axes: list[int]) -> Tensor:
     return x.tf.reverse(x, axes) if axes else x
 
 
-FAMILY: dict[str, Translation] = {"resample2d": _resample}
+RULES: dict[str, Translation] = {"resample2d": _resample}

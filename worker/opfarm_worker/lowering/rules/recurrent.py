@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from opfarm_suites.graph import Step
-from opfarm_worker.lowering.activation import relu, sigmoid
 from opfarm_worker.lowering.call import Family, LoweringCall
 from opfarm_worker.lowering.expression.assembly import concat
 from opfarm_worker.lowering.expression.folds import dot
 from opfarm_worker.lowering.expression.functions import tanh
 from opfarm_worker.lowering.expression.tensor import Tensor
+from opfarm_worker.lowering.rules.activation import relu, sigmoid
 
-family = Family()
+RULES = Family()
 
 Activation: TypeAlias = Callable[[Tensor], Tensor]
 State: TypeAlias = tuple[Tensor, ...]
@@ -67,24 +67,24 @@ def _lstm_step(layer: Layer, incoming: Tensor, state: State) -> State:
     return gate(sums["o"]) * output(cell), cell
 
 
-@family.lowers("gruCell")
+@RULES.lowers("gruCell")
 def gru_cell(call: LoweringCall, x: Tensor, weight: Tensor, recurrent: Tensor, *state: Tensor) -> State:
     layer = Layer(call.step, weight, recurrent, call.named)
     return _gru_step(layer, layer.from_input(x), state)
 
 
-@family.lowers("lstmCell")
+@RULES.lowers("lstmCell")
 def lstm_cell(call: LoweringCall, x: Tensor, weight: Tensor, recurrent: Tensor, *state: Tensor) -> State:
     layer = Layer(call.step, weight, recurrent, call.named)
     return _lstm_step(layer, layer.from_input(x), state)
 
 
-@family.lowers("gru")
+@RULES.lowers("gru")
 def gru(call: LoweringCall, *operands: Tensor) -> list[Tensor]:
     return _unroll(call, _gru_step, ("initialHiddenState",), *operands)
 
 
-@family.lowers("lstm")
+@RULES.lowers("lstm")
 def lstm(call: LoweringCall, *operands: Tensor) -> list[Tensor]:
     return _unroll(call, _lstm_step, ("initialHiddenState", "initialCellState"), *operands)
 

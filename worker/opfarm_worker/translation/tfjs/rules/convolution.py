@@ -83,4 +83,4 @@ def _finished(call: TfjsCall, result: Tensor) -> Tensor:
     return relaid(biased, "nhwc", call.step.text("inputLayout"))
 
 
-FAMILY: dict[str, Translation] = {"conv2d": _conv2d, "convTranspose2d": _conv_transpose2d}
+RULES: dict[str, Translation] = {"conv2d": _conv2d, "convTranspose2d": _conv_transpose2d}

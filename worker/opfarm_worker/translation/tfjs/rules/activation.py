@@ -38,7 +38,7 @@ def _prelu(call: TfjsCall, x: Operand, slope: Operand) -> Tensor:
     return tf.where(tf.less(whole, tf.lift(0)), whole * slope, whole)
 
 
-FAMILY: dict[str, Translation] = {
+RULES: dict[str, Translation] = {
     **{operator: same_as(operator) for operator in ("relu", "sigmoid", "softplus", "tanh")},
     "clamp": _clamp,
     "elu": _elu,

@@ -25,4 +25,4 @@ def _times(x: Tensor, factor: float) -> Tensor:
     return x if factor == 1 else x * factor
 
 
-FAMILY: dict[str, Translation] = {"gemm": _gemm, "matmul": _matmul}
+RULES: dict[str, Translation] = {"gemm": _gemm, "matmul": _matmul}

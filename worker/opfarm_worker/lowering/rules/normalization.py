@@ -10,26 +10,26 @@ from opfarm_worker.lowering.expression.functions import maximum, sqrt
 from opfarm_worker.lowering.expression.scaling import binade, mean
 from opfarm_worker.lowering.expression.tensor import Tensor
 
-family = Family()
+RULES = Family()
 
 _PEAK = 32
 """Rows are rescaled to peak near this, where even float16 holds the square of any deviation."""
 
 
-@family.lowers("batchNormalization")
+@RULES.lowers("batchNormalization")
 def batch_normalization(call: LoweringCall, x: Tensor, average: Tensor, variance: Tensor) -> Tensor:
     axes = [call.step.integer("axis")]
     spread = sqrt(variance + call.step.number("epsilon"))
     return _scale_and_shift(call, (x - _aligned(average, x, axes)) / _aligned(spread, x, axes), axes)
 
 
-@family.lowers("instanceNormalization")
+@RULES.lowers("instanceNormalization")
 def instance_normalization(call: LoweringCall, x: Tensor) -> Tensor:
     channel, *plane = map(call.step.text("layout").index, "chw")
     return _scale_and_shift(call, _standardize(x, plane, call.step.number("epsilon")), [channel])
 
 
-@family.lowers("layerNormalization")
+@RULES.lowers("layerNormalization")
 def layer_normalization(call: LoweringCall, x: Tensor) -> Tensor:
     axes = call.step.integers("axes")
     return _scale_and_shift(call, _standardize(x, axes, call.step.number("epsilon")), axes)

@@ -8,31 +8,31 @@ from opfarm_worker.lowering.expression.assembly import pick, put, take
 from opfarm_worker.lowering.expression.functions import clip, minimum
 from opfarm_worker.lowering.expression.tensor import Tensor, positions, where
 
-family = Family()
+RULES = Family()
 
 
-@family.lowers("gather")
+@RULES.lowers("gather")
 def gather(call: LoweringCall, x: Tensor, indices: Tensor) -> Tensor:
     axis = call.step.integer("axis")
     return take(x, axis, _in_range(indices, x.shape[axis]))
 
 
-@family.lowers("gatherElements")
+@RULES.lowers("gatherElements")
 def gather_elements(call: LoweringCall, x: Tensor, indices: Tensor) -> Tensor:
     return pick(x, _element_places(x, indices, call.step.integer("axis")))
 
 
-@family.lowers("scatterElements")
+@RULES.lowers("scatterElements")
 def scatter_elements(call: LoweringCall, x: Tensor, indices: Tensor, updates: Tensor) -> Tensor:
     return put(x, _element_places(x, indices, call.step.integer("axis")), updates)
 
 
-@family.lowers("gatherND")
+@RULES.lowers("gatherND")
 def gather_nd(call: LoweringCall, x: Tensor, indices: Tensor) -> Tensor:
     return pick(x, _slice_places(x, indices))
 
 
-@family.lowers("scatterND")
+@RULES.lowers("scatterND")
 def scatter_nd(call: LoweringCall, x: Tensor, indices: Tensor, updates: Tensor) -> Tensor:
     return put(x, _slice_places(x, indices), updates)
 

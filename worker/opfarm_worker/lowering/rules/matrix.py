@@ -4,11 +4,11 @@ from opfarm_worker.lowering.call import Family, LoweringCall
 from opfarm_worker.lowering.expression.folds import dot
 from opfarm_worker.lowering.expression.tensor import Tensor
 
-family = Family()
-family.formulas(matmul=dot)
+RULES = Family()
+RULES.formulas(matmul=dot)
 
 
-@family.lowers("gemm")
+@RULES.lowers("gemm")
 def gemm(call: LoweringCall, a: Tensor, b: Tensor) -> Tensor:
     product = dot(a.T if call.step.flag("aTranspose") else a, b.T if call.step.flag("bTranspose") else b)
     result = _times(call.step.number("alpha"), product)

@@ -6,39 +6,39 @@ from opfarm_worker.lowering.call import Family, LoweringCall
 from opfarm_worker.lowering.expression import assembly
 from opfarm_worker.lowering.expression.tensor import Tensor, positions, where
 
-family = Family()
-family.formulas(identity=lambda x: x)
+RULES = Family()
+RULES.formulas(identity=lambda x: x)
 
 
-@family.lowers("reshape")
+@RULES.lowers("reshape")
 def reshape(call: LoweringCall, x: Tensor) -> Tensor:
     return x.reshape(*call.shape)
 
 
-@family.lowers("expand")
+@RULES.lowers("expand")
 def expand(call: LoweringCall, x: Tensor) -> Tensor:
     return x.broadcast(call.shape)
 
 
-@family.lowers("transpose")
+@RULES.lowers("transpose")
 def transpose(call: LoweringCall, x: Tensor) -> Tensor:
     return x.permute(call.step.integers("permutation"))
 
 
-@family.lowers("reverse")
+@RULES.lowers("reverse")
 def reverse(call: LoweringCall, x: Tensor) -> Tensor:
     for axis in call.step.integers("axes"):
         x = x.flip(axis)
     return x
 
 
-@family.lowers("slice")
+@RULES.lowers("slice")
 def slice_(call: LoweringCall, x: Tensor) -> Tensor:
     ranges = zip(*map(call.step.integers, ("starts", "sizes", "strides")), strict=True)
     return x[tuple(slice(start, start + size, stride) for start, size, stride in ranges)]
 
 
-@family.lowers("split")
+@RULES.lowers("split")
 def split(call: LoweringCall, x: Tensor) -> list[Tensor]:
     axis, parts = call.step.integer("axis"), len(call.step.outputs)
     even = isinstance(call.step.options["splits"], int)
@@ -46,19 +46,19 @@ def split(call: LoweringCall, x: Tensor) -> list[Tensor]:
     return [x.along(axis, start, stop) for start, stop in pairwise(accumulate(sizes, initial=0))]
 
 
-@family.lowers("concat")
+@RULES.lowers("concat")
 def concat(call: LoweringCall, *parts: Tensor) -> Tensor:
     return assembly.concat(parts, call.step.integer("axis"))
 
 
-@family.lowers("tile")
+@RULES.lowers("tile")
 def tile(call: LoweringCall, x: Tensor) -> Tensor:
     for axis, count in enumerate(call.step.integers("repetitions")):
         x = assembly.tile(x, axis, count)
     return x
 
 
-@family.lowers("pad")
+@RULES.lowers("pad")
 def pad(call: LoweringCall, x: Tensor) -> Tensor:
     mode, befores = call.step.text("mode"), call.step.integers("beginningPadding")
     if mode == "constant":
@@ -77,7 +77,7 @@ def _border(x: Tensor, axis: int, width: int, mode: str) -> Tensor:
     return x.along(axis, 1, width + 1)
 
 
-@family.lowers("triangular")
+@RULES.lowers("triangular")
 def triangular(call: LoweringCall, x: Tensor) -> Tensor:
     height, width = x.shape[-2:]
     diagonal = min(max(call.step.integer("diagonal"), -height), width)

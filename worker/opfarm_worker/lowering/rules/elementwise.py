@@ -8,7 +8,7 @@ from opfarm_worker.lowering.expression.functions import clip, maximum, minimum, 
 from opfarm_worker.lowering.expression.tensor import Tensor, apply, where
 from opfarm_worker.lowering.primitives import Function
 
-family = Family()
+RULES = Family()
 
 _SAME_NAME = "abs add ceil cos div equal erf exp floor log max min mul neg pow sin sqrt sub tan"
 
@@ -23,8 +23,8 @@ def _float_test(function: Function, x: Tensor) -> Tensor:
     return apply(function, x) if x.dtype.is_float else x.like(0).broadcast(x.shape)
 
 
-family.formulas(**{name: partial(apply, Function(name)) for name in _SAME_NAME.split()})
-family.formulas(
+RULES.formulas(**{name: partial(apply, Function(name)) for name in _SAME_NAME.split()})
+RULES.formulas(
     roundEven=round_even,
     sign=_sign,
     reciprocal=lambda x: 1 / x,
@@ -43,11 +43,11 @@ family.formulas(
 )
 
 
-@family.lowers("cast")
+@RULES.lowers("cast")
 def cast(call: LoweringCall, x: Tensor) -> Tensor:
     return x.to(call.output.dtype)
 
 
-@family.lowers("clamp")
+@RULES.lowers("clamp")
 def clamp(call: LoweringCall, x: Tensor) -> Tensor:
     return clip(x, call.step.number("minValue"), call.step.number("maxValue"))

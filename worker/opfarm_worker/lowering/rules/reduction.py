@@ -14,7 +14,7 @@ from opfarm_worker.lowering.expression.tensor import Tensor, positions, where
 
 Fold: TypeAlias = Callable[[Tensor, Sequence[int]], Tensor]
 
-family = Family()
+RULES = Family()
 
 
 def log_sum(x: Tensor, axes: Sequence[int]) -> Tensor:
@@ -56,11 +56,11 @@ _FOLDS: dict[str, Fold] = {
     "reduceSumSquare": lambda x, axes: total(x * x, axes),
 }
 
-family.update({name: partial(_reduce, fold) for name, fold in _FOLDS.items()})
-family.update(argMax=partial(_position_of, greatest), argMin=partial(_position_of, least))
+RULES.update({name: partial(_reduce, fold) for name, fold in _FOLDS.items()})
+RULES.update(argMax=partial(_position_of, greatest), argMin=partial(_position_of, least))
 
 
-@family.lowers("cumulativeSum")
+@RULES.lowers("cumulativeSum")
 def cumulative_sum(call: LoweringCall, x: Tensor) -> Tensor:
     axis, backward = call.step.integer("axis"), call.step.flag("reversed")
     sums = running_total(x.flip(axis) if backward else x, axis)

@@ -48,7 +48,7 @@ def _softmax(call: TfjsCall, x: Operand) -> Tensor:
     return restored(call.tf.softmax(permuted(x, order)), order)
 
 
-FAMILY: dict[str, Translation] = {
+RULES: dict[str, Translation] = {
     "argMax": _position,
     "argMin": _position,
     "cumulativeSum": _cumulative_sum,

@@ -8,7 +8,7 @@ from opfarm_worker.lowering.expression.folds import greatest, total
 from opfarm_worker.lowering.expression.functions import clip, erfc, exp, expm1, log1p, maximum, tanh
 from opfarm_worker.lowering.expression.tensor import Tensor, where
 
-family = Family()
+RULES = Family()
 
 
 def relu(x: Tensor) -> Tensor:
@@ -44,7 +44,7 @@ def hard_swish(x: Tensor) -> Tensor:
     return maximum(x, -3) * (clip(x + 3, 0, 6) / 6)
 
 
-family.formulas(
+RULES.formulas(
     relu=relu,
     prelu=prelu,
     sigmoid=sigmoid,
@@ -56,28 +56,28 @@ family.formulas(
 )
 
 
-@family.lowers("elu")
+@RULES.lowers("elu")
 def elu(call: LoweringCall, x: Tensor) -> Tensor:
     # WebNN's formula is a sum, which makes +0 of -0.
     return where(x < 0, call.step.number("alpha") * expm1(x), abs(x))
 
 
-@family.lowers("leakyRelu")
+@RULES.lowers("leakyRelu")
 def leaky_relu(call: LoweringCall, x: Tensor) -> Tensor:
     return prelu(x, call.step.number("alpha"))
 
 
-@family.lowers("linear")
+@RULES.lowers("linear")
 def linear(call: LoweringCall, x: Tensor) -> Tensor:
     return call.step.number("alpha") * x + call.step.number("beta")
 
 
-@family.lowers("hardSigmoid")
+@RULES.lowers("hardSigmoid")
 def hard_sigmoid(call: LoweringCall, x: Tensor) -> Tensor:
     return clip(linear(call, x), 0, 1)
 
 
-@family.lowers("softmax")
+@RULES.lowers("softmax")
 def softmax(call: LoweringCall, x: Tensor) -> Tensor:
     axes = [call.step.integer("axis")]
     weights = exp(x - greatest(x, axes))

@@ -9,10 +9,10 @@ from opfarm_worker.lowering.expression.tensor import Tensor, constant, where
 from opfarm_worker.lowering.windows import Region, in_slabs, windows
 from opfarm_worker.sliding import Slide, slides
 
-family = Family()
+RULES = Family()
 
 
-@family.lowers("conv2d")
+@RULES.lowers("conv2d")
 def conv2d(call: LoweringCall, x: Tensor, weights: Tensor) -> Tensor:
     step, groups = call.step, call.step.integer("groups")
     rows, columns = slides(step, x.shape, call.shape, weights.shape)
@@ -20,7 +20,7 @@ def conv2d(call: LoweringCall, x: Tensor, weights: Tensor) -> Tensor:
     return _convolve(call, x, _grouped(weights, 0, groups), rows, columns)
 
 
-@family.lowers("convTranspose2d")
+@RULES.lowers("convTranspose2d")
 def conv_transpose2d(call: LoweringCall, x: Tensor, weights: Tensor) -> Tensor:
     """The convolution of the input, spread out by the strides, with the filter turned half a circle."""
     step, groups = call.step, call.step.integer("groups")

@@ -58,7 +58,7 @@ def _triangular(call: TfjsCall, x: Operand) -> Tensor:
     return tf.where(tf.broadcastTo(kept, x.shape), x, tf.zerosLike(x))
 
 
-FAMILY: dict[str, Translation] = {
+RULES: dict[str, Translation] = {
     "concat": _concat,
     "expand": lambda call, x: call.tf.broadcastTo(x, call.shape),
     "pad": _along_axes(_pad),
