@@ -18,6 +18,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from opfarm_orchestrator.guests.lobby import Full, Introduction, Lobby, Visit
+from opfarm_suites.record import first_problem
 from opfarm_worker.browser import wire
 from opfarm_worker.browser.site import HEADERS, PAGE, media_type
 
@@ -103,9 +104,7 @@ def create_app(lobby: Lobby) -> FastAPI:
         try:
             guest = lobby.join(Introduction.model_validate_json(await request.body()))
         except ValidationError as error:
-            fault = error.errors()[0]
-            place = ".".join(map(str, fault["loc"])) or "the request"
-            raise HTTPException(HTTPStatus.BAD_REQUEST, f"{place}: {fault['msg']}") from None
+            raise HTTPException(HTTPStatus.BAD_REQUEST, first_problem(error)) from None
         except Full as error:
             raise HTTPException(HTTPStatus.TOO_MANY_REQUESTS, str(error)) from None
         return JSONResponse({"visit": f"/visits/{guest.visit}/"}, headers=_PRIVATE)

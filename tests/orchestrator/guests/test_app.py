@@ -65,7 +65,7 @@ async def test_what_a_guest_states_is_cleaned_and_bounded(join):
     await join(device=" my\n\x1b[2Jphone ", os="ios")
     unknown = dict.fromkeys(("os_version", "arch", "cpu"), "unknown")
     assert guests.present()[0].dimensions == {"guest": r"my \x1b[2Jphone", "os": "ios"} | unknown
-    assert (await join(1, device="x" * 61)).text == "device: String should have at most 60 characters"
+    assert (await join(1, device="x" * 61)).text == "device: is over the limit of 60 characters."
     assert (await join(1, facts=FACTS | {"browser": "\x1b[2J"})).status_code == 400
     assert (await join(1, device="x" * 10_000)).status_code == 413
     statuses = [(await join(number)).status_code for number in range(1, lobbies.MAX_GUESTS + 1)]

@@ -1,6 +1,5 @@
 """The templates, and the words for a case that they share."""
 
-from functools import cache
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
@@ -13,24 +12,19 @@ from opfarm_suites.cases.case import Case, Tensor
 from opfarm_suites.cases.recipes import Ramp
 
 _SHOWN = 8
+_TEMPLATES = Environment(
+    loader=PackageLoader("opfarm_orchestrator.triage.repro"),
+    autoescape=select_autoescape(),
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    keep_trailing_newline=True,
+)
+_TEMPLATES.filters |= {"printable": printable, "repr": repr, "code": md.as_code}
 
 
 def render(template: str, **values: Any) -> str:
-    return _environment().get_template(template).render(**values)
-
-
-@cache
-def _environment() -> Environment:
-    environment = Environment(
-        loader=PackageLoader("opfarm_orchestrator.triage.repro"),
-        autoescape=select_autoescape(),
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        keep_trailing_newline=True,
-    )
-    environment.filters |= {"printable": printable, "repr": repr, "code": md.as_code}
-    return environment
+    return _TEMPLATES.get_template(template).render(**values)
 
 
 def call_of(case: Case) -> str:
