@@ -88,7 +88,7 @@ class Browser:
                     env=os.environ | scratch | {"MOZ_CRASHREPORTER_DISABLE": "1"},
                 )
         except OSError as error:
-            profiles.remove(folder)
+            shutil.rmtree(folder, ignore_errors=True)
             raise Unavailable(f"cannot start {install.path}: {error.strerror}") from None
 
     @property
@@ -109,4 +109,4 @@ class Browser:
             with contextlib.suppress(psutil.Error):
                 process.kill()
         self._process.wait()
-        profiles.remove(self._folder)
+        shutil.rmtree(self._folder, ignore_errors=True)

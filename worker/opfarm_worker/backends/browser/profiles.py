@@ -18,10 +18,6 @@ def create(install: Install) -> Path:
     return Path(tempfile.mkdtemp(prefix=f"opfarm-browser-{os.getpid()}-", dir=root))
 
 
-def remove(folder: Path) -> None:
-    shutil.rmtree(folder, ignore_errors=True)
-
-
 def _root(install: Install) -> Path:
     # A snap has a /tmp of its own, and Ubuntu's /usr/bin/firefox is a script that starts one.
     if install.key == install.name and Path("/snap/bin", install.name).exists():
@@ -36,4 +32,4 @@ def _remove_orphans(root: Path) -> None:
         with contextlib.suppress(OverflowError):
             owner = re.match(r"opfarm-browser-(\d+)-", folder.name)
             if owner and not psutil.pid_exists(int(owner[1])):
-                remove(folder)
+                shutil.rmtree(folder, ignore_errors=True)

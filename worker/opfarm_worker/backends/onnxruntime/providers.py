@@ -42,7 +42,7 @@ def devices() -> list[Device]:
     lacking = {
         variant: trouble
         for variant, provider in providers.items()
-        if variant != CPU and (trouble := _trouble(provider))
+        if variant != CPU and (trouble := trouble_with(provider))
     }
     wheel = wheels.best()
     if providers.keys() == {CPU} and wheel.name != "onnxruntime":
@@ -94,21 +94,14 @@ def _options(provider: str, optimization: str, save_to: str) -> Any:
     return options
 
 
-def check(provider: str, flags: Mapping[str, str] = {}) -> None:
+def trouble_with(provider: str, flags: Mapping[str, str] = {}) -> str | None:
     """A wheel lists its providers whether or not their hardware and libraries are there."""
     try:
         start(Path(get_example("sigmoid.onnx")).read_bytes(), provider, flags)
     except Exception as error:
         words = " ".join(str(error).split())
         cause = "its device, driver or libraries are missing" if REFUSAL.search(words) else words[-300:]
-        raise Unavailable(f"it does not start: {cause}") from None
-
-
-def _trouble(provider: str) -> str | None:
-    try:
-        check(provider)
-    except Unavailable as error:
-        return str(error)
+        return f"it does not start: {cause}"
     return None
 
 

@@ -11,7 +11,7 @@ from onnxruntime.capi import _pybind_state as native  # type: ignore[import-unty
 
 from opfarm_suites.graph import Graph
 from opfarm_suites.tensor import Array, DType
-from opfarm_worker.backend import Float16Mode, ForeignError, Outputs, Setup, Unsupported
+from opfarm_worker.backend import Float16Mode, ForeignError, Outputs, Setup, Unavailable, Unsupported
 from opfarm_worker.backends.onnxruntime import providers
 from opfarm_worker.translation.onnx.model import Model, translate
 from opfarm_worker.translation.onnx.precision import float16_mode
@@ -34,8 +34,8 @@ class ProviderSession:
         self._casts = setup.device.variant == providers.CPU
         # Many cases differ only in their values, and a small model costs far more to load than to run.
         self._load_small = lru_cache(_KEPT_SESSIONS)(self._load)
-        if setup.flags:
-            providers.check(self._provider, setup.flags)
+        if setup.flags and (trouble := providers.trouble_with(self._provider, setup.flags)):
+            raise Unavailable(trouble)
 
     def run(self, graph: Graph, inputs: Mapping[str, Array]) -> Outputs:
         model = translate(graph, inputs)

@@ -5,19 +5,16 @@ from collections.abc import Mapping
 from typing import get_args
 
 from opfarm_suites.dtypes import format_of
+from opfarm_worker.lowering.dataflow import read, written
 from opfarm_worker.lowering.primitives import (
     MAX_VIEW_RANK,
     Buffer,
-    Convert,
     Function,
-    Gather,
-    Iota,
     Map,
     MatMul,
     Primitive,
     Reduce,
     Scan,
-    Scatter,
     View,
 )
 from opfarm_worker.walker import WEBNN_TYPES
@@ -46,16 +43,11 @@ def _views(primitive: Primitive) -> tuple[View, ...]:
     match primitive:
         case Map(_, out_view, operands):
             return out_view, *operands
-        case Convert(out, source):
-            return _whole(out), _whole(source)
-        case Iota(out):
-            return (_whole(out),)
         case Reduce(_, out, source, outer, length, inner) | Scan(out, source, outer, length, inner):
             return _whole(out), View(source, (outer, length, inner), (length * inner, inner, 1))
         case MatMul(out, a, b):
             return _whole(out), a, b
-        case Gather(out, source, indices) | Scatter(out, source, indices):
-            return _whole(out), _whole(source), _whole(indices)
+    return tuple(map(_whole, (written(primitive), *read(primitive))))
 
 
 def _whole(buffer: Buffer) -> View:

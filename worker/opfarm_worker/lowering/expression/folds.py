@@ -29,8 +29,8 @@ def least(x: Tensor, axes: Sequence[int]) -> Tensor:
 
 
 def running_total(x: Tensor, axis: int) -> Tensor:
-    terms = around(x.to(x.builder.accumulator_type(x.dtype)), axis)
-    return _scan(terms).reshape(*x.shape)
+    rows = math.prod(x.shape[:axis]), x.shape[axis], math.prod(x.shape[axis + 1 :])
+    return _scan(x.to(x.builder.accumulator_type(x.dtype)).reshape(*rows)).reshape(*x.shape)
 
 
 def dot(a: Tensor, b: Tensor) -> Tensor:
@@ -45,11 +45,6 @@ def dot(a: Tensor, b: Tensor) -> Tensor:
     partials = empty(builder, dtype, (batch, math.ceil(k / chunk), m, n))
     builder.emit(MatMul(partials.buffer, _view(left), _view(right), chunk))
     return total(partials, [1]).reshape(*batches, m, n)
-
-
-def around(x: Tensor, axis: int) -> Tensor:
-    """As [outer, length, inner], with `axis` in the middle."""
-    return x.reshape(math.prod(x.shape[:axis]), x.shape[axis], math.prod(x.shape[axis + 1 :]))
 
 
 def _fold(function: Function, x: Tensor, axes: Sequence[int]) -> Tensor:

@@ -2,17 +2,16 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import TypeAlias
 
 from opfarm_suites.graph import Step
-from opfarm_worker.lowering.call import Family, LoweringCall
+from opfarm_worker.lowering.call import Lowering, LoweringCall
 from opfarm_worker.lowering.expression.assembly import concat
 from opfarm_worker.lowering.expression.folds import dot
 from opfarm_worker.lowering.expression.functions import tanh
 from opfarm_worker.lowering.expression.tensor import Tensor
 from opfarm_worker.lowering.rules.activation import relu, sigmoid
-
-RULES = Family()
 
 Activation: TypeAlias = Callable[[Tensor], Tensor]
 State: TypeAlias = tuple[Tensor, ...]
@@ -67,30 +66,15 @@ def _lstm_step(layer: Layer, incoming: Tensor, state: State) -> State:
     return gate(sums["o"]) * output(cell), cell
 
 
-@RULES.lowers("gruCell")
-def gru_cell(call: LoweringCall, x: Tensor, weight: Tensor, recurrent: Tensor, *state: Tensor) -> State:
+def _once(
+    cell: Cell, call: LoweringCall, x: Tensor, weight: Tensor, recurrent: Tensor, *state: Tensor
+) -> State:
     layer = Layer(call.step, weight, recurrent, call.named)
-    return _gru_step(layer, layer.from_input(x), state)
-
-
-@RULES.lowers("lstmCell")
-def lstm_cell(call: LoweringCall, x: Tensor, weight: Tensor, recurrent: Tensor, *state: Tensor) -> State:
-    layer = Layer(call.step, weight, recurrent, call.named)
-    return _lstm_step(layer, layer.from_input(x), state)
-
-
-@RULES.lowers("gru")
-def gru(call: LoweringCall, *operands: Tensor) -> list[Tensor]:
-    return _unroll(call, _gru_step, ("initialHiddenState",), *operands)
-
-
-@RULES.lowers("lstm")
-def lstm(call: LoweringCall, *operands: Tensor) -> list[Tensor]:
-    return _unroll(call, _lstm_step, ("initialHiddenState", "initialCellState"), *operands)
+    return cell(layer, layer.from_input(x), state)
 
 
 def _unroll(
-    call: LoweringCall, cell: Cell, initial: tuple[str, ...], x: Tensor, weight: Tensor, recurrent: Tensor
+    cell: Cell, initial: tuple[str, ...], call: LoweringCall, x: Tensor, weight: Tensor, recurrent: Tensor
 ) -> list[Tensor]:
     """The final states, then if asked for the hidden state at every step."""
     steps, batch, features = x.shape
@@ -123,3 +107,11 @@ def _split(x: Tensor, names: str) -> dict[str, Tensor]:
     """Equal parts of the last axis, one for each letter."""
     size = x.shape[-1] // len(names)
     return {name: x[..., i * size : (i + 1) * size] for i, name in enumerate(names)}
+
+
+RULES: dict[str, Lowering] = {
+    "gru": partial(_unroll, _gru_step, ("initialHiddenState",)),
+    "gruCell": partial(_once, _gru_step),
+    "lstm": partial(_unroll, _lstm_step, ("initialHiddenState", "initialCellState")),
+    "lstmCell": partial(_once, _lstm_step),
+}
