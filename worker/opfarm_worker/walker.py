@@ -8,7 +8,7 @@ from types import ModuleType
 from typing import Generic, TypeVar
 
 from opfarm_suites.graph import Graph, Step
-from opfarm_suites.tensor import DType
+from opfarm_suites.tensor import DType, Shape, TensorType
 from opfarm_worker.backend import Unsupported
 
 Rule = TypeVar("Rule")
@@ -26,6 +26,20 @@ class Rulebook(Generic[Rule]):
     """The subject of a refusal, such as the `tfjs` of `tfjs has no float16`."""
     rules: Mapping[str, Rule]
     dtypes: Collection[DType]
+
+
+@dataclass(slots=True)
+class StepCall(Generic[Value]):
+    """What a rule is given before its positional operands."""
+
+    step: Step
+    named: Mapping[str, Value]
+    output: TensorType
+    """The first output."""
+
+    @property
+    def shape(self) -> Shape:
+        return self.output.shape
 
 
 def rules_in(package: ModuleType) -> Mapping[str, Rule]:

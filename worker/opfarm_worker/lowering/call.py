@@ -1,28 +1,14 @@
 """What an operator's lowering is given, and how it is registered."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 from typing import TypeAlias, TypeVar
 
-from opfarm_suites.graph import Step
-from opfarm_suites.tensor import Shape, TensorType
 from opfarm_worker.lowering.expression.tensor import Tensor
+from opfarm_worker.walker import StepCall
 
-
-@dataclass(frozen=True)
-class LoweringCall:
-    step: Step
-    named: Mapping[str, Tensor]
-    output: TensorType
-    """The first output. A lowering's results are reshaped and converted to the types in the graph."""
-
-    @property
-    def shape(self) -> Shape:
-        return self.output.shape
-
-
+LoweringCall: TypeAlias = StepCall[Tensor]
 Lowering: TypeAlias = Callable[..., Tensor | Sequence[Tensor]]
-"""Takes the `LoweringCall`, then the positional operands."""
+"""Takes the `LoweringCall`, then the operands. Its results are given the shapes and types in the graph."""
 
 L = TypeVar("L", bound=Lowering)
 

@@ -7,11 +7,11 @@ from opfarm_suites.graph import Graph, Step
 from opfarm_suites.tensor import TensorType
 from opfarm_worker.backend import Float16Mode
 from opfarm_worker.lowering import rules
-from opfarm_worker.lowering.call import Lowering, LoweringCall
+from opfarm_worker.lowering.call import Lowering
 from opfarm_worker.lowering.expression.builder import Builder
 from opfarm_worker.lowering.expression.tensor import Tensor, empty
 from opfarm_worker.lowering.primitives import Buffer, Program
-from opfarm_worker.walker import WEBNN_TYPES, Rulebook, Walk, rules_in
+from opfarm_worker.walker import WEBNN_TYPES, Rulebook, StepCall, Walk, rules_in
 
 LOWERINGS: Mapping[str, Lowering] = rules_in(rules)
 _RULEBOOK = Rulebook("opfarm's lowering", LOWERINGS, WEBNN_TYPES)
@@ -39,7 +39,7 @@ def _lower_step(
     types: Mapping[str, TensorType], tensors: Mapping[str, Tensor], lowering: Lowering, step: Step
 ) -> list[Tensor]:
     named = {role: tensors[name] for role, name in step.named.items()}
-    call = LoweringCall(step, named, types[step.outputs[0]])
+    call = StepCall(step, named, types[step.outputs[0]])
     results = lowering(call, *(tensors[name] for name in step.inputs))
     pairs = zip(step.outputs, [results] if isinstance(results, Tensor) else results, strict=True)
     return [result.to(types[name].dtype).reshape(*types[name].shape) for name, result in pairs]

@@ -57,7 +57,7 @@ def translate(graph: Graph, inputs: Mapping[str, Array], version: str | None = N
                 array = array.astype(np.int32) if array.dtype == np.uint8 else array
                 operands[name] = _operand(tf.upload(array), walk.types[name])
         named = {role: operands[name] for role, name in step.named.items()}
-        call = TfjsCall(tf, step, named, walk.types[step.outputs[0]])
+        call = TfjsCall(step, named, walk.types[step.outputs[0]], tf)
         results = translation(call, *(operands[name] for name in step.inputs))
         pairs = zip(step.outputs, [results] if isinstance(results, Tensor) else results, strict=True)
         return [_operand(x, walk.types[name], is_bool=step.operator in _GIVING_BOOL) for name, x in pairs]

@@ -1,6 +1,6 @@
 """Stands in for the `tf` namespace, and writes down what is called."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TypeAlias, TypedDict
@@ -8,8 +8,8 @@ from typing import TypeAlias, TypedDict
 import numpy as np
 from numpy.typing import ArrayLike
 
-from opfarm_suites.graph import Step
-from opfarm_suites.tensor import Array, DType, Shape, TensorType
+from opfarm_suites.tensor import Array, DType, Shape
+from opfarm_worker.walker import StepCall
 
 
 @dataclass(slots=True)
@@ -89,18 +89,8 @@ def written(value: object) -> object:
 
 
 @dataclass(slots=True)
-class TfjsCall:
-    """What an operator's translation is given, before its positional operands."""
-
+class TfjsCall(StepCall[Operand]):
     tf: Recorder
-    step: Step
-    named: Mapping[str, Operand]
-    output: TensorType
-    """The first one."""
-
-    @property
-    def shape(self) -> Shape:
-        return self.output.shape
 
     def real(self, option: str) -> float:
         return float(self.step.number(option))
