@@ -19,6 +19,7 @@ from opfarm_suites.files.sources import TensorForm
 from opfarm_suites.files.toml import CaseForm, Entry
 from opfarm_suites.operators import OPERATORS
 from opfarm_suites.operators.definition import Operator
+from opfarm_suites.operators.parameters import NotAList
 from opfarm_suites.tensor import MAX_RANK, DType, TensorType
 
 # What numpy, PyTorch, tfjs and a browser's console print around an array.
@@ -172,7 +173,7 @@ def _option(operator: Operator, name: str, text: str) -> JsonValue:
     try:
         operator.parameters[name].read(value, _ANY_TENSOR)
     except BadInput as error:
-        return items if "must be a list" in str(error) else items[0]
+        return items if isinstance(error, NotAList) else items[0]
     return items[0]
 
 

@@ -18,6 +18,10 @@ Default: TypeAlias = Option | Callable[[TensorType, Mapping[str, Option]], Optio
 _LARGEST = 2**32 - 1  # WebIDL's unsigned long
 
 
+class NotAList(BadInput):
+    """An option that takes a list got a lone value."""
+
+
 @dataclass(frozen=True)
 class Parameter:
     read: Callable[[Option, TensorType], Option]
@@ -154,7 +158,7 @@ def _whole(value: object, least: int, most: int = _LARGEST) -> int:
 
 def _items(value: Option, length: int | None) -> tuple[object, ...]:
     if not isinstance(value, tuple):
-        raise BadInput(f"must be a list, not {_shown(value)}")
+        raise NotAList(f"must be a list, not {_shown(value)}")
     if length is not None and len(value) != length:
         raise BadInput(f"must have {length} items, but {_shown(value)} has {len(value)}")
     return value
