@@ -21,10 +21,10 @@ def built_in(name: str) -> Suite:
     if name not in DESCRIPTIONS:
         raise unknown("suite", name, DESCRIPTIONS)
     # Imported late: generators load every operator's reference, which listing the suites does not need.
-    from opfarm_suites.generators import exhaustive, suites
+    from opfarm_suites.generators import exhaustive, ordinary, suites
 
     generate = {
-        "ulp-table": suites.ulp_table,
+        "ulp-table": ordinary.table,
         "quick": suites.quick,
         "standard": suites.standard,
         "exhaustive": exhaustive.exhaustive,

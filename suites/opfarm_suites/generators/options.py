@@ -4,16 +4,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from opfarm_suites.cases.case import Case
+from opfarm_suites.generators.notation import groups
 from opfarm_suites.generators.notation.draft import case
-from opfarm_suites.generators.notation.groups import (
-    BINARY,
-    EVERY,
-    RECURRENT,
-    REDUCTIONS,
-    UNARY,
-    main_type,
-    typed,
-)
+from opfarm_suites.generators.notation.groups import main_type, typed
 from opfarm_suites.generators.notation.sampling import alike, exact_data, typical
 from opfarm_suites.operators import OPERATORS
 from opfarm_suites.operators.calls import Operand, Source
@@ -23,9 +16,9 @@ _TERMS = 41
 
 
 def every_option() -> Iterator[Case]:
-    for operator, dtype in typed(EVERY):
+    for operator, dtype in typed(groups.EVERY):
         # Gates need inputs of both signs to tell the activations apart.
-        data = SIGNED_TERMS if operator in RECURRENT else exact_data(operator, dtype, _TERMS)
+        data = SIGNED_TERMS if operator in groups.RECURRENT else exact_data(operator, dtype, _TERMS)
         for name, result in OPERATORS[operator].samples.variants(Sampler(operator, dtype, data)):
             yield case(
                 f"options-{name or 'default'}", dtype, result, ordinary=data != SIGNED_TERMS, exact=data.exact
@@ -33,7 +26,7 @@ def every_option() -> Iterator[Case]:
 
 
 def constant_operands() -> Iterator[Case]:
-    for operator, dtype in typed(EVERY):
+    for operator, dtype in typed(groups.EVERY):
         data = replace(exact_data(operator, dtype, _TERMS), constant=True)
         result = typical(operator, dtype, (4, 5), data)
         if dtype in (*WEBNN_FLOATS, main_type(operator)) and len(result.inputs) + len(result.named) > 1:
@@ -49,7 +42,7 @@ def _baked(operand: Source) -> Source:
 
 def ranks() -> Iterator[Case]:
     """Scalars, and the highest rank that WebNN requires."""
-    for operator in (*UNARY, *BINARY, *REDUCTIONS, "reverse", "transpose"):
+    for operator in (*groups.UNARY, *groups.BINARY, *groups.REDUCTIONS, "reverse", "transpose"):
         dtype = main_type(operator)
         data = exact_data(operator, dtype, 72)
         for shape in ((), (2, 3, 2, 2, 3)):

@@ -4,17 +4,9 @@ from collections.abc import Iterator
 
 from opfarm_suites.cases.case import Case
 from opfarm_suites.cases.recipes import Planted, Recipe
+from opfarm_suites.generators.notation import groups
 from opfarm_suites.generators.notation.draft import case, filled
-from opfarm_suites.generators.notation.groups import (
-    ACTIVATIONS,
-    CONVOLUTIONS,
-    NORMALIZATIONS,
-    PRODUCTS,
-    RECURRENT,
-    TRIGONOMETRY,
-    names,
-    typed,
-)
+from opfarm_suites.generators.notation.groups import names, typed
 from opfarm_suites.generators.notation.sampling import ordinary_data, typical, unary
 from opfarm_suites.operators.calls import Operand, call
 from opfarm_suites.operators.samples import F32, SIGNED_TERMS, WEBNN_FLOATS, Data, magnitudes, spell, uniform
@@ -23,17 +15,18 @@ from opfarm_suites.operators.samples import F32, SIGNED_TERMS, WEBNN_FLOATS, Dat
 def signed_terms() -> Iterator[Case]:
     sums = names("averagePool2d cumulativeSum linear reduceLogSumExp reduceMean reduceSum resample2d")
     for operator, dtype in typed(
-        (*sums, *PRODUCTS, *CONVOLUTIONS, *NORMALIZATIONS, *RECURRENT), WEBNN_FLOATS
+        (*sums, *groups.PRODUCTS, *groups.CONVOLUTIONS, *groups.NORMALIZATIONS, *groups.RECURRENT),
+        WEBNN_FLOATS,
     ):
         result = typical(operator, dtype, (48, 24), SIGNED_TERMS)
-        if operator in NORMALIZATIONS:
+        if operator in groups.NORMALIZATIONS:
             result = result.but(bias=None)
         yield case("cancellation-signed", dtype, result)
 
 
 def large_means() -> Iterator[Case]:
     """A variance taken as the mean square less the squared mean loses all its digits here."""
-    for operator, dtype in typed(NORMALIZATIONS):
+    for operator, dtype in typed(groups.NORMALIZATIONS):
         weights = ordinary_data(operator, dtype).rest
         for mean in (10**power for power in range(7 if dtype == F32 else 4)):
             rows: dict[str, Recipe] = {
@@ -50,14 +43,14 @@ def large_means() -> Iterator[Case]:
 
 
 def activation_tails() -> Iterator[Case]:
-    for operator, dtype in typed((*ACTIVATIONS, "erf", "exp"), WEBNN_FLOATS):
+    for operator, dtype in typed((*groups.ACTIVATIONS, "erf", "exp"), WEBNN_FLOATS):
         for start in (2, 4, 8, 16, 32):
             x = Operand((512,), magnitudes(start, 2 * start))
             yield case(spell("cancellation-tail", start), dtype, unary(operator, dtype, x))
 
 
 def tiny_arguments() -> Iterator[Case]:
-    for operator, dtype in typed((*ACTIVATIONS, *TRIGONOMETRY, "erf", "exp"), WEBNN_FLOATS):
+    for operator, dtype in typed((*groups.ACTIVATIONS, *groups.TRIGONOMETRY, "erf", "exp"), WEBNN_FLOATS):
         bands = {"small": (1e-4, 0.1), "tiny": (1e-30, 1e-4)} if dtype == F32 else {"small": (1e-4, 0.1)}
         for name, band in bands.items():
             yield case(

@@ -6,16 +6,9 @@ from itertools import product
 
 from opfarm_suites.cases.case import Case
 from opfarm_suites.cases.recipes import Integers
+from opfarm_suites.generators.notation import groups
 from opfarm_suites.generators.notation.draft import case
-from opfarm_suites.generators.notation.groups import (
-    AXIAL,
-    CONVOLUTIONS,
-    EVERY,
-    RECURRENT,
-    main_type,
-    names,
-    typed,
-)
+from opfarm_suites.generators.notation.groups import main_type, names, typed
 from opfarm_suites.generators.notation.sampling import along, exact_data, ordinary_data, shape_case
 from opfarm_suites.operators import OPERATORS
 from opfarm_suites.operators.calls import Operand, call
@@ -57,7 +50,7 @@ def dense_lengths() -> Iterator[Case]:
 
 
 def seeded_shapes() -> Iterator[Case]:
-    for operator in EVERY:
+    for operator in groups.EVERY:
         sides = Integers(low=1, high=96, seed=zlib.crc32(operator.encode())).make(I32, 6).reshape(3, 2)
         # The last shape fills whole tiles, as the fastest paths demand.
         for shape in dict.fromkeys([*((int(rows), int(columns)) for rows, columns in sides), (32, 64)]):
@@ -87,7 +80,7 @@ def deep_convolutions() -> Iterator[Case]:
     """The usual windows and strides, with channels enough for a kernel of their own."""
     shapes = (((8, 8), (32, 16)), ((7, 9), (16, 32)), ((9, 6), (19, 21)))
     for operator, layout, side, stride, (plane, channels) in product(
-        CONVOLUTIONS, ("nchw", "nhwc"), (1, 3, 5), (1, 2), shapes
+        groups.CONVOLUTIONS, ("nchw", "nhwc"), (1, 3, 5), (1, 2), shapes
     ):
         data = exact_data(operator, F32, side * side * channels[0] + 1)
         result = convolution(
@@ -107,7 +100,7 @@ def deep_convolutions() -> Iterator[Case]:
 def outer_axes() -> Iterator[Case]:
     """An axis that has many elements inside it is folded a whole row at a time, by another kernel."""
     shapes = ((0, (64, 128)), (0, (37, 67)), (1, (3, 35, 41)), (1, (2, 260, 32)))
-    for (operator, _), (axis, shape) in product(typed(AXIAL, [F32]), shapes):
+    for (operator, _), (axis, shape) in product(typed(groups.AXIAL, [F32]), shapes):
         data = exact_data(operator, F32, shape[axis] + 1)
         result = along(operator, data, data.x(*shape), axis)
         if "bias" in OPERATORS[operator].named:
@@ -116,7 +109,7 @@ def outer_axes() -> Iterator[Case]:
 
 
 def recurrent_sizes() -> Iterator[Case]:
-    for operator in RECURRENT:
+    for operator in groups.RECURRENT:
         for hidden, steps in ((1, 1), (3, 8), (16, 2), (17, 5), (33, 2), (64, 4)):
             result = recurrent(
                 operator, ordinary_data(operator, F32), batch=2, width=5, hidden=hidden, steps=steps
@@ -130,10 +123,10 @@ def model_shapes() -> Iterator[Case]:
             data = exact_data("matmul", dtype, depth)
             result = call("matmul", data.x(rows, depth), Operand((depth, columns), data.rest, constant=True))
             yield case(f"variants-{name}", dtype, result, ordinary=True, exact=data.exact)
-        for name, (side, window, stride, groups, channels) in _MODEL_CONVOLUTIONS.items():
+        for name, (side, window, stride, count, channels) in _MODEL_CONVOLUTIONS.items():
             data = exact_data("conv2d", dtype, window * window * channels[0])
             result = convolution(
-                "conv2d", data, plane=(side, side), window=(window, window), channels=channels, groups=groups
+                "conv2d", data, plane=(side, side), window=(window, window), channels=channels, groups=count
             ).but(strides=(stride, stride), padding=(window // 2 * (window % 2),) * 4)
             yield case(f"variants-{name}", dtype, result, ordinary=True, exact=data.exact)
     for operator, dtype in typed(_MODEL_ROWS, WEBNN_FLOATS):

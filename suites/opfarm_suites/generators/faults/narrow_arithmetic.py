@@ -7,18 +7,9 @@ from opfarm_suites.cases.recipes import Planted
 from opfarm_suites.generators.notation.draft import case, filled, literal
 from opfarm_suites.generators.notation.groups import CONVOLUTIONS, PRODUCTS, names, typed
 from opfarm_suites.generators.notation.sampling import typical
+from opfarm_suites.operators import samples
 from opfarm_suites.operators.calls import Operand, call
-from opfarm_suites.operators.samples import (
-    F32,
-    I32,
-    WEBNN_FLOATS,
-    Data,
-    largest,
-    magnitudes,
-    spell,
-    uniform,
-    whole,
-)
+from opfarm_suites.operators.samples import F32, I32, WEBNN_FLOATS, Data, spell
 from opfarm_suites.operators.webnn.convolution import convolution
 
 _AVERAGES = names("reduceL2 reduceLogSum reduceMean layerNormalization instanceNormalization")
@@ -28,7 +19,7 @@ _TOTALS = (*names("cumulativeSum reduceL1 reduceLogSumExp reduceSum reduceSumSqu
 def byte_sums() -> Iterator[Case]:
     """Sums of an image's bytes. Rounding errors cancel on uniform bytes, and pile up on bright ones."""
     for dtype in (I32, F32):
-        for name, recipe in {"uniform": whole(0, 255), "bright": whole(222, 254)}.items():
+        for name, recipe in {"uniform": samples.whole(0, 255), "bright": samples.whole(222, 254)}.items():
             for size in (2**power for power in range(23)):
                 total = call("reduceSum", Operand((size,), recipe))
                 yield case(f"sums-{name}-{size}", dtype, total, sweep=f"sums-{name}")
@@ -36,7 +27,7 @@ def byte_sums() -> Iterator[Case]:
 
 def long_sums() -> Iterator[Case]:
     """Terms of one sign, so many that a float16 accumulator stops growing."""
-    data = Data.all(uniform(0.25, 0.75))
+    data = Data.all(samples.uniform(0.25, 0.75))
     for length in (1021, 4099, 70001):
         variant = spell("narrow-terms", length)
         for operator, dtype in typed((*_TOTALS, *_AVERAGES), WEBNN_FLOATS):
@@ -50,21 +41,21 @@ def long_sums() -> Iterator[Case]:
 
 def large_totals() -> Iterator[Case]:
     """The answer fits float16, but the total on the way to it does not."""
-    data = Data(uniform(100, 200), uniform(0.5, 1))
+    data = Data(samples.uniform(100, 200), samples.uniform(0.5, 1))
     for operator, dtype in typed(_AVERAGES):
         yield case("narrow-total", dtype, typical(operator, dtype, (3, 1021), data))
     for operator, dtype in typed(("averagePool2d", "l2Pool2d")):
         yield case("narrow-total", dtype, call(operator, data.x(1, 3, 32, 32)))
     for operator, dtype in typed(("reduceSum", "reduceMean"), WEBNN_FLOATS):
         # The first row may overflow in any accumulator, or at its end. The second does only in float16.
-        sizes = (largest(dtype), largest(dtype) / (64 if dtype == F32 else 2))
+        sizes = (samples.largest(dtype), samples.largest(dtype) / (64 if dtype == F32 else 2))
         terms = literal(dtype, [[size] * 17 + [-size] * 16 for size in sizes])
         yield case("narrow-overflow-then-cancel", dtype, call(operator, terms, axes=(1,)))
 
 
 def times_identity() -> Iterator[Case]:
     """Every bit of the mantissa must survive a product with the identity matrix, which TF32 fails."""
-    full = magnitudes(0.5, 2)
+    full = samples.magnitudes(0.5, 2)
     for size in (8, 64, 256):
         for operator, dtype in typed((*PRODUCTS, *CONVOLUTIONS)):
             diagonal = Planted(base=filled(dtype, 0), at=(0,), values=(1,), every=size + 1)
@@ -81,6 +72,6 @@ def spatial_identity() -> Iterator[Case]:
     for size in (8, 32):
         for operator, dtype in typed(CONVOLUTIONS, [F32]):
             centers = Planted(base=filled(dtype, 0), at=(4,), values=(1,), every=9 * (size + 1))
-            data = Data(magnitudes(0.5, 2), centers)
+            data = Data(samples.magnitudes(0.5, 2), centers)
             result = convolution(operator, data, plane=(8, 8), window=(3, 3), channels=(size, size))
             yield case(spell("narrow-window-identity", size), dtype, result.but(padding=(1, 1, 1, 1)))

@@ -8,20 +8,9 @@ import numpy as np
 from opfarm_suites.cases.case import Case
 from opfarm_suites.cases.recipes import Planted
 from opfarm_suites.dtypes import float_format
+from opfarm_suites.generators.notation import groups
 from opfarm_suites.generators.notation.draft import both_signs, case, crossed, filled, literal
-from opfarm_suites.generators.notation.groups import (
-    AXIAL,
-    BINARY,
-    CONVOLUTIONS,
-    EVERY,
-    MOVES,
-    OPEN_AT_EXTREMES,
-    POOLS,
-    PRODUCTS,
-    UNARY,
-    names,
-    typed,
-)
+from opfarm_suites.generators.notation.groups import names, typed
 from opfarm_suites.generators.notation.sampling import ordinary_data, typical, unary
 from opfarm_suites.operators.calls import call
 from opfarm_suites.operators.samples import WEBNN_FLOATS, Data, largest, spell
@@ -29,7 +18,7 @@ from opfarm_suites.tensor import DType
 
 _ORDINARY = (1.5, -0.75, 3.0)
 _PASSING_ON = (
-    *(operator for operator in MOVES if operator not in UNARY),
+    *(operator for operator in groups.MOVES if operator not in groups.UNARY),
     *names("cast cumulativeSum maxPool2d reduceMax reduceMin reduceSum"),
 )
 
@@ -47,18 +36,18 @@ def zeros_and_subnormals() -> Iterator[Case]:
 def non_finite() -> Iterator[Case]:
     for dtype in WEBNN_FLOATS:
         values = [math.nan, *both_signs([math.inf, largest(dtype)])]
-        yield from _each_operator("special-non-finite", dtype, values, also_ordinary=OPEN_AT_EXTREMES)
+        yield from _each_operator("special-non-finite", dtype, values, also_ordinary=groups.OPEN_AT_EXTREMES)
 
 
 def _each_operator(
     variant: str, dtype: DType, values: list[float], also_ordinary: Collection[str] = ()
 ) -> Iterator[Case]:
     """`also_ordinary` names the operators of which these values alone would ask too little."""
-    for operator, _ in typed(UNARY, [dtype]):
+    for operator, _ in typed(groups.UNARY, [dtype]):
         x = [*values, *_ORDINARY] if operator in also_ordinary else values
         yield case(variant, dtype, unary(operator, dtype, literal(dtype, x)))
     partners = [*values, *both_signs([0.5, 2])]
-    for operator, _ in typed(BINARY, [dtype]):
+    for operator, _ in typed(groups.BINARY, [dtype]):
         yield case(variant, dtype, call(operator, *crossed(dtype, partners, partners)))
     for operator, _ in typed(_PASSING_ON, [dtype]):
         rows, x = (10, [*np.resize(values, 21), *_ORDINARY * 3]) if operator in also_ordinary else (7, values)
@@ -68,7 +57,7 @@ def _each_operator(
 def through_lanes() -> Iterator[Case]:
     """One special value in every third row, a column further on each time. All else must stay clean."""
     columns = 16
-    for operator, dtype in typed(EVERY, WEBNN_FLOATS):
+    for operator, dtype in typed(groups.EVERY, WEBNN_FLOATS):
         data = ordinary_data(operator, dtype)
         for name, value in {"nan": math.nan, "infinity": math.inf, "minus-infinity": -math.inf}.items():
             planted = Planted(base=data.first, at=(0,), values=(value,), every=3 * columns + 1)
@@ -79,7 +68,9 @@ def through_lanes() -> Iterator[Case]:
 def across_rows() -> Iterator[Case]:
     """A row that ends inside a vector, and a special value just past that end or just before its start."""
     columns = 7
-    for operator, dtype in typed((*AXIAL, *PRODUCTS, *CONVOLUTIONS, *POOLS), WEBNN_FLOATS):
+    for operator, dtype in typed(
+        (*groups.AXIAL, *groups.PRODUCTS, *groups.CONVOLUTIONS, *groups.POOLS), WEBNN_FLOATS
+    ):
         data = ordinary_data(operator, dtype)
         planted = Planted(base=data.first, at=(2 * columns, 6 * columns - 1), values=(math.nan,))
         yield case("special-row-ends", dtype, typical(operator, dtype, (9, columns), data.led_by(planted)))

@@ -10,18 +10,9 @@ from opfarm_suites.cases.case import Case
 from opfarm_suites.cases.recipes import Bits, Planted, Ramp
 from opfarm_suites.generators.notation.draft import both_signs, case, literal
 from opfarm_suites.generators.notation.groups import COMPARISONS, ROUNDING, typed
+from opfarm_suites.operators import samples
 from opfarm_suites.operators.calls import Operand, call
-from opfarm_suites.operators.samples import (
-    F16,
-    F32,
-    I32,
-    WEBNN_FLOATS,
-    WEBNN_INTEGERS,
-    is_signed,
-    spell,
-    whole,
-    whole_limit,
-)
+from opfarm_suites.operators.samples import F16, F32, I32, WEBNN_FLOATS, WEBNN_INTEGERS, spell
 from opfarm_suites.tensor import DType
 
 
@@ -34,12 +25,12 @@ def halves() -> Iterator[Case]:
     small = [whole + part for whole in (0, 1, 2, 3, 4, 5, 100, 101) for part in (0.5, 1)]
     for dtype in WEBNN_FLOATS:
         # Adding 0.5 and taking the floor goes wrong where the sum itself is rounded.
-        last = whole_limit(dtype) // 2
+        last = samples.whole_limit(dtype) // 2
         x = _with_neighbours(dtype, both_signs([*small, last - 1.5, last - 0.5, last + 1, 2 * last]))
         for operator in ROUNDING:
             yield case("ties-halves", dtype, call(operator, x))
         for target in WEBNN_INTEGERS:
-            x = _with_neighbours(dtype, both_signs(small) if is_signed(target) else small)
+            x = _with_neighbours(dtype, both_signs(small) if samples.is_signed(target) else small)
             yield case(f"ties-to-{target}", dtype, call("cast", x, dataType=str(target)))
         # Rounding after the zero point is added differs only where that is odd.
         for target, zero in product((DType.INT8, DType.UINT8), (8, 9)):
@@ -69,7 +60,9 @@ def equal_extremes() -> Iterator[Case]:
     for operator, dtype in typed(("argMax", "argMin", "reduceMax", "reduceMin"), (F32, I32)):
         for border in (1, 4, 32, 64, 256):
             extreme = 9 if operator.endswith("Max") else -9
-            x = Operand((300,), Planted(base=whole(-5, 5), at=(border - 1, border), values=(extreme,)))
+            x = Operand(
+                (300,), Planted(base=samples.whole(-5, 5), at=(border - 1, border), values=(extreme,))
+            )
             result = call(operator, x, axis=0) if operator.startswith("arg") else call(operator, x)
             yield case(spell("ties-border", border), dtype, result)
 
