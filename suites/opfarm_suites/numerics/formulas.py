@@ -1,7 +1,6 @@
 """What formulas need beyond numpy's elementwise functions. Each works on plain arrays and on `Approx`."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import Any, TypeAlias, TypeVar, overload
 
 import numpy as np
@@ -99,7 +98,15 @@ def _running_sum(
     causes = [] if start_error is None else [start_error]
     causes += _from_operands(add_up, values, errors, arithmetic)
     repeats = arithmetic.STATISTICAL and all(map(_has_few_values, values))
-    sum_error = partial(_sum_error, arithmetic, terms, terms * len(factors), repeats)
+
+    def sum_error(
+        result: Array, signed: Array, magnitude: Array, root_square: Array, *causes: Array
+    ) -> tuple[Array | None]:
+        own = arithmetic.summation(Sum(terms, terms * len(factors), signed, magnitude, root_square, repeats))
+        error = arithmetic.result(result, settled(arithmetic.combine([own, *causes])))
+        terms_of_one_sign = (magnitude + abs(signed)) / 2
+        return (open_up(error, terms_of_one_sign + own > arithmetic.accumulator[1]),)
+
     (error,) = blockwise(sum_error, result, signed, magnitude, root_square, *causes)
     return Approx(result, error, arithmetic)
 
@@ -121,20 +128,3 @@ def _from_operands(
             weights = [error if j == i else abs(finite_part(x)) for j, x in enumerate(values)]
             causes.append(add_up(*weights) if power == 1 else np.sqrt(add_up(*map(np.square, weights))))
     return causes
-
-
-def _sum_error(
-    arithmetic: Arithmetic,
-    terms: int,
-    operations: int,
-    repeats: bool,
-    result: Array,
-    signed: Array,
-    magnitude: Array,
-    root_square: Array,
-    *causes: Array,
-) -> tuple[Array | None]:
-    own = arithmetic.summation(Sum(terms, operations, signed, magnitude, root_square, repeats))
-    error = arithmetic.result(result, settled(arithmetic.combine([own, *causes])))
-    terms_of_one_sign = (magnitude + abs(signed)) / 2
-    return (open_up(error, terms_of_one_sign + own > arithmetic.accumulator[1]),)

@@ -82,7 +82,8 @@ class Operator:
 
     Each function takes the positional operands, and then whichever of the step's options it names,
     in snake case; `output` is the type of the first output. `shape`, `result` and a budget get
-    TensorTypes for operands, and the others arrays.
+    TensorTypes for operands, and the others arrays. A function that takes `options` gets the
+    dataclass that this is annotated with, whose fields name the step's options in the same way.
     """
 
     name: str
@@ -170,20 +171,28 @@ def call(
     function: Callable[..., T], step: Step, tensors: Mapping[str, object], output: TensorType | None = None
 ) -> T:
     """Calls one of an operator's functions, as `Operator` describes."""
+    return function(*[tensors[name] for name in step.inputs], **_filled(function, step, tensors, output))
+
+
+def _filled(
+    function: Callable[..., object], step: Step, tensors: Mapping[str, object], output: TensorType | None
+) -> dict[str, object]:
     keywords: dict[str, object] = {}
-    for name, keyword in _keywords(function, (*step.options, *step.named, "output")):
+    for name, wanted in _wanted(function, (*step.options, *step.named, "output", "options")):
         if name in step.named:
-            keywords[keyword] = tensors[step.named[name]]
+            keywords[wanted.name] = tensors[step.named[name]]
+        elif name == "options":
+            keywords[name] = wanted.annotation(**_filled(wanted.annotation, step, tensors, output))
         else:
-            keywords[keyword] = step.options.get(name, output)
-    return function(*[tensors[name] for name in step.inputs], **keywords)
+            keywords[wanted.name] = step.options.get(name, output)
+    return keywords
 
 
 @cache
-def _keywords(function: Callable[..., object], offered: tuple[str, ...]) -> list[tuple[str, str]]:
-    """Those of the names that the function takes, each with the function's own word for it."""
-    wanted = () if isinstance(function, np.ufunc) else inspect.signature(function).parameters
-    return [(name, snake_case(name)) for name in offered if snake_case(name) in wanted]
+def _wanted(function: Callable[..., object], offered: tuple[str, ...]) -> list[tuple[str, inspect.Parameter]]:
+    """Those of the names that the function takes, each with the function's own parameter for it."""
+    wanted = {} if isinstance(function, np.ufunc) else dict(inspect.signature(function).parameters)
+    return [(name, wanted[snake_case(name)]) for name in offered if snake_case(name) in wanted]
 
 
 @cache

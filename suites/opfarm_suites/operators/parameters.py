@@ -8,7 +8,7 @@ from typing import TypeAlias
 import numpy as np
 
 from opfarm_suites.dtypes import format_of
-from opfarm_suites.errors import BadInput, unknown
+from opfarm_suites.errors import BadInput, shown, unknown
 from opfarm_suites.graph import Option
 from opfarm_suites.tensor import TensorType
 
@@ -125,8 +125,7 @@ def _cast(number: float, x: TensorType) -> float:
 
 
 def _shown(value: object) -> str:
-    text = repr(list(value) if isinstance(value, tuple) else value)
-    return text if len(text) <= 60 else f"{text[:57]}..."
+    return shown(list(value) if isinstance(value, tuple) else value)
 
 
 def _number(value: object) -> int | float:

@@ -10,10 +10,11 @@ from opfarm_suites.numerics.approx import tighter
 from opfarm_suites.numerics.arithmetic import Default, InStep
 from opfarm_suites.numerics.scans import greatest, root_mean_square, some
 from opfarm_suites.numerics.summation import finite_part
+from opfarm_suites.numerics.typical import Noise
 from opfarm_suites.operators import definition_of
 from opfarm_suites.operators.definition import Kind
 from opfarm_suites.reference.evaluation import is_rounding
-from opfarm_suites.reference.spread import Spread, typical_errors
+from opfarm_suites.reference.spread import Spread, typically
 from opfarm_suites.tensor import Array, DType
 
 _SHORT_RECURRENCE = 4
@@ -83,10 +84,10 @@ class Narrowing:
             for earlier in self._graph.steps[: self._graph.steps.index(step)]:
                 self._spread.advance(earlier)
             return self(step, bounds, open_operand=True)
-        typical = typical_errors(self._graph, step, self._values, self._wide_sums)
+        typical = typically(self._graph, step, self._values, self._wide_sums, Noise())
         return [
-            bound if bound is None or error is None else tighter(bound, _DEVIATIONS_ALONE * error)
-            for bound, error in zip(bounds, typical, strict=True)
+            bound if bound is None or x.error is None else tighter(bound, _DEVIATIONS_ALONE * x.error)
+            for bound, x in zip(bounds, typical, strict=True)
         ]
 
     def _is_loose(self, name: str, bound: Array | None) -> bool:

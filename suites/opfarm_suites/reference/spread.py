@@ -24,17 +24,10 @@ _LARGE, _RUNS_WHEN_LARGE, _DEVIATIONS_WHEN_LARGE = 2**20, 4, 12
 """A tensor of more elements gets fewer runs, and a margin for what they leave uncertain."""
 
 
-def typical_errors(
-    graph: Graph, step: Step, values: Mapping[str, Array], wide_sums: bool
-) -> list[Array | None]:
-    """The standard deviation of each result of one step on exact operands."""
-    results = _typically(graph, step, values, wide_sums, Noise())
-    return [result.error for result in results]
-
-
-def _typically(
+def typically(
     graph: Graph, step: Step, values: Mapping[str, Array], wide_sums: bool, noise: Noise
 ) -> list[Approx]:
+    """The results of one step on exact operands, each with its standard deviation."""
     arithmetic = Typical(working_type(graph, step) or DType.FLOAT32, wide_sums, noise)
     operands = {name: Approx(values[name], None, arithmetic) for name in step.operands}
     results = []
@@ -104,7 +97,7 @@ class Spread:
                 run[name] = run[name] + inward.astype(value.dtype)
 
     def _typically(self, step: Step, values: Mapping[str, Array]) -> list[Approx]:
-        return _typically(self._graph, step, values, self._wide_sums, self._noise)
+        return typically(self._graph, step, values, self._wide_sums, self._noise)
 
     def _drawn(self, value: Array, typical: Approx) -> Array:
         assert typical.error is not None

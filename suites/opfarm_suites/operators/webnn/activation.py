@@ -20,7 +20,6 @@ from opfarm_suites.operators.definition import (
     Budget,
     Kind,
     Operator,
-    Range,
     per_type,
     within,
 )
@@ -29,6 +28,7 @@ from opfarm_suites.operators.samples import Group, Sampler, Samples, between, se
 from opfarm_suites.tensor import Array, Shape, TensorType
 
 _activation = partial(Operator, elementwise=True)
+_smooth = partial(_activation, kind=Kind.FLAT, monotonic=True)
 
 
 def relu(x: Array) -> Array:
@@ -54,10 +54,6 @@ def _clamp_shape(x: TensorType, min_value: float, max_value: float) -> Shape:
     if min_value > max_value:
         raise BadInput(f"minValue {min_value} is above maxValue {max_value}")
     return x.shape
-
-
-def _clamp_bounds(x: Range, min_value: float, max_value: float) -> Range:
-    return np.clip(x[0], min_value, max_value), np.clip(x[1], min_value, max_value)
 
 
 def leaky(x: Floats, slope: Floats | float) -> Floats:
@@ -134,7 +130,7 @@ FAMILY = (
         },
         shape=_clamp_shape,
         formula=_clamp_formula,
-        bounds=_clamp_bounds,
+        bounds=lambda x, min_value, max_value: tuple(np.clip(end, min_value, max_value) for end in x),
         samples=Samples(
             groups=Group.OPEN_AT_NAN,
             integers=partial(up_to, 9),
@@ -156,13 +152,11 @@ FAMILY = (
             twins={"alpha": 0.5},
         ),
     ),
-    _activation(
+    _smooth(
         "elu",
         _elu,
-        Kind.FLAT,
-        Budget(per_type(18, 18)),
+        budget=Budget(per_type(18, 18)),
         parameters={"alpha": double(1)},
-        monotonic=True,
         precise=lambda mp, x, alpha: x if x > 0 else alpha * mp.expm1(x),
         samples=Samples(
             groups=_DROPS_NAN, variants=settings({"alpha": 0.3}, {"alpha": -2.0}), twins={"alpha": 0.5}
@@ -216,43 +210,35 @@ FAMILY = (
             twins={"alpha": 3.0, "beta": 3.0},
         ),
     ),
-    _activation(
+    _smooth(
         "sigmoid",
         sigmoid,
-        Kind.FLAT,
-        Budget(per_type(34, 10)),
+        budget=Budget(per_type(34, 10)),
         bounds=within(0, 1),
-        monotonic=True,
         precise=lambda mp, x: 1 / (1 + mp.exp(-x)),
         samples=Samples(between(-9, 9), Group.ACTIVATION),
     ),
-    _activation(
+    _smooth(
         "softplus",
         _softplus,
-        Kind.FLAT,
-        Budget(per_type(18, 18)),
+        budget=Budget(per_type(18, 18)),
         bounds=NOT_NEGATIVE,
-        monotonic=True,
         precise=lambda mp, x: mp.log1p(mp.exp(x)),
         samples=Samples(between(-9, 9), _HAS_A_LIMIT),
     ),
-    _activation(
+    _smooth(
         "softsign",
         lambda x: x / (1 + abs(x)),
-        Kind.FLAT,
-        Budget(per_type(3, 3)),
+        budget=Budget(per_type(3, 3)),
         unspecified=np.isinf,
-        monotonic=True,
         precise=lambda mp, x: x / (1 + abs(x)),
         samples=Samples(groups=Group.ACTIVATION),
     ),
-    _activation(
+    _smooth(
         "tanh",
         np.tanh,
-        Kind.FLAT,
-        Budget(per_type(16, 16)),
+        budget=Budget(per_type(16, 16)),
         bounds=within(-1, 1),
-        monotonic=True,
         precise=lambda mp, x: mp.tanh(x),
         samples=Samples(groups=Group.ACTIVATION),
     ),

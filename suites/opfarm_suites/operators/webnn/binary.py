@@ -63,10 +63,6 @@ def _pow_side(tie: Array, a: Array, b: Array) -> Array:
     return np.where(abs(gap) < 2.0 ** (20 - BITS), 0, gap)
 
 
-def _prelu(x: Array, slope: Array) -> Array:
-    return np.where(x < 0, slope * x, x)
-
-
 def _max(a: Array, b: Array) -> Array:
     """As in IEEE 754, -0 is below 0. numpy's choice between them depends on the processor."""
     return np.where(a == b, np.where(np.signbit(a), b, a), np.maximum(a, b))
@@ -98,12 +94,13 @@ def _exactly(integers: Callable[[DType], Data]) -> Samples:
 
 
 _WIDE = Data.all(magnitudes(0.01, 100))
+_rounded = partial(_binary, kind=Kind.ROUNDED, budget=Budget(per_type(1, 1)))
 _selection = partial(_binary, kind=Kind.EXACT, samples=Samples(groups=Group.OPEN_AT_NAN))
 
 FAMILY = (
-    _binary("add", np.add, Kind.ROUNDED, Budget(per_type(1, 1)), samples=_exactly(_factors)),
-    _binary("sub", np.subtract, Kind.ROUNDED, Budget(per_type(1, 1)), samples=_exactly(_differences)),
-    _binary("mul", np.multiply, Kind.ROUNDED, Budget(per_type(1, 1)), samples=_exactly(_factors)),
+    _rounded("add", np.add, samples=_exactly(_factors)),
+    _rounded("sub", np.subtract, samples=_exactly(_differences)),
+    _rounded("mul", np.multiply, samples=_exactly(_factors)),
     _binary(
         "div",
         _div,
@@ -128,11 +125,9 @@ FAMILY = (
     ),
     _selection("max", _max, formula=np.maximum, bounds=lambda a, b: tuple(map(np.maximum, a, b))),
     _selection("min", _min, formula=np.minimum, bounds=lambda a, b: tuple(map(np.minimum, a, b))),
-    _binary(
+    _rounded(
         "prelu",
-        _prelu,
-        Kind.ROUNDED,
-        Budget(per_type(1, 1)),
+        lambda x, slope: np.where(x < 0, slope * x, x),
         dtypes=SIGNED,
         arguments=("input", "slope"),
         formula=leaky,

@@ -9,25 +9,11 @@ from opfarm_suites.dtypes import format_of, is_float
 from opfarm_suites.errors import BadInput
 from opfarm_suites.numerics.approx import Approx
 from opfarm_suites.numerics.formulas import Value
+from opfarm_suites.operators import samples
 from opfarm_suites.operators.calls import Call, Operand
 from opfarm_suites.operators.definition import ANY, FLOATS, Budget, Kind, Operator, per_type
 from opfarm_suites.operators.parameters import choice
-from opfarm_suites.operators.samples import (
-    F32,
-    I32,
-    WEBNN_FLOATS,
-    WEBNN_TYPES,
-    Data,
-    Group,
-    Sampler,
-    Samples,
-    Variants,
-    between,
-    settings,
-    spell,
-    uniform,
-    whole,
-)
+from opfarm_suites.operators.samples import Data, Group, Sampler, Samples, Variants
 from opfarm_suites.operators.shapes import require_shape
 from opfarm_suites.tensor import Array, DType, Shape, TensorType
 
@@ -115,14 +101,14 @@ def _blockwise_shape(x: TensorType, scale: TensorType, zero_point: TensorType) -
 
 def _quantization(s: Sampler, x: Operand, blocks: Shape, result: DType) -> Call:
     quantizing = not result.is_float
-    scale = Operand(blocks, uniform(0.03, 0.1), None if quantizing else result)
-    return s.call(x, scale, Operand(blocks, whole(1, 9), result if quantizing else None))
+    scale = Operand(blocks, samples.uniform(0.03, 0.1), None if quantizing else result)
+    return s.call(x, scale, Operand(blocks, samples.whole(1, 9), result if quantizing else None))
 
 
 def _quantization_samples(groups: Group, *results: DType) -> Samples:
     def variants(s: Sampler) -> Variants:
         for result, blocks in product(results, ((1, 1), (4, 1), (2, 3), (4, 6))):
-            yield spell(result, blocks=blocks), _quantization(s, s.data.x(4, 6), blocks, result)
+            yield samples.spell(result, blocks=blocks), _quantization(s, s.data.x(4, 6), blocks, result)
 
     return Samples(
         groups=groups, typical=lambda s: _quantization(s, s.x, (1, 1), results[0]), variants=variants
@@ -143,12 +129,12 @@ FAMILY = (
         formula=_cast_formula,
         unspecified=_out_of_range,
         samples=Samples(
-            between(0, 100),
+            samples.between(0, 100),
             Group.OPEN_AT_NAN | Group.OPEN_AT_EXTREMES,
-            integers=lambda _: Data.all(whole(0, 100)),
-            typical=lambda s: s.call(s.x, dataType=str(I32 if s.dtype == F32 else F32)),
+            integers=lambda _: Data.all(samples.whole(0, 100)),
+            typical=lambda s: s.call(s.x, dataType="int32" if s.dtype == DType.FLOAT32 else "float32"),
             required={"dataType": "float16"},
-            variants=settings(*({"dataType": str(dtype)} for dtype in WEBNN_TYPES)),
+            variants=samples.settings(*({"dataType": str(dtype)} for dtype in samples.WEBNN_TYPES)),
         ),
     ),
     Operator(
@@ -162,7 +148,7 @@ FAMILY = (
         result=lambda x, scale, zero: zero.dtype,
         formula=_quantize_formula,
         unspecified=lambda x, scale, zero: _bad_scale(x, scale) | np.isnan(x / _repeated(scale, x.shape)),
-        samples=_quantization_samples(Group.OPEN_AT_NAN, DType.INT8, DType.UINT8, I32, DType.UINT32),
+        samples=_quantization_samples(Group.OPEN_AT_NAN, DType.INT8, DType.UINT8, DType.INT32, DType.UINT32),
     ),
     Operator(
         "dequantizeLinear",
@@ -176,6 +162,6 @@ FAMILY = (
         result=lambda x, scale, zero: scale.dtype,
         formula=lambda x, scale, zero: (x - _repeated(zero, x.shape)) * _repeated(scale, x.shape),
         unspecified=lambda x, scale, zero: _bad_scale(x, scale),
-        samples=_quantization_samples(Group.NONE, *WEBNN_FLOATS),
+        samples=_quantization_samples(Group.NONE, *samples.WEBNN_FLOATS),
     ),
 )

@@ -1,9 +1,8 @@
 """Convolutions. Inside, inputs are nchw and filters are [groups, outputs, inputs, height, width]."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from itertools import product
 
 import numpy as np
@@ -24,16 +23,7 @@ from opfarm_suites.operators.samples import (
     spell,
 )
 from opfarm_suites.operators.shapes import rank, require_rank, require_shape
-from opfarm_suites.operators.windows import (
-    WINDOW_OPTIONS,
-    WINDOW_TWINS,
-    arranged,
-    check_extent,
-    order,
-    spans,
-    window_counts,
-    windows,
-)
+from opfarm_suites.operators.windows import WINDOW_OPTIONS, WINDOW_TWINS, Sliding, arranged, order
 from opfarm_suites.tensor import Array, Shape, TensorType
 
 FILTER_LAYOUTS = {"conv2d": ("oihw", "hwio", "ohwi", "ihwo"), "convTranspose2d": ("iohw", "hwoi", "ohwi")}
@@ -41,72 +31,62 @@ _LARGEST_COPY = 2**22
 
 
 @dataclass(frozen=True)
-class _Convolution:
-    counts: Shape
-    before: Shape
-    strides: Shape
-    dilations: Shape
+class _Options(Sliding):
+    groups: int
+    input_layout: str
+    filter_layout: str
+    output_padding: Shape = ()
 
-    def filters(self, weights: Array, layout: str, groups: int) -> Array:
-        weights = weights.transpose(order(layout, "oihw"))
-        return weights.reshape((groups, -1, *weights.shape[1:]))
+    @property
+    def transposed(self) -> bool:
+        """Only a transposed convolution has an output padding, even one of zeros."""
+        return bool(self.output_padding)
+
+    def dense(self) -> Sliding:
+        """How a transposed convolution's filter moves over the input once that is spread out."""
+        return Sliding((0, 0, 0, 0), (1, 1), self.dilations)
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Convolution(_Options):
+    output: TensorType
+
+    @cached_property
+    def counts(self) -> Shape:
+        return arranged(self.output.shape, self.input_layout, "hw")
+
+    def inside(self, x: Array, weights: Array) -> tuple[Array, Array]:
+        """The input and the filters, in the layouts used here."""
+        weights = weights.transpose(order(self.filter_layout, "iohw" if self.transposed else "oihw"))
+        filters = weights.reshape((self.groups, -1, *weights.shape[1:]))
+        x = x.transpose(order(self.input_layout, "nchw"))
+        return x, filters.transpose((0, 2, 1, 3, 4)) if self.transposed else filters
 
     def slide(self, x: Array, filters: Array) -> Array:
-        view = windows(x, self.counts, filters.shape[3:], self.before, self.strides, self.dilations)
-        return _weigh(view, filters)
-
-
-class _Transposed(_Convolution):
-    """The convolution of the input, spread out by the strides, with the filter turned around."""
-
-    def filters(self, weights: Array, layout: str, groups: int) -> Array:
-        weights = weights.transpose(order(layout, "iohw"))
-        return weights.reshape((groups, -1, *weights.shape[1:])).transpose((0, 2, 1, 3, 4))
-
-    def slide(self, x: Array, filters: Array) -> Array:
+        """A transposed one convolves the input, spread out by the strides, with the filter turned around."""
         window = filters.shape[3:]
-        reach = np.subtract(spans(window, self.dilations), 1)
-        spread = _spread(x, self.strides, reach - self.before, reach + self.counts)
-        view = windows(spread, self.counts, window, (0, 0), (1, 1), self.dilations)
-        return _weigh(view, filters[..., ::-1, ::-1])
+        if not self.transposed:
+            return _weigh(self.windows(x, self.counts, window), filters)
+        reach = np.subtract(self.spans(window), 1)
+        spread = _spread(x, self.strides, reach - self.padding[::2], reach + self.counts)
+        return _weigh(self.dense().windows(spread, self.counts, window), filters[..., ::-1, ::-1])
 
 
-def _convolve(convolution: _Convolution, x: Array, filters: Array, bias: Array | None) -> Array:
+def _convolve(x: Array, weights: Array, options: _Convolution, bias: Array | None = None) -> Array:
+    x, filters = options.inside(x, weights)
     start = None if bias is None else bias.reshape((-1, 1, 1))
-    return summed(convolution.slide, x, filters, terms=math.prod(filters.shape[2:]), plus=start)
+    result = summed(options.slide, x, filters, terms=math.prod(filters.shape[2:]), plus=start)
+    return result.transpose(order("nchw", options.input_layout))
 
 
-def _wild_on_padding(convolution: _Convolution, x: Array, filters: Array, bias: Array | None) -> Array:
+def _wild_on_padding(x: Array, weights: Array, options: _Convolution) -> Array:
     """An implementation may skip the padding, or multiply its zeros by a weight that is not finite."""
-    wild = ~np.isfinite(filters)
+    x, wild = options.inside(x, ~np.isfinite(weights))
     if not wild.any():
         return np.zeros((1, 1, 1, 1), bool)
-    met = convolution.slide(np.ones(x.shape), wild.astype(float))
-    return np.asarray(met < wild.sum((2, 3, 4)).reshape(-1, 1, 1))
-
-
-def _in_layouts(function: Callable[..., Array], kind: type[_Convolution]) -> Callable[..., Array]:
-    """Gathers the options into one argument, and gives the function its operands in the layouts used here."""
-
-    def with_options(
-        x: Array,
-        weights: Array,
-        *,
-        padding: Shape,
-        strides: Shape,
-        dilations: Shape,
-        groups: int,
-        input_layout: str,
-        filter_layout: str,
-        output: TensorType,
-        bias: Array | None = None,
-    ) -> Array:
-        convolution = kind(arranged(output.shape, input_layout, "hw"), padding[::2], strides, dilations)
-        filters = convolution.filters(weights, filter_layout, groups)
-        result = function(convolution, x.transpose(order(input_layout, "nchw")), filters, bias)
-        return result.transpose(order("nchw", input_layout))
-
-    return with_options
+    met = options.slide(np.ones(x.shape), wild.astype(float))
+    skips = np.asarray(met < wild.sum((2, 3, 4)).reshape(-1, 1, 1))
+    return skips.transpose(order("nchw", options.input_layout))
 
 
 def _spread(x: Array, strides: Shape, before: Array, extent: Array) -> Array:
@@ -133,47 +113,33 @@ def _weigh(view: Array, weights: Array) -> Array:
 
 
 def _conv2d_shape(
-    x: TensorType,
-    weights: TensorType,
-    *,
-    padding: Shape,
-    strides: Shape,
-    dilations: Shape,
-    groups: int,
-    input_layout: str,
-    filter_layout: str,
-    bias: TensorType | None = None,
+    x: TensorType, weights: TensorType, options: _Options, bias: TensorType | None = None
 ) -> Shape:
+    groups = options.groups
     require_rank("filter", weights, rank(4))
-    batches, channels, *plane = arranged(x.shape, input_layout, "nchw")
-    outputs, inputs, *window = arranged(weights.shape, filter_layout, "oihw")
+    batches, channels, *plane = arranged(x.shape, options.input_layout, "nchw")
+    outputs, inputs, *window = arranged(weights.shape, options.filter_layout, "oihw")
     if channels != inputs * groups:
         raise BadInput(f"input has {channels} channels, but filter takes {inputs} in each of {groups} groups")
     if outputs % groups:
         raise BadInput(f"option groups: {groups} does not divide the filter's {outputs} output channels")
     require_shape((outputs,), bias=bias)
-    counts = window_counts(plane, window, padding, strides, dilations, "floor")
-    check_extent(batches * channels, counts, window, strides, dilations)
-    return arranged((batches, outputs, *counts), "nchw", input_layout)
+    counts = options.fitting(plane, window, "floor")
+    options.check_extent(batches * channels, counts, window)
+    return arranged((batches, outputs, *counts), "nchw", options.input_layout)
 
 
 def _conv_transpose2d_shape(
     x: TensorType,
     weights: TensorType,
-    *,
-    padding: Shape,
-    strides: Shape,
-    dilations: Shape,
-    output_padding: Shape,
-    groups: int,
-    input_layout: str,
-    filter_layout: str,
+    options: _Options,
     output_sizes: Shape | None = None,
     bias: TensorType | None = None,
 ) -> Shape:
+    groups, padding, strides = options.groups, options.padding, options.strides
     require_rank("filter", weights, rank(4))
-    batches, channels, *plane = arranged(x.shape, input_layout, "nchw")
-    inputs, outputs, *window = arranged(weights.shape, filter_layout, "iohw")
+    batches, channels, *plane = arranged(x.shape, options.input_layout, "nchw")
+    inputs, outputs, *window = arranged(weights.shape, options.filter_layout, "iohw")
     if channels != inputs:
         raise BadInput(f"input has {channels} channels, but filter takes {inputs}")
     if channels % groups:
@@ -181,23 +147,23 @@ def _conv_transpose2d_shape(
     require_shape((outputs * groups,), bias=bias)
 
     sizes = []
-    for axis, span in enumerate(spans(window, dilations)):
+    for axis, span in enumerate(options.spans(window)):
         least = (plane[axis] - 1) * strides[axis] + span - padding[2 * axis] - padding[2 * axis + 1]
         most = least + strides[axis] - 1
-        sizes.append(output_sizes[axis] if output_sizes else least + output_padding[axis])
+        sizes.append(output_sizes[axis] if output_sizes else least + options.output_padding[axis])
         if output_sizes and not least <= sizes[axis] <= most:
             raise BadInput(f"option outputSizes: {sizes[axis]} is not from {least} to {most}")
         if sizes[axis] > most:
-            raise BadInput(f"option outputPadding: {list(output_padding)} must be below the strides")
+            raise BadInput(f"option outputPadding: {list(options.output_padding)} must be below the strides")
     if min(sizes) < 1:
         raise BadInput(f"option padding: {list(padding)} leaves nothing of the output")
-    check_extent(batches * channels, tuple(sizes), window, (1, 1), dilations)
-    return arranged((batches, outputs * groups, *sizes), "nchw", input_layout)
+    options.dense().check_extent(batches * channels, tuple(sizes), window)
+    return arranged((batches, outputs * groups, *sizes), "nchw", options.input_layout)
 
 
-def _budget(x: TensorType, weights: TensorType, groups: int, input_layout: str, filter_layout: str) -> int:
-    window = math.prod(arranged(weights.shape, filter_layout, "hw"))
-    return 2 * window * x.shape[input_layout.index("c")] // groups
+def _budget(x: TensorType, weights: TensorType, options: _Options) -> int:
+    window = math.prod(arranged(weights.shape, options.filter_layout, "hw"))
+    return 2 * window * x.shape[options.input_layout.index("c")] // options.groups
 
 
 def convolution(
@@ -255,12 +221,14 @@ def _variants(s: Sampler) -> Variants:
 
 _convolution = partial(
     Operator,
+    reference=_convolve,
     kind=Kind.COMPOSITE,
     budget=Budget(_budget),
     arguments=("input", "filter"),
     named=("bias",),
     ranks=rank(4),
     one_sum=True,
+    unspecified=_wild_on_padding,
     samples=Samples(
         POSITIVE_TERMS,
         Group.CONVOLUTION,
@@ -277,15 +245,11 @@ _OPTIONS = {**WINDOW_OPTIONS, "groups": integer(1, least=1), "inputLayout": choi
 FAMILY = (
     _convolution(
         "conv2d",
-        _in_layouts(_convolve, _Convolution),
-        unspecified=_in_layouts(_wild_on_padding, _Convolution),
         parameters={**_OPTIONS, "filterLayout": choice(*FILTER_LAYOUTS["conv2d"])},
         shape=_conv2d_shape,
     ),
     _convolution(
         "convTranspose2d",
-        _in_layouts(_convolve, _Transposed),
-        unspecified=_in_layouts(_wild_on_padding, _Transposed),
         parameters={
             **_OPTIONS,
             "filterLayout": choice(*FILTER_LAYOUTS["convTranspose2d"]),

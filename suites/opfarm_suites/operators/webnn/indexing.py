@@ -8,18 +8,11 @@ import numpy as np
 from opfarm_suites.cases.recipes import Ramp
 from opfarm_suites.dtypes import bits_of
 from opfarm_suites.errors import BadInput
-from opfarm_suites.operators import parameters
+from opfarm_suites.operators import parameters, shapes
 from opfarm_suites.operators.calls import Call, Operand
 from opfarm_suites.operators.definition import ANY, Kind, Operator
 from opfarm_suites.operators.samples import BLOCK, I32, Sampler, Samples, Variants, is_signed, spell, whole
-from opfarm_suites.operators.shapes import (
-    HAS_AN_AXIS,
-    broadcast_operands,
-    rank,
-    require_rank,
-    require_shape,
-    with_size,
-)
+from opfarm_suites.operators.shapes import HAS_AN_AXIS, broadcast_operands, rank, with_size
 from opfarm_suites.tensor import Array, DType, Shape, TensorType
 
 
@@ -63,20 +56,20 @@ def _contested(x: Array, positions: Array, updates: Array) -> Array:
 
 
 def _elements_shape(x: TensorType, indices: TensorType, axis: int) -> Shape:
-    require_rank("indices", indices, rank(len(x.shape)))
-    require_shape(with_size(x.shape, axis, indices.shape[axis]), indices=indices)
+    shapes.require_rank("indices", indices, rank(len(x.shape)))
+    shapes.require_shape(with_size(x.shape, axis, indices.shape[axis]), indices=indices)
     return indices.shape
 
 
 def _slices_shape(x: TensorType, indices: TensorType) -> Shape:
-    require_rank("indices", indices, HAS_AN_AXIS)
+    shapes.require_rank("indices", indices, HAS_AN_AXIS)
     if indices.shape[-1] > len(x.shape):
         raise BadInput(f"indices is {indices}, whose last axis holds more coordinates than {x} has axes")
     return indices.shape[:-1] + x.shape[indices.shape[-1] :]
 
 
 def _scattered_shape(x: TensorType, updates: TensorType, picked: Shape) -> Shape:
-    require_shape(picked, updates=updates)
+    shapes.require_shape(picked, updates=updates)
     return x.shape
 
 
@@ -105,7 +98,7 @@ def _variants(s: Sampler) -> Variants:
     for axis, index_type in enumerate((DType.UINT32, DType.INT64, I32)):
         length = BLOCK[axis]
         low = -length if is_signed(index_type) else 0
-        lane = (*BLOCK[:axis], 1, *BLOCK[axis + 1 :])
+        lane = with_size(BLOCK, axis, 1)
         anywhere = whole(low, length - 1)
         match s.operator:
             case "gather":

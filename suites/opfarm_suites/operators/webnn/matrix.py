@@ -1,5 +1,6 @@
 """Matrix products."""
 
+from dataclasses import dataclass
 from functools import partial
 from itertools import product
 
@@ -28,42 +29,36 @@ def matmul(a: Value, b: Value, plus: Value | None = None) -> Value:
     return summed(np.matmul, a, b, terms=a.shape[-1], plus=plus)
 
 
-def _gemm(
-    a: Value,
-    b: Value,
-    alpha: float,
-    beta: float,
-    a_transpose: bool,
-    b_transpose: bool,
-    c: Value | None = None,
-) -> Value:
-    product: Value = alpha * matmul(a.transpose() if a_transpose else a, b.transpose() if b_transpose else b)
-    return product if c is None else product + beta * c
+@dataclass(frozen=True)
+class _Gemm:
+    alpha: float
+    beta: float
+    a_transpose: bool
+    b_transpose: bool
+
+    def product(self, a: Value, b: Value, plus: Value | None = None) -> Value:
+        a, b = a.transpose() if self.a_transpose else a, b.transpose() if self.b_transpose else b
+        scaled: Value = self.alpha * matmul(a, b, plus)
+        return scaled
 
 
-def _gemm_formula(
-    a: Approx,
-    b: Approx,
-    alpha: float,
-    beta: float,
-    a_transpose: bool,
-    b_transpose: bool,
-    c: Approx | None = None,
-) -> Approx:
+def _gemm(a: Value, b: Value, options: _Gemm, c: Value | None = None) -> Value:
+    return options.product(a, b) if c is None else options.product(a, b) + options.beta * c
+
+
+def _gemm_formula(a: Approx, b: Approx, options: _Gemm, c: Approx | None = None) -> Approx:
     """The accumulator may start from C, and every term is then rounded at C's size."""
-    if c is None or alpha == 0:
-        return _gemm(a, b, alpha, beta, a_transpose, b_transpose, c)
-    a, b = a.transpose() if a_transpose else a, b.transpose() if b_transpose else b
-    result: Approx = alpha * matmul(a, b, plus=beta / alpha * c)
-    return result
+    if c is None or options.alpha == 0:
+        return _gemm(a, b, options, c)
+    return options.product(a, b, plus=options.beta / options.alpha * c)
 
 
 def _gemm_unspecified(
-    a: Array, b: Array, alpha: float, beta: float, output: TensorType, c: Array | None = None
+    a: Array, b: Array, options: _Gemm, output: TensorType, c: Array | None = None
 ) -> Array:
     """BLAS does not read what it would multiply by zero, where the formula would make a NaN of it."""
-    product = alpha == 0 and not (np.isfinite(a).all() and np.isfinite(b).all())
-    addend = beta == 0 and c is not None and ~np.isfinite(c)
+    product = options.alpha == 0 and not (np.isfinite(a).all() and np.isfinite(b).all())
+    addend = options.beta == 0 and c is not None and ~np.isfinite(c)
     return np.broadcast_to(product | addend, output.shape)
 
 
@@ -78,23 +73,20 @@ def _matmul_shape(a: TensorType, b: TensorType) -> Shape:
     return _product_shape(a.shape, b.shape)
 
 
-def _gemm_shape(
-    a: TensorType, b: TensorType, a_transpose: bool, b_transpose: bool, c: TensorType | None = None
-) -> Shape:
+def _gemm_shape(a: TensorType, b: TensorType, options: _Gemm, c: TensorType | None = None) -> Shape:
     require_rank("b", b, rank(2))
     shape = _product_shape(
-        a.shape[::-1] if a_transpose else a.shape, b.shape[::-1] if b_transpose else b.shape
+        a.shape[::-1] if options.a_transpose else a.shape, b.shape[::-1] if options.b_transpose else b.shape
     )
     if c is not None:
         require_broadcast("c", c, shape)
     return shape
 
 
-def _gemm_budget(
-    a: TensorType, b: TensorType, alpha: float, beta: float, a_transpose: bool, c: TensorType | None = None
-) -> int:
-    adds = c is not None and beta != 0
-    return 2 * a.shape[0 if a_transpose else 1] + (alpha != 1) + adds + (adds and beta != 1)
+def _gemm_budget(a: TensorType, b: TensorType, options: _Gemm, c: TensorType | None = None) -> int:
+    adds = c is not None and options.beta != 0
+    scalings = (options.alpha != 1) + (adds and options.beta != 1)
+    return 2 * a.shape[0 if options.a_transpose else 1] + adds + scalings
 
 
 def _typical(s: Sampler) -> Call:

@@ -29,6 +29,7 @@ MAX_TENSOR_COUNT = 8192
 """WebNN's limit on what concat joins and what split makes."""
 
 _move = partial(Operator, kind=Kind.MOVE, dtypes=ANY)
+_to_shape = partial(_move, arguments=("input", "newShape"), parameters={"newShape": integers(least=1)})
 
 
 def _concat_shape(*inputs: TensorType, axis: int) -> Shape:
@@ -123,7 +124,7 @@ def _triangular(x: Array, upper: bool, diagonal: int) -> Array:
 
 def _concat_variants(s: Sampler) -> Variants:
     for axis, lengths in enumerate(((2,), (1, 3, 2), (1, 2, 3, 1, 2, 3, 1, 2, 3))):
-        parts = [Operand((*BLOCK[:axis], length, *BLOCK[axis + 1 :]), whole(1, 127)) for length in lengths]
+        parts = [Operand(with_size(BLOCK, axis, length), whole(1, 127)) for length in lengths]
         yield spell(axis=axis, parts=len(parts)), s.call(*parts, axis=axis)
 
 
@@ -164,21 +165,17 @@ FAMILY = (
             variants=settings({"splits": 2}, {"splits": 4, "axis": 1}, {"splits": (1, 3, 1), "axis": 2}),
         ),
     ),
-    _move(
+    _to_shape(
         "expand",
         lambda x, new_shape: np.broadcast_to(x, new_shape),
-        arguments=("input", "newShape"),
-        parameters={"newShape": integers(least=1)},
         shape=_expand_shape,
         samples=Samples(
             typical=lambda s: s.call(s.data.x(s.rows, 1, s.columns), newShape=(s.rows, 2, s.columns))
         ),
     ),
-    _move(
+    _to_shape(
         "reshape",
         lambda x, new_shape: x.reshape(new_shape),
-        arguments=("input", "newShape"),
-        parameters={"newShape": integers(least=1)},
         shape=_reshape_shape,
         samples=Samples(
             typical=lambda s: s.call(s.x, newShape=(s.columns, s.rows)),

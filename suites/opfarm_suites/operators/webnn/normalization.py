@@ -130,12 +130,6 @@ def _batch_shape(
     return x.shape
 
 
-def _instance_shape(
-    x: TensorType, layout: str, scale: TensorType | None = None, bias: TensorType | None = None
-) -> Shape:
-    return _layer_shape(x, (layout.index("c"),), scale, bias)
-
-
 def _layer_shape(
     x: TensorType, axes: Axes, scale: TensorType | None = None, bias: TensorType | None = None
 ) -> Shape:
@@ -215,7 +209,7 @@ FAMILY = (
         budget=Budget(per_type(840, 8400), in_graphs=False),
         parameters={**_EPSILON, "layout": choice("nchw", "nhwc")},
         ranks=rank(4),
-        shape=_instance_shape,
+        shape=lambda x, layout, scale=None, bias=None: _layer_shape(x, (layout.index("c"),), scale, bias),
         formula=_instance(_standardized_formula, _scaled_formula),
         samples=_samples(
             typical=lambda s: s.call(s.image, scale=s.data.other(2), bias=offsets(2)),

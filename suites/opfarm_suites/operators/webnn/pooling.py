@@ -1,49 +1,41 @@
 """Pools. Padding never counts: not as an element, and not toward an average's divisor."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial, reduce
+from functools import cached_property, partial, reduce
 
 import numpy as np
 
 from opfarm_suites.dtypes import format_of, is_float
 from opfarm_suites.errors import BadInput
 from opfarm_suites.numerics.approx import Approx
-from opfarm_suites.numerics.formulas import Value, norm, summed
+from opfarm_suites.numerics.formulas import norm, summed
 from opfarm_suites.operators.definition import ANY, NOT_NEGATIVE, Budget, Kind, Operator
 from opfarm_suites.operators.parameters import choice, integers
 from opfarm_suites.operators.samples import PLANES, POSITIVE_TERMS, Group, Samples, settings
 from opfarm_suites.operators.shapes import rank
 from opfarm_suites.operators.webnn.reduction import extreme
-from opfarm_suites.operators.windows import (
-    WINDOW_OPTIONS,
-    WINDOW_TWINS,
-    arranged,
-    check_extent,
-    order,
-    window_counts,
-    windows,
-)
+from opfarm_suites.operators.windows import WINDOW_OPTIONS, WINDOW_TWINS, Sliding, arranged, order
 from opfarm_suites.tensor import Array, Shape, TensorType
 
 
 @dataclass(frozen=True)
-class _Pool:
-    window: Shape
-    before: Shape
-    strides: Shape
-    dilations: Shape
+class _Pool(Sliding):
+    window_dimensions: Shape
     layout: str
-    counts: Shape
+    output: TensorType
+
+    @cached_property
+    def counts(self) -> Shape:
+        return arranged(self.output.shape, self.layout, "hw")
 
     def fold(self, function: np.ufunc, x: Array, fill: float) -> Array:
         x = x.transpose(order(self.layout, "nchw"))
-        view = windows(x, self.counts, self.window, self.before, self.strides, self.dilations, fill)
-        if math.prod(self.window) > 64:
+        view = self.windows(x, self.counts, self.window_dimensions, fill)
+        if math.prod(self.window_dimensions) > 64:
             folded = function.reduce(view, (4, 5))
         else:  # numpy is slow at reducing short axes
-            folded = reduce(function, (view[..., i, j] for i, j in np.ndindex(self.window)))
+            folded = reduce(function, (view[..., i, j] for i, j in np.ndindex(self.window_dimensions)))
         result: Array = folded.transpose(order("nchw", self.layout))
         return result
 
@@ -61,71 +53,56 @@ class _Pool:
         """How many elements of x lie in each window."""
         inside = []
         for axis, length in enumerate(arranged(x.shape, self.layout, "hw")):
-            starts = np.arange(self.counts[axis]) * self.strides[axis] - self.before[axis]
+            starts = np.arange(self.counts[axis]) * self.strides[axis] - self.padding[2 * axis]
             first, past = (
-                np.clip(-((starts - edge) // self.dilations[axis]), 0, self.window[axis])
+                np.clip(-((starts - edge) // self.dilations[axis]), 0, self.window_dimensions[axis])
                 for edge in (0, length)
             )
             inside.append((past - first).astype(np.int32))
         return np.outer(*inside)[None, None].transpose(order("nchw", self.layout))
 
 
-def _average(x: Array, pool: _Pool) -> Array:
-    return summed(pool.sum, x, terms=math.prod(pool.window)) / np.maximum(pool.sizes(x), 1)
+def _average(x: Array, options: _Pool) -> Array:
+    total = summed(options.sum, x, terms=math.prod(options.window_dimensions))
+    return total / np.maximum(options.sizes(x), 1)
 
 
-def _l2(x: Array, pool: _Pool) -> Array:
-    return norm(pool.sum, x, terms=math.prod(pool.window))
+def _l2(x: Array, options: _Pool) -> Array:
+    return norm(options.sum, x, terms=math.prod(options.window_dimensions))
 
 
-def _max(x: Array, pool: _Pool) -> Array:
+def _max(x: Array, options: _Pool) -> Array:
     """A window that holds only padding gives 0 in WPT. The specification is silent."""
-    return np.where(pool.sizes(x) == 0, 0, extreme(pool.max, x))
+    return np.where(_empty(x, options), 0, extreme(options.max, x))
 
 
-def _max_formula(x: Approx, pool: _Pool) -> Approx:
-    return x.through(pool.max)
+def _max_formula(x: Approx, options: _Pool) -> Approx:
+    return x.through(options.max)
 
 
-def _pooled(function: Callable[[Value, _Pool], Value]) -> Callable[..., Value]:
-    """Gathers the options of a pool into one argument."""
+def _empty(x: Array, options: _Pool) -> Array:
+    return np.asarray(options.sizes(x) == 0)
 
-    def with_options(
-        x: Value,
-        window_dimensions: Shape,
-        padding: Shape,
-        strides: Shape,
-        dilations: Shape,
-        layout: str,
-        output: TensorType,
-    ) -> Value:
-        counts = arranged(output.shape, layout, "hw")
-        return function(x, _Pool(window_dimensions, padding[::2], strides, dilations, layout, counts))
 
-    return with_options
+def _max_unspecified(x: Array, options: _Pool) -> Array:
+    return np.asarray(_empty(x, options) | options.fold(np.logical_or, np.isnan(x), 0))
 
 
 def _shape(
     x: TensorType,
-    *,
+    options: Sliding,
     window_dimensions: Shape,
-    padding: Shape,
-    strides: Shape,
-    dilations: Shape,
     layout: str,
     output_shape_rounding: str,
     output_sizes: Shape | None = None,
 ) -> Shape:
     batches, channels, *plane = arranged(x.shape, layout, "nchw")
-    fitting = {
-        rounding: window_counts(plane, window_dimensions, padding, strides, dilations, rounding)
-        for rounding in ("floor", "ceil")
-    }
+    fitting = {way: options.fitting(plane, window_dimensions, way) for way in ("floor", "ceil")}
     counts = output_sizes or fitting[output_shape_rounding]
     if counts not in fitting.values():
         down, up = map(list, fitting.values())
         raise BadInput(f"option outputSizes: must be {down} (rounded down) or {up} (up), not {list(counts)}")
-    check_extent(batches * channels, counts, window_dimensions, strides, dilations)
+    options.check_extent(batches * channels, counts, window_dimensions)
     return arranged((batches, channels, *counts), "nchw", layout)
 
 
@@ -162,20 +139,20 @@ _BUDGET = Budget(lambda x, window_dimensions: math.prod(window_dimensions) + 2)
 FAMILY = (
     _pool(
         "averagePool2d",
-        _pooled(_average),
+        _average,
         Kind.COMPOSITE,
         _BUDGET,
-        unspecified=_pooled(lambda x, pool: pool.sizes(x) == 0),
+        unspecified=_empty,
         samples=_samples(POSITIVE_TERMS),
     ),
-    _pool("l2Pool2d", _pooled(_l2), Kind.COMPOSITE, _BUDGET, bounds=NOT_NEGATIVE, samples=_samples()),
+    _pool("l2Pool2d", _l2, Kind.COMPOSITE, _BUDGET, bounds=NOT_NEGATIVE, samples=_samples()),
     _pool(
         "maxPool2d",
-        _pooled(_max),
+        _max,
         Kind.EXACT,
         dtypes=ANY,
-        formula=_pooled(_max_formula),
-        unspecified=_pooled(lambda x, pool: (pool.sizes(x) == 0) | pool.fold(np.logical_or, np.isnan(x), 0)),
+        formula=_max_formula,
+        unspecified=_max_unspecified,
         samples=_samples(groups=Group.POOL | Group.OPEN_AT_NAN | Group.OPEN_AT_EXTREMES),
     ),
 )

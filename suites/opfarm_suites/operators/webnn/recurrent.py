@@ -1,14 +1,15 @@
 """Recurrent networks, and their single steps."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
-from typing import TypeVar
+from typing import TypeAlias
 
 import numpy as np
 
 from opfarm_suites.errors import BadInput
-from opfarm_suites.graph import Option, Step
+from opfarm_suites.graph import Option
 from opfarm_suites.numerics.formulas import Floats, stack, stored
 from opfarm_suites.operators.calls import Call, call
 from opfarm_suites.operators.definition import Budget, Kind, Operator, per_type
@@ -19,7 +20,7 @@ from opfarm_suites.operators.webnn.activation import relu, sigmoid
 from opfarm_suites.operators.webnn.matrix import matmul
 from opfarm_suites.tensor import Shape, TensorType
 
-T = TypeVar("T")
+_Cell: TypeAlias = Callable[..., Floats | list[Floats]]
 
 _ACTIVATIONS: dict[str, Callable[[Floats], Floats]] = {"relu": relu, "sigmoid": sigmoid, "tanh": np.tanh}
 
@@ -30,70 +31,69 @@ def _gates(x: Floats, layout: str) -> dict[str, Floats]:
     return {gate: x[..., i * size : (i + 1) * size] for i, gate in enumerate(layout)}
 
 
-def _gru_cell(
-    x: Floats,
-    weight: Floats,
-    recurrent: Floats,
-    hidden: Floats,
-    *,
-    reset_after: bool,
-    layout: str,
-    activations: Sequence[str],
-    bias: Floats | None = None,
-    recurrent_bias: Floats | None = None,
-) -> Floats:
-    gate, candidate = (_ACTIVATIONS[name] for name in activations)
-    new = _gates(matmul(x, weight.transpose(), bias), layout)
-    old = _gates(matmul(hidden, recurrent.transpose(), recurrent_bias), layout)
+@dataclass(frozen=True)
+class _Options:
+    """The options of a cell. Only a GRU has `reset_after`, and only an LSTM has peepholes."""
+
+    layout: str
+    activations: Sequence[str]
+    reset_after: bool = False
+    bias: Floats | None = None
+    recurrent_bias: Floats | None = None
+    peephole_weight: Floats | None = None
+
+    def of_direction(self, row: int) -> "_Options":
+        operands = (self.bias, self.recurrent_bias, self.peephole_weight)
+        rows = (None if operand is None else operand[row] for operand in operands)
+        return _Options(self.layout, self.activations, self.reset_after, *rows)
+
+
+def _gru_cell(x: Floats, weight: Floats, recurrent: Floats, hidden: Floats, options: _Options) -> Floats:
+    gate, candidate = (_ACTIVATIONS[name] for name in options.activations)
+    new = _gates(matmul(x, weight.transpose(), options.bias), options.layout)
+    old = _gates(matmul(hidden, recurrent.transpose(), options.recurrent_bias), options.layout)
     z, r = gate(new["z"] + old["z"]), gate(new["r"] + old["r"])
-    if reset_after:
+    if options.reset_after:
         kept = r * old["n"]
     else:
-        kept = _gates(matmul(r * hidden, recurrent.transpose(), recurrent_bias), layout)["n"]
+        kept = _gates(matmul(r * hidden, recurrent.transpose(), options.recurrent_bias), options.layout)["n"]
     return z * hidden + (1 - z) * candidate(new["n"] + kept)
 
 
 def _lstm_cell(
-    x: Floats,
-    weight: Floats,
-    recurrent: Floats,
-    hidden: Floats,
-    cell: Floats,
-    *,
-    layout: str,
-    activations: Sequence[str],
-    bias: Floats | None = None,
-    recurrent_bias: Floats | None = None,
-    peephole_weight: Floats | None = None,
+    x: Floats, weight: Floats, recurrent: Floats, hidden: Floats, cell: Floats, options: _Options
 ) -> list[Floats]:
-    gate, candidate, squash = (_ACTIVATIONS[name] for name in activations)
-    sums = matmul(x, weight.transpose(), bias) + matmul(hidden, recurrent.transpose(), recurrent_bias)
-    gates = _gates(sums, layout)
-    if peephole_weight is not None:
+    gate, candidate, squash = (_ACTIVATIONS[name] for name in options.activations)
+    new = matmul(x, weight.transpose(), options.bias)
+    gates = _gates(new + matmul(hidden, recurrent.transpose(), options.recurrent_bias), options.layout)
+    if options.peephole_weight is not None:
         # In WebNN the output gate too sees the old cell state. In ONNX it sees the new one.
-        gates |= {name: gates[name] + p * cell for name, p in _gates(peephole_weight, "iof").items()}
+        gates |= {name: gates[name] + p * cell for name, p in _gates(options.peephole_weight, "iof").items()}
     cell = gate(gates["f"]) * cell + gate(gates["i"]) * candidate(gates["g"])
     return [gate(gates["o"]) * squash(cell), cell]
 
 
 def _unrolled(
-    advance: Callable[..., list[Floats]],
+    cell: _Cell,
     x: Floats,
-    weights: Sequence[Floats],
-    initial: Sequence[Floats | None],
-    optional: dict[str, Floats | None],
+    *weights: Floats,
+    options: _Options,
     direction: str,
     return_sequence: bool,
+    initial_hidden_state: Floats | None = None,
+    initial_cell_state: Floats | None = None,
 ) -> list[Floats]:
     """The last of each state, and on request every hidden state. Operands have one row per direction."""
     lasts, sequences = [], []
+    initial = [initial_hidden_state, initial_cell_state][: _state_count(options.layout)]
     zeros = np.zeros((x.shape[1], weights[1].shape[2]))
     for row, way in enumerate({"forward": [1], "backward": [-1], "both": [1, -1]}[direction]):
         states = [zeros if state is None else state[row] for state in initial]
-        given = {name: operand[row] for name, operand in optional.items() if operand is not None}
+        given = options.of_direction(row)
         hidden = []
         for time in range(x.shape[0])[::way]:
-            states = advance(x[time], *(w[row] for w in weights), *states, **given)
+            advanced = cell(x[time], *(w[row] for w in weights), *states, options=given)
+            states = advanced if isinstance(advanced, list) else [advanced]
             hidden.append(states[0])
         lasts.append(states)
         sequences.append(hidden[::way])
@@ -101,50 +101,15 @@ def _unrolled(
     return [*outputs, stack([stack(hidden) for hidden in sequences], 1)] if return_sequence else outputs
 
 
-def _gru(
-    x: Floats,
-    *weights: Floats,
-    reset_after: bool,
-    return_sequence: bool,
-    direction: str,
-    layout: str,
-    activations: Sequence[str],
-    bias: Floats | None = None,
-    recurrent_bias: Floats | None = None,
-    initial_hidden_state: Floats | None = None,
-    cell: Callable[..., Floats] = _gru_cell,
-) -> list[Floats]:
-    def advance(*operands: Floats, **biases: Floats) -> list[Floats]:
-        return [cell(*operands, reset_after=reset_after, layout=layout, activations=activations, **biases)]
-
-    optional = {"bias": bias, "recurrent_bias": recurrent_bias}
-    return _unrolled(advance, x, weights, [initial_hidden_state], optional, direction, return_sequence)
+def _state_count(layout: str) -> int:
+    """An LSTM, which has four gates, keeps a cell state beside the hidden one."""
+    return 2 if len(layout) == 4 else 1
 
 
-def _lstm(
-    x: Floats,
-    *weights: Floats,
-    return_sequence: bool,
-    direction: str,
-    layout: str,
-    activations: Sequence[str],
-    bias: Floats | None = None,
-    recurrent_bias: Floats | None = None,
-    peephole_weight: Floats | None = None,
-    initial_hidden_state: Floats | None = None,
-    initial_cell_state: Floats | None = None,
-    cell: Callable[..., list[Floats]] = _lstm_cell,
-) -> list[Floats]:
-    advance = partial(cell, layout=layout, activations=activations)
-    initial = [initial_hidden_state, initial_cell_state]
-    optional = {"bias": bias, "recurrent_bias": recurrent_bias, "peephole_weight": peephole_weight}
-    return _unrolled(advance, x, weights, initial, optional, direction, return_sequence)
-
-
-def _storing(cell: Callable[..., T]) -> Callable[..., T]:
+def _storing(cell: _Cell) -> _Cell:
     """For the allowance: between time steps, an implementation may keep the states in the tested type."""
-    return lambda x, weight, recurrent, *states, **rest: cell(
-        x, weight, recurrent, *map(stored, states), **rest
+    return lambda x, weight, recurrent, *states, options: cell(
+        x, weight, recurrent, *map(stored, states), options
     )
 
 
@@ -178,12 +143,8 @@ def _shapes(
     require_shape((*rows, 3 * hidden_size), peepholeWeight=peephole_weight)
     require_shape(state, hiddenState=hidden, initialHiddenState=initial_hidden_state)
     require_shape(state, cellState=cell, initialCellState=initial_cell_state)
-    states = [state, state] if len(layout) == 4 else [state]
+    states = [state] * _state_count(layout)
     return [*states, (x.shape[0], *state)] if return_sequence else states
-
-
-def _count(states: int) -> Callable[[Step], int]:
-    return lambda step: states + (step.options.get("returnSequence") is True)
 
 
 def recurrent(
@@ -234,85 +195,75 @@ def _samples(*choices: Mapping[str, Option], twins: Mapping[str, Option]) -> Sam
     )
 
 
-_recurrent = partial(Operator, kind=Kind.COMPOSITE, shape=_shapes)
+def _network(name: str, cell: Operator, budget: Budget, *states: str) -> Operator:
+    """The cell, run over time steps. `states` names the operands that it may start from."""
+    return replace(
+        cell,
+        name=name,
+        reference=partial(_unrolled, cell.reference),
+        budget=budget,
+        arguments=(*_WEIGHTED, "steps", "hiddenSize"),
+        named=(*cell.named, *states),
+        parameters={**_NETWORK, **cell.parameters},
+        ranks=rank(3),
+        count=lambda step: len(states) + (step.options.get("returnSequence") is True),
+        formula=partial(_unrolled, _storing(cell.reference)),
+        recurs=True,
+    )
+
+
+_cell = partial(Operator, kind=Kind.COMPOSITE, ranks=rank(2), shape=_shapes)
 _WEIGHTED = ("input", "weight", "recurrentWeight")
-_BIASES = ("bias", "recurrentBias")
 _NETWORK = {
     "steps": integer(least=1),
     "returnSequence": flag(False),
     "direction": choice("forward", "backward", "both"),
 }
-_GRU = {
-    "hiddenSize": integer(least=1),
-    "resetAfter": flag(True),
-    "layout": choice("zrn", "rzn"),
-    "activations": choices(("sigmoid", "tanh"), tuple(_ACTIVATIONS)),
-}
-_LSTM = {
-    "hiddenSize": integer(least=1),
-    "layout": choice("iofg", "ifgo"),
-    "activations": choices(("sigmoid", "tanh", "tanh"), tuple(_ACTIVATIONS)),
-}
-_GRU_SAMPLES = _samples(
-    {"layout": "rzn"},
-    {"resetAfter": False},
-    {"activations": ("tanh", "relu")},
-    {"activations": ("relu", "sigmoid")},
-    twins={"layout": "rzn", "resetAfter": False, "activations": ("tanh", "sigmoid")},
+_GRU = _cell(
+    "gruCell",
+    _gru_cell,
+    budget=Budget(per_type(3, 3), in_graphs=False),
+    arguments=(*_WEIGHTED, "hiddenState", "hiddenSize"),
+    named=("bias", "recurrentBias"),
+    parameters={
+        "hiddenSize": integer(least=1),
+        "resetAfter": flag(True),
+        "layout": choice("zrn", "rzn"),
+        "activations": choices(("sigmoid", "tanh"), tuple(_ACTIVATIONS)),
+    },
+    samples=_samples(
+        {"layout": "rzn"},
+        {"resetAfter": False},
+        {"activations": ("tanh", "relu")},
+        {"activations": ("relu", "sigmoid")},
+        twins={"layout": "rzn", "resetAfter": False, "activations": ("tanh", "sigmoid")},
+    ),
 )
-_LSTM_SAMPLES = _samples(
-    {"layout": "ifgo"},
-    {"activations": ("tanh", "relu", "sigmoid")},
-    {"activations": ("relu", "sigmoid", "relu")},
-    twins={"layout": "ifgo", "activations": ("tanh", "sigmoid", "relu")},
+_LSTM = _cell(
+    "lstmCell",
+    _lstm_cell,
+    budget=Budget(per_type(1, 1), in_graphs=False),
+    arguments=(*_WEIGHTED, "hiddenState", "cellState", "hiddenSize"),
+    named=("bias", "recurrentBias", "peepholeWeight"),
+    parameters={
+        "hiddenSize": integer(least=1),
+        "layout": choice("iofg", "ifgo"),
+        "activations": choices(("sigmoid", "tanh", "tanh"), tuple(_ACTIVATIONS)),
+    },
+    count=lambda step: 2,
+    samples=_samples(
+        {"layout": "ifgo"},
+        {"activations": ("tanh", "relu", "sigmoid")},
+        {"activations": ("relu", "sigmoid", "relu")},
+        twins={"layout": "ifgo", "activations": ("tanh", "sigmoid", "relu")},
+    ),
 )
 
 FAMILY = (
-    _recurrent(
-        "gruCell",
-        _gru_cell,
-        budget=Budget(per_type(3, 3), in_graphs=False),
-        arguments=(*_WEIGHTED, "hiddenState", "hiddenSize"),
-        named=_BIASES,
-        parameters=_GRU,
-        ranks=rank(2),
-        samples=_GRU_SAMPLES,
-    ),
-    _recurrent(
-        "gru",
-        _gru,
-        budget=Budget(per_type(6, 6), in_graphs=False),
-        arguments=(*_WEIGHTED, "steps", "hiddenSize"),
-        named=(*_BIASES, "initialHiddenState"),
-        parameters=_NETWORK | _GRU,
-        ranks=rank(3),
-        count=_count(1),
-        formula=partial(_gru, cell=_storing(_gru_cell)),
-        recurs=True,
-        samples=_GRU_SAMPLES,
-    ),
-    _recurrent(
-        "lstmCell",
-        _lstm_cell,
-        budget=Budget(per_type(1, 1), in_graphs=False),
-        arguments=(*_WEIGHTED, "hiddenState", "cellState", "hiddenSize"),
-        named=(*_BIASES, "peepholeWeight"),
-        parameters=_LSTM,
-        ranks=rank(2),
-        count=lambda step: 2,
-        samples=_LSTM_SAMPLES,
-    ),
-    _recurrent(
-        "lstm",
-        _lstm,
-        budget=Budget(per_type(3, 10), in_graphs=False),
-        arguments=(*_WEIGHTED, "steps", "hiddenSize"),
-        named=(*_BIASES, "peepholeWeight", "initialHiddenState", "initialCellState"),
-        parameters=_NETWORK | _LSTM,
-        ranks=rank(3),
-        count=_count(2),
-        formula=partial(_lstm, cell=_storing(_lstm_cell)),
-        recurs=True,
-        samples=_LSTM_SAMPLES,
+    _GRU,
+    _network("gru", _GRU, Budget(per_type(6, 6), in_graphs=False), "initialHiddenState"),
+    _LSTM,
+    _network(
+        "lstm", _LSTM, Budget(per_type(3, 10), in_graphs=False), "initialHiddenState", "initialCellState"
     ),
 )

@@ -148,6 +148,8 @@ _reduction = partial(
     parameters={"axes": parameters.axes(every_axis), "keepDimensions": flag(False)},
     shape=_reduced_shape,
 )
+_along = partial(Operator, arguments=("input", "axis"), ranks=HAS_AN_AXIS)
+_sum = partial(_reduction, dtypes=SUMMABLE, one_sum=True, samples=_samples(exact=odd_terms))
 
 
 def extreme(pick: Callable[[Array], Array], x: Array) -> Array:
@@ -189,18 +191,16 @@ def _position(name: str, find: Callable[..., Array], pick: Callable[..., Array],
         reach = np.asarray(np.maximum(position.value - first, last - position.value), np.float64)
         return position.loosened(reach).opened(np.asarray(~(error < math.inf).all(axis)))
 
-    return Operator(
+    return _along(
         name,
         lambda x, axis: find(x, axis),
         Kind.EXACT,
         dtypes=ANY,
-        arguments=("input", "axis"),
         parameters={
             "axis": parameters.axis(),
             "keepDimensions": flag(False),
             "outputDataType": choice("int32", "int64"),
         },
-        ranks=HAS_AN_AXIS,
         shape=lambda x, axis, keep_dimensions: _reduced_shape(x, (axis,), keep_dimensions),
         result=lambda x, output_data_type: DType(output_data_type),
         formula=formula,
@@ -218,24 +218,14 @@ def _position(name: str, find: Callable[..., Array], pick: Callable[..., Array],
 
 
 FAMILY = (
-    _reduction(
+    _sum(
         "reduceSum",
         total,
         budget=_per_term(1),
-        dtypes=SUMMABLE,
-        one_sum=True,
         samples=_samples(POSITIVE_TERMS, groups=_REDUCES | Group.OPEN_AT_EXTREMES, exact=odd_terms),
     ),
     _reduction("reduceMean", mean, budget=_per_term(1, 2), samples=_samples(POSITIVE_TERMS, decisive=64)),
-    _reduction(
-        "reduceL1",
-        lambda x, axes: total(abs(x), axes),
-        budget=_per_term(1),
-        dtypes=SUMMABLE,
-        bounds=NOT_NEGATIVE,
-        one_sum=True,
-        samples=_samples(exact=odd_terms),
-    ),
+    _sum("reduceL1", lambda x, axes: total(abs(x), axes), budget=_per_term(1), bounds=NOT_NEGATIVE),
     _reduction(
         "reduceL2",
         lambda x, axes: norm(sum_over(axes), x, terms=count(x.shape, axes)),
@@ -243,14 +233,11 @@ FAMILY = (
         bounds=NOT_NEGATIVE,
         samples=_samples(decisive=64),
     ),
-    _reduction(
+    _sum(
         "reduceSumSquare",
         lambda x, axes: summed(lambda a, b: sum_over(axes)(a * b), x, x, terms=count(x.shape, axes)),
         budget=_per_term(2),
-        dtypes=SUMMABLE,
         bounds=NOT_NEGATIVE,
-        one_sum=True,
-        samples=_samples(exact=odd_terms),
     ),
     _reduction(
         "reduceLogSum",
@@ -284,15 +271,13 @@ FAMILY = (
     _extreme("reduceMin", np.min, -1),
     _position("argMax", np.argmax, np.max, 1),
     _position("argMin", np.argmin, np.min, -1),
-    Operator(
+    _along(
         "cumulativeSum",
         _cumulative_sum,
         Kind.COMPOSITE,
         Budget(lambda x, axis: x.shape[axis] - 1 if x.dtype.is_float else 0, in_graphs=False),
         SUMMABLE,
-        arguments=("input", "axis"),
         parameters={"axis": parameters.axis(), "exclusive": flag(False), "reversed": flag(False)},
-        ranks=HAS_AN_AXIS,
         one_sum=True,
         samples=Samples(
             POSITIVE_TERMS,
@@ -307,14 +292,12 @@ FAMILY = (
             twins={"axis": 0, "exclusive": True, "reversed": True},
         ),
     ),
-    Operator(
+    _along(
         "softmax",
         _softmax,
         Kind.COMPOSITE,
         Budget(lambda x, axis: 3 * x.shape[axis] + 3),
-        arguments=("input", "axis"),
         parameters={"axis": parameters.axis()},
-        ranks=HAS_AN_AXIS,
         # A row that is masked throughout, or that holds infinity, divides one limit by another.
         unspecified=lambda x, axis: np.broadcast_to(np.isinf(x.max(axis, keepdims=True)), x.shape),
         bounds=within(0, 1),

@@ -1,6 +1,8 @@
 """Elementwise functions of one operand."""
 
 import math
+from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -15,7 +17,6 @@ _rounding = partial(_unary, kind=Kind.EXACT, jumps=True, samples=Samples(between
 _POSITIVE = Samples(Data.all(LogUniform(low=0.01, high=100)))
 _ONE_TURN = Samples(between(-math.pi, math.pi), Group.TRIGONOMETRY)
 _alone = partial(Budget, in_graphs=False)
-_absolute = partial(_alone, per_type(0, 0))
 
 
 def _erf(x: Array) -> Array:
@@ -27,6 +28,14 @@ def _erf(x: Array) -> Array:
 def _sign(x: Array) -> Array:
     """WebNN gives 0 for whatever is neither above nor below zero, and so for NaN."""
     return np.where(x < 0, -1, x > 0).astype(x.dtype)
+
+
+def _fitted(name: str, reference: Callable[[Array], Array], float16: float, samples: Samples) -> Operator:
+    """A function that mpmath has under the same name, and to which WPT gives an absolute bound."""
+    budget = _alone(per_type(0, 0), per_type(2**-10, float16))
+    return _unary(
+        name, reference, Kind.COMPOSITE, budget, precise=lambda mp, x: getattr(mp, name)(x), samples=samples
+    )
 
 
 FAMILY = (
@@ -72,37 +81,8 @@ FAMILY = (
         precise=lambda mp, x: mp.log(x),
         samples=_POSITIVE,
     ),
-    _unary(
-        "sin",
-        np.sin,
-        Kind.COMPOSITE,
-        _absolute(per_type(2**-10, 2**-7)),
-        precise=lambda mp, x: mp.sin(x),
-        samples=_ONE_TURN,
-    ),
-    _unary(
-        "cos",
-        np.cos,
-        Kind.COMPOSITE,
-        _absolute(per_type(2**-10, 2**-7)),
-        precise=lambda mp, x: mp.cos(x),
-        samples=_ONE_TURN,
-    ),
-    _unary(
-        "tan",
-        np.tan,
-        Kind.COMPOSITE,
-        _absolute(per_type(2**-10, 2**-9)),
-        precise=lambda mp, x: mp.tan(x),
-        samples=Samples(between(-1.5, 1.5), Group.TRIGONOMETRY),
-    ),
-    _unary(
-        "erf",
-        _erf,
-        Kind.COMPOSITE,
-        _absolute(per_type(2**-10, 2**-9)),
-        monotonic=True,
-        precise=lambda mp, x: mp.erf(x),
-        samples=Samples(between(-3, 3)),
-    ),
+    _fitted("sin", np.sin, 2**-7, _ONE_TURN),
+    _fitted("cos", np.cos, 2**-7, _ONE_TURN),
+    _fitted("tan", np.tan, 2**-9, Samples(between(-1.5, 1.5), Group.TRIGONOMETRY)),
+    replace(_fitted("erf", _erf, 2**-9, Samples(between(-3, 3))), monotonic=True),
 )
