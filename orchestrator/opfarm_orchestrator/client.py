@@ -10,6 +10,7 @@ from typing import TypeAlias
 from opfarm_orchestrator.farm import connect as farms
 from opfarm_orchestrator.farm.farm import Farm
 from opfarm_orchestrator.farm.sources import report_request, run_request
+from opfarm_orchestrator.protocol import RunRequest, checked
 from opfarm_results.records.records import Finding, RunState, Status
 from opfarm_results.reports.formats import Format
 from opfarm_results.reports.schema import Report
@@ -45,17 +46,10 @@ class Client:
         confirm: bool = True,
     ) -> str:
         """Starts a run and returns its id. What it left out, and why, is logged."""
-        request, notes = run_request(
-            _each(suites),
-            _each(backends),
-            _each(kernels),
-            fspath(profile),
-            cases=_each(cases),
-            on=_each(on),
-            label=label,
-            pool=pool,
-            confirm=confirm,
+        options = checked(
+            RunRequest, cases=_each(cases), on=_each(on), label=label, pool=pool, confirm=confirm
         )
+        request, notes = run_request(options, _each(suites), fspath(profile), _each(backends), _each(kernels))
         launch = self._farm.launch(request)
         for note in (*notes, *launch.notes):
             log.info("%s", note)

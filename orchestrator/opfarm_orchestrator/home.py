@@ -22,8 +22,8 @@ def find_home() -> Path:
     try:
         home.mkdir(mode=0o700, parents=True, exist_ok=True)
         # Not tempfile: on Windows it answers a refusal by trying two billion other names.
-        (probe := home / f".{secrets.token_hex(8)}").touch()
-        probe.unlink()
+        (scratch := home / f".{secrets.token_hex(8)}").touch()
+        scratch.unlink()
     except OSError as error:
         raise BadInput(
             f"cannot keep state in {home}: {error.strerror}. Set OPFARM_HOME to another folder."
@@ -38,14 +38,11 @@ def page_of(home: Path, run_id: str) -> Path:
 
 @contextmanager
 def only_one(home: Path, command: str) -> Iterator[None]:
-    lock = FileLock(home / f"{command}.lock")
     try:
-        lock.acquire(blocking=False)
+        held = FileLock(home / f"{command}.lock").acquire(blocking=False)
     except Timeout:
         raise BadInput(
             f"`opfarm {command}` is already running in {home}. A second one needs another OPFARM_HOME."
         ) from None
-    try:
+    with held:
         yield
-    finally:
-        lock.release()

@@ -1,29 +1,30 @@
 """What commands ask of a farm, and what it answers."""
 
+from collections.abc import Callable
 from datetime import datetime
 from enum import StrEnum
-from typing import Annotated, TypeVar
+from typing import Annotated, ParamSpec, TypeVar
 
 from pydantic import Field, ValidationError
 
 from opfarm_results.records.records import Execution, RunState, Target
 from opfarm_results.reports.formats import Format
 from opfarm_suites.errors import BadInput
-from opfarm_suites.record import Record
+from opfarm_suites.record import Record, first_problem
 from opfarm_worker.protocol.inventory import Offer
 from opfarm_worker.protocol.kernel_rules import MAX_KERNEL_BYTES
 from opfarm_worker.protocol.messages import Quarantine
 
+P = ParamSpec("P")
 R = TypeVar("R", bound=Record)
 
 
-def checked(record: type[R], **fields: object) -> R:
-    """A request from what a user typed, or a `BadInput` that names the field."""
+def checked(record: Callable[P, R], *args: P.args, **fields: P.kwargs) -> R:
+    """Makes a request from what a user typed, or raises a `BadInput` that names the field."""
     try:
-        return record.model_validate(fields)
+        return record(*args, **fields)
     except ValidationError as error:
-        problem = error.errors()[0]
-        raise BadInput(f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}") from None
+        raise BadInput(first_problem(error)) from None
 
 
 class SuiteSource(Record):

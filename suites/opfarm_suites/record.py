@@ -1,6 +1,10 @@
 """The base of everything that is sent or stored, and the wording of what pydantic refuses."""
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from collections.abc import Sequence
+from typing import Protocol
+
+from pydantic import BaseModel, ConfigDict
+from pydantic_core import ErrorDetails
 
 from opfarm_suites.errors import shown, unknown, wrong
 
@@ -45,7 +49,13 @@ def read_non_finite(value: object) -> object:
     return float(value) if isinstance(value, str) and value in ("NaN", "Infinity", "-Infinity") else value
 
 
-def first_problem(error: ValidationError, *, quote: bool = False) -> str:
+class Invalid(Protocol):
+    """A `ValidationError` of pydantic, or the error in which FastAPI passes its problems on."""
+
+    def errors(self) -> Sequence[ErrorDetails]: ...
+
+
+def first_problem(error: Invalid, *, quote: bool = False) -> str:
     """The place and the cause, as in `rule 2: ulp: must be a number.` Items count from 1.
 
     `quote` adds the refused value. Leave it off for anything that may hold a secret.

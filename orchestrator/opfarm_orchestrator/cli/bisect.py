@@ -34,12 +34,12 @@ def bisect(
     It is the last line. Without --suite, a --case that quick lacks is looked for in standard.
     """
     from opfarm_orchestrator.farm.connect import connect
-    from opfarm_orchestrator.farm.sources import profile_source, suite_sources
+    from opfarm_orchestrator.farm.sources import run_request
     from opfarm_orchestrator.libraries import supply, versions
     from opfarm_orchestrator.libraries.catalog import NotInVersion
     from opfarm_orchestrator.planning.cases import choose_cases
     from opfarm_orchestrator.planning.plan import profile_from
-    from opfarm_orchestrator.protocol import RunRequest, SuiteSource, checked
+    from opfarm_orchestrator.protocol import RunRequest, SuiteSource
     from opfarm_orchestrator.triage.outcomes import entries_of
     from opfarm_orchestrator.triage.versions import Verdicts, find_change, verdicts_of
     from opfarm_results.wording.evidence import detail
@@ -53,15 +53,8 @@ def bisect(
     if not all(map(versions.is_exact, ends)):
         raise BadInput("--from and --to take published versions, not builds")
     low, high = sorted(map(versions.order, ends))
-    request = checked(
-        RunRequest,
-        suites=suite_sources(suite or ["quick"])[0],
-        cases=case or (),
-        on=on or (),
-        profile=profile_source(profile or "default"),
-        confirm=False,
-        listed=False,
-    )
+    asked = RunRequest(cases=tuple(case or ()), on=tuple(on or ()), confirm=False, listed=False)
+    request, _ = run_request(asked, suite or ["quick"], profile or "default")
     try:
         choose_cases(request)
     except BadInput:

@@ -2,6 +2,7 @@
 
 import sys
 import tempfile
+import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -73,15 +74,18 @@ def report(
 def _opened(path: Path) -> Iterator[IO[bytes]]:
     """A bundle, also where the file is what a page of `try --export` has saved."""
     with path.open("rb") as source:
-        # A zero after each letter is UTF-16, as an editor on Windows may save it.
-        if b"opfarm_probe" not in source.peek(100)[:100].replace(b"\0", b""):
+        if zipfile.is_zipfile(path):
             yield source
             return
     from opfarm_orchestrator.triage.reporter import as_bundle
     from opfarm_suites.files.decoding import read_text
 
+    try:
+        text = read_text(path)
+    except BadInput:
+        raise BadInput("it is a bundle that was damaged or cut short, or not a zip file at all.") from None
     with tempfile.TemporaryFile() as converted:
-        converted.write(as_bundle(read_text(path)))
+        converted.write(as_bundle(text))
         converted.seek(0)
         yield converted
 

@@ -57,17 +57,15 @@ def run(
     from opfarm_orchestrator.farm.sources import run_request
     from opfarm_orchestrator.home import find_home
     from opfarm_orchestrator.joining.background import resume_in_background
+    from opfarm_orchestrator.protocol import RunRequest, checked
 
     _refuse_verdicts(detach and bool(check or expect))
     expected = gate.load(expect)
-    request, notes = run_request(
-        suite or ["quick"],
-        backend or (),
-        kernel or (),
-        profile or "default",
-        cases=case or (),
+    asked = checked(
+        RunRequest,
+        cases=tuple(case or ()),
         float16_modes=float16_modes,
-        on=on or (),
+        on=tuple(on or ()),
         pool=pool,
         absent=absent,
         confirm=not no_confirm,
@@ -76,6 +74,7 @@ def run(
         patience=durations.seconds(patience, "--patience"),
         case_timeout=durations.seconds(timeout, "--timeout", most="1d", positive=True),
     )
+    request, notes = run_request(asked, suite or ["quick"], profile or "default", backend or (), kernel or ())
     with connect(local=local) as farm:
         launch = farm.launch(request)
         for text in (*notes, *launch.notes):

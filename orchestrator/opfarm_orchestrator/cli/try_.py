@@ -1,7 +1,6 @@
 """`try`: a reporter's values, on every target."""
 
 import shlex
-import textwrap
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,7 +11,7 @@ import typer
 from opfarm_orchestrator.cli import completion, options, output
 from opfarm_orchestrator.cli.exits import exit_status
 from opfarm_orchestrator.cli.options import example
-from opfarm_results.text import plural, printable
+from opfarm_results.text import plural
 from opfarm_suites.errors import BadInput
 
 if TYPE_CHECKING:
@@ -104,7 +103,7 @@ def try_(
         suites=(SuiteSource(name=str(save or TYPED_SUITE), cases=pack(cases)),),
         backends=backends,
         builds=builds,
-        on=on or (),
+        on=tuple(on or ()),
         profile=profile_source(profile or "default"),
         label="try" if label is None else label,
         listed=label is not None,
@@ -156,8 +155,8 @@ def _show(case: "Case", entries: Sequence["Entry"], profile: "Profile") -> None:
         output.print_table(heading, body)
     print()
     for group in groups:
-        _paragraph(f"{group.letter}  ", group.targets)
-        _paragraph("   ", verdict(group.entries, profile))
+        output.print_paragraph(group.targets, f"{group.letter}  ", "   ")
+        output.print_paragraph(verdict(group.entries, profile), "   ", "   ")
     if any(entry.column.software for entry in entries):
         print("\n*: software device")
 
@@ -173,13 +172,8 @@ def _show_twins(entries: Sequence["Entry"], profile: "Profile") -> None:
     shown = failures + [entry for entry in entries if entry.status is Status.INCONCLUSIVE]
     for name in dict.fromkeys(entry.case.id for entry in shown):
         for group in grouped([entry for entry in shown if entry.case.id == name]):
-            _paragraph("   ", f"{name} on {group.targets}")
-            _paragraph("      ", verdict(group.entries, profile))
-
-
-def _paragraph(lead: str, text: str) -> None:
-    lines = textwrap.wrap(printable(text), output.width() - len(lead), break_on_hyphens=False)
-    print(lead + f"\n{' ' * len(lead)}".join(lines))
+            output.print_paragraph(f"{name} on {group.targets}", "   ", "   ")
+            output.print_paragraph(verdict(group.entries, profile), " " * 6, " " * 6)
 
 
 def _export(cases: Sequence["Case"], backends: Sequence[str], path: Path) -> None:

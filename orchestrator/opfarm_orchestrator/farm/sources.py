@@ -26,13 +26,17 @@ from opfarm_worker.protocol.spec import Spec
 
 
 def run_request(
-    suites: Sequence[str], backends: Sequence[str], kernels: Sequence[str], profile: str, **others: object
+    options: RunRequest,
+    suites: Sequence[str],
+    profile: str,
+    backends: Sequence[str] = (),
+    kernels: Sequence[str] = (),
 ) -> tuple[RunRequest, list[str]]:
-    """Gives a request, of which `others` are further fields, and the notes of `suite_sources`."""
-    sources, notes = suite_sources(suites)
+    """Completes `options` with what these names stand for, and gives the notes of `_suite_sources` too."""
+    sources, notes = _suite_sources(suites)
     specs, builds = backend_sources(backends)
     read = {"builds": builds, "kernels": kernel_sources(kernels), "profile": profile_source(profile)}
-    return checked(RunRequest, suites=sources, backends=specs, **read, **others), notes
+    return checked(RunRequest, **dict(options, suites=sources, backends=specs, **read)), notes
 
 
 def load_suite(name: str) -> Suite:
@@ -45,7 +49,7 @@ def load_suite(name: str) -> Suite:
     return files.load(path)
 
 
-def suite_sources(names: Sequence[str]) -> tuple[tuple[SuiteSource, ...], list[str]]:
+def _suite_sources(names: Sequence[str]) -> tuple[tuple[SuiteSource, ...], list[str]]:
     """Gives the suites as a request carries them, and notes on their cases that cannot be run."""
     sources, notes = [], []
     for name in dict.fromkeys(names):

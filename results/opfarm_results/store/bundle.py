@@ -24,7 +24,7 @@ from opfarm_results.store.encoding import PackedBatch, PackedShard
 from opfarm_results.text import printable
 from opfarm_suites.cases import packing
 from opfarm_suites.errors import BadInput
-from opfarm_suites.record import Record
+from opfarm_suites.record import Record, first_problem
 
 FORMAT = 1
 MANIFEST = "manifest.json"
@@ -110,7 +110,7 @@ def _read(source: Path | IO[bytes]) -> list[WholeRun]:
             reader = _Reader(archive)
             return [reader.whole(bundled) for bundled in reader.manifest().runs]
     except ValidationError as error:
-        raise BadInput(f"its data is not valid: {packing.first_problem(error)}") from error
+        raise BadInput(f"its data is not valid: {first_problem(error)}") from error
     except OSError as error:
         raise BadInput(f"{error.strerror or error}.") from error
     except (BadZipFile, EOFError, NotImplementedError, OverflowError, ValueError, zlib.error) as error:

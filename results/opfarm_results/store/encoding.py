@@ -14,6 +14,7 @@ from opfarm_results.records.traits import Traits
 from opfarm_suites.cases import packing
 from opfarm_suites.cases.case import Case
 from opfarm_suites.errors import BadInput
+from opfarm_suites.record import first_problem
 from opfarm_suites.tensor import Array
 
 LAYOUT = zlib.crc32(repr(COLUMNS.descr).encode())
@@ -45,7 +46,7 @@ class PackedBatch:
         try:
             return cls._of(Batch.model_validate_json(packing.inflate(details, "results", limit)), details)
         except ValidationError as error:
-            raise BadInput(f"the batch is not valid: {packing.first_problem(error)}") from None
+            raise BadInput(f"the batch is not valid: {first_problem(error)}") from None
 
     @classmethod
     def _of(cls, batch: Batch, details: bytes) -> "PackedBatch":

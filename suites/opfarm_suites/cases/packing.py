@@ -8,6 +8,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from opfarm_suites.cases.case import Case
 from opfarm_suites.errors import BadInput
+from opfarm_suites.record import first_problem as first_problem
 
 MAX_UNPACKED_BYTES = 2**29
 
@@ -46,12 +47,6 @@ def inflate(data: bytes, what: str, limit: int = MAX_UNPACKED_BYTES) -> bytes:
     if not stream.eof or stream.unused_data:
         raise BadInput(f"the packed {what} are damaged: their length is wrong.")
     return plain
-
-
-def first_problem(error: ValidationError) -> str:
-    problem = error.errors(include_input=False)[0]
-    place = ".".join(map(str, problem["loc"]))
-    return f"{place!r}: {problem['msg']}" if place else problem["msg"]
 
 
 @cache

@@ -113,7 +113,7 @@ def adding(extra):
     ("change", "message"),
     [
         (lambda m, put: m.update(format=2, runs="otherwise"), "format 2.*Upgrade"),
-        (lambda m, put: m.pop("format"), "not valid: 'format'"),
+        (lambda m, put: m.pop("format"), "not valid: format: is missing"),
         (lambda m, put: m["runs"].append(m["runs"][0]), "a run twice"),
         (lambda m, put: m["runs"][1]["shards"].append("0" * 64), "lacks data/0"),
         (lambda m, put: m["runs"][1]["shards"].append("../x"), "not valid"),

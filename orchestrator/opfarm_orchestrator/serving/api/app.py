@@ -30,6 +30,7 @@ from opfarm_orchestrator.serving.api.gate import IS_READER, Gate
 from opfarm_orchestrator.serving.membership import Membership
 from opfarm_results.store.database import StorageError
 from opfarm_suites.errors import OpfarmError
+from opfarm_suites.record import first_problem
 from opfarm_worker.link.claims import UNCLAIMED_STATUS
 from opfarm_worker.link.https import API
 from opfarm_worker.link.transport import BrokerDown
@@ -84,11 +85,10 @@ def _answer(status: int) -> Callable[[Request, Exception], Awaitable[JSONRespons
 async def _invalid(_: Request, error: Exception) -> JSONResponse:
     """Answers in one sentence. FastAPI's own answer would quote the input, which may be large or secret."""
     assert isinstance(error, RequestValidationError)
-    problem = error.errors()[0]
-    detail = f"{'.'.join(map(str, problem['loc'])) or 'body'}: {problem['msg']}"
-    if problem["type"] == "extra_forbidden":
+    detail = first_problem(error)
+    if error.errors()[0]["type"] == "extra_forbidden":
         detail += (
-            f". If opfarm sent this, it is newer than the farm's {version('opfarm')}: "
+            f" If opfarm sent this, it is newer than the farm's {version('opfarm')}: "
             "upgrade and restart the coordinator, or paste a line from `opfarm invite` here."
         )
     return JSONResponse({"detail": detail}, 422)
