@@ -158,8 +158,9 @@ class ReportRequest(Record):
     color: bool = False
 
 
-class Report(Record):
-    content: bytes
+class Standing(Record):
+    """What an exit status goes by."""
+
     complete: bool
     failed: bool
     """Whether any result failed."""
@@ -171,11 +172,17 @@ class Report(Record):
     """How many workers were absent."""
 
 
-COMPLETE_HEADER = "Opfarm-Complete"
-FAILED_HEADER = "Opfarm-Failed"
-PASSED_HEADER = "Opfarm-Any-Passed"
-INCONCLUSIVE_HEADER = "Opfarm-Inconclusive"
-ABSENT_HEADER = "Opfarm-Absent"
+class Report(Standing):
+    content: bytes
+
+
+STANDING_HEADERS = {
+    "complete": "Opfarm-Complete",
+    "failed": "Opfarm-Failed",
+    "passed": "Opfarm-Any-Passed",
+    "inconclusive": "Opfarm-Inconclusive",
+    "absent": "Opfarm-Absent",
+}
 NOT_IN_VERSION_STATUS = 409
 
 

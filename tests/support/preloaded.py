@@ -12,7 +12,7 @@ os.environ["OPFARM_TEST_HEARTBEAT"] = str(HEARTBEAT_SECONDS)
 for name in (
     "opfarm_orchestrator.cli",
     "opfarm_orchestrator.cli.follow",
-    "opfarm_orchestrator.farm.connect",
+    "opfarm_orchestrator.farm.remote",
     "opfarm_orchestrator.serving.server",
     "opfarm_orchestrator.farm.sources",
     "opfarm_suites.generators.suites",

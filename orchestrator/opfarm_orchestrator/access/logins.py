@@ -19,6 +19,7 @@ from opfarm_worker.protocol.uplink import Unreachable
 S = TypeVar("S", bound=Saved)
 
 LOGIN_FILE = "login.json"
+WORKER_FILE = "worker.json"
 
 
 def login_from(code: Code) -> Login:

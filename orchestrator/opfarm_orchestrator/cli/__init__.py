@@ -1,4 +1,4 @@
-"""The `opfarm` command. Its modules import what they need when called, so that `--help` is quick."""
+"""The `opfarm` command. Its commands import what is slow only when called, so that `--help` is quick."""
 
 import os
 import signal
@@ -7,12 +7,12 @@ from typing import Annotated, NoReturn
 
 import typer
 
+from opfarm_orchestrator import logs
 from opfarm_orchestrator.cli import (
     analysis,
     bisect,
     devices,
     fleet,
-    gate,
     guests,
     operators,
     report,
@@ -38,7 +38,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-for module in (run, report, try_, shrink, bisect, analysis, gate, runs, devices, suite, serve, fleet, guests):
+for module in (run, report, try_, shrink, bisect, analysis, runs, devices, suite, serve, fleet, guests):
     app.add_typer(module.app)
 app.add_typer(operators.app)
 
@@ -57,8 +57,6 @@ def _root(
         bool, typer.Option("--version", help="Print the version.", callback=_print_version, is_eager=True)
     ] = False,
 ) -> None:
-    from opfarm_orchestrator import logs
-
     logs.configure(service=False)
 
 

@@ -1,4 +1,4 @@
-"""`explain`, `diff` and `tolerances`: reading stored runs for causes, changes and budgets."""
+"""`explain`, `diff`, `tolerances` and `expect`: what stored runs say of causes, changes and budgets."""
 
 from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated
@@ -8,6 +8,7 @@ import typer
 from opfarm_orchestrator.cli import options, output
 from opfarm_orchestrator.cli.exits import Exit
 from opfarm_orchestrator.cli.options import example
+from opfarm_orchestrator.farm.connect import connect
 from opfarm_results.text import listed, plural, printable, printable_json
 from opfarm_suites.errors import BadInput
 
@@ -35,7 +36,6 @@ def explain(
     local: options.Local = False,
 ) -> None:
     """Group failures by cause, with the dimensions that go with each."""
-    from opfarm_orchestrator.farm.connect import connect
     from opfarm_orchestrator.farm.sources import report_request
     from opfarm_results.analysis.explain import explain as causes_of
     from opfarm_results.wording.doubts import absence
@@ -70,7 +70,6 @@ def diff(
     local: options.Local = False,
 ) -> None:
     """Show regressions, fixes and drift between two runs. Exits with 1 on a regression, and 3 on a gap."""
-    from opfarm_orchestrator.farm.connect import connect
     from opfarm_orchestrator.farm.sources import report_request
     from opfarm_orchestrator.protocol import ProfileSource
     from opfarm_results.analysis.diff import Kind
@@ -116,7 +115,6 @@ def tolerances(
     local: options.Local = False,
 ) -> None:
     """Propose the least budgets that enough targets meet. There is one for each operator and type."""
-    from opfarm_orchestrator.farm.connect import connect
     from opfarm_orchestrator.farm.sources import report_request
     from opfarm_results.analysis.tolerances import propose
     from opfarm_results.analysis.tolerances_writer import (
@@ -144,6 +142,44 @@ def tolerances(
             f"{p.row} in {p.dtype}" for p in proposals if p.budget is None and not p.lacks_float16
         ]:
             output.note(f"No budget lets that share pass {listed(hopeless, 8)}.")
+
+
+@app.command(epilog=example("opfarm expect -o known.toml", "opfarm run --expect known.toml"))
+def expect(
+    runs: options.Runs = None,
+    file: options.Output = None,
+    profile: options.Profile = None,
+    case: options.Cases = None,
+    on: options.On = None,
+    local: options.Local = False,
+) -> None:
+    """Write a run's failures down as expected. The file keeps its reasons and required targets."""
+    from opfarm_orchestrator.cli import gate
+    from opfarm_orchestrator.farm.sources import report_request
+    from opfarm_results.analysis.expectations import unmeasured
+    from opfarm_results.analysis.expectations_writer import dropped, write_expectations
+
+    old = gate.load(file) if file and file.is_file() else None
+    request = report_request(runs, profile, case, on)
+    with connect(local=local, own_only=True) as farm, farm.matrix(request) as matrix:
+        output.write(write_expectations(matrix, old).encode(), file)
+        output.note(f"Wrote {file}, from {farm.where}." if file else f"From {farm.where}.")
+        for words in dropped(matrix, old) if old else ():
+            output.note(f"Dropped, as nothing in this run matches it: {words}")
+        for choice in unmeasured(matrix, old.required) if old else ():
+            output.note(
+                f"Still required, though nothing was measured on it: {choice}. "
+                "Delete it from `require` if it is gone."
+            )
+        if matrix.absent:
+            output.note(f"Absent, so nothing new is expected there: {listed(matrix.absent, gate.SHOWN)}.")
+        if not matrix.complete:
+            output.note("Some results are missing or in error, so nothing new is expected of those.")
+        if matrix.inconclusive:
+            output.note(
+                f"Inconclusive: {plural(matrix.inconclusive, 'result')}. The gate passes only where an entry "
+                'of your own accepts that, with status = ["inconclusive"].'
+            )
 
 
 def _fraction(text: str) -> float:

@@ -7,6 +7,7 @@ import typer
 
 from opfarm_orchestrator.cli import completion, options, output
 from opfarm_orchestrator.cli.options import example
+from opfarm_orchestrator.farm.connect import connect
 from opfarm_results.text import plural, printable
 from opfarm_suites.errors import BadInput
 
@@ -33,7 +34,6 @@ def bisect(
 
     It is the last line. Without --suite, a --case that quick lacks is looked for in standard.
     """
-    from opfarm_orchestrator.farm.connect import connect
     from opfarm_orchestrator.farm.sources import run_request
     from opfarm_orchestrator.libraries import supply, versions
     from opfarm_orchestrator.libraries.catalog import NotInVersion

@@ -4,6 +4,7 @@ import typer
 
 from opfarm_orchestrator.cli import options, output
 from opfarm_orchestrator.cli.options import example
+from opfarm_orchestrator.farm.connect import connect
 from opfarm_results.text import printable
 
 app = typer.Typer()
@@ -12,7 +13,6 @@ app = typer.Typer()
 @app.command(epilog=example("opfarm devices"))
 def devices(json: options.Json = False, local: options.Local = False) -> None:
     """List targets with their dimensions. It also says what is not available, and why."""
-    from opfarm_orchestrator.farm.connect import connect
     from opfarm_orchestrator.protocol import WorkerState
 
     with connect(local=local) as farm:

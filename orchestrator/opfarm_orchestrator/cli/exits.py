@@ -7,7 +7,7 @@ from opfarm_orchestrator.cli import output
 from opfarm_results.text import plural
 
 if TYPE_CHECKING:
-    from opfarm_orchestrator.protocol import Report
+    from opfarm_orchestrator.protocol import Standing
 
 
 class Exit(IntEnum):
@@ -19,31 +19,19 @@ class Exit(IntEnum):
     INTERRUPTED = 130
 
 
-def exit_status(
-    check: bool, *, complete: bool, failed: bool, passed: bool, inconclusive: int = 0, absent: int = 0
-) -> Exit:
-    """`failed` and `passed` say whether any result did. A check is green only on all that it stands for."""
+def exit_status(check: bool, run: "Standing") -> Exit:
+    """A check is green only on all that it stands for."""
     if not check:
-        return Exit.DONE if complete else Exit.INCOMPLETE
-    if failed:
+        return Exit.DONE if run.complete else Exit.INCOMPLETE
+    if run.failed:
         return Exit.FAILED
-    if inconclusive:
-        output.note(f"--check cannot pass with {plural(inconclusive, 'inconclusive result')}.")
-    if absent:
-        output.note(f"--check cannot pass with {plural(absent, 'absent worker')}.")
-    if complete and not (passed or inconclusive):
+    if run.inconclusive:
+        output.note(f"--check cannot pass with {plural(run.inconclusive, 'inconclusive result')}.")
+    if run.absent:
+        output.note(f"--check cannot pass with {plural(run.absent, 'absent worker')}.")
+    if run.complete and not (run.passed or run.inconclusive):
         output.note(
             "--check has nothing to judge: no target supports any of these cases, or a kernel ran on none."
         )
-    return Exit.DONE if complete and passed and not (inconclusive or absent) else Exit.INCOMPLETE
-
-
-def report_status(check: bool, report: "Report") -> Exit:
-    return exit_status(
-        check,
-        complete=report.complete,
-        failed=report.failed,
-        passed=report.passed,
-        inconclusive=report.inconclusive,
-        absent=report.absent,
-    )
+    whole = run.complete and not (run.inconclusive or run.absent)
+    return Exit.DONE if whole and run.passed else Exit.INCOMPLETE

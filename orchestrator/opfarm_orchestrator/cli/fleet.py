@@ -4,10 +4,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from opfarm_orchestrator.access.codes import Code
 from opfarm_orchestrator.access.roles import Role
 from opfarm_orchestrator.cli import durations, options, output
 from opfarm_orchestrator.cli.options import example
+from opfarm_orchestrator.farm.connect import connect, connect_served
 from opfarm_results.text import plural, printable
+from opfarm_suites.errors import unknown
 
 if TYPE_CHECKING:
     from opfarm_orchestrator.farm.farm import Farm
@@ -34,14 +37,11 @@ WorkerName = Annotated[str, typer.Argument(metavar="WORKER", help="A name or an 
 
 def note_missing_login(farm: "Farm", *, local: bool) -> None:
     """Tells someone at a worker why commands do not show the farm that it has joined."""
+    from opfarm_orchestrator.access.logins import WORKER_FILE
     from opfarm_orchestrator.farm.remote import RemoteFarm
-
-    if local or isinstance(farm, RemoteFarm):
-        return
     from opfarm_orchestrator.home import find_home
-    from opfarm_orchestrator.joining.enrollment import WORKER_FILE
 
-    if (find_home() / WORKER_FILE).exists():
+    if not (local or isinstance(farm, RemoteFarm)) and (find_home() / WORKER_FILE).exists():
         output.note(
             "It works for a farm, but is not logged in to it. For that, run `opfarm login` with "
             "an invite from `opfarm invite --role viewer` or operator."
@@ -58,11 +58,9 @@ def invite(
     """Make, list and revoke invites. A new one is the last line, after the commands that use it."""
     if context.invoked_subcommand:
         return
-    from opfarm_orchestrator.access.codes import Code
     from opfarm_orchestrator.access.records import InviteRequest
     from opfarm_orchestrator.addresses import Address
-    from opfarm_orchestrator.farm.connect import connect_served
-    from opfarm_orchestrator.joining.installer import paste_lines
+    from opfarm_orchestrator.joining.installer.lines import paste_lines
     from opfarm_orchestrator.protocol import checked
 
     request = checked(InviteRequest, role=role, uses=uses, seconds=durations.seconds(expires, "--expires"))
@@ -86,8 +84,6 @@ def invite(
 @invite_app.command("list", epilog=example("opfarm invite list"))
 def list_invites(json: options.Json = False) -> None:
     """List the invites that can still be used."""
-    from opfarm_orchestrator.farm.connect import connect_served
-
     with connect_served() as farm:
         invites = farm.invites()
     if json:
@@ -104,9 +100,7 @@ def revoke_invite(
     ],
 ) -> None:
     """End an invite, at once. Those who came in by it stay."""
-    from opfarm_orchestrator.access.codes import Code
     from opfarm_orchestrator.access.roster import invite_id
-    from opfarm_orchestrator.farm.connect import connect_served
 
     name = invite_id(Code.decode(invite, "invite").secret) if "opfarm-" in invite else invite.strip()
     with connect_served() as farm:
@@ -143,8 +137,6 @@ def logout() -> None:
 @app.command("open", epilog=example("opfarm open"))
 def open_() -> None:
     """Print a link that logs one browser in to the farm, as you."""
-    from opfarm_orchestrator.farm.connect import connect_served
-
     with connect_served() as farm:
         link = farm.login_link()
     output.note(f"Good for one use, within {plural(link.seconds // 60, 'minute')}.")
@@ -157,7 +149,6 @@ def workers(context: typer.Context, json: options.Json = False, local: options.L
     """List workers, or drain, resume or remove one."""
     if context.invoked_subcommand:
         return
-    from opfarm_orchestrator.farm.connect import connect
     from opfarm_orchestrator.protocol import WorkerState
 
     with connect(local=local) as farm:
@@ -191,8 +182,6 @@ def workers(context: typer.Context, json: options.Json = False, local: options.L
 @workers_app.command(epilog=example("opfarm workers drain mac-mini"))
 def drain(worker: WorkerName) -> None:
     """Let a worker finish the jobs that it holds, and give it no more."""
-    from opfarm_orchestrator.farm.connect import connect_served
-
     with connect_served() as farm:
         farm.drain(worker, True)
     output.note(f"{worker} gets no more jobs until `opfarm workers resume`.")
@@ -201,8 +190,6 @@ def drain(worker: WorkerName) -> None:
 @workers_app.command(epilog=example("opfarm workers resume mac-mini"))
 def resume(worker: WorkerName) -> None:
     """Give a drained worker jobs again."""
-    from opfarm_orchestrator.farm.connect import connect_served
-
     with connect_served() as farm:
         farm.drain(worker, False)
     output.note(f"{worker} gets jobs again.")
@@ -211,8 +198,6 @@ def resume(worker: WorkerName) -> None:
 @workers_app.command(epilog=example("opfarm workers forget mac-mini"))
 def forget(worker: WorkerName) -> None:
     """Stop expecting the devices that a worker no longer finds."""
-    from opfarm_orchestrator.farm.connect import connect_served
-
     with connect_served() as farm:
         farm.forget_losses(worker)
     output.note(f"Later runs expect of {worker} only what it offers now.")
@@ -221,8 +206,6 @@ def forget(worker: WorkerName) -> None:
 @workers_app.command(epilog=example("opfarm workers remove old-laptop"))
 def remove(worker: WorkerName) -> None:
     """Shut a worker out, at once. Its results stay."""
-    from opfarm_orchestrator.farm.connect import connect_served
-
     with connect_served() as farm:
         farm.remove(worker)
     output.note(f"Removed {worker}.")
@@ -240,9 +223,7 @@ def create(
 ) -> None:
     """Print a value for OPFARM_TOKEN. It is shown only this once."""
     from opfarm_orchestrator.access.records import TokenRequest
-    from opfarm_orchestrator.farm.connect import connect_served
     from opfarm_orchestrator.protocol import checked
-    from opfarm_suites.errors import unknown
 
     if role not in (Role.OPERATOR, Role.VIEWER):
         raise unknown("role for a token", role, (Role.OPERATOR.value, Role.VIEWER.value))
@@ -253,8 +234,6 @@ def create(
 @token_app.command("list", epilog=example("opfarm token list"))
 def list_tokens(json: options.Json = False) -> None:
     """List tokens and logins."""
-    from opfarm_orchestrator.farm.connect import connect_served
-
     with connect_served() as farm:
         members = farm.tokens()
     if json:
@@ -269,8 +248,6 @@ def revoke(
     name: Annotated[str, typer.Argument(metavar="NAME", help="As `opfarm token list` shows it.")],
 ) -> None:
     """End a token or a login, at once."""
-    from opfarm_orchestrator.farm.connect import connect_served
-
     with connect_served() as farm:
         farm.revoke(name)
     output.note(f"Revoked {name}.")

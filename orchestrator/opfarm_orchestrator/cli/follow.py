@@ -9,10 +9,11 @@ from rich.progress import BarColumn, MofNCompleteColumn, Task, TaskID, TextColum
 from rich.progress import Progress as Bars
 
 from opfarm_orchestrator.cli import gate, output
-from opfarm_orchestrator.cli.exits import Exit, report_status
+from opfarm_orchestrator.cli.exits import Exit, exit_status
 from opfarm_orchestrator.farm.farm import Farm
 from opfarm_orchestrator.farm.local import LocalFarm
 from opfarm_orchestrator.home import find_home, page_of
+from opfarm_orchestrator.joining.background import resume_in_background
 from opfarm_orchestrator.protocol import Progress, ReportRequest, WorkerProgress
 from opfarm_results.analysis.expectations import Expectations
 from opfarm_results.records.records import RunState
@@ -94,13 +95,18 @@ def conclude(
             f"The run is {progress.state}. "
             f"{when}`opfarm resume {progress.run}` runs what is missing or in error."
         )
-    status = (
-        gate.apply(farm, ReportRequest(runs=runs), expected) if expected else report_status(check, report)
-    )
+    status = gate.apply(farm, ReportRequest(runs=runs), expected) if expected else exit_status(check, report)
     page = page_of(find_home(), progress.run)
     output.write(farm.report(ReportRequest(runs=runs, format=Format.HTML)).content, page)
     output.note(f"Report: {page.as_uri()}")
     raise typer.Exit(status)
+
+
+def detach(farm: Farm, run_id: str) -> None:
+    """Prints the id of a run that goes on unwatched. A local farm must have been closed."""
+    if isinstance(farm, LocalFarm):
+        resume_in_background(find_home(), run_id)
+    print(run_id)
 
 
 def _ask(farm: Farm, run_id: str) -> Progress:

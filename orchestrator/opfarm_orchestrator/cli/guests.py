@@ -1,5 +1,6 @@
 """`guests`: other browsers as targets, with nothing installed."""
 
+import io
 import sys
 from contextlib import closing
 
@@ -33,8 +34,7 @@ def guests(
 
     if (cert is None) != (key is None):
         raise BadInput("--cert and --key go together")
-    if not (lifetime := seconds(expires, "--expires", most=f"{MAX_LINK_DAYS}d")):
-        raise BadInput(f"--expires {expires!r} leaves no time to open the link")
+    lifetime = seconds(expires, "--expires", most=f"{MAX_LINK_DAYS}d", positive=True)
     address, home = Address.parse(listen, _PORT), find_home()
     if advertise is None and address.everywhere and not cert:
         advertise = hosting.network_address()
@@ -64,8 +64,6 @@ def guests(
 
 
 def _print_code(link: str) -> None:
-    import io
-
     import segno
 
     drawn = io.StringIO()

@@ -8,10 +8,11 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
-from opfarm_results.text import printable, printable_json
+from opfarm_results.text import plural, printable, printable_json
 from opfarm_suites.errors import BadInput
 
 if TYPE_CHECKING:
+    from opfarm_orchestrator.protocol import Launch
     from opfarm_suites.record import Record
 
 F = TypeVar("F", bound=str)
@@ -19,6 +20,14 @@ F = TypeVar("F", bound=str)
 
 def note(text: str) -> None:
     print(printable(text, lines=True), file=sys.stderr, flush=True)
+
+
+def note_launch(launch: "Launch", where: str, notes: Sequence[str] = ()) -> None:
+    for text in (*notes, *launch.notes):
+        note(text)
+    kinds = {"case": launch.cases - launch.pieces, "exhaustive piece": launch.pieces}
+    work = " and ".join(plural(count, kind) for kind, count in kinds.items() if count)
+    note(f"Run {launch.run}: {work} on {plural(launch.targets, 'target')} of {where}.")
 
 
 def width() -> int:

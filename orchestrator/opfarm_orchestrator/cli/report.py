@@ -11,8 +11,9 @@ from typing import IO, Annotated
 import typer
 
 from opfarm_orchestrator.cli import options, output
-from opfarm_orchestrator.cli.exits import report_status
+from opfarm_orchestrator.cli.exits import exit_status
 from opfarm_orchestrator.cli.options import example
+from opfarm_orchestrator.farm.connect import connect
 from opfarm_results.reports.formats import Format
 from opfarm_results.text import plural, printable
 from opfarm_suites.errors import BadInput, unknown
@@ -41,25 +42,16 @@ def report(
     local: options.Local = False,
 ) -> None:
     """Print or save the matrix of a run, or of several merged."""
-    from opfarm_orchestrator.farm.connect import connect
-    from opfarm_orchestrator.farm.sources import profile_source
-    from opfarm_orchestrator.protocol import ReportRequest
+    from opfarm_orchestrator.farm.sources import report_request
 
     if by not in (None, "device"):
         raise unknown("--by", str(by), ["device"])
     format = format or output.format_of(file, {each: each.suffix for each in Format})
     if format is Format.ZIP and file is None and sys.stdout.isatty():
         raise BadInput("a zip is no sight for a terminal. Name a file with -o.")
-    request = ReportRequest(
-        runs=tuple(runs or ()),
-        format=format,
-        profile=profile_source(profile) if profile else None,
-        by_device=by is not None,
-        cases=tuple(case or ()),
-        on=tuple(on or ()),
-        width=100 if file else output.width(),
-        color=not file and output.color(),
-    )
+    screen = {} if file else {"width": output.width(), "color": output.color()}
+    form = {"format": format, "by_device": by is not None, **screen}
+    request = report_request(runs, profile, case, on).model_copy(update=form)
     with connect(local=local, own_only=check) as farm:
         made = farm.report(request)
         output.write(made.content, file)
@@ -67,7 +59,7 @@ def report(
     if not made.complete:
         output.note("Incomplete: some results are missing or in error.")
     if check:
-        raise typer.Exit(report_status(check, made))
+        raise typer.Exit(exit_status(check, made))
 
 
 @contextmanager
@@ -99,8 +91,6 @@ def import_(
     local: options.Local = False,
 ) -> None:
     """Take in runs from other machines, and print their ids."""
-    from opfarm_orchestrator.farm.connect import connect
-
     with connect(local=local) as farm:
         for path in bundles:
             try:

@@ -4,9 +4,10 @@ from typing import Annotated
 
 import typer
 
-from opfarm_orchestrator.cli import durations, gate, options, output
+from opfarm_orchestrator.cli import durations, options, output
 from opfarm_orchestrator.cli.exits import Exit
 from opfarm_orchestrator.cli.options import example
+from opfarm_orchestrator.farm.connect import connect
 from opfarm_results.text import plural
 from opfarm_suites.errors import BadInput
 
@@ -51,12 +52,8 @@ def run(
     local: options.Local = False,
 ) -> None:
     """Run suites, and print the conformance matrix."""
-    from opfarm_orchestrator.cli.follow import conclude, follow_own
-    from opfarm_orchestrator.farm.connect import connect
-    from opfarm_orchestrator.farm.local import LocalFarm
+    from opfarm_orchestrator.cli import follow, gate
     from opfarm_orchestrator.farm.sources import run_request
-    from opfarm_orchestrator.home import find_home
-    from opfarm_orchestrator.joining.background import resume_in_background
     from opfarm_orchestrator.protocol import RunRequest, checked
 
     _refuse_verdicts(detach and bool(check or expect))
@@ -77,17 +74,10 @@ def run(
     request, notes = run_request(asked, suite or ["quick"], profile or "default", backend or (), kernel or ())
     with connect(local=local) as farm:
         launch = farm.launch(request)
-        for text in (*notes, *launch.notes):
-            output.note(text)
-        kinds = {"case": launch.cases - launch.pieces, "exhaustive piece": launch.pieces}
-        work = " and ".join(plural(count, kind) for kind, count in kinds.items() if count)
-        counts = f"{work} on {plural(launch.targets, 'target')}"
-        output.note(f"Run {launch.run}: {counts} of {farm.where}.")
+        output.note_launch(launch, farm.where, notes)
         if not detach:
-            conclude(farm, follow_own(farm, launch.run), check=check, expected=expected)
-    if isinstance(farm, LocalFarm):
-        resume_in_background(find_home(), launch.run)
-    print(launch.run)
+            follow.conclude(farm, follow.follow_own(farm, launch.run), check=check, expected=expected)
+    follow.detach(farm, launch.run)
 
 
 @app.command(epilog=example('opfarm wait "$(opfarm run --detach)" --check'))
@@ -98,26 +88,23 @@ def wait(
     local: options.Local = False,
 ) -> None:
     """Wait for a run, print its matrix, and exit with its status."""
-    from opfarm_orchestrator.cli.follow import conclude, follow
-    from opfarm_orchestrator.farm.connect import connect
+    from opfarm_orchestrator.cli import follow, gate
 
     expected = gate.load(expect)
     with connect(local=local, own_only=bool(check or expect)) as farm:
         run_id = farm.find(run).id
         output.note(f"Run {run_id}, of {farm.where}.")
         try:
-            progress = follow(farm, run_id)
+            progress = follow.follow(farm, run_id)
         except KeyboardInterrupt:
             output.note(f"\nThe run goes on. `opfarm cancel {run_id}` stops it.")
             raise typer.Exit(Exit.INTERRUPTED) from None
-        conclude(farm, progress, check=check, expected=expected)
+        follow.conclude(farm, progress, check=check, expected=expected)
 
 
 @app.command(epilog=example("opfarm cancel nightly"))
 def cancel(run: options.RunName = None, local: options.Local = False) -> None:
     """Stop a run. What it has measured is kept."""
-    from opfarm_orchestrator.farm.connect import connect
-
     with connect(local=local, own_only=True) as farm:
         run_id = farm.find(run).id
         farm.cancel(run_id)
@@ -133,11 +120,7 @@ def resume(
     local: options.Local = False,
 ) -> None:
     """Run what a run still lacks: its `missing` and `error` results."""
-    from opfarm_orchestrator.cli.follow import conclude, follow_own
-    from opfarm_orchestrator.farm.connect import connect
-    from opfarm_orchestrator.farm.local import LocalFarm
-    from opfarm_orchestrator.home import find_home
-    from opfarm_orchestrator.joining.background import resume_in_background
+    from opfarm_orchestrator.cli import follow, gate
 
     _refuse_verdicts(detach and bool(check or expect))
     expected = gate.load(expect)
@@ -147,10 +130,8 @@ def resume(
         left = summary.total - summary.done + summary.errors
         output.note(f"Run {summary.id}, of {farm.where}: {plural(left, 'result')} to go.")
         if not detach:
-            conclude(farm, follow_own(farm, summary.id), check=check, expected=expected)
-    if isinstance(farm, LocalFarm):
-        resume_in_background(find_home(), summary.id)
-    print(summary.id)
+            follow.conclude(farm, follow.follow_own(farm, summary.id), check=check, expected=expected)
+    follow.detach(farm, summary.id)
 
 
 def _refuse_verdicts(asked: bool) -> None:

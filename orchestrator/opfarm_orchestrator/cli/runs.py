@@ -7,6 +7,7 @@ import typer
 
 from opfarm_orchestrator.cli import durations, fleet, options, output
 from opfarm_orchestrator.cli.options import example
+from opfarm_orchestrator.farm.connect import connect
 from opfarm_results.text import plural, printable
 from opfarm_suites.errors import BadInput
 
@@ -19,7 +20,6 @@ app = typer.Typer()
 @app.command(epilog=example("opfarm runs"))
 def runs(json: options.Json = False, local: options.Local = False) -> None:
     """List runs, the latest first."""
-    from opfarm_orchestrator.farm.connect import connect
     from opfarm_results.wording.wording import standing
 
     with connect(local=local) as farm:
@@ -53,7 +53,6 @@ def prune(
     local: options.Local = False,
 ) -> None:
     """Delete runs for good, and print their ids. A run that is going is never deleted."""
-    from opfarm_orchestrator.farm.connect import connect
     from opfarm_results.records.records import RunState
 
     if bool(names) == (older_than is not None or keep is not None):

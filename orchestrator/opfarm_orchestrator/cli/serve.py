@@ -8,6 +8,7 @@ from typing import Annotated
 
 import typer
 
+from opfarm_orchestrator import logs
 from opfarm_orchestrator.cli import options, output
 from opfarm_orchestrator.cli.options import example
 from opfarm_suites.errors import BadInput
@@ -43,7 +44,6 @@ def serve(
     work: Annotated[bool, typer.Option("--work", help="Also make this machine a worker.")] = False,
 ) -> None:
     """Start a farm's coordinator and its broker."""
-    from opfarm_orchestrator import logs
     from opfarm_orchestrator.addresses import Address
     from opfarm_orchestrator.home import find_home
     from opfarm_orchestrator.joining.background import working_beside
@@ -109,7 +109,6 @@ def join(
     ] = False,
 ) -> None:
     """Enroll this machine in a farm, and work for it. Without --backend, it offers all that it can run."""
-    from opfarm_orchestrator import logs
     from opfarm_orchestrator.home import find_home, only_one
     from opfarm_orchestrator.joining import enrollment
 
@@ -130,7 +129,6 @@ def join(
 @app.command(epilog=example("opfarm work"))
 def work() -> None:
     """Work for the farm that this machine has joined."""
-    from opfarm_orchestrator import logs
     from opfarm_orchestrator.home import find_home, only_one
     from opfarm_orchestrator.joining import enrollment
 

@@ -7,6 +7,7 @@ import typer
 
 from opfarm_orchestrator.cli import durations, options, output
 from opfarm_orchestrator.cli.options import example
+from opfarm_orchestrator.farm.connect import connect
 from opfarm_results.text import plural, printable
 from opfarm_suites.errors import BadInput
 
@@ -31,7 +32,6 @@ def shrink(
 ) -> None:
     """Reduce a failure to a repro and a bug report. It runs on the device that showed it."""
     from opfarm_orchestrator.coordination.trials import Unit
-    from opfarm_orchestrator.farm.connect import connect
     from opfarm_orchestrator.protocol import ReportRequest
     from opfarm_orchestrator.triage import shrink as shrinking
     from opfarm_orchestrator.triage.culprit import find_culprit

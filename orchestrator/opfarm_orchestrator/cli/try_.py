@@ -11,6 +11,7 @@ import typer
 from opfarm_orchestrator.cli import completion, options, output
 from opfarm_orchestrator.cli.exits import exit_status
 from opfarm_orchestrator.cli.options import example
+from opfarm_orchestrator.farm.connect import connect
 from opfarm_results.text import plural
 from opfarm_suites.errors import BadInput
 
@@ -73,10 +74,9 @@ def try_(
     local: options.Local = False,
 ) -> None:
     """Run one operator on given values. Each answer stands beside the reference."""
-    from opfarm_orchestrator.farm.connect import connect
     from opfarm_orchestrator.farm.sources import backend_sources, profile_source
     from opfarm_orchestrator.planning.plan import profile_from
-    from opfarm_orchestrator.protocol import RunRequest, SuiteSource, checked
+    from opfarm_orchestrator.protocol import RunRequest, Standing, SuiteSource, checked
     from opfarm_orchestrator.triage.outcomes import entries_of
     from opfarm_orchestrator.triage.twins import with_twins
     from opfarm_orchestrator.triage.typed_case import typed_case
@@ -114,10 +114,7 @@ def try_(
     )
     with connect(local=local) as farm:
         launch = farm.launch(request)
-        for text in launch.notes:
-            output.note(text)
-        counts = f"{plural(launch.cases, 'case')} on {plural(launch.targets, 'target')}"
-        output.note(f"Run {launch.run}: {counts} of {farm.where}.")
+        output.note_launch(launch, farm.where)
         columns = entries_of(farm, launch.run)
 
     judge = profile_from(request.profile)
@@ -131,15 +128,14 @@ def try_(
             which.append("--local")
         output.note(f"\nNext: {shlex.join(['opfarm', 'shrink', failures[0].case.id, *which])}")
     statuses = Counter(entry.status for entry in entries)
-    status = exit_status(
-        check,
+    standing = Standing(
         complete=not any(statuses[each] for each in OWED),
         failed=bool(failures),
         passed=Status.PASS in statuses,
         inconclusive=statuses[Status.INCONCLUSIVE],
         absent=len(launch.absent),
     )
-    raise typer.Exit(status)
+    raise typer.Exit(exit_status(check, standing))
 
 
 def _show(case: "Case", entries: Sequence["Entry"], profile: "Profile") -> None:

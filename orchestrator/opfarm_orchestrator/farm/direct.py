@@ -151,7 +151,7 @@ class DirectFarm:
 
     @contextmanager
     def matrix(self, request: ReportRequest) -> Iterator[Matrix]:
-        yield load_matrix(self.store, request)
+        yield load_matrix(self.store, request.runs or (self.find(None).id,), request)
 
     def import_bundle(self, source: IO[bytes]) -> list[RunSummary]:
         return [self.store.summary(run.id) for run in bundle.import_bundle(self.store, source)]
@@ -173,7 +173,7 @@ class DirectFarm:
         """Makes sure of workers for these specs. A served farm's come by themselves."""
 
 
-def load_matrix(store: Store, request: ReportRequest) -> Matrix:
-    runs = {run.id: run for run in map(store.find, request.runs or (None,))}
+def load_matrix(store: Store, names: Sequence[str], request: ReportRequest) -> Matrix:
+    runs = {run.id: run for run in map(store.find, names)}
     profile = profile_from(request.profile) if request.profile else None
     return Matrix.load(store, list(runs.values()), profile=profile, cases=request.cases, on=request.on)

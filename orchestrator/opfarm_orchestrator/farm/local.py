@@ -14,8 +14,7 @@ from opfarm_orchestrator.coordination.fleet import Presence
 from opfarm_orchestrator.farm.direct import DirectFarm
 from opfarm_orchestrator.farm.own_runs import latest_in_store
 from opfarm_orchestrator.planning.targets import Machine
-from opfarm_orchestrator.protocol import Progress, ReportRequest, WorkerView
-from opfarm_results.matrix.matrix import Matrix
+from opfarm_orchestrator.protocol import Progress, WorkerView
 from opfarm_results.records.records import Batch
 from opfarm_results.store import RunSummary, Store
 from opfarm_results.store.database import StorageError
@@ -99,12 +98,6 @@ class LocalFarm(DirectFarm):
         if name is None and (own := latest_in_store(self._home, self.runs(), strict=self._own_only)):
             return own
         return super().find(name)
-
-    @contextmanager
-    def matrix(self, request: ReportRequest) -> Iterator[Matrix]:
-        named = request.model_copy(update={"runs": request.runs or (self.find(None).id,)})
-        with super().matrix(named) as matrix:
-            yield matrix
 
     def workers(self) -> list[WorkerView]:
         self._gather(registry.names())

@@ -24,12 +24,8 @@ from opfarm_orchestrator.farm.direct import load_matrix
 from opfarm_orchestrator.farm.own_runs import OwnRuns
 from opfarm_orchestrator.libraries.catalog import NotInVersion
 from opfarm_orchestrator.protocol import (
-    ABSENT_HEADER,
-    COMPLETE_HEADER,
-    FAILED_HEADER,
-    INCONCLUSIVE_HEADER,
     NOT_IN_VERSION_STATUS,
-    PASSED_HEADER,
+    STANDING_HEADERS,
     Launch,
     Progress,
     Pruning,
@@ -92,18 +88,8 @@ class RemoteFarm:
     def report(self, request: ReportRequest) -> Report:
         named = request.model_copy(update={"runs": request.runs or (self.find(None).id,)})
         response = self._api.send("POST", "/report", named)
-        complete, failed, passed = (
-            response.headers[name] == "true" for name in (COMPLETE_HEADER, FAILED_HEADER, PASSED_HEADER)
-        )
-        inconclusive, absent = (int(response.headers.get(n, 0)) for n in (INCONCLUSIVE_HEADER, ABSENT_HEADER))
-        return Report(
-            content=response.content,
-            complete=complete,
-            failed=failed,
-            passed=passed,
-            inconclusive=inconclusive,
-            absent=absent,
-        )
+        standing = {field: response.headers[header] for field, header in STANDING_HEADERS.items()}
+        return Report.model_validate({"content": response.content, **standing})
 
     @contextmanager
     def matrix(self, request: ReportRequest) -> Iterator[Matrix]:
@@ -114,7 +100,7 @@ class RemoteFarm:
         with scratch as folder, closing(Mirror(Path(folder), self._blob)) as store:
             for results in TypeAdapter(list[RunResults]).validate_json(answer.content):
                 store.take(results)
-            yield load_matrix(store, request.model_copy(update={"runs": ids}))
+            yield load_matrix(store, ids, request)
 
     def import_bundle(self, source: IO[bytes]) -> list[RunSummary]:
         _check_size("the bundle is", os.fstat(source.fileno()).st_size)

@@ -41,7 +41,6 @@ notes = logging.getLogger(NOTES)
 
 T = TypeVar("T")
 
-WORKER_FILE = "worker.json"
 _RESERVED = ("id", "worker", "backend", "variant", "spec", "device", "guest", OPFARM_VERSION)
 
 
@@ -84,7 +83,7 @@ def join(
     A worker of this farm keeps its identity. A copy of its home gets a new one, with the same settings.
     """
     login = logins.login_from(Code.decode(invite, "invite"))
-    old = logins.load(home / WORKER_FILE, SavedWorker)
+    old = logins.load(home / logins.WORKER_FILE, SavedWorker)
     # The old secret goes only to the farm that issued it, though that farm may have moved.
     kept = None
     if old and old.login.trust_pem == login.trust_pem:
@@ -109,12 +108,12 @@ def join(
     saved = SavedWorker(
         login=login, id=worker_id, name=name, backends=tuple(backends), tags=tags, slots=slots
     )
-    logins.save(home / WORKER_FILE, saved)
+    logins.save(home / logins.WORKER_FILE, saved)
     return saved, inventory
 
 
 def enrolled(home: Path) -> SavedWorker:
-    if saved := logins.load(home / WORKER_FILE, SavedWorker):
+    if saved := logins.load(home / logins.WORKER_FILE, SavedWorker):
         return saved
     raise BadInput(
         f"{home} has not joined a farm. Get an invite with `opfarm invite`, then `opfarm join INVITE`."
@@ -159,7 +158,7 @@ def _is_copy(home: Path, saved: SavedWorker, name: str | None) -> bool:
             return True
         raise BadInput(
             f"this home is already the worker {saved.name}. To rename it, remove it first. "
-            f"If it is a copy of that worker's home, delete {home / WORKER_FILE} and join again."
+            f"If it is a copy of that worker's home, delete {home / logins.WORKER_FILE} and join again."
         )
     try:
         with closing(HttpsUplink(saved.login, claims)) as uplink:

@@ -20,7 +20,6 @@ from opfarm_orchestrator.capacity import raise_open_file_limit, tune_interpreter
 from opfarm_orchestrator.coordination.coordinator import Coordinator
 from opfarm_orchestrator.farm.direct import DirectFarm
 from opfarm_orchestrator.home import only_one
-from opfarm_orchestrator.joining.enrollment import WORKER_FILE
 from opfarm_orchestrator.serving.api.app import create_app
 from opfarm_orchestrator.serving.api.http import BoundedHttp
 from opfarm_orchestrator.serving.broker import Broker, ExternalBroker, ManagedBroker
@@ -66,7 +65,7 @@ class Server:
         logins.save(path, SavedLogin(login=login))
 
     def enroll_own_home(self) -> None:
-        old = logins.load(path := self.home / WORKER_FILE, SavedWorker)
+        old = logins.load(path := self.home / logins.WORKER_FILE, SavedWorker)
         member, login = self._own_member(None if old and self._is_copy(old) else old, Role.WORKER)
         kept = old.model_dump(include={"backends", "tags", "slots"}) if old else {}
         logins.save(path, SavedWorker(login=login, id=member.id, name=member.name, **kept))

@@ -1,6 +1,7 @@
 import pytest
 
 from opfarm_orchestrator.cli.exits import exit_status
+from opfarm_orchestrator.protocol import Standing
 
 
 @pytest.mark.parametrize(
@@ -16,8 +17,7 @@ from opfarm_orchestrator.cli.exits import exit_status
 def test_a_check_is_green_only_if_something_passed_and_nothing_is_amiss(
     complete, failed, passed, plain, checked
 ):
-    statuses = [
-        exit_status(check, complete=complete, failed=failed, passed=passed) for check in (False, True)
-    ]
+    standing = Standing(complete=complete, failed=failed, passed=passed)
+    statuses = [exit_status(check, standing) for check in (False, True)]
 
     assert statuses == [plain, checked]

@@ -1,5 +1,6 @@
 """Launching runs, watching them, and downloading what they found."""
 
+import json
 import tempfile
 from typing import Annotated
 
@@ -8,11 +9,7 @@ from starlette.concurrency import run_in_threadpool
 
 from opfarm_orchestrator.farm.direct import DirectFarm
 from opfarm_orchestrator.protocol import (
-    ABSENT_HEADER,
-    COMPLETE_HEADER,
-    FAILED_HEADER,
-    INCONCLUSIVE_HEADER,
-    PASSED_HEADER,
+    STANDING_HEADERS,
     Launch,
     ProfileSource,
     Progress,
@@ -79,14 +76,8 @@ def router(farm: DirectFarm) -> APIRouter:
     def report(request: ReportRequest) -> Response:
         """As the GET form, and it can carry a user's profile."""
         made = farm.report(request)
-        headers = {
-            "Content-Disposition": f'attachment; filename="opfarm-report{request.format.suffix}"',
-            COMPLETE_HEADER: str(made.complete).lower(),
-            FAILED_HEADER: str(made.failed).lower(),
-            PASSED_HEADER: str(made.passed).lower(),
-            INCONCLUSIVE_HEADER: str(made.inconclusive),
-            ABSENT_HEADER: str(made.absent),
-        }
+        headers = {header: json.dumps(getattr(made, field)) for field, header in STANDING_HEADERS.items()}
+        headers["Content-Disposition"] = f'attachment; filename="opfarm-report{request.format.suffix}"'
         return Response(made.content, media_type=request.format.media_type, headers=headers)
 
     @routes.get("/report")

@@ -11,7 +11,7 @@ from opfarm_orchestrator.access.roles import Role
 from opfarm_orchestrator.access.roster import Invitee
 from opfarm_orchestrator.access.sessions import LINK_SECONDS, Sessions
 from opfarm_orchestrator.addresses import Address
-from opfarm_orchestrator.joining.installer import paste_lines
+from opfarm_orchestrator.joining.installer.lines import paste_lines
 from opfarm_orchestrator.serving.api.browser import PRIVATE, SESSION_PATH, SessionCookie, site_page
 from opfarm_orchestrator.serving.api.gate import IS_OPERATOR, IS_READER, AsReader
 from opfarm_orchestrator.serving.membership import Membership

@@ -17,7 +17,8 @@ import pytest
 
 from opfarm_orchestrator.access.codes import Code
 from opfarm_orchestrator.home import only_one
-from opfarm_orchestrator.joining.installer import bootstrap, paste_lines
+from opfarm_orchestrator.joining.installer import bootstrap
+from opfarm_orchestrator.joining.installer.lines import paste_lines
 from opfarm_suites.errors import BadInput
 from tests.support.farms import Farm, free_port
 
