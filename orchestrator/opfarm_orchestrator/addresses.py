@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from opfarm_suites.errors import BadInput
 
 DEFAULT_PORT = 8470
+_LOOPBACK_OF = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 
 @dataclass(frozen=True)
@@ -24,15 +25,21 @@ class Address:
             raise BadInput(f"--listen {text!r} is not HOST:PORT, such as 0.0.0.0:{port}")
         return cls(match["v6"] or match["host"] or "0.0.0.0", int(match["port"] or port))
 
+    def __str__(self) -> str:
+        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+
     @property
     def url(self) -> str:
-        return (
-            f"https://[{self.host}]:{self.port}" if ":" in self.host else f"https://{self.host}:{self.port}"
-        )
+        return f"https://{self}"
+
+    @property
+    def from_here(self) -> "Address":
+        """How this machine reaches what listens on the address."""
+        return Address(_LOOPBACK_OF.get(self.host, self.host), self.port)
 
     @property
     def everywhere(self) -> bool:
-        return self.host in ("0.0.0.0", "::")
+        return self.host in _LOOPBACK_OF
 
     @property
     def loopback(self) -> bool:
@@ -41,7 +48,7 @@ class Address:
         except ValueError:
             return self.host == "localhost"
 
-    def listen(self) -> socket.socket:
+    def listen(self, refusal: str = "cannot listen", flag: str = "--listen") -> socket.socket:
         family = socket.AF_INET6 if ":" in self.host else socket.AF_INET
         try:
             listener = socket.create_server((self.host, self.port), family=family, backlog=2048)
@@ -50,7 +57,7 @@ class Address:
             unknown = isinstance(error.__context__, socket.gaierror)
             cause = "no such host" if unknown else (error.strerror or str(error)).partition(" (while")[0]
             raise BadInput(
-                f"cannot listen on {self.host} port {self.port}: {cause}. Choose with --listen."
+                f"{refusal} on {self.host} port {self.port}: {cause}. Choose with {flag}."
             ) from None
         # Accepted sockets inherit this. asyncio sets it only on sockets that name their protocol.
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

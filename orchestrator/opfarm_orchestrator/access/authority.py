@@ -13,6 +13,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
 from opfarm_suites.errors import BadInput
+from opfarm_suites.files.decoding import MAX_FILE_BYTES, read_bytes
 from opfarm_worker.machine.private_files import write_private
 
 # Apple refuses a server certificate that lasts over 825 days: https://support.apple.com/103769
@@ -32,12 +33,10 @@ class Authority:
         if not path.exists():
             made = cls.create()
             write_private(path, certificate_pem(made.certificate) + key_pem(made.key))
+        pem = read_bytes(path, MAX_FILE_BYTES, "a PEM file")
         try:
-            pem = path.read_bytes()
             certificate = x509.load_pem_x509_certificate(pem)
             key = serialization.load_pem_private_key(pem, password=None)
-        except OSError as error:
-            raise BadInput(f"cannot read {path}: {error.strerror}.") from None
         except (ValueError, TypeError):
             key = None
         if not isinstance(key, ec.EllipticCurvePrivateKey) or key.public_key() != certificate.public_key():

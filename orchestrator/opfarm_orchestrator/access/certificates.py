@@ -17,10 +17,9 @@ from filelock import FileLock
 
 from opfarm_orchestrator.access.authority import SERVER_LIFETIME, Authority, certificate_pem, key_pem
 from opfarm_suites.errors import BadInput
+from opfarm_suites.files.decoding import MAX_FILE_BYTES, read_bytes
 from opfarm_worker.link.trust import client_context, fingerprint
 from opfarm_worker.machine.private_files import make_private_folder, write_private
-
-__all__ = ["Identity", "fingerprint", "operator_identity", "own_identity"]
 
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
@@ -120,22 +119,17 @@ def _names_in(certificate: x509.Certificate) -> list[x509.GeneralName]:
 
 def _read_chain(path: Path) -> list[x509.Certificate]:
     try:
-        return x509.load_pem_x509_certificates(_read(path))
+        return x509.load_pem_x509_certificates(read_bytes(path, MAX_FILE_BYTES, "a PEM file"))
     except ValueError:
         raise BadInput(f"{path} holds no certificate in PEM form.") from None
 
 
 def _read_key(path: Path) -> PrivateKeyTypes:
     try:
-        return serialization.load_pem_private_key(_read(path), password=None)
+        return serialization.load_pem_private_key(
+            read_bytes(path, MAX_FILE_BYTES, "a PEM file"), password=None
+        )
     except TypeError:
         raise BadInput(f"{path} is encrypted. Decrypt it: openssl pkey -in KEY -out PLAIN") from None
     except (ValueError, UnsupportedAlgorithm):
         raise BadInput(f"{path} holds no private key in PEM form.") from None
-
-
-def _read(path: Path) -> bytes:
-    try:
-        return path.read_bytes()
-    except OSError as error:
-        raise BadInput(f"cannot read {path}: {error.strerror}.") from None

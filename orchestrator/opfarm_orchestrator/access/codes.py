@@ -1,7 +1,6 @@
 """Invites and tokens: one line that holds a farm's address, its certificate's fingerprint and a secret."""
 
 import base64
-import binascii
 import re
 import zlib
 from dataclasses import dataclass, field
@@ -37,7 +36,7 @@ class Code:
             checked = base64.urlsafe_b64decode(match[2] + "==")
             payload = checked[:-4]
             url, fingerprint, secret = payload.decode("ascii").split(" ")
-        except (binascii.Error, ValueError):
+        except ValueError:
             url = ""
         if not url.startswith("https://") or zlib.crc32(payload).to_bytes(4) != checked[-4:]:
             raise BadInput(f"the {kind} is damaged or cut short. Copy the whole line again.")

@@ -80,12 +80,9 @@ class Holders:
         log.warning("refused a copy of a worker's home", extra={"worker": worker.name, "cause": objection})
         return Ruling(objection=objection)
 
-    def check(self, worker_id: str, claim_id: str) -> None:
-        self._holder(worker_id, claim_id)
-
     async def hear(self, worker_id: str, claim_id: str, pulse: str, *, leaving: bool) -> None:
         """A heartbeat. One that got no answer is repeated with the same pulse."""
-        holder = self._holder(worker_id, claim_id)
+        holder = self.check(worker_id, claim_id)
         answered, _, this = pulse.partition(" ")
         if holder.pulse not in (None, answered, this):
             raise Unclaimed("another process sends this worker's heartbeats")
@@ -100,7 +97,8 @@ class Holders:
         ended = grant.left or (claim.starting and claim.place.shares_lock(grant.place))
         return ended or grant.claim == claim.id or time.monotonic() - holder.heard >= self._patience
 
-    def _holder(self, worker_id: str, claim_id: str) -> _Holder:
+    def check(self, worker_id: str, claim_id: str) -> _Holder:
+        """Raises Unclaimed unless that claim holds the worker's identity."""
         holder = self._holders.get(worker_id)
         if holder is None or holder.grant.claim != claim_id:
             raise Unclaimed("another start of this worker holds its identity")

@@ -8,7 +8,7 @@ import httpx
 from pydantic import ValidationError
 
 from opfarm_orchestrator.access.codes import Code
-from opfarm_orchestrator.access.records import Health, Saved, SavedLogin
+from opfarm_orchestrator.access.records import Health, SavedLogin
 from opfarm_suites.errors import BadInput
 from opfarm_worker.link.https import Login, cause_of
 from opfarm_worker.link.trust import fingerprint
@@ -16,7 +16,7 @@ from opfarm_worker.machine.environment import setting
 from opfarm_worker.machine.private_files import write_private
 from opfarm_worker.protocol.uplink import Unreachable
 
-S = TypeVar("S", bound=Saved)
+S = TypeVar("S", bound=SavedLogin)
 
 LOGIN_FILE = "login.json"
 WORKER_FILE = "worker.json"
@@ -53,7 +53,7 @@ def current_login(home: Path) -> Login | None:
     return saved.login if saved else None
 
 
-def save(path: Path, state: Saved) -> None:
+def save(path: Path, state: SavedLogin) -> None:
     """A credential for another farm is set aside, not lost."""
     if (old := load(path, type(state))) and old.login.trust_pem != state.login.trust_pem:
         write_private(path.with_suffix(".previous.json"), path.read_bytes())

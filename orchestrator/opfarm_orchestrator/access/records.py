@@ -85,16 +85,12 @@ class LoginLink(Record):
     seconds: int
 
 
-class Saved(Record):
+class SavedLogin(Record):
     format: Literal[1] = 1
     login: Login
 
 
-class SavedLogin(Saved):
-    pass
-
-
-class SavedWorker(Saved):
+class SavedWorker(SavedLogin):
     id: str
     name: str
     backends: tuple[str, ...] = ()

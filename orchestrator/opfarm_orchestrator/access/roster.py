@@ -49,11 +49,12 @@ class Invitee:
 
 class Roster:
     def __init__(self, home: Path) -> None:
-        self._db = Database(home / "farm" / "roster.sqlite", files(__package__) / "migrations")
+        self.database = Database(home / "farm" / "roster.sqlite", files(__package__) / "migrations")
+        """It also holds browsers' sessions."""
         self._lock = threading.Lock()
         self._members: dict[str, Member] = {}
         self._removed: dict[str, Member] = {}
-        with self._db.transaction() as c:
+        with self.database.transaction() as c:
             c.execute(_SQL["forget_invites"], (time.time() - _REMEMBER_INVITES,))
             for row in c.execute(_SQL["members"]):
                 member = Member(
@@ -61,13 +62,8 @@ class Roster:
                 )
                 (self._removed if row["removed"] else self._members)[row["secret_hash"]] = member
 
-    @property
-    def database(self) -> Database:
-        """It also holds browsers' sessions."""
-        return self._db
-
     def close(self) -> None:
-        self._db.close()
+        self.database.close()
 
     def member(self, secret: str) -> Member:
         if member := self._members.get(hashed := digest(secret)):
@@ -85,17 +81,17 @@ class Roster:
         )
 
     def invitee(self, secret: str) -> Invitee:
-        with self._db.reading() as c:
+        with self.database.reading() as c:
             return Invitee(_open_invite(c, digest(secret)), digest(secret))
 
     def invite(self, role: Role, uses: int, expires: datetime) -> str:
         secret = secrets.token_urlsafe(32)
-        with self._db.transaction() as c:
+        with self.database.transaction() as c:
             c.execute(_SQL["put_invite"], (digest(secret), role.value, uses, expires.timestamp()))
         return secret
 
     def invites(self) -> list[OpenInvite]:
-        with self._db.reading() as c:
+        with self.database.reading() as c:
             rows = c.execute(_SQL["open_invites"], (time.time(),)).fetchall()
         return [
             OpenInvite(
@@ -108,7 +104,7 @@ class Roster:
         ]
 
     def revoke_invite(self, id: str) -> None:
-        with self._db.transaction() as c:
+        with self.database.transaction() as c:
             found = c.execute(_SQL["revoke_invite"], (_ID_LENGTH, id)).rowcount
         if not found:
             raise unknown("invite", id, (invite.id for invite in self.invites()))
@@ -120,7 +116,7 @@ class Roster:
         secret = secrets.token_urlsafe(32)
         inventory = application.inventory.model_dump_json() if application.inventory else None
         with self._lock:
-            with self._db.transaction() as c:
+            with self.database.transaction() as c:
                 if invitee:
                     _open_invite(c, invitee.secret_hash)
                     c.execute(_SQL["spend_invite"], (invitee.secret_hash,))
@@ -144,28 +140,24 @@ class Roster:
 
     def remove(self, member: Member) -> None:
         with self._lock:
-            with self._db.transaction() as c:
+            with self.database.transaction() as c:
                 c.execute(_SQL["remove"], (member.id,))
             for hashed in [hashed for hashed, other in self._members.items() if other.id == member.id]:
                 self._removed[hashed] = self._members.pop(hashed)
 
     def drain(self, member: Member, drained: bool) -> None:
-        with self._db.transaction() as c:
+        with self.database.transaction() as c:
             c.execute(_SQL["drain"], (drained, member.id))
 
-    def record_contact(self, worker_id: str, when: datetime, inventory: Inventory | None) -> None:
-        with self._db.transaction() as c:
-            c.execute(
-                _SQL["contact"], (when.timestamp(), inventory and inventory.model_dump_json(), worker_id)
-            )
-
-    def record_inventory(self, worker_id: str, inventory: Inventory) -> None:
-        with self._db.transaction() as c:
-            c.execute(_SQL["put_inventory"], (inventory.model_dump_json(), worker_id))
+    def record(self, worker_id: str, inventory: Inventory | None, contact: datetime | None = None) -> None:
+        """What is None stays as it was."""
+        row = contact and contact.timestamp(), inventory and inventory.model_dump_json(), worker_id
+        with self.database.transaction() as c:
+            c.execute(_SQL["record"], row)
 
     def fleet(self) -> list[tuple[Presence, str]]:
         """Each worker as it was last known, with the hash of its broker password."""
-        with self._db.reading() as c:
+        with self.database.reading() as c:
             rows = c.execute(_SQL["members"]).fetchall()
         return [
             (

@@ -25,11 +25,8 @@ SELECT * FROM members ORDER BY created;
 -- name: remove
 UPDATE members SET removed = 1, inventory = NULL WHERE id = ?;
 
--- name: put_inventory
-UPDATE members SET inventory = ? WHERE id = ?;
-
 -- name: drain
 UPDATE members SET drained = ? WHERE id = ?;
 
--- name: contact
-UPDATE members SET last_contact = ?, inventory = coalesce(?, inventory) WHERE id = ?;
+-- name: record
+UPDATE members SET last_contact = coalesce(?, last_contact), inventory = coalesce(?, inventory) WHERE id = ?;

@@ -37,7 +37,7 @@ def bisect(
     from opfarm_orchestrator.farm.sources import run_request
     from opfarm_orchestrator.libraries import supply, versions
     from opfarm_orchestrator.libraries.catalog import NotInVersion
-    from opfarm_orchestrator.planning.cases import choose_cases
+    from opfarm_orchestrator.planning.cases import selection_of
     from opfarm_orchestrator.planning.plan import profile_from
     from opfarm_orchestrator.protocol import RunRequest, SuiteSource
     from opfarm_orchestrator.triage.outcomes import entries_of
@@ -56,11 +56,11 @@ def bisect(
     asked = RunRequest(cases=tuple(case or ()), on=tuple(on or ()), confirm=False, listed=False)
     request, _ = run_request(asked, suite or ["quick"], profile or "default")
     try:
-        choose_cases(request)
+        selection_of(request)
     except BadInput:
         if suite:
             raise
-        choose_cases(request := request.model_copy(update={"suites": (SuiteSource(name="standard"),)}))
+        selection_of(request := request.model_copy(update={"suites": (SuiteSource(name="standard"),)}))
 
     judge = profile_from(request.profile)
     with connect(local=local) as farm:

@@ -228,7 +228,9 @@ def create(
     if role not in (Role.OPERATOR, Role.VIEWER):
         raise unknown("role for a token", role, (Role.OPERATOR.value, Role.VIEWER.value))
     with connect_served() as farm:
-        print(farm.create_token(checked(TokenRequest, name=name, role=Role(role))).token)
+        print(
+            farm.create_token(checked(TokenRequest.model_validate, {"name": name, "role": Role(role)})).token
+        )
 
 
 @token_app.command("list", epilog=example("opfarm token list"))

@@ -65,7 +65,7 @@ class Coordinator:
             confirmers = list(self._confirmers.values())
         for confirmer in confirmers:
             confirmer.join(10)
-        self._dispatcher.close()
+        self._dispatcher.publisher.close()
 
     # Workers
 

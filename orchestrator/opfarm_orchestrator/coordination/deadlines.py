@@ -3,6 +3,7 @@
 import logging
 import uuid
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 
 from opfarm_orchestrator.coordination.availability import check_members
 from opfarm_orchestrator.coordination.dispatch import REST_SECONDS, Dispatcher
@@ -17,32 +18,25 @@ log = logging.getLogger(__name__)
 _LASTING = (Obstacle.DIES, Obstacle.CHANGED, Obstacle.REMOVED)
 
 
+@dataclass(frozen=True)
 class Deadlines:
     """It shares the coordinator's state, and is called with the coordinator's lock held."""
 
-    def __init__(
-        self,
-        store: Store,
-        fleet: Mapping[str, Presence],
-        schedule: Schedule,
-        dispatcher: Dispatcher,
-        quarantine_patience: float,
-    ) -> None:
-        self._store = store
-        self._fleet = fleet
-        self._schedule = schedule
-        self._dispatcher = dispatcher
-        self._quarantine_patience = quarantine_patience
+    store: Store
+    fleet: Mapping[str, Presence]
+    schedule: Schedule
+    dispatcher: Dispatcher
+    quarantine_patience: float
 
     def watch_workers(self, now: float) -> int:
         """Returns how many jobs were found lost on their way."""
         lost = 0
-        for worker_id, presence in self._fleet.items():
-            if not self._schedule.backlogs_of(worker_id):
+        for worker_id, presence in self.fleet.items():
+            if not self.schedule.backlogs_of(worker_id):
                 presence.trouble = None  # or it would count against the next run
-            for lease in self._schedule.lost(worker_id, now):
+            for lease in self.schedule.lost(worker_id, now):
                 lost += 1
-                self._schedule.release(lease)
+                self.schedule.release(lease)
                 if presence.heard > lease.sent + HEARTBEAT_SECONDS:
                     presence.trouble = Obstacle.NO_JOBS
             if not presence.online(now):
@@ -53,8 +47,8 @@ class Deadlines:
         """Offers its free shards again, and closes it once it has stalled for too long."""
         if backlog.free:
             for worker_id in backlog.members:
-                self._dispatcher.feed(worker_id)
-        if (stall := check_members(backlog, self._fleet, now)) is None:
+                self.dispatcher.feed(worker_id)
+        if (stall := check_members(backlog, self.fleet, now)) is None:
             backlog.stalled_since = None
             return
         member, obstacle = stall.member, stall.obstacle
@@ -63,11 +57,11 @@ class Deadlines:
         waited = now - backlog.stalled_since
         if obstacle is Obstacle.HANDS_BACK:
             # Only up to the last time that it did: the job that it has held since may just be long.
-            waited = self._fleet[member.worker_id].rest_until - REST_SECONDS - backlog.stalled_since
+            waited = self.fleet[member.worker_id].rest_until - REST_SECONDS - backlog.stalled_since
         if obstacle is Obstacle.QUARANTINED:
             # Not while a batch is on its way: it holds the crash that led to the quarantine.
-            if waited >= min(backlog.run.patience, self._quarantine_patience) and not backlog.leases:
-                quarantine = self._fleet[member.worker_id].quarantine(member)
+            if waited >= min(backlog.run.patience, self.quarantine_patience) and not backlog.leases:
+                quarantine = self.fleet[member.worker_id].quarantine(member)
                 self._give_up(
                     backlog, backlog.owed, f"the target is quarantined: {quarantine and quarantine.reason}"
                 )
@@ -76,12 +70,12 @@ class Deadlines:
                 "results are missing",
                 extra={"run": backlog.run.id, "target": backlog.target.id, "cause": obstacle},
             )
-            self._dispatcher.poke(backlog.members)
-            self._schedule.close(backlog)
+            self.dispatcher.poke(backlog.members)
+            self.schedule.close(backlog)
 
     def blame(self, presence: Presence, tickets: Iterable[Ticket]) -> None:
         """This worker died holding these jobs."""
-        for backlog, shard in self._schedule.blame(presence.id, tickets):
+        for backlog, shard in self.schedule.blame(presence.id, tickets):
             victims = backlog.deaths[shard]
             who = presence.name if len(victims) == 1 else f"{len(victims)} workers"
             cause = f"{who} died {victims.total()} times while running its job (shard {shard})"
@@ -89,11 +83,9 @@ class Deadlines:
 
     def _reclaim(self, presence: Presence) -> None:
         """A pool does not wait for a member that is gone. Should its batch come after all, it counts."""
-        if leases := [
-            lease for lease in self._schedule.leases(presence.id) if len(lease.backlog.members) > 1
-        ]:
+        if leases := [lease for lease in self.schedule.leases(presence.id) if len(lease.backlog.members) > 1]:
             for lease in leases:
-                self._schedule.release(lease)
+                self.schedule.release(lease)
             # A shard that takes machines down for good must not go on from one to the next.
             died_with = presence.holding & {lease.ticket for lease in leases}
             presence.holding -= died_with
@@ -114,5 +106,5 @@ class Deadlines:
                 shard=shard,
                 results=results,
             )
-            self._store.add(batch)
-            self._schedule.settle(batch)
+            self.store.add(batch)
+            self.schedule.settle(batch)

@@ -5,6 +5,7 @@ import math
 import threading
 import time
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
 from itertools import islice
 
 from opfarm_orchestrator.coordination.active_run import ActiveRun
@@ -25,39 +26,32 @@ _BUSY_SHARE = 0.85
 """A process that uses this share of a core during a pause has no time to spare."""
 
 
+@dataclass
 class Dispatcher:
     """It shares the coordinator's state and lock, and publishes outside that lock: a broker may be slow."""
 
-    def __init__(
-        self,
-        publisher: Publisher,
-        lock: threading.Condition,
-        fleet: Mapping[str, Presence],
-        schedule: Schedule,
-        active: Mapping[str, ActiveRun],
-    ) -> None:
-        self._publisher = publisher
-        self._lock = lock
-        self._fleet = fleet
-        self._schedule = schedule
-        self._active = active
-        self._hungry: dict[str, None] = {}
-        """The workers that have room for jobs, in the order in which they asked."""
-        self._to_poke: set[str] = set()
-        self._work = threading.Event()
+    publisher: Publisher
+    lock: threading.Condition
+    fleet: Mapping[str, Presence]
+    schedule: Schedule
+    active: Mapping[str, ActiveRun]
+    _hungry: dict[str, None] = field(default_factory=dict)
+    """The workers that have room for jobs, in the order in which they asked."""
+    _to_poke: set[str] = field(default_factory=set)
+    _work: threading.Event = field(default_factory=threading.Event)
 
     def feed(self, worker_id: str) -> None:
         """This worker may have room for more jobs. Call it, like `poke`, with the lock held."""
         # Most heartbeats change nothing, and waking a thread costs more than they do.
-        beat = presence.beat if (presence := self._fleet.get(worker_id)) else None
-        has_room = beat and len(self._schedule.leases(worker_id)) < beat.slots + SPARE_JOBS
-        if has_room and any(backlog.free for backlog in self._schedule.backlogs_of(worker_id)):
+        beat = presence.beat if (presence := self.fleet.get(worker_id)) else None
+        has_room = beat and len(self.schedule.leases(worker_id)) < beat.slots + SPARE_JOBS
+        if has_room and any(backlog.free for backlog in self.schedule.backlogs_of(worker_id)):
             self._hungry[worker_id] = None
             self.wake()
 
     def poke(self, worker_ids: Iterable[str]) -> None:
         """Asks these workers for a heartbeat now."""
-        self._to_poke.update(id for id in worker_ids if id in self._fleet)
+        self._to_poke.update(id for id in worker_ids if id in self.fleet)
         self.wake()
 
     def wake(self) -> None:
@@ -69,17 +63,17 @@ class Dispatcher:
 
     def dispatch(self, clock: Callable[[], float]) -> int:
         """Serves a few workers, and leaves the rest for the next call. Returns how many jobs were sent."""
-        with self._lock:
+        with self.lock:
             pokes = [self._to_poke.pop() for _ in range(min(len(self._to_poke), 2 * _WORKERS_AT_ONCE))]
             leases = self._next_turn(clock())
-            jobs = [self._active[lease.ticket.run].job(lease) for lease in leases]
+            jobs = [self.active[lease.ticket.run].job(lease) for lease in leases]
             if more := bool(self._hungry or self._to_poke):
                 self.wake()
         messages = [(worker_id, Message().model_dump_json()) for worker_id in pokes]
         messages += [(job.target.worker_id, Message(job=job).model_dump_json()) for job in jobs]
         try:
             if messages:
-                self._publisher.send(messages)
+                self.publisher.send(messages)
         except BrokerDown as error:
             log.warning("cannot publish jobs", extra={"cause": str(error)})
             self._take_back(leases, clock())
@@ -87,9 +81,6 @@ class Dispatcher:
         if more:
             _give_way()
         return len(jobs)
-
-    def close(self) -> None:
-        self._publisher.close()
 
     def _next_turn(self, now: float) -> list[Lease]:
         served = list(islice(self._hungry, _WORKERS_AT_ONCE))
@@ -103,20 +94,20 @@ class Dispatcher:
         return leases
 
     def _assign(self, worker_id: str, now: float, most: float) -> list[Lease]:
-        presence = self._fleet.get(worker_id)
+        presence = self.fleet.get(worker_id)
         if presence is None or presence.beat is None or now < presence.rest_until:
             return []
-        leases = self._schedule.assign(
+        leases = self.schedule.assign(
             worker_id, presence.beat.slots, lambda target: presence.barrier(target, now) is None, now, most
         )
         presence.holding.update(lease.ticket for lease in leases)
         return leases
 
     def _take_back(self, unsent: Iterable[Lease], now: float) -> None:
-        with self._lock:
+        with self.lock:
             for lease in unsent:
-                self._schedule.release(lease)
-                if presence := self._fleet.get(lease.member.worker_id):
+                self.schedule.release(lease)
+                if presence := self.fleet.get(lease.member.worker_id):
                     presence.holding.discard(lease.ticket)
                     presence.trouble, presence.rest_until = Obstacle.NO_JOBS, now + REST_SECONDS
 

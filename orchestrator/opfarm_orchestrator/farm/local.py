@@ -77,14 +77,13 @@ class _DirectUplink:
 class LocalFarm(DirectFarm):
     """The worker starts with the first launch, so reading reports costs no survey."""
 
-    def __init__(self, home: Path, *, slots: int | None = None, own_only: bool = False) -> None:
+    def __init__(self, home: Path, *, own_only: bool = False) -> None:
         store = Store(home)
         store.finish_migration(lambda: {_worker_id(home, machine.hostname())})
         self._broker = private_memory()
         super().__init__(home, store, Coordinator(store, Publisher(self._broker), quarantine_patience=0))
         self._home = home
         self._own_only = own_only
-        self._slots = slots or default_slots()
         self._worker: Worker | None = None
         self._surveyed: set[str] = set()
         self._failures: list[StorageError] = []
@@ -125,5 +124,7 @@ class LocalFarm(DirectFarm):
         self.coordinator.enroll(Presence(here.id, here.name))
         uplink = _DirectUplink(self.coordinator, here.id, self._failures)
         blobs = self._home / "blobs"
-        self._worker = Worker(here.id, uplink, self._broker, here.inventory, slots=self._slots, blobs=blobs)
+        self._worker = Worker(
+            here.id, uplink, self._broker, here.inventory, slots=default_slots(), blobs=blobs
+        )
         self._worker.start()

@@ -88,7 +88,7 @@ class RemoteFarm:
     def report(self, request: ReportRequest) -> Report:
         named = request.model_copy(update={"runs": request.runs or (self.find(None).id,)})
         response = self._api.send("POST", "/report", named)
-        standing = {field: response.headers[header] for field, header in STANDING_HEADERS.items()}
+        standing = {field: response.headers.get(header, 0) for field, header in STANDING_HEADERS.items()}
         return Report.model_validate({"content": response.content, **standing})
 
     @contextmanager

@@ -32,11 +32,17 @@ def run_request(
     backends: Sequence[str] = (),
     kernels: Sequence[str] = (),
 ) -> tuple[RunRequest, list[str]]:
-    """Completes `options` with what these names stand for, and gives the notes of `_suite_sources` too."""
-    sources, notes = _suite_sources(suites)
+    """Completes `options` with what these names stand for, and gives the notes of `suite_sources` too."""
+    sources, notes = suite_sources(suites)
     specs, builds = backend_sources(backends)
-    read = {"builds": builds, "kernels": kernel_sources(kernels), "profile": profile_source(profile)}
-    return checked(RunRequest, **dict(options, suites=sources, backends=specs, **read)), notes
+    read = {
+        "suites": sources,
+        "backends": specs,
+        "builds": builds,
+        "kernels": kernel_sources(kernels),
+        "profile": profile_source(profile),
+    }
+    return checked(RunRequest.model_validate, dict(options) | read), notes
 
 
 def load_suite(name: str) -> Suite:
@@ -49,7 +55,7 @@ def load_suite(name: str) -> Suite:
     return files.load(path)
 
 
-def _suite_sources(names: Sequence[str]) -> tuple[tuple[SuiteSource, ...], list[str]]:
+def suite_sources(names: Sequence[str]) -> tuple[tuple[SuiteSource, ...], list[str]]:
     """Gives the suites as a request carries them, and notes on their cases that cannot be run."""
     sources, notes = [], []
     for name in dict.fromkeys(names):

@@ -7,7 +7,7 @@ import sys
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from opfarm_results.records.records import RunState
@@ -31,12 +31,9 @@ def resume_in_background(home: Path, run_id: str) -> None:
             start_new_session=True,
             creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
         )
-    store = Store(home)
-    try:
+    with closing(Store(home)) as store:
         while process.poll() is None and store.summary(run_id).state is not RunState.RUNNING:
             time.sleep(0.05)
-    finally:
-        store.close()
     if process.returncode not in (None, 0, 3):
         raise OpfarmError(f"run {run_id} did not go on in the background. {errors_file} says why.")
 

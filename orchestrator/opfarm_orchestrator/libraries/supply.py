@@ -122,17 +122,11 @@ def _parts(library: Library, variant: str) -> tuple[Part, ...]:
 
 def _source(library: Library, part: Part, version: str, cache: Cache) -> Files:
     if versions.is_build(version):
-        return _build(library, version, cache)
-    return _release(library, part, version, cache)
-
-
-def _build(library: Library, label: str, cache: Cache) -> Files:
-    if (files := cache.build(library, label)) is None:
-        raise BadInput(f"this farm does not hold the build {library.backend}@{label}. Name it by its path.")
-    return files
-
-
-def _release(library: Library, part: Part, version: str, cache: Cache) -> Files:
+        if (files := cache.build(library, version)) is None:
+            raise BadInput(
+                f"this farm does not hold the build {library.backend}@{version}. Name it by its path."
+            )
+        return files
     if not _may_have(part, version):
         raise NotInVersion(
             f"{library.backend} {version} has no {part.package}, which starts at {part.since}."

@@ -23,10 +23,6 @@ class Selection:
     notes: tuple[str, ...]
 
 
-def choose_cases(request: RunRequest) -> tuple[Case, ...]:
-    return selection_of(request).cases
-
-
 def selection_of(request: RunRequest) -> Selection:
     chosen: dict[str, Case] = {}
     suites: dict[str, Sequence[Case]] = {}

@@ -14,7 +14,7 @@ from opfarm_orchestrator.access.roster import Invitee, Roster, broker_password, 
 from opfarm_orchestrator.capacity import most_workers
 from opfarm_orchestrator.coordination.coordinator import Coordinator
 from opfarm_orchestrator.coordination.fleet import Presence
-from opfarm_orchestrator.serving.broker import Broker
+from opfarm_orchestrator.serving.broker.users import Broker, username
 from opfarm_worker.link.transport import BrokerAccess
 from opfarm_worker.protocol.inventory import Inventory
 from opfarm_worker.protocol.messages import Heartbeat, Orders
@@ -78,14 +78,12 @@ class Membership:
 
     def forget_losses(self, worker: Member) -> None:
         self._coordinator.forget_losses(worker.id)
-        self.roster.record_inventory(worker.id, self._coordinator.inventory(worker.id))
+        self.roster.record(worker.id, self._coordinator.inventory(worker.id))
         log.info("lost devices forgotten", extra={"worker": worker.name})
 
     def broker_for(self, worker: Member | None) -> BrokerAccess:
         """With no password: a worker derives its own."""
-        return self._broker.public.model_copy(
-            update={"username": worker and self._broker.username(worker.id)}
-        )
+        return self._broker.public.model_copy(update={"username": worker and username(worker.id)})
 
     async def heartbeat(self, worker: Member, beat: Heartbeat) -> Orders:
         orders = self._coordinator.heartbeat(worker.id, beat)
@@ -97,7 +95,7 @@ class Membership:
         ):
             self._recorded[worker.id] = now
             inventory = self._coordinator.inventory(worker.id) if beat.inventory else None
-            await asyncio.to_thread(self.roster.record_contact, worker.id, datetime.now(UTC), inventory)
+            await asyncio.to_thread(self.roster.record, worker.id, inventory, datetime.now(UTC))
         return orders
 
     def _check_room(self) -> None:

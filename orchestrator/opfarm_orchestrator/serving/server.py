@@ -22,7 +22,9 @@ from opfarm_orchestrator.farm.direct import DirectFarm
 from opfarm_orchestrator.home import only_one
 from opfarm_orchestrator.serving.api.app import create_app
 from opfarm_orchestrator.serving.api.http import BoundedHttp
-from opfarm_orchestrator.serving.broker import Broker, ExternalBroker, ManagedBroker
+from opfarm_orchestrator.serving.broker.external import ExternalBroker
+from opfarm_orchestrator.serving.broker.managed import ManagedBroker
+from opfarm_orchestrator.serving.broker.users import Broker
 from opfarm_orchestrator.serving.membership import Membership
 from opfarm_results.records.records import RunState
 from opfarm_results.store import Store
@@ -96,7 +98,7 @@ class Server:
         claims = Claims(self.home, saved.id, saved.name)
         return claims.refused or self.membership.holders.objection(saved.id, claims.make()) is not None
 
-    def _own_member(self, saved: SavedLogin | SavedWorker | None, role: Role) -> tuple[Member, Login]:
+    def _own_member(self, saved: SavedLogin | None, role: Role) -> tuple[Member, Login]:
         try:
             secret = saved.login.secret if saved else ""
             member = self.membership.roster.member(secret)
@@ -120,9 +122,7 @@ def started(home: Path, settings: Settings) -> Iterator[Server]:
         if settings.certificate:
             identity, own_url = operator_identity(*settings.certificate, [host]), public.url
         else:
-            own = Address(
-                listen.host.replace("0.0.0.0", "127.0.0.1") if listen.host != "::" else "::1", public.port
-            )
+            own = Address(listen.host, public.port).from_here
             identity, own_url = own_identity(home / "farm" / "tls", [host, own.host]), own.url
 
         broker: Broker

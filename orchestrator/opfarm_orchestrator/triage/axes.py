@@ -47,12 +47,12 @@ class Axis:
         return " and ".join(f"axis {s.place} of {s.name}" for s in self.slots if s.step is None)
 
 
-def axes_of(unit: Unit, *, least: int = 2) -> list[Axis]:
+def axes_of(unit: Unit) -> list[Axis]:
     """The largest first. Where cases have one alike, it comes for them together and then for each."""
     having = defaultdict(list)
     for member, case in enumerate(unit):
         for size, slots in _slots(case).items():
-            for group in _groups(case, size, slots) if size >= least else ():
+            for group in _groups(case, size, slots) if size > 1 else ():
                 having[size, group].append(member)
     axes = [Axis(size, slots, tuple(members)) for (size, slots), members in having.items()]
     axes += [Axis(a.size, a.slots, (member,)) for a in axes if len(a.members) > 1 for member in a.members]

@@ -11,9 +11,9 @@ from cryptography.hazmat.primitives.asymmetric import ec
 
 from opfarm_orchestrator.access import authority
 from opfarm_orchestrator.access.authority import certificate_pem, key_pem
-from opfarm_orchestrator.access.certificates import fingerprint, operator_identity, own_identity
+from opfarm_orchestrator.access.certificates import operator_identity, own_identity
 from opfarm_suites.errors import BadInput
-from opfarm_worker.link.trust import client_context
+from opfarm_worker.link.trust import client_context, fingerprint
 
 
 def connect(identity, host, client):
@@ -170,7 +170,7 @@ def test_an_operators_wrong_file_is_named(tmp_path):
         ((chain, locked), "locked.pem is encrypted"),
         ((chain, chain), "chain.pem holds no private key"),
         ((key, chain), "key.pem holds no certificate"),
-        ((chain, tmp_path / "absent"), "cannot read .*absent"),
+        ((chain, tmp_path / "absent"), "absent: cannot be read"),
     ]:
         with pytest.raises(BadInput, match=message):
             operator_identity(*files, ["farm.lab.test"])

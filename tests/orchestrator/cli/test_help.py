@@ -1,6 +1,8 @@
 """Every command explains itself, and a flag is the same thing wherever it stands."""
 
 import re
+import subprocess
+import sys
 from collections import defaultdict
 
 import pytest
@@ -41,3 +43,9 @@ def test_a_flag_has_one_spelling_one_meaning_and_one_kind_of_value():
 
     assert {flag: each for flag, each in meanings.items() if len(each) > 1} == {}
     assert {flag: each for flag, each in values.items() if len(each) > 1} == {}
+
+
+def test_the_command_starts_without_the_slow_libraries():
+    code = "import sys, opfarm_orchestrator.cli; print({'numpy', 'pydantic', 'httpx'} & set(sys.modules))"
+
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 import pytest
 
 from opfarm_orchestrator.coordination.fleet import Presence
-from opfarm_orchestrator.planning.cases import choose_cases
+from opfarm_orchestrator.planning.cases import selection_of
 from opfarm_orchestrator.planning.plan import Plan
 from opfarm_orchestrator.protocol import RunRequest
 from opfarm_results.records.records import Batch, Outcome, Result, Run, RunState
@@ -33,7 +33,7 @@ class Lab(Stage):
     def start(self, name, shards=1):
         targets = tuple(self.presence.machine.targets())
         run = Run(id=name, created=datetime.now(UTC), suites=(), targets=targets, patience=PATIENCE)
-        self.coordinator.start(Plan(run, [choose_cases(RunRequest(cases=("neg/*",)))] * shards, ()))
+        self.coordinator.start(Plan(run, [selection_of(RunRequest(cases=("neg/*",))).cases] * shards, ()))
 
     def wait(self, seconds, *held):
         """In steps, between which the worker is heard and the coordinator's loop comes round."""

@@ -61,7 +61,9 @@ def test_a_merge_reads_as_it_does_on_the_coordinator(served):
 
     with remote.matrix(request) as matrix:
         assert [run.id for run in matrix.runs] == ["small", "large"]
-        assert reports.render(matrix, Format.JSON) == reports.render(load_matrix(store, request), Format.JSON)
+        assert reports.render(matrix, Format.JSON) == reports.render(
+            load_matrix(store, request.runs, request), Format.JSON
+        )
 
 
 def test_a_case_or_a_file_is_fetched_when_it_is_read(served):

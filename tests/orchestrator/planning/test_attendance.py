@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from opfarm_orchestrator.planning.cases import choose_cases, selection_of
+from opfarm_orchestrator.planning.cases import selection_of
 from opfarm_orchestrator.planning.plan import plan
 from opfarm_orchestrator.planning.targets import Machine
 from opfarm_orchestrator.protocol import RunRequest, SuiteSource, WorkerState
@@ -35,7 +35,7 @@ def planned(*online, offline=(), drained=(), **options):
     request = RunRequest(cases=("neg/*",), **options)
     states = {WorkerState.IDLE: online, WorkerState.OFFLINE: offline, WorkerState.DRAINED: drained}
     fleet = [(each, state) for state, machines in states.items() for each in machines]
-    return plan(request, choose_cases(request), fleet, datetime.now(UTC))
+    return plan(request, selection_of(request).cases, fleet, datetime.now(UTC))
 
 
 def places(run):
@@ -148,7 +148,7 @@ def test_a_pool_does_not_hide_a_lost_device():
 
 def test_a_glob_or_a_suite_that_gives_no_case_is_not_ignored_beside_one_that_does():
     quick = SuiteSource(name="quick")
-    mine = SuiteSource(name="mine.toml", cases=pack(choose_cases(RunRequest(cases=("abs/*",)))))
+    mine = SuiteSource(name="mine.toml", cases=pack(selection_of(RunRequest(cases=("abs/*",))).cases))
 
     with pytest.raises(BadInput, match="no case matches 'nge/"):
         selection_of(RunRequest(cases=("abs/*", "nge/*")))

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from opfarm_orchestrator.planning.cases import choose_cases
+from opfarm_orchestrator.planning.cases import selection_of
 from opfarm_orchestrator.planning.kernel_cases import Calls
 from opfarm_orchestrator.planning.plan import plan
 from opfarm_orchestrator.planning.targets import Machine
@@ -32,7 +32,7 @@ LAB = Machine("lab", "lab", Inventory(offers=(Offer(backend="b", device=DEVICE),
 def planned(*operators, suites=STANDARD, **options):
     kernels = tuple(KernelSource(operator=operator, name="k.wat", content=b"") for operator in operators)
     request = RunRequest(suites=suites, kernels=kernels, **options)
-    return plan(request, choose_cases(request), [(LAB, WorkerState.IDLE)], datetime.now(UTC))
+    return plan(request, selection_of(request).cases, [(LAB, WorkerState.IDLE)], datetime.now(UTC))
 
 
 def held(result):

@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from opfarm_orchestrator.planning.cases import choose_cases
+from opfarm_orchestrator.planning.cases import selection_of
 from opfarm_orchestrator.planning.plan import plan
 from opfarm_orchestrator.planning.targets import Machine
 from opfarm_orchestrator.protocol import RunRequest, WorkerState
@@ -24,7 +24,7 @@ def machine(name, *, devices=("gpu",), os="linux", **dimensions):
 def planned(*machines, offline=(), pool=True, **options):
     request = RunRequest(backends=("b",), cases=("neg/*",), pool=pool, **options)
     fleet = [(each, WorkerState.OFFLINE if each.name in offline else WorkerState.IDLE) for each in machines]
-    return plan(request, choose_cases(request), fleet, datetime.now(UTC))
+    return plan(request, selection_of(request).cases, fleet, datetime.now(UTC))
 
 
 def workers(run):

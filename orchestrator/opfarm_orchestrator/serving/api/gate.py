@@ -1,6 +1,7 @@
 """Stands before every route: nothing is read from a caller who has no credential, or past a size limit."""
 
 from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
 from typing import Annotated
 
 from fastapi import Depends, HTTPException, Request
@@ -30,19 +31,17 @@ _LARGE = {
 }
 
 
+@dataclass(frozen=True)
 class Gate:
-    def __init__(
-        self, app: ASGIApp, roster: Roster, sessions: Sessions, cookie: SessionCookie, version: str
-    ) -> None:
-        self._app = app
-        self._roster = roster
-        self._sessions = sessions
-        self._cookie = cookie
-        self._version = version
+    app: ASGIApp
+    roster: Roster
+    sessions: Sessions
+    cookie: SessionCookie
+    version: str
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http" or scope["path"] in OPEN_PATHS:
-            await self._app(scope, receive, send)
+            await self.app(scope, receive, send)
             return
         headers = Headers(scope=scope)
         try:
@@ -57,7 +56,7 @@ class Gate:
             await (login_page() if wants_page else answer)(scope, receive, send)
             return
         scope.setdefault("state", {})["caller"] = caller
-        await self._app(scope, _bounded(receive, limit), send)
+        await self.app(scope, _bounded(receive, limit), send)
 
     async def _identify(self, request: Request) -> Member | Invitee:
         path = request.scope["path"]
@@ -65,17 +64,17 @@ class Gate:
         joining = path == _BY_INVITE or path.startswith(f"{_BY_INVITE}/")
         logging_in = (request.method, path) == ("POST", SESSION_PATH)
         try:
-            if not (scheme or joining or logging_in) and (session := self._cookie.read(request)):
+            if not (scheme or joining or logging_in) and (session := self.cookie.read(request)):
                 check_origin(request)
-                return await run_in_threadpool(self._sessions.member, session)
+                return await run_in_threadpool(self.sessions.member, session)
             if scheme.lower() != "bearer" or not credential:
                 raise Denied("this needs a credential: send `Authorization: Bearer TOKEN`")
             if logging_in and credential.startswith(LINK_PREFIX):
-                return self._sessions.redeem(credential)
+                return self.sessions.redeem(credential)
             secret = _secret_in(credential)
             if joining or (logging_in and credential.startswith("opfarm-invite-")):
-                return await run_in_threadpool(self._roster.invitee, secret)
-            return self._roster.member(secret)
+                return await run_in_threadpool(self.roster.invitee, secret)
+            return self.roster.member(secret)
         except Denied as error:
             raise HTTPException(401, str(error), {"WWW-Authenticate": "Bearer"}) from None
 
@@ -90,8 +89,8 @@ class Gate:
         if not same:
             raise HTTPException(
                 426,
-                f"this farm runs opfarm {self._version} (protocol {PROTOCOL}), and this machine speaks "
-                f"protocol {theirs[:20]}. Install opfarm {self._version} here: "
+                f"this farm runs opfarm {self.version} (protocol {PROTOCOL}), and this machine speaks "
+                f"protocol {theirs[:20]}. Install opfarm {self.version} here: "
                 "the lines that `opfarm invite` prints do that.",
             )
 

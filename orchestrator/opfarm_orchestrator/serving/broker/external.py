@@ -7,13 +7,13 @@ from pydantic import ValidationError
 from redis import ResponseError
 
 from opfarm_orchestrator.serving.broker.openness import opening
-from opfarm_orchestrator.serving.broker.users import OLDEST_VERSION, Users, create_user, drop_user
+from opfarm_orchestrator.serving.broker.users import OLDEST_VERSION, Broker, create_user, drop_user
 from opfarm_suites.errors import BadInput
 from opfarm_worker.link.transport import BrokerAccess, BrokerDown
 from opfarm_worker.link.transport.redis_client import connected
 
 
-class ExternalBroker(Users):
+class ExternalBroker(Broker):
     """Workers reach it at the URL's host. Without `trust_pem`, rediss uses the system's authorities."""
 
     def __init__(self, url: str, *, trust_pem: str | None = None) -> None:
@@ -42,10 +42,7 @@ class ExternalBroker(Users):
                     "that may run INFO, ACL SETUSER and ACL DELUSER, and write the keys jobs:*. "
                     f"The server said: {error}"
                 ) from None
-        self._start_watching()
-
-    def stop(self) -> None:
-        self._stop_watching()
+        super().start()
 
     def _check_server(self) -> None:
         """A restart opens a server again that was closed only in its memory."""

@@ -3,7 +3,6 @@
 import hashlib
 import os
 import secrets
-import socket
 import time
 from importlib.resources import files
 from pathlib import Path
@@ -11,25 +10,25 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from opfarm_orchestrator.access.certificates import Identity
+from opfarm_orchestrator.addresses import Address
 from opfarm_orchestrator.capacity import raise_open_file_limit
 from opfarm_orchestrator.serving.broker.server import Server, find_program
-from opfarm_orchestrator.serving.broker.users import Users
+from opfarm_orchestrator.serving.broker.users import Broker
 from opfarm_suites.errors import BadInput
 from opfarm_worker.link.transport import BrokerAccess, BrokerDown, check
 from opfarm_worker.machine.private_files import make_private_folder, write_private
 
 _ADMIN = "opfarm-coordinator"
-_LOOPBACK_OF = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 _START_SECONDS = 10
 
 
-class ManagedBroker(Users):
+class ManagedBroker(Broker):
     """`listen` is the address to bind, and `advertise` the host that workers use. Port 0 takes a free one."""
 
     def __init__(self, folder: Path, identity: Identity, *, listen: str, port: int, advertise: str) -> None:
         self._folder = folder.absolute()
         self._identity = identity
-        self._listen = listen.strip("[]")
+        self._listen = listen
         self._password = secrets.token_urlsafe(32)
         self._server = Server(self._folder)
         self._owner = FileLock(self._folder / "owner.lock", thread_local=False)
@@ -37,14 +36,16 @@ class ManagedBroker(Users):
             raise BadInput(f"the broker's port must be from 1 to 65535, not {port}.")
         port = port or _try_binding(self._listen, 0)
         admin = BrokerAccess(
-            url=_url(_LOOPBACK_OF.get(self._listen, self._listen), port),
+            url=f"rediss://{Address(self._listen, port).from_here}",
             username=_ADMIN,
             password=self._password,
             trust_pem=identity.trust_pem,
             # An operator's certificate does not name loopback, and the public name may not lead back here.
-            server_name=advertise.strip("[]"),
+            server_name=advertise,
         )
-        super().__init__(admin, BrokerAccess(url=_url(advertise, port), trust_pem=identity.trust_pem))
+        super().__init__(
+            admin, BrokerAccess(url=f"rediss://{Address(advertise, port)}", trust_pem=identity.trust_pem)
+        )
 
     def start(self) -> None:
         """Returns once the server answers and has its users."""
@@ -57,13 +58,13 @@ class ManagedBroker(Users):
             self._server.end_orphan()
             raise_open_file_limit()
             self._launch()
-            self._start_watching(self._revive)
+            super().start()
         except BaseException:
             self.stop()
             raise
 
     def stop(self) -> None:
-        self._stop_watching()
+        super().stop()
         self._server.stop()
         self._owner.release()
 
@@ -99,10 +100,6 @@ class ManagedBroker(Users):
         )
 
 
-def _url(host: str, port: int) -> str:
-    return f"rediss://[{host.strip('[]')}]:{port}" if ":" in host else f"rediss://{host}:{port}"
-
-
 def _quoted(value: str | Path) -> str:
     """A string in the syntax of redis.conf, whatever bytes it holds."""
     escaped = (chr(b) if 32 <= b < 127 and b not in b'"\\' else f"\\x{b:02x}" for b in os.fsencode(value))
@@ -110,10 +107,5 @@ def _quoted(value: str | Path) -> str:
 
 
 def _try_binding(host: str, port: int) -> int:
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    try:
-        with socket.create_server((host, port), family=family) as listener:
-            return int(listener.getsockname()[1])
-    except OSError as error:
-        cause = (error.strerror or str(error)).partition(" (while")[0]
-        raise BadInput(f"the broker cannot listen on {host} port {port}: {cause}.") from None
+    with Address(host, port).listen("the broker cannot listen", "--broker-port") as listener:
+        return int(listener.getsockname()[1])

@@ -3,7 +3,6 @@
 import logging
 import re
 import threading
-from collections.abc import Callable
 from contextlib import suppress
 
 from redis import Redis
@@ -19,13 +18,16 @@ OLDEST_VERSION = 7
 _WATCH_SECONDS = 0.5
 
 log = logging.getLogger(__name__)
-log.addHandler(logging.NullHandler())
 
 
-class Users:
-    """What both forms of broker share."""
+class Broker:
+    """Grants and revocations are safe from any thread, and hold across restarts of the server.
+
+    They are kept in memory only, so a new coordinator repeats them, before or after `start`.
+    """
 
     def __init__(self, admin: BrokerAccess, public: BrokerAccess) -> None:
+        """`admin` is for the coordinator's publisher. Workers are told `public`, which has no credentials."""
         self.admin = admin
         self.public = public
         self._lock = threading.Lock()
@@ -37,10 +39,22 @@ class Users:
         self._stopping = threading.Event()
         self._watcher: threading.Thread | None = None
 
-    def username(self, worker_id: str) -> str:
-        return username(worker_id)
+    def start(self) -> None:
+        """Applies the grants now, and again whenever needed."""
+        with connected(self.admin) as client:
+            self._apply(client)
+        self._stopping.clear()
+        self._watcher = threading.Thread(target=self._watch, name="broker", daemon=True)
+        self._watcher.start()
+
+    def stop(self) -> None:
+        self._stopping.set()
+        if self._watcher:
+            self._watcher.join()
+        self._reachable = False
 
     def grant(self, worker_id: str, password_sha256: str) -> None:
+        """Lets the worker pop its own queue, and do nothing else."""
         queue_name(worker_id)  # Refuses a bad id now, before it can block the others.
         digest = password_sha256.lower()
         if not re.fullmatch(r"[0-9a-f]{64}", digest):
@@ -53,6 +67,7 @@ class Users:
         self._apply_if_reachable()
 
     def revoke(self, worker_id: str) -> None:
+        """Drops the worker's user, connections and queue."""
         queue_name(worker_id)
         with self._lock:
             self._granted.pop(worker_id, None)
@@ -60,25 +75,11 @@ class Users:
             self._to_drop.add(worker_id)
         self._apply_if_reachable()
 
-    def _start_watching(self, revive: Callable[[], None] = lambda: None) -> None:
-        """Apply the grants now, and again whenever needed. `revive` is called after each failure."""
-        with connected(self.admin) as client:
-            self._apply(client)
-        self._stopping.clear()
-        self._watcher = threading.Thread(target=self._watch, args=[revive], name="broker", daemon=True)
-        self._watcher.start()
-
-    def _stop_watching(self) -> None:
-        self._stopping.set()
-        if self._watcher:
-            self._watcher.join()
-        self._reachable = False
-
-    def _watch(self, revive: Callable[[], None]) -> None:
+    def _watch(self) -> None:
         trouble = ""
         while not self._stopping.is_set():
             try:
-                revive()
+                self._revive()
                 with connected(self.admin) as client:
                     while not self._stopping.is_set():
                         self._apply(client)
@@ -97,6 +98,9 @@ class Users:
         if self._reachable:
             with suppress(BrokerDown), connected(self.admin) as client:
                 self._apply(client)
+
+    def _revive(self) -> None:
+        """Starts the server again, if it is ours and has ended."""
 
     def _check_server(self) -> None:
         """Raises BrokerDown if a server that has just started is not fit to get the workers' users."""

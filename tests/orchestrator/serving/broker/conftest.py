@@ -5,7 +5,8 @@ from queue import Queue
 import pytest
 
 from opfarm_orchestrator.access.certificates import own_identity
-from opfarm_orchestrator.serving.broker import ManagedBroker
+from opfarm_orchestrator.serving.broker.managed import ManagedBroker
+from opfarm_orchestrator.serving.broker.users import username
 from opfarm_worker.link import transport
 from tests.support import needs
 from tests.support.farms import free_port
@@ -23,7 +24,7 @@ def enroll(broker, worker_id, password=None):
     """Grant, and return the access that the worker would have."""
     password = password or f"password-of-{worker_id}"
     broker.grant(worker_id, hashlib.sha256(password.encode()).hexdigest())
-    return broker.public.model_copy(update={"username": broker.username(worker_id), "password": password})
+    return broker.public.model_copy(update={"username": username(worker_id), "password": password})
 
 
 @pytest.fixture

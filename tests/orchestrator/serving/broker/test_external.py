@@ -7,7 +7,7 @@ import traceback
 import pytest
 import redis
 
-from opfarm_orchestrator.serving.broker import ExternalBroker
+from opfarm_orchestrator.serving.broker.external import ExternalBroker
 from opfarm_suites.errors import BadInput
 from opfarm_worker.link.transport import BrokerAccess, BrokerDown
 from opfarm_worker.link.transport.redis_client import connected
