@@ -8,7 +8,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from opfarm_suites.cases.case import Case
 from opfarm_suites.errors import BadInput
-from opfarm_suites.record import first_problem as first_problem
+from opfarm_suites.record import first_problem
 
 MAX_UNPACKED_BYTES = 2**29
 

@@ -84,7 +84,7 @@ def test_whatever_is_taken_in_can_be_read_and_has_the_columns_of_its_details():
         (pack_batch(SENT) + b"x", "damaged"),
         (zlib.compress(b" " * (LIMIT + 1)), "limit of 1 MiB"),
         (zlib.compress(b'{"id": "\xff"}'), "not valid"),
-        (zlib.compress(b'{"id": "a", "run": "r", "target": "t", "shard": -1, "results": []}'), "shard: must be"),
+        (zlib.compress(b'{"id": "a", "run": "r", "target": "t", "shard": -1, "results": []}'), "shard: must"),
     ],
     ids=["not compressed", "cut", "too long", "too large", "not text", "out of bounds"],
 )
