@@ -125,7 +125,7 @@ def test_which_versions_a_spec_may_name():
 def test_a_run_without_backends_names_those_that_it_left_out(cache):
     targets, notes = planned(cache)
     assert list(targets) == ["numpy"]
-    assert [note for note in notes if "tfjs, ort-web, webnn" in note]
+    assert [note for note in notes if "ort-web, tfjs, webnn" in note]
 
 
 def test_a_build_is_known_by_its_content_however_it_is_laid_out(tmp_path):
