@@ -4,8 +4,8 @@
 # make test PYTHON=python3.13         chooses the Python that a new .venv is made with
 
 SET_UP = sh .ci/python .ci/set_up.py
-# Four workers even for two cores, since the farm's tests spend much of their time waiting.
-PYTEST = .venv/bin/pytest -n 4 --dist loadfile --no-loadscope-reorder
+# Six workers even for two cores, since the farm's tests spend much of their time waiting.
+PYTEST = .venv/bin/pytest -n 6 --dist loadfile --no-loadscope-reorder
 # These need no server, browser or adapter, and start few processes.
 PURE = tests/suites tests/results --ignore tests/results/web tests/worker/lowering tests/worker/protocol \
 	tests/orchestrator/planning tests/orchestrator/coordination

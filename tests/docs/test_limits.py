@@ -19,6 +19,7 @@ from opfarm_worker.backends.wasmtime.user_kernel import MAX_MEMORY_BYTES
 from opfarm_worker.protocol.inventory import Inventory
 from opfarm_worker.protocol.kernel_rules import MAX_KERNEL_BYTES
 from opfarm_worker.protocol.messages import MAX_SLOTS
+from opfarm_worker.service.slot import REFERENCE_SECONDS
 from tests.docs.manual import PAGES
 
 UNITS = {"": 1, "MiB": 2**20, "GiB": 2**30, "day": 86400}
@@ -67,5 +68,6 @@ def test_the_table_states_the_limits_that_the_code_has():
         "A link for guests": [MAX_GUESTS, MAX_LINK_DAYS * UNITS["day"]],
         "`--priority`": [most(RunRequest, "priority", "ge"), most(RunRequest, "priority")],
         "`--timeout`": [most(RunRequest, "case_timeout")],
+        "A case's reference": [REFERENCE_SECONDS],
         "`--patience`, `--time-limit`": [most(RunRequest, "patience")],
     }

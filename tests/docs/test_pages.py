@@ -41,7 +41,7 @@ def test_every_command_is_one_that_opfarm_takes(page):
 @each_page
 def test_every_flag_in_the_text_exists(page):
     known = {flag for command in commands().values() for each in command.params for flag in each.opts}
-    of_other_programs = {"--use-angle", "--workers"}
+    of_other_programs = {"--use-angle", "--without-wpt", "--workers"}
     named = {
         match[0] for code in page.inline("code_inline") if (match := re.match(r"--[\w-]+", code.content))
     }
