@@ -252,7 +252,7 @@ def test_a_case_that_takes_its_measuring_process_along_costs_little_and_the_run_
     lost, *others = sorted(farm.await_end(run)["results"], key=lambda result: result["operator"])
 
     assert (lost["operator"], lost["status"]) == ("abs", "error")
-    assert "lost its measuring process on this case: the process died of SIGKILL" in lost["detail"]
+    assert "before it had measured this case: the process died of SIGKILL" in lost["detail"]
     assert [result["status"] for result in others] == ["pass"] * 20
 
 
@@ -266,6 +266,19 @@ def test_one_target_fills_all_of_a_workers_slots(homes):
 
     assert [result["status"] for result in farm.await_end(run)["results"]] == ["pass"] * 1000
     assert len(list(worker.planted.glob("waiting-*"))) == 3
+
+
+def test_a_device_that_only_one_process_can_open_is_not_quarantined(homes):
+    farm, home = Farm(homes), homes("lab")
+    (home.planted / "exclusive").touch()
+    farm.join("lab", "--backend", "planted:waits", "--slots", 2, home=home)
+    run = launch(farm, "--timeout", "10m")
+
+    eventually((home.planted / "refused").exists, "a second instance to be refused")
+    (home.planted / "go").touch()
+
+    assert_whole(farm, run)
+    assert "quarantined" not in home.worker.stderr
 
 
 def test_a_worker_that_stays_away_leaves_missing_results_and_resume_fills_only_those(homes):

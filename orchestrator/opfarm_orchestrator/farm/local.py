@@ -24,8 +24,9 @@ from opfarm_worker.machine.private_files import write_private
 from opfarm_worker.protocol.messages import Heartbeat, Orders
 from opfarm_worker.protocol.spec import Spec
 from opfarm_worker.protocol.uplink import Unreachable
+from opfarm_worker.service.slot_count import default_slots
 from opfarm_worker.service.survey import survey
-from opfarm_worker.service.worker import Worker, default_slots
+from opfarm_worker.service.worker import Worker
 
 
 def this_machine(home: Path, backends: Iterable[str]) -> Machine:

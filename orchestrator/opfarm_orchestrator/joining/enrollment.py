@@ -33,8 +33,9 @@ from opfarm_worker.link.https import Connection, HttpsUplink, Login, cause_of
 from opfarm_worker.protocol.inventory import OPFARM_VERSION, Inventory
 from opfarm_worker.protocol.spec import Spec
 from opfarm_worker.protocol.uplink import Dismissed, Unreachable
+from opfarm_worker.service.slot_count import default_slots
 from opfarm_worker.service.survey import limited, survey
-from opfarm_worker.service.worker import Worker, default_slots
+from opfarm_worker.service.worker import Worker
 
 log = logging.getLogger(__name__)
 notes = logging.getLogger(NOTES)

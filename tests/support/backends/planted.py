@@ -9,6 +9,7 @@ import time
 from pathlib import Path
 
 import psutil
+from filelock import FileLock, Timeout
 
 from opfarm_suites.errors import OpfarmError
 from opfarm_worker.backend import Device, Outputs, Unsupported
@@ -116,6 +117,13 @@ class Backend:
     def open(self, setup):
         if setup.device.variant == "breaks" and (folder() / "broken").exists():
             raise RuntimeError("planted: the device fell off the bus")
+        if (folder() / "exclusive").exists():
+            self.lock = FileLock(folder() / "device.lock")
+            try:
+                self.lock.acquire(blocking=False)
+            except Timeout:
+                (folder() / "refused").touch()
+                raise
         return Session(FAULTS[setup.device.variant], NUMPY.open(setup))
 
 

@@ -1,15 +1,25 @@
-from collections import deque
-from types import SimpleNamespace
-
 import pytest
 
-from opfarm_worker.service.placement import BROWSER_START_SECONDS, MOST_ON_A_DEVICE, START_SECONDS, choose
+from opfarm_worker.jobs.assignment import Share
+from opfarm_worker.service import placement
+from opfarm_worker.service.placement import BROWSER_START_SECONDS, MOST_ON_A_DEVICE, START_SECONDS
+from opfarm_worker.service.slot import Slot
 from tests.worker.service.samples import job
 
 
+class StartedSlot(Slot):
+    started = True
+
+
 def slot(running=None, warm=(), shards=(), started=True):
-    instances = {each.target.identity for each in warm}
-    return SimpleNamespace(job=running, instances=instances, shards=deque(shards), started=started)
+    made = (StartedSlot if started else Slot)(Share(reference_bytes=0, instances=2))
+    made.job, made.instances = running, {each.target.identity for each in warm}
+    made.shards += shards
+    return made
+
+
+def choose(*arguments, caps=()):
+    return placement.choose(*arguments, dict(caps))
 
 
 def test_a_slot_prefers_urgent_jobs_then_its_own_targets_then_its_own_shards():
@@ -58,3 +68,16 @@ def test_no_process_is_started_while_one_is_free():
 
     assert choose(cold, [started, cold], [waiting], 0) is None
     assert choose(started, [started, cold], [waiting], 0) is waiting
+
+
+def test_a_slot_starts_rather_than_have_another_end_a_warm_instance():
+    full, cold, waiting = slot(warm=[job("a"), job("b")]), slot(started=False), job("c")
+
+    assert choose(cold, [full, cold], [waiting], 0) is waiting
+
+
+def test_a_target_gets_no_more_instances_than_it_has_had_room_for():
+    waiting = job()
+    busy, free = slot(running=waiting), slot()
+
+    assert choose(free, [busy, free], [waiting], 3600, caps={waiting.target.identity: 1}) is None

@@ -50,6 +50,7 @@ class _Measurer:
             yield from run_job(job, _unpack(shard), instance, self._references, assignment.reference_timeout)
         except Unhealthy as reason:
             unhealthy = str(reason)
+            del self._instances[job.target.identity]
         yield Deadline(seconds=math.inf)
         # After the cases, so that this cannot change one even on a backend with a faulty reset.
         if job.find_traits and not unhealthy:

@@ -7,6 +7,8 @@ import time
 from collections.abc import Callable
 from functools import partial
 
+from cachetools import TTLCache
+
 from opfarm_results.records.records import Batch, Outcome, Result, Target
 from opfarm_results.records.traits import Traits
 from opfarm_worker.backend import Kernel, Setup
@@ -15,7 +17,7 @@ from opfarm_worker.jobs.instance import IDLE_SECONDS
 from opfarm_worker.link.blobs import Blobs
 from opfarm_worker.link.spool import Spool
 from opfarm_worker.process.supervisor import Interrupted
-from opfarm_worker.protocol.inventory import KERNEL, LIBRARY, Inventory
+from opfarm_worker.protocol.inventory import KERNEL, LIBRARY, MAX_OFFERS, Inventory
 from opfarm_worker.protocol.kernel_rules import call_of
 from opfarm_worker.protocol.messages import Job, Ticket
 from opfarm_worker.protocol.uplink import Refused, Unreachable
@@ -30,6 +32,7 @@ log = logging.getLogger(__name__)
 REFERENCE_BYTES = 384 * 2**20
 MOST_INSTANCES = 12
 """The slots divide these two among them, so that more cores need little more memory."""
+_CAP_SECONDS = 600.0
 
 
 class Runner:
@@ -47,6 +50,7 @@ class Runner:
         self._lock = threading.Condition()
         self._waiting: list[Job] = []
         self._cancelled: set[str] = set()
+        self._caps = TTLCache[str, int](MAX_OFFERS, _CAP_SECONDS)
         self._generation = 0
         self._stopping = False
         share = Share(reference_bytes=REFERENCE_BYTES // slots, instances=math.ceil(MOST_INSTANCES / slots))
@@ -109,7 +113,7 @@ class Runner:
                     self._changed()
             finally:
                 with self._lock:
-                    slot.job = None
+                    slot.job, slot.failed = None, False
                     self._cancelled.discard(job.ticket.id)
                     self._lock.notify_all()
         slot.close()
@@ -119,7 +123,7 @@ class Runner:
         with self._lock:
             free_since = needed_since = time.monotonic()
             while not self._stopping and (now := time.monotonic()) < free_since + IDLE_SECONDS:
-                if job := placement.choose(slot, self._slots, self._waiting, now - needed_since):
+                if job := placement.choose(slot, self._slots, self._waiting, now - needed_since, self._caps):
                     self._waiting.remove(job)
                     slot.job = job
                     self._lock.notify_all()
@@ -168,8 +172,17 @@ class Runner:
                 job, shard, partial(self._with_files, job.target, setup), interrupted, results
             )
         if finished.unhealthy and not interrupted():
-            self.quarantines.add(job.target, finished.unhealthy)
+            self._failed_to_start(slot, job.target, finished.unhealthy)
         return finished.traits
+
+    def _failed_to_start(self, slot: Slot, target: Target, reason: str) -> None:
+        """A device may have room for only so many instances. It is unfit only if it has room for none."""
+        with self._lock:
+            slot.failed = True
+            if others := sum(other.holds(target) for other in self._slots):
+                self._caps[target.identity] = others
+            else:
+                self.quarantines.add(target, reason)
 
     def _setup_of(self, target: Target) -> Setup | None:
         setup = self._inventory.setup(target)

@@ -9,7 +9,7 @@ from contextlib import suppress
 import numpy as np
 from pydantic import TypeAdapter
 
-from opfarm_results.records.records import Outcome, Result
+from opfarm_results.records.records import Outcome, Result, Target
 from opfarm_worker.backend import Setup
 from opfarm_worker.jobs.assignment import SHARD, Assignment, Deadline, Finished, Report, Share
 from opfarm_worker.process.frames import Frame
@@ -26,12 +26,14 @@ _REMEMBERED_SHARDS = 64
 
 
 class Slot:
-    """Only its own thread calls a slot's methods. Other threads read its attributes."""
+    """Only its own thread starts, runs and closes a slot. Other threads only look at it."""
 
     def __init__(self, share: Share) -> None:
         self._share = share
         self._process: Process[Report] | None = None
         self.job: Job | None = None
+        self.failed = False
+        """Whether the target of its job has failed to start."""
         self.instances: frozenset[str] = frozenset()
         """The identities of the targets that it has an instance of."""
         self.shards: deque[str] = deque(maxlen=_REMEMBERED_SHARDS)
@@ -40,6 +42,16 @@ class Slot:
     @property
     def started(self) -> bool:
         return self._process is not None
+
+    @property
+    def has_room(self) -> bool:
+        """Whether it is started and free, and would keep all its instances beside a further one."""
+        return self.started and not self.job and len(self.instances) < self._share.instances
+
+    def holds(self, target: Target) -> bool:
+        """Whether it has an instance of the target, or is starting one."""
+        starting = self.job is not None and self.job.target == target and not self.failed
+        return starting or target.identity in self.instances
 
     def start(self) -> Process[Report]:
         if self._process is None or not self._process.alive:
@@ -70,6 +82,7 @@ class Slot:
             finished = _follow(process, job, interrupted, results)
         except BaseException:
             process.kill()
+            self.close()
             raise
         self.instances = finished.instances
         self.shards.append(job.cases)
@@ -106,9 +119,9 @@ def _follow(
         except Lost as lost:
             if interrupted():
                 raise Interrupted from None
-            # The case that was due is to blame, and those after it are handed back.
+            # One case is given up, so that the run gets on, and those after it are handed back.
             if left := set(job.positions) - {result.case for result in results}:
-                detail = f"opfarm lost its measuring process on this case: {lost}"
+                detail = f"opfarm lost its measuring process before it had measured this case: {lost}"
                 results.append(Result(case=min(left), outcome=Outcome.ERROR, detail=detail))
             return Finished()
     return report

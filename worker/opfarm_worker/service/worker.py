@@ -2,15 +2,12 @@
 
 import contextlib
 import logging
-import os
-import sys
 import threading
 import time
 import uuid
 from collections.abc import Callable
 from pathlib import Path
 
-import psutil
 from pydantic import ValidationError
 
 from opfarm_suites.errors import OpfarmError
@@ -26,17 +23,6 @@ from opfarm_worker.service.runner import Runner
 from opfarm_worker.service.survey import installed_state
 
 log = logging.getLogger(__name__)
-
-_MOST_SLOTS = 16
-_BYTES_PER_SLOT = 2**30
-
-
-def default_slots() -> int:
-    """One for each core that this process may use, as far as the machine's memory allows."""
-    cores = os.cpu_count() or 1
-    if sys.platform == "linux":
-        cores = len(os.sched_getaffinity(0))
-    return max(1, min(cores, _MOST_SLOTS, psutil.virtual_memory().total // _BYTES_PER_SLOT))
 
 
 class Worker:
