@@ -89,6 +89,11 @@ def _library_of(name: str) -> ModuleType:
     return np if hasattr(np, name) else import_module("ml_dtypes")
 
 
+def numpy_type(name: str) -> np.dtype[Any]:
+    """The type that numpy or ml_dtypes has under this name."""
+    return np.dtype(getattr(_library_of(name), name))
+
+
 @cache
 def format_of(dtype: np.dtype[Any]) -> Format:
     """Raises ValueError for a type that does not hold real numbers of at most 64 bits."""
@@ -162,7 +167,7 @@ class DType(StrEnum):
     _budgets: str | None
 
     def __new__(cls, name: str, budgets: str | None = None) -> "DType":
-        found = format_of(np.dtype(getattr(_library_of(name), name)))
+        found = format_of(numpy_type(name))
         if isinstance(found, FloatFormat):
             _check_float_row(name, found, budgets)
         member = str.__new__(cls, name)

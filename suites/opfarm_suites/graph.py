@@ -1,8 +1,8 @@
-"""Graphs of WebNN operators: all that a backend gets to see of a case."""
+"""Graphs of WebNN operators, or of a model's own nodes: all that a backend gets to see of a case."""
 
 from typing import Annotated, TypeAlias, TypeVar
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, NonNegativeInt
 
 from opfarm_suites.record import Record, read_non_finite
 from opfarm_suites.tensor import TensorType
@@ -60,6 +60,28 @@ class Step(Record):
         return value
 
 
+class Foreign(Record):
+    """What an ONNX value really is, where a tensor only carries it. `models/carrying.py` goes both ways."""
+
+    element: str
+    """numpy's or ml_dtypes' name for the type of its elements, or `str`."""
+    shapes: tuple[tuple[NonNegativeInt, ...], ...]
+    """A tensor has one shape, and a sequence has one for each of its tensors."""
+    sequence: bool = False
+
+
+class OnnxGraph(Record):
+    """Nodes of a model, as its file has them. `models/building.py` makes a model of them again."""
+
+    header: bytes
+    """A ModelProto without its graph: the IR version, the opsets and the model's own functions."""
+    nodes: tuple[bytes, ...]
+    """Each is a NodeProto."""
+    foreign: dict[str, Foreign] = Field(default_factory=dict)
+    declared: dict[str, bytes] = Field(default_factory=dict)
+    """The TypeProto of each of the model's own inputs, since an optimiser goes by their named dimensions."""
+
+
 class Graph(Record):
     """Validated steps with every default filled in, and the type of every tensor that they name."""
 
@@ -74,3 +96,5 @@ class Graph(Record):
 
     Such a graph reads the step's operands and writes its outputs. Its other names are used nowhere else.
     """
+    onnx: OnnxGraph | None = None
+    """It stands in for `steps` when a case of a model goes to a device that reads ONNX."""

@@ -79,6 +79,8 @@ class Device(Record):
     """Whether it also takes any other option, as a flag for its library."""
     kernels: Literal["wgsl", "wasm"] | None = None
     """The language in which it can run a user's kernel."""
+    onnx: bool = False
+    """Whether it runs `Graph.onnx`. Other devices get only those cases of a model that map onto steps."""
     usual: bool = True
     """Whether the backend's bare name selects it."""
     lacking: dict[str, str] = Field(default_factory=dict)

@@ -7,6 +7,7 @@ from typing import TypeAlias
 import numpy as np
 
 from opfarm_suites.cases.case import Case, Piece
+from opfarm_suites.cases.model import Place
 from opfarm_suites.tensor import Array, DType
 
 
@@ -25,6 +26,7 @@ class CaseInfo:
     size: int
     has_tolerance: bool
     piece: Piece | None = None
+    place: Place | None = None
 
     @classmethod
     def of(cls, case: Case) -> "CaseInfo":
@@ -40,6 +42,7 @@ class CaseInfo:
             size=case.size,
             has_tolerance=case.tolerance is not None,
             piece=case.piece,
+            place=case.place,
         )
 
 

@@ -5,6 +5,7 @@ from enum import StrEnum
 
 from pydantic import Field
 
+from opfarm_suites.cases.model import Place
 from opfarm_suites.record import Record
 
 
@@ -25,6 +26,8 @@ class Confirmation(Record):
     peer: str | None = None
     """The name of another member of the pool, which was given a steady failure's case once."""
     peer_passed: bool = False
+    narrowed: tuple[Place, ...] = ()
+    """For a model that fails though none of its nodes does: the fewest nodes that still fail together."""
 
     @property
     def rate(self) -> float:

@@ -85,6 +85,15 @@ class Usage(Record):
     """Why a wrong output could be within it. Empty where a pass means something."""
 
 
+class Likeness(Record):
+    """How near one output of a model's case is to the reference, in the terms that a model's users know."""
+
+    max_abs_error: float
+    """It is infinite where only one of the two is finite, or only one is NaN."""
+    cosine: float | None
+    """Of the elements that are finite in both. None where either has only zeros there."""
+
+
 class Measurement(Record):
     elements: int
     max_ulp: int | None
@@ -110,3 +119,5 @@ class Measurement(Record):
     output_hash: str
     wrong_shape: str | None = None
     """What came back, when it had another shape or type. Nothing else is then measured."""
+    outputs: dict[str, Likeness] = Field(default_factory=dict)
+    """For a model's case, by each output's name. A node without a reference is held against a stand-in."""

@@ -5,27 +5,18 @@ import json
 from functools import cached_property
 from typing import Literal, Self
 
-from pydantic import Field, FiniteFloat, model_validator
+from pydantic import Field, model_validator
 
-from opfarm_suites.cases.recipes import Bits, Recipe, Values
+from opfarm_suites.cases.model import Model, Place
+from opfarm_suites.cases.operand import Tensor
+from opfarm_suites.cases.recipes import Bits, Stored
+from opfarm_suites.cases.shelf import Shelf
 from opfarm_suites.dtypes import format_of
 from opfarm_suites.graph import Step
 from opfarm_suites.record import Record
-from opfarm_suites.tensor import Array, DType, TensorType
+from opfarm_suites.tensor import Array, DType
 
-
-class Tensor(TensorType):
-    recipe: Recipe
-    constant: bool = False
-    lost: tuple[FiniteFloat, ...] = ()
-    """Of the numbers that a file gave, one that overflows the type and one that it rounds to 0."""
-
-    @classmethod
-    def of(cls, array: Array) -> "Tensor":
-        return cls(dtype=DType.of(array), shape=array.shape, recipe=Values.of(array))
-
-    def make(self) -> Array:
-        return self.recipe.make(self.dtype, self.size).reshape(self.shape)
+__all__ = ["Case", "Piece", "Tensor", "Tolerance"]
 
 
 class Tolerance(Record):
@@ -59,6 +50,8 @@ class Case(Record):
     """Cases that share this name differ only in size."""
     piece: Piece | None = None
     """A piece's one input counts through consecutive bit patterns, and a backend gets it in blocks."""
+    place: Place | None = None
+    """Where in a model the case stands."""
 
     inputs: dict[str, Tensor]
     steps: tuple[Step, ...]
@@ -68,6 +61,8 @@ class Case(Record):
     expected: dict[str, Tensor] = Field(default_factory=dict)
     """A case file's own baseline, which stands in for the reference."""
     tolerance: Tolerance | None = None
+    model: Model | None = None
+    """Some or all nodes of a model. `steps` then say the same, or are empty if a node does not map."""
 
     @model_validator(mode="after")
     def _is_piece(self) -> Self:
@@ -100,10 +95,23 @@ class Case(Record):
     @property
     def size(self) -> int:
         """The number of elements in the largest input."""
-        return max(tensor.size for tensor in self.inputs.values())
+        return max((tensor.size for tensor in self.inputs.values()), default=0)
 
-    def make_inputs(self) -> dict[str, Array]:
-        return {name: tensor.make() for name, tensor in self.inputs.items()}
+    @property
+    def stored(self) -> set[str]:
+        """The hashes of all its tensors that lie on a shelf. Its run must keep them."""
+        results = self.model.results.values() if self.model else ()
+        return _hashes(*self.inputs.values(), *self.expected.values(), *results)
+
+    @property
+    def needed(self) -> set[str]:
+        """Those of `stored` that a worker reads. The others serve to cut smaller cases from this one."""
+        model = self.model
+        results = [model.results[name] for name in self.outputs] if model and model.reads_results else []
+        return _hashes(*self.inputs.values(), *self.expected.values(), *results)
+
+    def make_inputs(self, shelf: Shelf | None = None) -> dict[str, Array]:
+        return {name: tensor.make(shelf) for name, tensor in self.inputs.items()}
 
     def but(self, **changes: object) -> "Case":
         """A changed copy. Unlike `model_copy`, it is validated and does not inherit the digest."""
@@ -112,8 +120,12 @@ class Case(Record):
         return Case.model_validate({name: getattr(self, name) for name in Case.model_fields} | changes)
 
 
-_CONTENT = ("inputs", "steps", "outputs", "exact", "expected", "tolerance")
+_CONTENT = ("inputs", "steps", "outputs", "exact", "expected", "tolerance", "model")
 _SORTED = json.JSONEncoder(sort_keys=True, check_circular=False)
+
+
+def _hashes(*tensors: Tensor) -> set[str]:
+    return {tensor.recipe.hash for tensor in tensors if isinstance(tensor.recipe, Stored)}
 
 
 def _plainest(option: object) -> object:

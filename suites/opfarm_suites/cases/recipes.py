@@ -20,6 +20,7 @@ from pydantic import (
     model_validator,
 )
 
+from opfarm_suites.cases.shelf import HASH, Shelf
 from opfarm_suites.dtypes import float_format, format_of
 from opfarm_suites.errors import BadInput
 from opfarm_suites.record import Record, read_non_finite
@@ -284,8 +285,25 @@ class Scaled(_Recipe):
         return elements
 
 
+class Stored(_Recipe):
+    """Literal elements that lie on a shelf, such as a model's weights."""
+
+    kind: Literal["stored"] = "stored"
+    hash: str = Field(pattern=HASH)
+
+    def read(self, shelf: Shelf, dtype: DType, count: int) -> Array:
+        data = shelf.read(self.hash)
+        if data.size != count * format_of(dtype.numpy).size:
+            raise BadInput(f"the tensor {self.hash[:12]} has {data.size:,} bytes, not {count:,} {dtype} values")
+        return data.view(dtype.numpy.newbyteorder("<")).astype(dtype.numpy, copy=False)
+
+    def _make(self, dtype: DType, count: int) -> Array:
+        raise BadInput("a stored tensor can be read only as a whole, and from its shelf")
+
+
 Recipe: TypeAlias = Annotated[
-    Values | Uniform | LogUniform | Integers | Ramp | Bits | Planted | Scaled, Field(discriminator="kind")
+    Values | Uniform | LogUniform | Integers | Ramp | Bits | Planted | Scaled | Stored,
+    Field(discriminator="kind"),
 ]
 
 

@@ -7,6 +7,7 @@ from itertools import groupby
 from typing import Protocol, TypeVar
 
 from opfarm_suites.cases.case import Case, Piece
+from opfarm_suites.cases.model import Place
 from opfarm_suites.errors import BadInput
 from opfarm_suites.globs import matching
 
@@ -24,6 +25,8 @@ class Suite:
     name: str
     cases: tuple[Case, ...]
     skipped: tuple[Skipped, ...] = ()
+    notes: tuple[str, ...] = ()
+    """What reading it chose for the user, such as the size of a model's dimension."""
 
 
 class Selectable(Protocol):
@@ -35,6 +38,8 @@ class Selectable(Protocol):
     def sequence(self) -> str | None: ...
     @property
     def piece(self) -> Piece | None: ...
+    @property
+    def place(self) -> Place | None: ...
 
 
 C = TypeVar("C", bound=Selectable)
@@ -43,7 +48,7 @@ C = TypeVar("C", bound=Selectable)
 def select(cases: Iterable[C], globs: Iterable[str]) -> tuple[C, ...]:
     """The cases whose id matches any glob, in their order, with sequences whole. No globs select all.
 
-    A piece also answers to the id of its whole.
+    A piece also answers to the id of its whole, and a model's node to its own name.
     """
     cases = tuple(cases)
     ids = list(dict.fromkeys(name for case in cases for name in _names(case)))
@@ -60,6 +65,8 @@ def select(cases: Iterable[C], globs: Iterable[str]) -> tuple[C, ...]:
 
 
 def _names(case: Selectable) -> tuple[str, ...]:
+    if case.place and case.place.node:
+        return case.id, case.place.node
     return (case.piece.of, case.id) if case.piece else (case.id,)
 
 

@@ -5,6 +5,7 @@ from functools import lru_cache
 from itertools import count, islice
 
 from opfarm_suites.cases.case import Case
+from opfarm_suites.cases.parts import outside_operands
 from opfarm_suites.errors import BadInput, unknown
 from opfarm_suites.graph import Graph, Option, Step
 from opfarm_suites.operators import OPERATORS, definition_of
@@ -17,8 +18,10 @@ _OLDER_NAMES = {"roundingType": "outputShapeRounding"}
 
 
 def resolve(case: Case) -> Graph:
-    constants = [name for name, tensor in case.inputs.items() if tensor.constant]
-    graph = resolve_steps(case.inputs, case.steps, case.outputs, constants)
+    # A model's case also holds what only its own nodes read, such as the shape of a Reshape.
+    inputs = {name: case.inputs[name] for name in outside_operands(case.steps)} if case.model else case.inputs
+    constants = [name for name, tensor in inputs.items() if tensor.constant]
+    graph = resolve_steps(inputs, case.steps, case.outputs, constants)
     if case.piece and not OPERATORS[case.steps[0].operator].elementwise:
         raise BadInput("only an elementwise operator can be run in pieces")
     for name, tensor in case.expected.items():
