@@ -27,8 +27,13 @@ WRONG_SHAPE, ROUNDED_INPUT = 64, 128
 
 # The bits of `usage`: whether the allowance was measured, and which fields of its Usage are not 0.
 KNOWN, OVER, FLUSHED, NON_FINITE, UNSPECIFIED, INCONCLUSIVE = 1, 2, 4, 8, 16, 32
-CAVEAT_BITS = {Caveat.NAN_FROM_ROUNDING: 64, Caveat.NOTHING_SPECIFIED: 128}
-"""A caveat holds for the whole measurement, and takes a spare bit of the default allowance's `usage`."""
+CAVEAT_BITS = {
+    Caveat.NAN_FROM_ROUNDING: (0, 64),
+    Caveat.NOTHING_SPECIFIED: (0, 128),
+    Caveat.NO_REFERENCE: (1, 64),
+    Caveat.OUT_OF_RANGE: (1, 128),
+}
+"""A caveat holds for the whole measurement, and takes a spare bit of one allowance's `usage`."""
 
 NO_DISTANCE = 2**64 - 1
 """The `flushed_ulp` of a flush that led to or from NaN."""
@@ -92,7 +97,8 @@ def _figures(measurement: Measurement) -> tuple[object, ...]:
         usages.append(0 if usage is None else _usage_bits(usage))
     deviations = 0 if measurement.wrong_shape is None else WRONG_SHAPE
     for caveat in measurement.caveats:
-        usages[0] |= CAVEAT_BITS.get(caveat, 0)
+        allowance, bit = CAVEAT_BITS.get(caveat, (0, 0))
+        usages[allowance] |= bit
         deviations |= ROUNDED_INPUT if caveat is Caveat.ROUNDED_INPUT else 0
     flushed_ulp = 0
     for deviation, tally in measurement.deviations.items():

@@ -88,6 +88,7 @@ def judge(
         Finding.WRONG_SHAPE: (_has(rows["deviations"], WRONG_SHAPE), True),
         Finding.UNSPECIFIED: (unspecified, terms["fail_unspecified"]),
         Finding.ROUNDED_INPUT: (_has(rows["deviations"], ROUNDED_INPUT), False),
+        Finding.OUT_OF_RANGE: (_with_caveat(rows, Caveat.OUT_OF_RANGE), True),
     }
 
     measured = rows["outcome"] == OUTCOMES.index(Outcome.MEASURED)
@@ -105,12 +106,17 @@ def _has(bits: Array, bit: int) -> Array:
     return (bits & bit).astype(bool)
 
 
+def _with_caveat(rows: Array, caveat: Caveat) -> Array:
+    allowance, bit = CAVEAT_BITS[caveat]
+    return _has(rows["usage"][:, allowance], bit)
+
+
 def _proves_nothing(rows: Array, terms: Array, usage: Array, flat: Array) -> Array:
     """Which rows would not have failed with a wrong output. `why_inconclusive` puts the same into words."""
-    caveats = {caveat: _has(rows["usage"][:, 0], bit) for caveat, bit in CAVEAT_BITS.items()}
-    all_excused = caveats[Caveat.NOTHING_SPECIFIED] & ~terms["fail_unspecified"]
+    unknown = _with_caveat(rows, Caveat.NAN_FROM_ROUNDING) | _with_caveat(rows, Caveat.NO_REFERENCE)
+    all_excused = _with_caveat(rows, Caveat.NOTHING_SPECIFIED) & ~terms["fail_unspecified"]
     too_wide = _has(usage, INCONCLUSIVE) & ~flat
-    nothing: Array = caveats[Caveat.NAN_FROM_ROUNDING] | all_excused | too_wide
+    nothing: Array = unknown | all_excused | too_wide
     return nothing
 
 

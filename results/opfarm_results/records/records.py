@@ -234,3 +234,4 @@ class Finding(StrEnum):
     ORDER_DEPENDENT = "order-dependent"
     UNSPECIFIED = "unspecified"
     ROUNDED_INPUT = "rounded-input"
+    OUT_OF_RANGE = "out-of-range"

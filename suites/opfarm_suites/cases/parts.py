@@ -17,7 +17,9 @@ WHOLE = "whole"
 class Cutter:
     """Whatever a part reads from the nodes around it has the reference's own value."""
 
-    def __init__(self, model: Model, inputs: Mapping[str, Tensor], outputs: Sequence[str], place: Place) -> None:
+    def __init__(
+        self, model: Model, inputs: Mapping[str, Tensor], outputs: Sequence[str], place: Place
+    ) -> None:
         self.model = model
         self._outputs, self._place = tuple(outputs), place
         self._tensors = {**inputs, **model.results}
@@ -92,7 +94,9 @@ class Cutter:
         outputs = tuple(name for name in outputs if name in results)
         steps = _steps(nodes, outputs)
         tensors = {name: x for node in nodes for name, x in node.constants.items()}
-        read = (*outside_reads(nodes), *outside_operands(steps))
+        shapes = {name for node in nodes if not node.computes for name in node.writes}
+        on_shapes = (name for node in nodes if node.computes for name in node.reads if name in shapes)
+        read = (*outside_reads(nodes), *on_shapes, *outside_operands(steps))
         inputs = {name: x for name in read if (x := tensors.get(name) or self._tensors.get(name))}
         part = {
             "nodes": tuple(nodes),

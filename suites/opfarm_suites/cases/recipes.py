@@ -294,7 +294,9 @@ class Stored(_Recipe):
     def read(self, shelf: Shelf, dtype: DType, count: int) -> Array:
         data = shelf.read(self.hash)
         if data.size != count * format_of(dtype.numpy).size:
-            raise BadInput(f"the tensor {self.hash[:12]} has {data.size:,} bytes, not {count:,} {dtype} values")
+            raise BadInput(
+                f"the tensor {self.hash[:12]} has {data.size:,} bytes, not {count:,} {dtype} values"
+            )
         return data.view(dtype.numpy.newbyteorder("<")).astype(dtype.numpy, copy=False)
 
     def _make(self, dtype: DType, count: int) -> Array:

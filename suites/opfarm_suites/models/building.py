@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from onnx import ModelProto, NodeProto, TensorProto, TypeProto, helper, numpy_helper
 
+from opfarm_suites.dtypes import Array, numpy_type
 from opfarm_suites.graph import Graph
 from opfarm_suites.models.carrying import TEXT, Value, restored
 from opfarm_suites.models.protos import require_harmless
-from opfarm_suites.dtypes import Array, numpy_type
 
 _LEAST_IR_VERSION = 4
 """Before this one, each initializer had to be an input too."""

@@ -66,6 +66,12 @@ def measurable(value: Value) -> Array | None:
     return array
 
 
+def as_step_operand(value: Value) -> Array:
+    """A mapped node reads only tensors, and its steps take booleans as uint8."""
+    assert isinstance(value, np.ndarray)
+    return value.astype(np.uint8) if value.dtype == np.bool_ else value
+
+
 def parts_of(value: Value) -> list[Array]:
     return value if isinstance(value, list) else [] if value is None else [value]
 

@@ -15,6 +15,11 @@ def operator_of(node: NodeProto) -> str:
     return node.op_type if node.domain in _OWN_DOMAINS else f"{node.domain}.{node.op_type}"
 
 
+def name_of(node: NodeProto) -> str:
+    """The node's name, or its first output's where it has none."""
+    return node.name or next(filter(None, node.output), node.op_type)
+
+
 def opsets_of(model: ModelProto) -> dict[str, int]:
     """The version of each domain. ONNX's own is the empty one."""
     return {"" if each.domain in _OWN_DOMAINS else each.domain: each.version for each in model.opset_import}
@@ -64,6 +69,8 @@ def require_harmless(nodes: Iterable[NodeProto], header: ModelProto) -> None:
     defaults = [NodeProto(attribute=function.attribute_proto) for function in header.functions]
     for node in all_nodes([*nodes, *defaults, *(each for f in header.functions for each in f.node)]):
         if node.op_type in _HOST_CODE:
-            raise BadInput(f"the node {node.name!r} is a {node.op_type}, which opfarm does not run: it is code.")
+            raise BadInput(
+                f"the node {node.name!r} is a {node.op_type}, which opfarm does not run: it is code."
+            )
         if any(tensor.data_location == TensorProto.EXTERNAL for tensor in tensors_of(node)):
             raise BadInput(f"the node {node.name!r} names a file, and a case may not.")

@@ -24,7 +24,7 @@ def resolve(case: Case) -> Graph:
     graph = resolve_steps(inputs, case.steps, case.outputs, constants)
     if case.piece and not OPERATORS[case.steps[0].operator].elementwise:
         raise BadInput("only an elementwise operator can be run in pieces")
-    for name, tensor in case.expected.items():
+    for name, tensor in () if case.model else case.expected.items():
         if name not in graph.outputs:
             raise BadInput(f"expected values: {unknown('output', name, graph.outputs)}")
         if (tensor.dtype, tensor.shape) != (graph.types[name].dtype, graph.types[name].shape):

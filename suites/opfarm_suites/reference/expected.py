@@ -31,6 +31,10 @@ class Caveat(StrEnum):
     """The right answer holds a NaN that such a number caused, so agreeing with it proves nothing."""
     NOTHING_SPECIFIED = "nothing-specified"
     """WebNN leaves every element of the outputs open."""
+    NO_REFERENCE = "no-reference"
+    """A node of a model has no right answer that opfarm knows of."""
+    OUT_OF_RANGE = "out-of-range"
+    """Under `--precision`, a node reads or makes a number that the type cannot hold."""
 
 
 @dataclass(frozen=True)

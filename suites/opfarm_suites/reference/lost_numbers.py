@@ -45,14 +45,14 @@ def caveats_of(
 def _losses(case: Case, graph: Graph) -> Iterator[str]:
     for name, tensor in case.inputs.items():
         for number in tensor.lost:
-            yield f"The input {name!r} holds {_rounding(number, tensor.dtype)}"
+            yield f"The input {name!r} holds {rounding_of(number, tensor.dtype)}"
     for given, resolved in zip(case.steps, graph.steps, strict=True):
         for name, number in _lost_options(given, resolved).items():
             dtype = graph.types[resolved.inputs[0]].dtype
-            yield f"The option {name} of {given.operator} is {_rounding(number, dtype)}"
+            yield f"The option {name} of {given.operator} is {rounding_of(number, dtype)}"
 
 
-def _rounding(number: float, dtype: DType) -> str:
+def rounding_of(number: float, dtype: DType) -> str:
     if abs(number) < 1:
         result = "0"
     elif float_format(dtype.numpy).has_infinity:

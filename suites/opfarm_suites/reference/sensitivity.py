@@ -51,6 +51,25 @@ def _blind_spot(name: str, values: Array, limit: Limit, unspecified: Array | Non
     size, absolute = _specified(values, limit, unspecified)
     if not size.size:
         return ""
+    reason = _wholly_unjudged(name, values, limit, size, absolute)
+    if reason or not carries_errors or not some((size > 0) & (size < math.inf)):
+        return reason
+    jumps = [definition_of(s).jumps or not graph.types[s.outputs[0]].dtype.is_float for s in graph.steps]
+    if jumps[-1] and is_elementwise(graph) and least(absolute) >= 1:
+        return f"one rounding may tip every element of {name!r} to another whole number"
+    if not any(jumps) and some(absolute):
+        # Padding, and inputs that are only passed on, say nothing about what was computed.
+        size, absolute = size[absolute > 0], absolute[absolute > 0]
+    return _mostly_unjudged(name, size, absolute)
+
+
+def blind_spot_of_spread(name: str, values: Array, limit: Limit) -> str:
+    """The same for a limit that comes from disturbed runs alone, as that of a model does."""
+    size, absolute = _specified(values, limit, None)
+    return _wholly_unjudged(name, values, limit, size, absolute) or _mostly_unjudged(name, size, absolute)
+
+
+def _wholly_unjudged(name: str, values: Array, limit: Limit, size: Array, absolute: Array) -> str:
     if not some(absolute < math.inf):
         return _NOTHING_PROMISED.format(name=name)
     if not some(size) and least(absolute) >= 0.5:
@@ -62,16 +81,10 @@ def _blind_spot(name: str, values: Array, limit: Limit, unspecified: Array | Non
     judged = sized & (size > absolute) & (_steps_to_double(size, values) > limit.ulp)
     if not some(judged):
         return f"{name!r} would pass if it were doubled, since rounding may change it by as much"
-    return _mostly_unjudged(name, size, absolute, graph) if carries_errors else ""
+    return ""
 
 
-def _mostly_unjudged(name: str, size: Array, absolute: Array, graph: Graph) -> str:
-    jumps = [definition_of(s).jumps or not graph.types[s.outputs[0]].dtype.is_float for s in graph.steps]
-    if jumps[-1] and is_elementwise(graph) and least(absolute) >= 1:
-        return f"one rounding may tip every element of {name!r} to another whole number"
-    if not any(jumps) and some(absolute):
-        # Padding, and inputs that are only passed on, say nothing about what was computed.
-        size, absolute = size[absolute > 0], absolute[absolute > 0]
+def _mostly_unjudged(name: str, size: Array, absolute: Array) -> str:
     usual = root_mean_square(finite_part(size))
     unjudged = int(np.count_nonzero(absolute >= np.fmax(size, usual)))
     if not usual or unjudged <= _MOST_UNJUDGED * size.size:

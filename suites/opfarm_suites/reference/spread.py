@@ -5,7 +5,7 @@ errors do: it cancels, fades and is amplified wherever they are.
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -38,6 +38,21 @@ def typically(
     return results
 
 
+def deviation(true: Array, runs: Sequence[Array]) -> Array:
+    """The standard deviation of the runs from the true value. One element has too few, so others count."""
+    value = wide(true)
+    squares = np.zeros(value.shape)
+    for run in runs:
+        same = (run == value) | (np.isnan(run) & np.isnan(value))
+        squares += np.where(same, 0.0, run - value) ** 2
+    variance = settled(squares / len(runs))
+    known = variance < math.inf
+    if variance.ndim and some(known):
+        row = np.where(known, variance, 0.0).mean(-1, keepdims=True)
+        variance = np.maximum(variance, np.maximum(row, np.median(variance[known])))
+    return np.asarray(np.sqrt(variance))
+
+
 class Spread:
     """Call `advance` with each step in turn. `values` are the true ones, of every tensor."""
 
@@ -68,18 +83,8 @@ class Spread:
                 del run[name]
 
     def allowance(self, name: str) -> Array:
-        """How far a float of the last step may be off. One element has too few runs, so others count."""
-        value = wide(self._values[name])
-        squares = np.zeros(value.shape)
-        for run in self._runs:
-            same = (run[name] == value) | (np.isnan(run[name]) & np.isnan(value))
-            squares += np.where(same, 0.0, run[name] - value) ** 2
-        variance = settled(squares / len(self._runs))
-        known = variance < math.inf
-        if variance.ndim and some(known):
-            row = np.where(known, variance, 0.0).mean(-1, keepdims=True)
-            variance = np.maximum(variance, np.maximum(row, np.median(variance[known])))
-        return np.asarray(self._deviations * np.sqrt(variance))
+        """How far a float of the last step may be off."""
+        return np.asarray(self._deviations * deviation(self._values[name], [run[name] for run in self._runs]))
 
     def tip(self, name: str, jump: Array) -> None:
         """Moves each element by its jump in every fourth run: few runs seldom cross an edge by themselves."""

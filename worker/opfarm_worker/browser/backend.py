@@ -67,5 +67,7 @@ class PageBackend:
     translate: Translate
     flags: bool = False
     """Whether a spec's other options go to the library, as flags."""
+    onnx: bool = False
+    """As `Device.onnx`."""
     require_packages: Callable[[], None] = lambda: None
     """Raises Unavailable if `translate` needs a Python package that is not installed."""

@@ -15,6 +15,7 @@ from opfarm_worker.browser.facts import Api, Facts
 
 MAX_BYTES = 8 * MAX_ELEMENTS + 2**20
 """The largest tensor in the widest type, and a header."""
+TYPES = r"^(bool|u?int(8|16|32|64)|float(16|32|64))$"
 
 _LENGTH = struct.Struct("<I")
 _MAX_HEADER = 2**20
@@ -22,7 +23,7 @@ _MAX_HEADER = 2**20
 
 class _Tensor(Record):
     name: str
-    dtype: str = Field(pattern=r"^(bool|u?int(8|16|32|64)|float(16|32|64))$")
+    dtype: str = Field(pattern=TYPES)
     shape: tuple[NonNegativeInt, ...]
     bytes: NonNegativeInt
 

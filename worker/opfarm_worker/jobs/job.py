@@ -8,13 +8,16 @@ from collections.abc import Iterator, Sequence
 from itertools import chain, groupby
 from typing import TypeAlias
 
+from opfarm_results.measuring.likeness import measure_model, not_run
 from opfarm_results.measuring.measure import measure
 from opfarm_results.measuring.piece import BLOCK, PieceGauge
 from opfarm_results.records.measurement import Measurement, Scalar
 from opfarm_results.records.records import Execution, Outcome, Result
+from opfarm_results.text import listed
 from opfarm_suites.cases.case import Case
 from opfarm_suites.cases.suite import units
 from opfarm_suites.dtypes import DType
+from opfarm_suites.models.expectation import why_not_run
 from opfarm_worker.backend import Float16Mode
 from opfarm_worker.jobs.assignment import Deadline, Measured
 from opfarm_worker.jobs.instance import Instance, KernelRefused
@@ -27,6 +30,8 @@ from opfarm_worker.protocol.messages import Job
 # How far the slot may run ahead of the child.
 _AHEAD_CASES = 32
 _AHEAD_BYTES = 32 * 2**20
+_ELEMENTS_PER_LIMIT = 2**25
+_MOST_NAMED = 3
 
 _Waiting: TypeAlias = deque[tuple[int, Case]]
 """Cases that have yet to be answered, each with its position in the run."""
@@ -49,12 +54,12 @@ def run_job(
                     yield Measured(result=Result(case=position, outcome=no.outcome, detail=no.detail))
                 break
             first = waiting[0][1]
-            calls = math.ceil(first.size / BLOCK) if first.piece else 1
+            calls = math.ceil(first.size / BLOCK) if first.piece else max(_length(c) for _, c in waiting)
             yield Deadline(seconds=calls * (timeout + reference_timeout))
             if first.piece:
                 yield from _run_pieces(child, waiting, timeout)
             else:
-                yield from _run_cases(child, waiting, references, job.execution)
+                yield from _run_cases(child, waiting, references, job.execution, instance.reads_onnx)
             if not child.alive:
                 instance.distrust()
 
@@ -79,10 +84,10 @@ def _wanted(job: Job, shard: Sequence[Case]) -> Iterator[list[tuple[int, Case]]]
 
 
 def _run_cases(
-    child: Child, waiting: _Waiting, references: References, execution: Execution
+    child: Child, waiting: _Waiting, references: References, execution: Execution, onnx: bool
 ) -> Iterator[Measured]:
     """Takes cases off `waiting` as they are answered, until none is left or the child dies."""
-    sent: deque[Prepared | Exception] = deque()
+    sent: deque[Prepared | Measured] = deque()
     ahead = 0
     previous = None
     # The reference is computed before the answer is here, for the way that the last float16 case went.
@@ -91,16 +96,16 @@ def _run_cases(
         # In bursts, since each one wakes a thread on either side of the pipe.
         wanted = min(len(waiting), _AHEAD_CASES) if len(sent) <= _AHEAD_CASES // 2 else 0
         while len(sent) < wanted and ahead < _AHEAD_BYTES:
-            sent.append(latest := _send(child, waiting[len(sent)][1], references))
+            sent.append(latest := _send(child, *waiting[len(sent)], references, onnx))
             ahead += latest.nbytes if isinstance(latest, Prepared) else 0
         position, case = waiting.popleft()
         prepared = sent.popleft()
-        if isinstance(prepared, Exception):
-            yield _our_fault(position, prepared)
+        if isinstance(prepared, Measured):
+            yield prepared
             continue
         ahead -= prepared.nbytes
         prepared.anticipate(computed_as)
-        frame = child.receive(execution.case_timeout)
+        frame = child.receive(execution.case_timeout * _length(case))
         answer = frame.body
         if answer.outcome is Outcome.MEASURED and case.dtype is DType.FLOAT16:
             computed_as = answer.computed_as
@@ -115,11 +120,25 @@ def _run_cases(
         previous = position
 
 
-def _send(child: Child, case: Case, references: References) -> Prepared | Exception:
+def _length(case: Case) -> int:
+    """How many times the usual limits a case may take. Only a large part of a model gets more than one."""
+    tensors = (*case.inputs.values(), *case.model.results.values()) if case.model else ()
+    return 1 + sum(tensor.size for tensor in tensors) // _ELEMENTS_PER_LIMIT
+
+
+def _send(child: Child, position: int, case: Case, references: References, onnx: bool) -> Prepared | Measured:
+    """Gives the result at once where there is nothing to ask the backend."""
+    if case.model and not (case.steps or onnx):
+        unmapped = (node.operator for node in case.model.nodes if node.computes and not node.steps)
+        lacking = listed(list(dict.fromkeys(unmapped)), _MOST_NAMED)
+        detail = f"it takes an ONNX runtime: this form of {lacking} does not map onto opfarm's operators"
+        return _measured(position, None, Answer(outcome=Outcome.UNSUPPORTED, detail=detail), None)
+    if not case.outputs:
+        return _measured(position, None, Answer(), not_run(why_not_run(case)))
     try:
-        prepared = references.prepare(case)
+        prepared = references.prepare(case, onnx)
     except Exception as error:
-        return error
+        return _our_fault(position, error)
     child.send(Frame(Compute(graph=prepared.graph), prepared.inputs))
     return prepared
 
@@ -129,7 +148,8 @@ def _measure(
 ) -> tuple[Measurement | None, tuple[Scalar, ...]]:
     if frame.body.outcome is not Outcome.MEASURED:
         return None, ()
-    measurement = measure(prepared.expected(frame.body.computed_as), frame.arrays)
+    expected = prepared.expected(frame.body.computed_as)
+    measurement = (measure_model if case.model else measure)(expected, frame.arrays)
     if sample and measurement.wrong_shape is None:
         return measurement, Scalar.first(frame.arrays[case.outputs[0]], sample)
     return measurement, ()

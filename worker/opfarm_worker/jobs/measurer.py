@@ -11,6 +11,7 @@ from functools import lru_cache
 from pydantic import TypeAdapter
 
 from opfarm_suites.cases.packing import unpack
+from opfarm_suites.cases.shelf import Shelf
 from opfarm_worker.jobs.assignment import SHARD, Assignment, Deadline, Finished, Order, Report
 from opfarm_worker.jobs.instance import IDLE_SECONDS, Instance, Unhealthy
 from opfarm_worker.jobs.job import run_job
@@ -44,7 +45,7 @@ class _Measurer:
         if assignment.setup:
             self._instances[job.target.identity] = Instance(job.target, assignment.setup)
         instance = self._instances[job.target.identity]
-        self._references = self._references or References(share.reference_bytes)
+        self._references = self._references or References(share.reference_bytes, Shelf(assignment.tensors))
         unhealthy = None
         try:
             yield from run_job(job, _unpack(shard), instance, self._references, assignment.reference_timeout)

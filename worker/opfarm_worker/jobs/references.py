@@ -6,6 +6,10 @@ from contextlib import suppress
 from cachetools import LRUCache, cached
 
 from opfarm_suites.cases.case import Case
+from opfarm_suites.cases.parts import native_graph
+from opfarm_suites.cases.shelf import Shelf
+from opfarm_suites.dtypes import DType
+from opfarm_suites.models.expectation import expect_model
 from opfarm_suites.operators.resolve import resolve
 from opfarm_suites.reference.evaluation import has_float16_sums
 from opfarm_suites.reference.expected import Expected
@@ -19,19 +23,26 @@ _NAMES = {"id", "row", "sequence", "sweep"}
 
 
 class Prepared:
-    def __init__(self, case: Case) -> None:
-        self.graph = resolve(case)
-        self.inputs = case.make_inputs()
+    """A model's case is prepared in its own nodes if `onnx` is set, and must otherwise have steps."""
+
+    def __init__(self, case: Case, shelf: Shelf | None = None, onnx: bool = False) -> None:
+        self.graph = native_graph(case) if case.model and onnx else resolve(case)
+        self._all_inputs = case.make_inputs(shelf)
+        self.inputs = {name: self._all_inputs[name] for name in self.graph.inputs}
         outputs = sum(self.graph.types[name].size for name in self.graph.outputs)
         self.nbytes = _OVERHEAD + sum(a.nbytes for a in self.inputs.values()) + outputs * _BYTES_PER_OUTPUT
-        self._case = case
+        self._case, self._shelf = case, shelf
         self._expected: dict[bool, tuple[Expected, ...]] = {}
 
     def expected(self, computed_as: str | None = None) -> tuple[Expected, ...]:
         """A target that does not say how it computes float16 is taken to add it up in float16."""
-        wide_sums = computed_as in _WIDE_SUMS and has_float16_sums(self.graph)
+        case = self._case
+        wide_sums = computed_as in _WIDE_SUMS and (_has_float16(case) or has_float16_sums(self.graph))
         if wide_sums not in self._expected:
-            self._expected[wide_sums] = expect(self._case, self.graph, self.inputs, wide_sums)
+            if case.model:
+                self._expected[wide_sums] = expect_model(case, self._all_inputs, self._shelf, wide_sums)
+            else:
+                self._expected[wide_sums] = expect(case, self.graph, self.inputs, wide_sums)
         return self._expected[wide_sums]
 
     def anticipate(self, computed_as: str | None) -> None:
@@ -40,15 +51,21 @@ class Prepared:
             self.expected(computed_as)
 
 
-def _key(case: Case) -> bytes:
+def _has_float16(case: Case) -> bool:
+    """Whether it is a model's case with any float16 tensor."""
+    tensors = (*case.inputs.values(), *case.model.results.values()) if case.model else ()
+    return any(tensor.dtype is DType.FLOAT16 for tensor in tensors)
+
+
+def _key(case: Case, onnx: bool) -> tuple[bytes, bool]:
     """The key ignores what the case is called, as its digest does, which costs several times as much."""
-    return hashlib.sha256(case.model_dump_json(exclude=_NAMES).encode()).digest()
+    return hashlib.sha256(case.model_dump_json(exclude=_NAMES).encode()).digest(), onnx and bool(case.model)
 
 
 class References:
-    def __init__(self, limit: int) -> None:
-        recent = LRUCache[bytes, Prepared](limit, getsizeof=lambda prepared: prepared.nbytes)
-        self._prepare = cached(recent, key=_key)(lambda case: Prepared(case))
+    def __init__(self, limit: int, shelf: Shelf | None = None) -> None:
+        recent = LRUCache[object, Prepared](limit, getsizeof=lambda prepared: prepared.nbytes)
+        self._prepare = cached(recent, key=_key)(lambda case, onnx: Prepared(case, shelf, onnx))
 
-    def prepare(self, case: Case) -> Prepared:
-        return self._prepare(case)
+    def prepare(self, case: Case, onnx: bool = False) -> Prepared:
+        return self._prepare(case, onnx)

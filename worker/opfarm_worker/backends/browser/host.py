@@ -62,6 +62,7 @@ class BrowserBackend(PageBackend):
                         dimensions=browser.dimensions | facts.dimensions(variant.needs),
                         options=dict(variant.options),
                         flags=self.flags,
+                        onnx=self.onnx,
                         usual=variant.usual,
                     )
                     yield device, variant, browser

@@ -15,12 +15,12 @@ export async function open({ variant, options, library, files, Unsupported, Unav
     ort.env.webgpu.powerPreference = "high-performance";
   }
 
-  const settings = (optimization) => ({
+  const settings = (optimization, alone) => ({
     executionProviders: [variant],
     graphOptimizationLevel: optimization,
     logSeverityLevel: FATAL,
-    // Otherwise a node that WebGPU lacks would run in wasm.
-    extra: variant === "wasm" ? {} : { session: { disable_cpu_ep_fallback: "1" } },
+    // Otherwise a node that WebGPU lacks would run in wasm, as a model's arithmetic on shapes must.
+    extra: variant === "wasm" || !alone ? {} : { session: { disable_cpu_ep_fallback: "1" } },
   });
 
   function tensor({ dtype, data, shape }) {
@@ -41,9 +41,9 @@ export async function open({ variant, options, library, files, Unsupported, Unav
     }
   }
 
-  async function compute({ model, ...inputs }, optimization, hasFloat16) {
+  async function compute({ "": model, ...inputs }, optimization, { hasFloat16, alone }) {
     const feeds = mapValues(inputs, tensor);
-    const session = await ort.InferenceSession.create(model.data, settings(optimization));
+    const session = await ort.InferenceSession.create(model.data, settings(optimization, alone));
     try {
       const work = () => session.run(feeds, { logSeverityLevel: FATAL });
       const results = await (hasFloat16 ? unlessFloat16IsLacking(work) : work());
@@ -53,9 +53,9 @@ export async function open({ variant, options, library, files, Unsupported, Unav
     }
   }
 
-  return async function run({ refusal, optimiserFault, hasFloat16 }, tensors) {
+  return async function run({ refusal, optimiserFault, ...how }, tensors) {
     const attempt = (optimization) =>
-      compute(tensors, optimization, hasFloat16).catch((error) => {
+      compute(tensors, optimization, how).catch((error) => {
         const words = String(error).match(refusal);
         throw words ? new Unsupported(words[0]) : error;
       });

@@ -1,5 +1,6 @@
 """ONNX Runtime Web, on the same models as the onnxruntime backend."""
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -7,8 +8,9 @@ import numpy as np
 
 from opfarm_suites.graph import Graph
 from opfarm_suites.tensor import Array, DType
-from opfarm_worker.backend import Setup
+from opfarm_worker.backend import Setup, Unsupported
 from opfarm_worker.backends.browser.host import BrowserBackend
+from opfarm_worker.browser import wire
 from opfarm_worker.browser.backend import Program, Variant
 from opfarm_worker.browser.facts import Api
 from opfarm_worker.translation.onnx import require_onnx
@@ -19,9 +21,21 @@ def _program(graph: Graph, inputs: Mapping[str, Array], _: Setup) -> Program:
     from opfarm_worker.translation.onnx.model import translate
 
     model = translate(graph, inputs)
-    tensors = {"model": np.frombuffer(model.serialized, np.uint8), **model.feeds}
+    foreign = graph.onnx.foreign if graph.onnx else {}
+    for name in foreign.keys() & {*model.feeds, *graph.outputs}:
+        if foreign[name].sequence or not re.fullmatch(wire.TYPES, foreign[name].element):
+            kind = "a sequence" if foreign[name].sequence else foreign[name].element
+            raise Unsupported(f"opfarm cannot pass ONNX Runtime Web {kind} as an input or an output")
+    # No tensor of a model can have the empty name.
+    tensors = {"": np.frombuffer(model.serialized, np.uint8)}
+    tensors |= {name: np.asarray(value) for name, value in model.feeds.items()}
     has_float16 = any(tensor.dtype is DType.FLOAT16 for tensor in graph.types.values())
-    calls = {"refusal": REFUSAL.pattern, "optimiserFault": OPTIMISER_FAULT, "hasFloat16": has_float16}
+    calls = {
+        "refusal": REFUSAL.pattern,
+        "optimiserFault": OPTIMISER_FAULT,
+        "hasFloat16": has_float16,
+        "alone": graph.onnx is None or len(graph.onnx.nodes) == 1,
+    }
     return Program(calls, tensors, model.decomposed, finish=model.finish, onnx_names=model.outputs)
 
 
@@ -35,5 +49,6 @@ BACKEND = BrowserBackend(
     script=Path(__file__).with_name("ort_web.js"),
     variants=(_variant("wasm", Api.WASM), _variant("webgpu", Api.WEBGPU)),
     translate=_program,
+    onnx=True,
     require_packages=require_onnx,
 )

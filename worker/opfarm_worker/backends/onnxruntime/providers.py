@@ -55,6 +55,7 @@ def devices() -> list[Device]:
             dimensions={"library_version": onnxruntime.__version__} | _gpu(variant),
             options={"optimization": tuple(_LEVELS)},
             flags=variant != CPU,
+            onnx=True,
             usual=variant != "tensorrt",  # It builds an engine for each case.
             lacking=lacking if variant == CPU else {},
         )
@@ -69,19 +70,26 @@ def start(
     flags: Mapping[str, str] = {},
     optimization: str = "all",
     save_to: str = "",
+    *,
+    weights: Mapping[str, Any] = {},
+    alone: bool = True,
 ) -> Any:
-    """An InferenceSession on that provider alone. `save_to` gets the graph as it will run."""
+    """An InferenceSession on that provider, which leaves nodes to the CPU only if it is not to be `alone`.
+
+    `save_to` gets the graph as it will run. `weights` are OrtValues for the initializers that are only named.
+    """
+    options = (_options if weights else _shared_options)(provider, optimization, save_to, alone)
+    if weights:
+        options.add_external_initializers(list(weights), list(weights.values()))
     # The Python class around this one retries on the CPU, and adds a third to the cost of a small model.
-    session = native.InferenceSession(_options(provider, optimization, save_to), model, False, False)
+    session = native.InferenceSession(options, model, False, False)
     session.initialize_session([provider], [dict(flags)], set())
     if provider not in session.get_providers():
         raise Unavailable(f"{provider} did not start")
     return session
 
 
-@lru_cache(4)
-def _options(provider: str, optimization: str, save_to: str) -> Any:
-    """A session takes a copy."""
+def _options(provider: str, optimization: str, save_to: str, alone: bool) -> Any:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     # These pay off only over many runs, and DirectML forbids the first.
@@ -89,9 +97,13 @@ def _options(provider: str, optimization: str, save_to: str) -> Any:
     options.log_severity_level = _FATAL
     options.graph_optimization_level = _LEVELS[optimization]
     options.optimized_model_filepath = save_to
-    if variant_of(provider) != CPU:
+    if alone and variant_of(provider) != CPU:
         options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
     return options
+
+
+_shared_options = lru_cache(4)(_options)
+"""A session takes a copy."""
 
 
 def trouble_with(provider: str, flags: Mapping[str, str] = {}) -> str | None:

@@ -5,20 +5,27 @@ import tempfile
 from collections.abc import Mapping
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict, Unpack
 
 from onnxruntime.capi import _pybind_state as native  # type: ignore[import-untyped]
 
 from opfarm_suites.graph import Graph
 from opfarm_suites.tensor import Array, DType
 from opfarm_worker.backend import Float16Mode, ForeignError, Outputs, Setup, Unavailable, Unsupported
-from opfarm_worker.backends.onnxruntime import providers
+from opfarm_worker.backends.onnxruntime import providers, values
 from opfarm_worker.translation.onnx.model import Model, translate
 from opfarm_worker.translation.onnx.precision import float16_mode
 from opfarm_worker.translation.onnx.refusals import OPTIMISER_FAULT, REFUSAL
 
 _KEPT_SESSIONS = 16
 _SMALL_ELEMENTS = 2**18
+_MOST_SAVED_BYTES = 2**30
+"""A larger model is not saved to see how it computes float16."""
+
+
+class _ForModel(TypedDict, total=False):
+    weights: Mapping[str, Any]
+    alone: bool
 
 
 class OptimiserError(ForeignError):
@@ -38,14 +45,17 @@ class ProviderSession:
             raise Unavailable(trouble)
 
     def run(self, graph: Graph, inputs: Mapping[str, Array]) -> Outputs:
-        model = translate(graph, inputs)
+        model = translate(graph, inputs, weights_outside=True)
         tensors = graph.types.values()
-        load = self._load_small if sum(tensor.size for tensor in tensors) <= _SMALL_ELEMENTS else self._load
-        has_float16 = any(tensor.dtype is DType.FLOAT16 for tensor in tensors)
-        names = list(model.outputs.values())
+        small = not graph.onnx and sum(tensor.size for tensor in tensors) <= _SMALL_ELEMENTS
+        find_mode = self._casts and any(tensor.dtype is DType.FLOAT16 for tensor in tensors)
         try:
-            session, mode = load(model.serialized, self._casts and has_float16)
-            results = session.run(names, model.feeds, None)
+            if small:
+                session, mode = self._load_small(model.serialized, find_mode)
+            else:
+                find_mode &= sum(tensor.nbytes for tensor in tensors) <= _MOST_SAVED_BYTES
+                session, mode = self._load(model.serialized, find_mode, **_for_model(model))
+            results = values.run(session, model)
         except Exception as error:
             if (refusal := _refusal(error)) is None:
                 raise
@@ -53,7 +63,8 @@ class ProviderSession:
             if lack is None:
                 raise OptimiserError(f"{OPTIMISER_FAULT}: {refusal}") from None
             raise Unsupported(lack) from None
-        return Outputs(model.finish(dict(zip(names, results, strict=True))), mode, model.decomposed)
+        arrays = model.finish(dict(zip(model.outputs.values(), results, strict=True)))
+        return Outputs(arrays, mode, model.decomposed)
 
     def reset(self) -> None:
         self._load_small.cache_clear()
@@ -63,23 +74,33 @@ class ProviderSession:
 
     def _refusal_unoptimised(self, model: Model) -> str | None:
         try:
-            session = providers.start(model.serialized, self._provider, self._flags, "disabled")
-            session.run(list(model.outputs.values()), model.feeds, None)
+            settings = (self._provider, self._flags, "disabled")
+            values.run(providers.start(model.serialized, *settings, **_for_model(model)), model)
         except Exception as error:
             if (refusal := _refusal(error)) is None:
                 raise
             return refusal
         return None
 
-    def _load(self, model: bytes, find_mode: bool) -> tuple[Any, Float16Mode | None]:
+    def _load(
+        self, model: bytes, find_mode: bool, **more: Unpack[_ForModel]
+    ) -> tuple[Any, Float16Mode | None]:
         settings = (self._provider, self._flags, self._optimization)
         if not find_mode:
-            return providers.start(model, *settings), None
+            return providers.start(model, *settings, **more), None
         optimised = Path(tempfile.gettempdir(), f"opfarm-{secrets.token_hex(16)}.onnx")
+        optimised.touch(0o600)  # It may hold a private model's weights.
         try:
-            return providers.start(model, *settings, str(optimised)), float16_mode(optimised.read_bytes())
+            session = providers.start(model, *settings, str(optimised), **more)
+            return session, float16_mode(optimised.read_bytes())
         finally:
             optimised.unlink(missing_ok=True)
+
+
+def _for_model(model: Model) -> _ForModel:
+    """Several nodes of a model run as its users run them: every provider leaves shapes to the CPU."""
+    onnx = model.graph.onnx
+    return {"weights": values.weights_of(model), "alone": len(onnx.nodes) == 1} if onnx else {}
 
 
 def _refusal(error: Exception) -> str | None:

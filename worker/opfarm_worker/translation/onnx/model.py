@@ -1,14 +1,17 @@
 """Turns a graph and its inputs into an ONNX model and what to feed it."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 
 import numpy as np
 from onnx import AttributeProto, ModelProto, ValueInfoProto, helper
 
 from opfarm_suites.graph import Graph, Step
+from opfarm_suites.models.building import build
+from opfarm_suites.models.carrying import Value, measurable
 from opfarm_suites.tensor import Array, DType, Shape
+from opfarm_worker.backend import Unsupported
 from opfarm_worker.translation.onnx import rules
 from opfarm_worker.translation.onnx.call import Attribute, Draft, OnnxCall, Rule
 from opfarm_worker.walker import WEBNN_TYPES, Rulebook, Walk, rules_in
@@ -16,6 +19,7 @@ from opfarm_worker.walker import WEBNN_TYPES, Rulebook, Walk, rules_in
 OPSET = 21
 """The first with blocked quantization. Providers lag behind newer ones."""
 _IR_VERSION = 10
+_MOST_BYTES = 2 * 10**9
 
 RULES: Mapping[str, Rule] = rules_in(rules)
 _RULEBOOK = Rulebook("opfarm's translation to ONNX", RULES, WEBNN_TYPES)
@@ -28,22 +32,35 @@ _ELEMENT_TYPES = {
 @dataclass(slots=True)
 class Model:
     serialized: bytes
-    feeds: Mapping[str, Array]
+    feeds: Mapping[str, Value]
     outputs: Mapping[str, str]
     """The ONNX name of each of the graph's outputs."""
     graph: Graph
-    decomposed: tuple[str, ...]
+    decomposed: tuple[str, ...] = ()
+    outside: Mapping[str, Array] = field(default_factory=dict)
+    """The values of the initializers that `serialized` only names."""
 
     def finish(self, results: Mapping[str, Array]) -> dict[str, Array]:
         """From the model's results to the graph's outputs."""
+        if self.graph.onnx:
+            return {name: x for name in self.outputs if (x := measurable(results[name])) is not None}
         return {
             output: _as_webnn(results[name], self.graph.types[output].dtype)
             for output, name in self.outputs.items()
         }
 
 
-def translate(graph: Graph, inputs: Mapping[str, Array]) -> Model:
-    """Raises Unsupported for what ONNX cannot say. Types without a kernel are left to the runtime."""
+def translate(graph: Graph, inputs: Mapping[str, Array], *, weights_outside: bool = False) -> Model:
+    """Raises Unsupported for what ONNX cannot say. Types without a kernel are left to the runtime.
+
+    A model's own nodes are passed on as they are. `weights_outside` is for those, as `build` has it.
+    """
+    if graph.onnx:
+        if not weights_outside and sum(x.nbytes for x in inputs.values()) > _MOST_BYTES:
+            raise Unsupported("its weights are over the 2 GB that one ONNX file holds")
+        built = build(graph, inputs, weights_outside=weights_outside)
+        names = {name: name for name in graph.outputs}
+        return Model(built.model.SerializeToString(), built.feeds, names, graph, outside=built.outside)
     walk = Walk(graph, _RULEBOOK)
     draft = Draft(walk.types, inputs, _initializers(graph, walk.steps))
 

@@ -14,6 +14,10 @@ REFUSAL = re.compile(
             r"Failed to find kernel for \S+",
             r"assigned to the default CPU EP, but fallback to CPU EP has been explicitly disabled",
             r"Pad should be smaller than kernel",
+            r"[\w.:()-]+ is not a registered function/op",
+            r"No Op registered for \w+ with domain_version of \d+",
+            r"Unsupported model IR version: \d+",
+            r"Current official support for domain \S* is till opset \d+",
             r"requires f16 but the device does not support it",
         )
     )
