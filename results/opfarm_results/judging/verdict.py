@@ -57,6 +57,8 @@ class Verdicts:
     """For each row, a uint16 of FINDING_BITS. Passing rows have findings too."""
     faults: Array
     """For each row, the FINDING_BITS of the findings that fail it."""
+    share: Array
+    """For each row, the share of its budget that the worst element uses. It is NaN without a budget."""
 
 
 @cache
@@ -99,7 +101,15 @@ def judge(
         findings |= (shown & measured) * np.uint16(FINDING_BITS[finding])
         faults |= (shown & fails & measured) * np.uint16(FINDING_BITS[finding])
     status[faults != 0] = STATUSES.index(Status.FAIL)
-    return Verdicts(status, findings, faults)
+    return Verdicts(status, findings, faults, _share(rows, terms, flat))
+
+
+@np.errstate(all="ignore")
+def _share(rows: Array, terms: Array, flat: Array) -> Array:
+    share: Array = rows["ratio"][np.arange(len(rows)), terms["allowance"]]
+    if flat.any():
+        share[flat] = np.fmax(rows["max_ulp"] / terms["ulp"], rows["max_abs"] / terms["absolute"])[flat]
+    return share
 
 
 def _has(bits: Array, bit: int) -> Array:

@@ -10,7 +10,8 @@ from opfarm_results.measuring.measure import measure
 from opfarm_results.measuring.merge import identical
 from opfarm_results.records.measurement import Likeness, Measurement
 from opfarm_suites.dtypes import Array, wide
-from opfarm_suites.reference.expected import Caveat, Expected
+from opfarm_suites.numerics.scans import root_mean_square
+from opfarm_suites.reference.expected import Caveat, Expected, Limit
 
 
 def measure_model(expected: Sequence[Expected], outputs: Mapping[str, Array]) -> Measurement:
@@ -19,7 +20,7 @@ def measure_model(expected: Sequence[Expected], outputs: Mapping[str, Array]) ->
         for one in expected
         if one.name in outputs and outputs[one.name].shape == one.values.shape
     }
-    measurement = measure([_in_any_shape(one, outputs.get(one.name)) for one in expected], outputs)
+    measurement = measure([fitted(one, outputs.get(one.name)) for one in expected], outputs)
     return measurement.model_copy(update={"outputs": likenesses})
 
 
@@ -28,13 +29,22 @@ def not_run(reason: str) -> Measurement:
     return identical(0, "0" * 16, {}, {Caveat.NO_REFERENCE: reason})
 
 
-def _in_any_shape(expected: Expected, actual: Array | None) -> Expected:
-    """Without a reference even the shape is open, as it is after a random node."""
-    open_ = Caveat.NO_REFERENCE in expected.caveats
-    if not open_ or actual is None or actual.shape == expected.values.shape or not actual.size:
+@np.errstate(all="ignore")
+def fitted(expected: Expected, actual: Array | None) -> Expected:
+    """The terms that hold for this very output."""
+    if actual is None or not actual.size:
         return expected
-    blank = np.zeros(actual.shape, expected.values.dtype)
-    return replace(expected, values=blank, unspecified=np.ones(actual.shape, bool))
+    if actual.shape != expected.values.shape:
+        if Caveat.NO_REFERENCE not in expected.caveats:
+            return expected
+        # Without a reference even the shape is open, as it is after a random node.
+        blank = np.zeros(actual.shape, expected.values.dtype)
+        return replace(expected, values=blank, unspecified=np.ones(actual.shape, bool))
+    most = expected.most_rms
+    if most == math.inf or root_mean_square(wide(actual) - wide(expected.values)) <= most:
+        return expected
+    # The errors are too large on the whole, so those above the mean that is allowed are the wrong ones.
+    return replace(expected, limits=dict.fromkeys(expected.limits, Limit(absolute=most)))
 
 
 @np.errstate(all="ignore")

@@ -31,7 +31,8 @@ class Cutter:
 
     @classmethod
     def of(cls, case: Case) -> "Cutter":
-        assert case.model and case.place
+        assert case.model is not None
+        assert case.place is not None
         return cls(case.model, case.inputs, case.outputs, case.place)
 
     def whole(self) -> Case:

@@ -23,10 +23,10 @@ from opfarm_suites.reference.spread import deviation
 
 _ALLOWANCES = (Allowance.DEFAULT, Allowance.WEBNN, Allowance.WGSL)
 """No standard has a budget for a model, so each profile gets the same limit."""
-_STATED_RELATIVE, _STATED_ABSOLUTE = 1e-3, 1e-7
-"""ONNX's own tolerance for the outputs of a test folder."""
 _SAFE_NODE, _SAFE_MODEL = 0.02, 0.1
 """Under `--precision`, the share of its size, or of its tensor's, by which an element may be off."""
+_FEWEST_AVERAGED, _AVERAGE_MARGIN, _MOST_AVERAGE = 1024, 3, 0.5
+"""So many elements may be off by this many times the worst run's mean, while that is below this share."""
 _FEW_TIPPED = 0.02
 """While a smaller share of whole numbers differs between the runs, the others are held to be exact."""
 
@@ -63,14 +63,26 @@ def _by_spread(case: Case, model: Model, name: str, disturbed: Disturbed, shelf:
         )
     if stated:
         values = stated.make(shelf)
-        absolute = _STATED_ABSOLUTE + _STATED_RELATIVE * finite_part(abs(wide(values)))
+        absolute = model.stated.atol + model.stated.rtol * finite_part(abs(wide(values)))
         absolute = absolute if is_float(values) else np.zeros(values.shape)
         # The file's outputs were themselves computed with errors.
         if not cause and (spread := _spread(name, disturbed)[1]).shape == values.shape:
             absolute = np.maximum(absolute, 2 * spread)
         return _within(name, values, Limit(absolute=absolute))
     values, absolute = _spread(name, disturbed)
-    return _within(name, values, Limit(float(is_float(values) and absolute.any()), absolute))
+    expected = _within(name, values, Limit(float(is_float(values) and absolute.any()), absolute))
+    return _on_average(expected, disturbed) if expected.blind_spots else expected
+
+
+def _on_average(expected: Expected, disturbed: Disturbed) -> Expected:
+    """In a quantised model one tipped tie tips ever more, until any element may be far off, but not all are."""
+    name, values = expected.name, wide(expected.values)
+    runs = [_joined(run[name]) for run in disturbed.runs if name in run]
+    if values.size < _FEWEST_AVERAGED or not runs or any(run.shape != values.shape for run in runs):
+        return expected
+    most = _AVERAGE_MARGIN * float(np.max([root_mean_square(wide(run) - values) for run in runs]))
+    judged = most < _MOST_AVERAGE * root_mean_square(values)
+    return replace(expected, most_rms=most, blind_spots={}) if judged else expected
 
 
 def _spread(name: str, disturbed: Disturbed) -> tuple[Array, Array]:

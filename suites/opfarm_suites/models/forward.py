@@ -92,9 +92,7 @@ class Forward:
         if cause:
             node.unjudged = f"Its operands are not known, since the node {cause!r} could not be run."
         elif any(name not in self._written and carried(operands[name]) is None for name in fixed):
-            node.unjudged = (
-                "It reads an empty optional or sequence, or complex numbers, which no case can hold."
-            )
+            node.unjudged = "No case can hold its empty optional or sequence, or complex numbers."
         else:
             self._run(node)
         if not node.results:

@@ -76,9 +76,7 @@ class _Keeper:
             self._put(self.results, name, value, constant=not node.computes)
         unjudged = node.unjudged
         if node.computes and not unjudged and not all(name in self.results for name in node.writes):
-            unjudged = (
-                "It writes an empty optional or sequence, a map or complex numbers, which are not measured."
-            )
+            unjudged = "An empty optional or sequence, a map or a complex result is not measured."
         constants = node.mapped.constants if node.mapped else {}
         return Node(
             number=node.number,

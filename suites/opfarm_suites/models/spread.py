@@ -16,6 +16,7 @@ from opfarm_suites.cases.case import Case
 from opfarm_suites.cases.model import Node
 from opfarm_suites.cases.parts import outside_operands
 from opfarm_suites.dtypes import Array, DType, float_format, numpy_type, wide
+from opfarm_suites.graph import Graph, Step
 from opfarm_suites.models import kinds
 from opfarm_suites.models.carrying import (
     TEXT,
@@ -27,7 +28,7 @@ from opfarm_suites.models.carrying import (
     restored,
 )
 from opfarm_suites.numerics.scans import root_mean_square
-from opfarm_suites.numerics.summation import finite_part
+from opfarm_suites.numerics.summation import finite_part, plain_sums
 from opfarm_suites.numerics.typical import Noise
 from opfarm_suites.operators.resolve import resolve_steps
 from opfarm_suites.reference.evaluation import is_rounding, operands_of, results_of
@@ -45,6 +46,7 @@ _UNKNOWN_FORMULA = 8 * _SINGLE
 _QUOTIENT = 32 * _SINGLE
 _MOST_STEP_PUSH = 2.0**-14
 """Errors that are larger than this share of a tensor's size cross the steps by themselves."""
+_CORRECTLY_ROUNDED = ("add", "sub", "mul", "cast")
 _MOST_PARAMETERS = 8
 """So few floats may be scales or limits, on which a shape depends."""
 
@@ -65,7 +67,8 @@ class Disturbed:
 
         last_reader = {name: node for node in nodes for name in node.reads if name not in case.outputs}
         for node in nodes:
-            self._advance(node)
+            with plain_sums():
+                self._advance(node)
             for name in (name for name in node.reads if last_reader.get(name) is node):
                 for values in (self.true, *self.runs):
                     values.pop(name, None)
@@ -128,18 +131,30 @@ class Disturbed:
         for step in graph.steps:
             shared = operands_of(step, exact)  # A weight is thereby widened once for all runs.
             exact |= (results := results_of(graph, step, shared))
-            rounds = graph.types[step.outputs[0]].dtype.is_float and is_rounding(graph, step)
-            typical = typically(graph, step, exact | shared, self._wide_sums, self._noise) if rounds else []
+            errors = self._errors(graph, step, shared | results)
             for run in moved:
                 if not run.keys().isdisjoint(step.operands):
                     run |= results_of(graph, step, shared | run)
-                for name, result in zip(step.outputs, typical, strict=False):
-                    assert result.error is not None
-                    run[name] = self._noise.disturbed(wide(run.get(name, results[name])), result.error)
+                for name, error in errors.items():
+                    run[name] = self._noise.disturbed(wide(run.get(name, results[name])), error)
         for values, found in zip((true, *runs), (exact, *moved), strict=True):
             for name in found.keys() & set(node.writes):
                 values[name] = found[name].astype(bool) if name in self._model.foreign else found[name]
         return ""
+
+    def _errors(self, graph: Graph, step: Step, values: Mapping[str, Array]) -> dict[str, Array]:
+        """The standard deviation of each result of a step that rounds."""
+        dtype = graph.types[step.outputs[0]].dtype
+        if not (dtype.is_float and is_rounding(graph, step)):
+            return {}
+        typical = typically(graph, step, values, self._wide_sums, self._noise)
+        errors = {name: np.asarray(x.error) for name, x in zip(step.outputs, typical, strict=True)}
+        if step.operator in _CORRECTLY_ROUNDED:
+            # The zeros of a mask must stay zeros, since they are multiplied by the type's greatest value.
+            value = values[name := step.outputs[0]]
+            normal = (abs(value) >= float_format(dtype.numpy).smallest_normal) | (value == 0)
+            errors[name] = np.where(normal & (dtype.rounded(value) == value), 0, errors[name])
+        return {name: error for name, error in errors.items() if error.any()}
 
     def _by_onnx(self, node: Node, true: Values, runs: Sequence[Values]) -> str:
         """As `_by_steps`, or else gives the reason why the node has no right answer here."""

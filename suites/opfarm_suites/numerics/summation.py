@@ -3,6 +3,8 @@
 import itertools
 import math
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 import numpy as np
 
@@ -13,6 +15,17 @@ from opfarm_suites.numerics.scans import all_finite, least, some
 _TOLERABLE_CANCELLATION = 2.0**-22
 _NARROWER = [dtype.numpy for dtype in DType if dtype.is_float and dtype is not DType.FLOAT32]
 _BELOW_A_TIE = 2 ** (22 - max(float_format(dtype).mantissa for dtype in _NARROWER)) - 1
+_plainly = ContextVar("plainly", default=False)
+
+
+@contextmanager
+def plain_sums() -> Iterator[None]:
+    """Within this, sums are left as float64 gives them. That is ample where far larger errors are added."""
+    token = _plainly.set(True)
+    try:
+        yield
+    finally:
+        _plainly.reset(token)
 
 
 def accurate(add_up: Callable[..., Array], *factors: Array, terms: int, plus: Array | float = 0.0) -> Array:
@@ -23,6 +36,8 @@ def accurate(add_up: Callable[..., Array], *factors: Array, terms: int, plus: Ar
     Rump, 2012).
     """
     plain: Array = add_up(*factors) + plus
+    if _plainly.get():
+        return plain
     one_sign = all(least(np.asarray(x)) >= 0 for x in (*factors, plus))
     magnitude = plain if one_sign else add_up(*map(abs, factors)) + abs(plus)
     unsure = _near_a_tie(plain, (math.sqrt(terms) * 2.0**-51) * magnitude)

@@ -70,6 +70,8 @@ class Expected:
     blind_spots: Mapping[Allowance, str] = field(default_factory=dict)
     """For each allowance that a wrong output would be within, the reason."""
     caveats: Mapping[Caveat, str] = field(default_factory=dict)
+    most_rms: float = math.inf
+    """For a model whose single elements may be far off: the most that the errors' root mean square may be."""
 
     @property
     def unbounded(self) -> Array | None:

@@ -1,5 +1,6 @@
 """What a worker asks of a slot's process, and what that reports while it runs the job."""
 
+from pathlib import Path
 from typing import Annotated, Literal, TypeAlias
 
 from pydantic import Field
@@ -28,6 +29,8 @@ class Assignment(Record):
     setup: Setup | None
     """It is left out when the slot has an instance of the job's target."""
     share: Share
+    tensors: Path
+    """The folder of a shelf that has all that the job's cases need."""
     reference_timeout: float
     """How many seconds the reference and the measuring of one case may take."""
     protocol: str
