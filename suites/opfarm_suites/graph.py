@@ -69,6 +69,10 @@ class Foreign(Record):
     """A tensor has one shape, and a sequence has one for each of its tensors."""
     sequence: bool = False
 
+    def __str__(self) -> str:
+        tensors = ", ".join(f"{self.element}[{','.join(map(str, shape))}]" for shape in self.shapes)
+        return f"sequence({tensors})" if self.sequence else tensors
+
 
 class OnnxGraph(Record):
     """Nodes of a model, as its file has them. `models/building.py` makes a model of them again."""

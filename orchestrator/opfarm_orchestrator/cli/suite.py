@@ -1,7 +1,10 @@
 """`suite`: looking at suites, and checking users' files."""
 
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -9,6 +12,11 @@ from opfarm_orchestrator.cli import completion, options, output
 from opfarm_orchestrator.cli.exits import Exit
 from opfarm_orchestrator.cli.options import example
 from opfarm_results.text import plural, printable
+from opfarm_suites.errors import BadInput
+
+if TYPE_CHECKING:
+    from opfarm_suites.cases.shelf import Shelf
+    from opfarm_suites.cases.suite import Skipped
 
 app = typer.Typer()
 suite = typer.Typer(
@@ -30,7 +38,9 @@ def show(
     name: Annotated[
         str,
         typer.Argument(
-            metavar="SUITE", help="A built-in suite, a file or a folder.", autocompletion=completion.suites
+            metavar="SUITE",
+            help="A built-in suite, a file, a model or a folder.",
+            autocompletion=completion.suites,
         ),
     ],
     case: options.Cases = None,
@@ -41,9 +51,12 @@ def show(
     from opfarm_suites import files
     from opfarm_suites.cases.suite import select
 
-    cases = load_suite(name).cases
-    cases = select(cases, case) if case else cases
+    with _passing_shelf() as shelf:
+        loaded = load_suite(name, shelf)
+    cases = select(loaded.cases, case or ())
     if json:
+        if any(c.model for c in cases):
+            raise BadInput("a model's cases cannot be written as JSON. Leave out --json to list them.")
         output.write(files.dump(cases).encode(), None)
     else:
         rows = (
@@ -51,24 +64,50 @@ def show(
             for c in cases
         )
         output.print_table(("CASE", "KIND", "INPUTS"), rows)
-    output.note(f"{plural(len(cases), 'case')}.")
+    for note in (*loaded.notes, f"{plural(len(cases), 'case')}."):
+        output.note(note)
 
 
 @suite.command(epilog=example("opfarm suite check my-cases.toml"))
 def check(
-    paths: Annotated[list[Path], typer.Argument(metavar="FILE|DIR", help="TOML or JSON files, or folders.")],
+    paths: Annotated[
+        list[Path],
+        typer.Argument(metavar="FILE|DIR", help="TOML or JSON files, models, ONNX test folders, or folders."),
+    ],
 ) -> None:
     """Validate case files. Their expected outputs are held against the reference."""
     from opfarm_results.measuring.check import check as check_suite
     from opfarm_suites import files
 
-    checks = [check_suite(files.load(path)) for path in paths]
-    for done in checks:
-        for skipped in done.skipped:
-            output.note(f"skipped {skipped.name}: {skipped.reason}")
-        for disagreement in done.disagreements:
-            print(printable(f"{disagreement.case}: {disagreement.words}"))
-    disagree = sum(len(done.disagreements) for done in checks)
-    agree, skips = sum(done.agree for done in checks), sum(len(done.skipped) for done in checks)
-    print(f"{agree} agree, {disagree} disagree, {skips} skipped")
-    raise typer.Exit(Exit.FAILED if disagree else Exit.DONE)
+    with _passing_shelf() as shelf:
+        checks = [check_suite(files.load(path, shelf), shelf) for path in paths]
+    skipped = [each for done in checks for each in done.skipped]
+    disagreements = [each for done in checks for each in done.disagreements]
+    _note_causes(skipped)
+    for disagreement in disagreements:
+        print(printable(f"{disagreement.case}: {disagreement.words}"))
+    print(
+        f"{sum(done.agree for done in checks)} agree, {len(disagreements)} disagree, {len(skipped)} skipped"
+    )
+    raise typer.Exit(Exit.FAILED if disagreements else Exit.DONE)
+
+
+@contextmanager
+def _passing_shelf() -> Iterator["Shelf"]:
+    """Holds a model's tensors while it is looked at, so that the home gains none."""
+    from opfarm_suites.cases.shelf import Shelf
+
+    with TemporaryDirectory(prefix="opfarm-", ignore_cleanup_errors=True) as folder:
+        yield Shelf(Path(folder))
+
+
+def _note_causes(skipped: Iterable["Skipped"]) -> None:
+    causes: dict[str, list[str]] = {}
+    for each in skipped:
+        causes.setdefault(each.reason, []).append(each.name)
+    for reason, (first, *others) in causes.items():
+        output.note(
+            f"skipped {1 + len(others)}, such as {first}: {reason}"
+            if others
+            else f"skipped {first}: {reason}"
+        )

@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass, replace
 
+from opfarm_results.measuring import folder_check
 from opfarm_results.measuring.measure import measure
 from opfarm_results.records.measurement import Deviation, Element, Measurement, Scalar
 from opfarm_suites.cases.case import Case
+from opfarm_suites.cases.shelf import Shelf
 from opfarm_suites.cases.suite import Skipped, Suite
 from opfarm_suites.operators.resolve import resolve
 from opfarm_suites.reference.expected import Allowance, Caveat
@@ -25,22 +27,37 @@ class Check:
     """Those that could not be loaded, have no expected outputs, or would agree with wrong ones."""
 
 
-def check(suite: Suite) -> Check:
-    """A case agrees within its own tolerance, or else the default allowance. A flush gets no leniency."""
+def check(suite: Suite, shelf: Shelf | None = None) -> Check:
+    """A model counts once, since only the whole has expected outputs. Its tensors lie on the shelf."""
     agree, disagreements, skipped = 0, [], list(suite.skipped)
     for case in suite.cases:
-        if not case.expected:
-            skipped.append(Skipped(case.id, "it has no expected outputs"))
+        if case.place and case.place.node is not None:
             continue
-        allowance = Allowance.CASE if case.tolerance else Allowance.DEFAULT
-        measurement = _measured(case, allowance)
-        if words := _disagreement(case, allowance, measurement):
-            disagreements.append(Disagreement(case.id, words))
-        elif reason := _why_inconclusive(allowance, measurement):
-            skipped.append(Skipped(case.id, f"it is inconclusive: {reason}"))
+        if case.place:
+            name = case.place.model
+            words, reason = folder_check.difference(case, shelf), folder_check.why_unchecked(case)
+        else:
+            name, (words, reason) = case.id, _findings(case)
+        if words:
+            disagreements.append(Disagreement(name, words))
+        elif reason:
+            skipped.append(Skipped(name, reason))
         else:
             agree += 1
     return Check(agree, tuple(disagreements), tuple(skipped))
+
+
+def _findings(case: Case) -> tuple[str | None, str]:
+    """How a case disagrees, and why it would be skipped if it did not.
+
+    It agrees within its own tolerance, or else the default allowance. A flush gets no leniency.
+    """
+    if not case.expected:
+        return None, folder_check.NO_OUTPUTS
+    allowance = Allowance.CASE if case.tolerance else Allowance.DEFAULT
+    measurement = _measured(case, allowance)
+    reason = _why_inconclusive(allowance, measurement)
+    return _disagreement(case, allowance, measurement), reason and f"it is inconclusive: {reason}"
 
 
 def _why_inconclusive(allowance: Allowance, measurement: Measurement) -> str:

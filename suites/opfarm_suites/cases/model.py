@@ -45,6 +45,15 @@ class Node(Record):
     """Under `--precision`, a sentence on what the node reads or makes that the type cannot hold."""
 
 
+class Stated(Record):
+    """What an ONNX test folder says of its outputs, besides their values."""
+
+    rtol: float = Field(1e-3, ge=0, allow_inf_nan=False)
+    atol: float = Field(1e-7, ge=0, allow_inf_nan=False)
+    """These are ONNX's own, unless the folder's `data.json` has others."""
+    foreign: dict[str, Foreign] = Field(default_factory=dict)
+
+
 class Model(Record):
     header: bytes
     """As in `OnnxGraph`, like `foreign` and `declared`."""
@@ -55,6 +64,7 @@ class Model(Record):
     declared: dict[str, bytes] = Field(default_factory=dict)
     precision: DType | None = None
     """With one, `results` are the float32 model's, rounded to this type, and are the right answers."""
+    stated: Stated = Stated()
 
     @property
     def reads_results(self) -> bool:

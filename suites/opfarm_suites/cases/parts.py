@@ -71,10 +71,7 @@ class Cutter:
         return f"{place.model}/{place.precision}" if place.precision else place.model
 
     def _type_of(self, name: str) -> str:
-        if foreign := self.model.foreign.get(name):
-            shapes = ", ".join(f"{foreign.element}[{','.join(map(str, shape))}]" for shape in foreign.shapes)
-            return f"sequence({shapes})" if foreign.sequence else shapes
-        return str(self._tensors.get(name, "?"))
+        return str(self.model.foreign.get(name) or self._tensors.get(name, "?"))
 
     def _runnable(self, nodes: Sequence[Node]) -> list[Node]:
         """Adds the writers of what no tensor can carry. Nodes without any result will not be run."""

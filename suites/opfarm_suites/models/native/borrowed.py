@@ -16,7 +16,13 @@ _PACKAGES = {
     "ai.onnx.preview.training": "onnx.reference.ops.aionnx_preview_training",
 }
 """They take a while to import, and many models need none."""
-_IN_FLOAT32 = {"CausalConvWithState", "LinearAttention", "SVMClassifier", "SVMRegressor", "TreeEnsembleClassifier"}
+_IN_FLOAT32 = {
+    "CausalConvWithState",
+    "LinearAttention",
+    "SVMClassifier",
+    "SVMRegressor",
+    "TreeEnsembleClassifier",
+}
 """It computes these in float32, whatever it is given."""
 _USUAL_ACTIVATIONS = {"LSTM": ["Sigmoid", "Tanh", "Tanh"], "GRU": ["Sigmoid", "Tanh"], "RNN": ["Tanh"]}
 
@@ -25,14 +31,17 @@ def formula(node: NodeProto, opset: int) -> Formula | None:
     """Gives None where it has no code of its own for the operator."""
     if node.domain not in _PACKAGES or node.op_type in _IN_FLOAT32:
         return None
-    load = import_module(_PACKAGES[node.domain]).load_op
+    # Bodies are ours to run, so it gets nothing to run one with.
+    bodiless = {} if node.domain else {"evaluator_cls": lambda body: None}
     try:
-        kind = load(node.domain, node.op_type, opset, evaluator_cls=lambda body: None)
+        kind = import_module(_PACKAGES[node.domain]).load_op(node.domain, node.op_type, opset, **bodiless)
     except RuntimeError:
         return None
     if not isinstance(kind, type):
         return None
-    operator = kind(node, {"log": lambda *_: None, "opsets": {node.domain: opset}, "new_ops": {}, "verbose": 0})
+    operator = kind(
+        node, {"log": lambda *_: None, "opsets": {node.domain: opset}, "new_ops": {}, "verbose": 0}
+    )
     # It keeps float attributes in float32, and would compute `alpha / size` in that type.
     vars(operator).update({name: float(x) for name, x in vars(operator).items() if isinstance(x, np.float32)})
 
@@ -43,7 +52,9 @@ def formula(node: NodeProto, opset: int) -> Formula | None:
             raise NoReference("ONNX leaves the order of TopK's results open where they are not sorted.")
         results = tuple(operator.run(*(each(_read_only, operand) for operand in operands)))
         if not all(isinstance(part, np.ndarray | np.generic) for x in results for part in parts_of(x)):
-            raise NoReference(f"{node.op_type} gives a map or a sparse tensor, which opfarm does not compare.")
+            raise NoReference(
+                f"{node.op_type} gives a map or a sparse tensor, which opfarm does not compare."
+            )
         return results
 
     return run

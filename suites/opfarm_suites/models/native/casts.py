@@ -44,7 +44,9 @@ def _converted(x: Array, target: Element, call: Call, saturate: int, round_mode:
 
 def _narrowed(x: Array, target: Element, saturate: int) -> Array:
     limits = format_of(target)
-    return np.asarray(np.clip(x, limits.lowest, limits.highest) if saturate and limits.width <= 8 else x, target)
+    return np.asarray(
+        np.clip(x, limits.lowest, limits.highest) if saturate and limits.width <= 8 else x, target
+    )
 
 
 def _quantized(quotient: Array, zero: Array | int, target: Element, saturate: int = 1) -> Array:
@@ -87,7 +89,13 @@ def quantize_linear(
 
 
 def dequantize_linear(
-    x: Array, scale: Array, zero: Array | None = None, *, axis: int = 1, block_size: int = 0, output_dtype: int = 0
+    x: Array,
+    scale: Array,
+    zero: Array | None = None,
+    *,
+    axis: int = 1,
+    block_size: int = 0,
+    output_dtype: int = 0,
 ) -> Array:
     scale, zero = (_spread(values, x.shape, axis, block_size) for values in (scale, zero))
     return np.asarray((wide(x) - zero) * scale)
@@ -114,7 +122,14 @@ def matmul_integer(a: Array, b: Array, a_zero: Array | None = None, b_zero: Arra
 
 
 def qlinear_matmul(
-    a: Array, a_scale: Array, a_zero: Array, b: Array, b_scale: Array, b_zero: Array, scale: Array, zero: Array
+    a: Array,
+    a_scale: Array,
+    a_zero: Array,
+    b: Array,
+    b_scale: Array,
+    b_zero: Array,
+    scale: Array,
+    zero: Array,
 ) -> Array:
     if holds_floats(zero):
         raise NoReference("opfarm has a reference for QLinearMatMul only on integers.")
@@ -122,7 +137,9 @@ def qlinear_matmul(
     return _quantized(product / _of_rows(scale), _of_rows(zero), zero.dtype)
 
 
-def conv_integer(x: Array, w: Array, x_zero: Array | None = None, w_zero: Array | None = None, **sliding: Any) -> Array:
+def conv_integer(
+    x: Array, w: Array, x_zero: Array | None = None, w_zero: Array | None = None, **sliding: Any
+) -> Array:
     sums = conv(x - _spread(x_zero, x.shape, 1), w - _spread(w_zero, w.shape, 0), **sliding)
     return sums.astype(np.int64).astype(np.int32)
 

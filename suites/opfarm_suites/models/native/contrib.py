@@ -26,7 +26,14 @@ def quick_gelu(x: Array, *, alpha: float = 1.702) -> Array:
 
 
 def fused_matmul(
-    a: Array, b: Array, *, alpha: float = 1, transA: int = 0, transB: int = 0, transBatchA: int = 0, transBatchB: int = 0
+    a: Array,
+    b: Array,
+    *,
+    alpha: float = 1,
+    transA: int = 0,
+    transB: int = 0,
+    transBatchA: int = 0,
+    transBatchB: int = 0,
 ) -> Array:
     def arranged(x: Array, transposed: int, batch_transposed: int) -> Array:
         x = np.moveaxis(x, 0, -2) if batch_transposed else x
@@ -36,7 +43,13 @@ def fused_matmul(
 
 
 def skip_layer_normalization(
-    x: Array, skip: Array, gamma: Array, beta: Array | None = None, bias: Array | None = None, *, epsilon: float = 1e-12
+    x: Array,
+    skip: Array,
+    gamma: Array,
+    beta: Array | None = None,
+    bias: Array | None = None,
+    *,
+    epsilon: float = 1e-12,
 ) -> tuple[Array, None, None, Array]:
     """The second and third outputs are for training, and are left open."""
     total = _plus(x + skip, bias)
@@ -75,7 +88,9 @@ def matmul_n_bits(
             f"MatMulNBits at accuracy_level {accuracy_level} may round its operand, in a way that is not stated."
         )
     if groups is not None or 8 % bits:
-        raise NoReference("opfarm has a reference for MatMulNBits only with 2, 4 or 8 bits, and without g_idx.")
+        raise NoReference(
+            "opfarm has a reference for MatMulNBits only with 2, 4 or 8 bits, and without g_idx."
+        )
     scales = scales.reshape(N, -1, 1)
     weights = wide(_unpacked(b, N, bits)).reshape(N, -1, block_size)
     if zeros is None:

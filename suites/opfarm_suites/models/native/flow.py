@@ -61,7 +61,9 @@ def batched_scan(
     if lengths.value is not None:
         raise NoReference("opfarm has no reference for Scan with its option sequence_lens.")
     batch = ([x.holding(x.tensor[i, ...]) for x in operands] for i in range(len(operands[0].tensor)))
-    runs = [scan(*x, body=body, num_scan_inputs=num_scan_inputs, scan_input_directions=directions) for x in batch]
+    runs = [
+        scan(*x, body=body, num_scan_inputs=num_scan_inputs, scan_input_directions=directions) for x in batch
+    ]
     return [_stacked(column, 0) for column in zip(*runs, strict=True)]
 
 

@@ -48,7 +48,13 @@ def group_normalization(
 
 
 def old_batch_normalization(
-    x: Array, *statistics: Array, call: Call, epsilon: float, momentum: float, spatial: int = 1, is_test: int = 1
+    x: Array,
+    *statistics: Array,
+    call: Call,
+    epsilon: float,
+    momentum: float,
+    spatial: int = 1,
+    is_test: int = 1,
 ) -> Array:
     """Further outputs mean training. `onnx.reference` mixes the batch's own statistics in without them."""
     if not is_test or any(call.outputs[1:]):
@@ -80,7 +86,12 @@ def hardmax(x: Array, axis: int) -> Array:
 
 
 def aligned(
-    formula: Callable[[Array, Array], Array], a: Array, b: Array, *, broadcast: int = 0, axis: int | None = None
+    formula: Callable[[Array, Array], Array],
+    a: Array,
+    b: Array,
+    *,
+    broadcast: int = 0,
+    axis: int | None = None,
 ) -> Array:
     """Before opset 7, `axis` says where among the first operand's axes the second's begin."""
     return formula(a, b if axis is None else b.reshape(b.shape + (1,) * (a.ndim - b.ndim - axis % a.ndim)))

@@ -23,7 +23,14 @@ from opfarm_suites.models.native.call import ABSENT, Call, Element, Formula, NoR
 from opfarm_suites.models.protos import all_nodes, operator_of, opsets_of, require_harmless
 
 _FORMULAS = plain.FORMULAS | casts.FORMULAS | windows.FORMULAS | sampling.FORMULAS | contrib.FORMULAS
-_RANDOM = {"Bernoulli", "Multinomial", "RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike"}
+_RANDOM = {
+    "Bernoulli",
+    "Multinomial",
+    "RandomNormal",
+    "RandomNormalLike",
+    "RandomUniform",
+    "RandomUniformLike",
+}
 _MOVING = {"Gather", "Identity", "Reshape", "Shape", "Size", "Slice", "Squeeze", "Transpose", "Unsqueeze"}
 """These compute nothing, so a large table need not be copied into float64 for them."""
 _MOST_QUOTED = 200
@@ -56,7 +63,9 @@ class Runner:
         try:
             results = self._results([scope[name] if name else ABSENT for name in self._node.input], scope)
             if any(self._node.output[len(results) :]):
-                raise NoReference(f"opfarm has a reference only for {len(results)} of {self._operator}'s outputs.")
+                raise NoReference(
+                    f"opfarm has a reference only for {len(results)} of {self._operator}'s outputs."
+                )
         except NoReference:
             raise
         except Exception as error:  # onnx.reference raises every kind, and so does numpy on a malformed node.
@@ -74,7 +83,9 @@ class Runner:
             return control(*operands, **self._attributes | bodies)
         if self._formula:
             return self._computed(self._formula, operands)
-        if self._schema and (definition := schemas.definition(self._schema, self._whole, self._opset, operands)):
+        if self._schema and (
+            definition := schemas.definition(self._schema, self._whole, self._opset, operands)
+        ):
             return Body.called(definition, self._whole, replace(self._context, defining=True))({}, *operands)
         raise NoReference(f"opfarm has no reference for the operator {self._operator}.")
 
@@ -112,7 +123,9 @@ class Runner:
             return borrowed.formula(self._whole, self._opset) if self._schema else None
         known = self._schema.attributes if self._schema else inspect.signature(formula).parameters
         if unknown := sorted(self._attributes.keys() - known.keys()):
-            raise NoReference(f"opfarm has no reference for {self._operator} with the attribute {unknown[0]}.")
+            raise NoReference(
+                f"opfarm has no reference for {self._operator} with the attribute {unknown[0]}."
+            )
         return formula
 
     @cached_property
@@ -182,7 +195,11 @@ def _typed(result: Value, element: Element | None, first_float: Element | None) 
         part = np.asarray(part)
         if is_text(part):
             return part.astype(object)
-        return part if element is None or holds_floats(np.empty(0, element)) else part.astype(element, copy=False)
+        return (
+            part
+            if element is None or holds_floats(np.empty(0, element))
+            else part.astype(element, copy=False)
+        )
 
     result = each(settled, result)
     if element is None:

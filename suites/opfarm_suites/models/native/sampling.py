@@ -26,7 +26,9 @@ def _neighbours(at: Array, mode: str, a: float = -0.75, widening: float = 1) -> 
         index = np.floor(at - radius) + 1 + step
         d = np.abs(index - at) / widening
         if "cubic" in mode:
-            weight = np.where(d <= 1, ((a + 2) * d - (a + 3)) * d**2 + 1, a * (d - 1) * (d - 2) ** 2 * (d < 2))
+            weight = np.where(
+                d <= 1, ((a + 2) * d - (a + 3)) * d**2 + 1, a * (d - 1) * (d - 2) ** 2 * (d < 2)
+            )
         else:
             weight = np.maximum(1 - d, 0)
         found.append((index.astype(np.int64), weight))

@@ -40,7 +40,9 @@ def result_types(
     return [helper.tensor_dtype_to_np_dtype(number) if number else None for number in numbers]
 
 
-def definition(schema: OpSchema, node: NodeProto, opset: int, operands: Sequence[Typed]) -> FunctionProto | None:
+def definition(
+    schema: OpSchema, node: NodeProto, opset: int, operands: Sequence[Typed]
+) -> FunctionProto | None:
     """The function by which ONNX defines the operator, if it has one."""
     if versions := schema.function_opset_versions:  # type: ignore[attr-defined]
         body = schema.get_function_with_opset_version(_nearest(versions, opset))  # type: ignore[attr-defined]

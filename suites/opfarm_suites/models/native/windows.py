@@ -68,11 +68,15 @@ def _views(padded: Array, slides: Sequence[_Slide]) -> Iterator[Array]:
         yield padded[(..., *places)]
 
 
-def _taps(x: Array, slides: Sequence[_Slide], fill: float = 0, overhang: float | None = None) -> Iterator[Array]:
+def _taps(
+    x: Array, slides: Sequence[_Slide], fill: float = 0, overhang: float | None = None
+) -> Iterator[Array]:
     """For each tap, what it reads in every window. `overhang` fills what lies even beyond the padding."""
     leading = [(0, 0)] * (x.ndim - len(slides))
     x = np.pad(x, [*leading, *((slide.before, slide.after) for slide in slides)], constant_values=fill)
-    beyond = [(0, max(0, slide.reach - size)) for slide, size in zip(slides, x.shape[len(leading) :], strict=True)]
+    beyond = [
+        (0, max(0, slide.reach - size)) for slide, size in zip(slides, x.shape[len(leading) :], strict=True)
+    ]
     return _views(np.pad(x, leading + beyond, constant_values=fill if overhang is None else overhang), slides)
 
 
