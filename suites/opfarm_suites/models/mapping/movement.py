@@ -67,8 +67,7 @@ def _split(node: Mapper) -> list[Term]:
 
 def _positions(length: int, start: int, end: int, step: int) -> range:
     """It differs from a slice in Python only in that a backward start is never before the first element."""
-    start = max(start, -length)
-    return range(length)[start:end:step]
+    return range(length)[max(start, -length) : end : step]
 
 
 def _slice(node: Mapper) -> Term:

@@ -46,10 +46,9 @@ def _instance(node: Mapper) -> Term:
 
 
 def _layer(node: Mapper) -> Term:
-    x, *factors = node.x, node.operand(1), node.optional(2)
+    x, scale, bias = node.x, node.operand(1), node.optional(2)
     axes, epsilon = _last_axes(node), node.number("epsilon")
-    if _holds_epsilon(node) and all(each is None or each.shape == x.shape[axes[0] :] for each in factors):
-        scale, bias = factors
+    if _holds_epsilon(node) and all(each.shape == x.shape[axes[0] :] for each in (scale, bias) if each):
         return node.step("layerNormalization", x, scale=scale, bias=bias, axes=axes, epsilon=epsilon)
     return _scaled(
         node, node.step("layerNormalization", node.cast(x, DType.FLOAT32), axes=axes, epsilon=epsilon)

@@ -21,24 +21,20 @@ def _resize(node: Mapper) -> Term:
     node.ignore("roi", "extrapolation_value", "cubic_coeff_a")
     x, mode = node.x, node.text("mode")
     # The defaults here are how Upsample and the first Resize behave.
-    placing, rounding = (
-        node.text("coordinate_transformation_mode", "asymmetric"),
-        node.text("nearest_mode", "floor"),
-    )
+    placing = node.text("coordinate_transformation_mode", "asymmetric")
+    rounding = node.text("nearest_mode", "floor")
     sizes = _sizes(node, x)
     if mode == "nearest":
         # Whole factors repeat each element. With any other, rounding decides on which side a sample falls.
         require(all(size % x.shape[axis] == 0 for axis, size in sizes.items()))
-        require(
-            rounding.startswith("round")
-            if placing in _CENTERED
-            else (placing, rounding) == ("asymmetric", "floor")
-        )
+        centered = placing in _CENTERED and rounding in ("round_prefer_floor", "round_prefer_ceil")
+        require(centered or (placing, rounding) == ("asymmetric", "floor"))
     else:
         require(mode == "linear" and x.dtype.is_float and placing in _CENTERED)
         require(placing != "pytorch_half_pixel" or 1 not in sizes.values())
     require(x.rank == 4 and len(sizes) <= 2)
-    axes = tuple(sorted([*dict.fromkeys([*sizes, 3, 2])][:2]))
+    unchanged = [axis for axis in (3, 2) if axis not in sizes]
+    axes = tuple(sorted([*sizes, *unchanged][:2]))
     return node.step(
         "resample2d",
         x,

@@ -40,9 +40,8 @@ def _written_axes(node: Mapper, taps: Shape) -> list[_Axis]:
     require(rank in (1, 2) and node.integers("kernel_shape", taps) == taps)
     require(auto_pad == "NOTSET" or (auto_pad in ("VALID", *_SAME) and not any(pads)))
     strides, dilations = (node.integers(name, [1] * rank) for name in ("strides", "dilations"))
-    return [
-        _Axis(*row) for row in zip(sizes, taps, strides, dilations, pads[:rank], pads[rank:], strict=True)
-    ]
+    rows = zip(sizes, taps, strides, dilations, pads[:rank], pads[rank:], strict=True)
+    return [_Axis(*row) for row in rows]
 
 
 def _sliding_axes(node: Mapper, taps: Shape) -> list[_Axis]:
@@ -84,15 +83,16 @@ def _conv_transpose(node: Mapper) -> Term:
     weights, auto_pad = node.operand(1), node.text("auto_pad")
     axes = _written_axes(node, weights.shape[2:])
     extras = node.integers("output_padding", [0] * len(axes))
-    if sizes := node.integers(
-        "output_shape", [axis.size * axis.stride for axis in axes if auto_pad in _SAME]
-    ):
+    same_sizes = [axis.size * axis.stride for axis in axes] if auto_pad in _SAME else []
+    if sizes := node.integers("output_shape", same_sizes):
         totals = [
             axis.reach(axis.size) + extra - size
             for axis, extra, size in zip(axes, extras, sizes, strict=True)
         ]
         # Opset 11 changed the side that gets the odd element.
         require(node.version >= 11 or not any(total % 2 for total in totals))
+        # ONNX Runtime gives a shorter output than the specification where `auto_pad` would be negative.
+        require(auto_pad not in _SAME or min(totals) >= 0)
         axes = [axis.padded(total, auto_pad) for axis, total in zip(axes, totals, strict=True)]
     # A negative padding at the end makes the output longer, as an output padding does.
     extras = tuple(extra - min(axis.after, 0) for axis, extra in zip(axes, extras, strict=True))
