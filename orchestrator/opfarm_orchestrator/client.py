@@ -2,19 +2,21 @@
 
 import logging
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from numbers import Real
 from os import PathLike, fspath
 from typing import TypeAlias
 
 from opfarm_orchestrator.farm import connect as farms
 from opfarm_orchestrator.farm.farm import Farm
-from opfarm_orchestrator.farm.sources import report_request, run_request
+from opfarm_orchestrator.farm.sources import ModelReading, report_request, run_request
 from opfarm_orchestrator.protocol import RunRequest, checked
 from opfarm_results.records.records import Finding, RunState, Status
 from opfarm_results.reports.formats import Format
 from opfarm_results.reports.schema import Report
 from opfarm_suites.errors import BadInput, OpfarmError, unknown
+from opfarm_suites.files.model_flags import ModelFlags
 
 __all__ = ["BadInput", "Client", "Finding", "OpfarmError", "Report", "RunState", "Status", "connect"]
 
@@ -39,6 +41,9 @@ class Client:
         cases: Names = (),
         backends: Names = (),
         kernels: Names = (),
+        inputs: Mapping[str, Name] | Names = (),
+        dims: Mapping[str, int] | Names = (),
+        precision: str | None = None,
         on: Names = (),
         profile: Name = "default",
         label: str | None = None,
@@ -49,7 +54,10 @@ class Client:
         options = checked(
             RunRequest, cases=_each(cases), on=_each(on), label=label, pool=pool, confirm=confirm
         )
-        request, notes = run_request(options, _each(suites), fspath(profile), _each(backends), _each(kernels))
+        models = ModelReading(self._farm, ModelFlags(_assignments(inputs), _assignments(dims), precision))
+        request, notes = run_request(
+            options, _each(suites), fspath(profile), _each(backends), _each(kernels), models
+        )
         launch = self._farm.launch(request)
         for note in (*notes, *launch.notes):
             log.info("%s", note)
@@ -92,6 +100,18 @@ def connect(*, local: bool = False) -> Iterator[Client]:
     """
     with farms.connect(local=local) as farm:
         yield Client(farm)
+
+
+def _assignments(given: Mapping[str, Name | int] | Names) -> tuple[str, ...]:
+    """The words that a flag would take. A run keeps them, so that its reports can say how to repeat it."""
+    if not isinstance(given, Mapping):
+        return _each(given)
+    for name, value in given.items():
+        if not isinstance(value, str | PathLike | Real):
+            raise BadInput(
+                f"give {name} as a file's name, as text or as a number. numpy.save writes an array."
+            )
+    return tuple(f"{name}={value}" for name, value in given.items())
 
 
 def _each(names: Names) -> tuple[str, ...]:

@@ -57,6 +57,8 @@ class KernelSource(Record):
 
 class RunRequest(Execution):
     suites: tuple[SuiteSource, ...] = Field(default=(SuiteSource(name="quick"),), min_length=1)
+    model_flags: tuple[str, ...] = ()
+    """The words with which its models were read. They are only shown, and their files never opened."""
     cases: tuple[str, ...] = ()
     """Globs over case ids."""
     backends: tuple[str, ...] = ()

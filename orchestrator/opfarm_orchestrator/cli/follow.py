@@ -1,6 +1,8 @@
 """Watches a run to its end, and then shows what it found."""
 
 import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import NoReturn
 
 import typer
@@ -58,6 +60,36 @@ def follow(farm: Farm, run_id: str) -> Progress:
                 output.note(", ".join(map(_line, bars.tasks)))
             time.sleep(min(0.5, 0.05 + (time.monotonic() - started) / 50))
     return progress
+
+
+@contextmanager
+def reading() -> Iterator[Callable[[str, int, int], None]]:
+    """Gives the function that shows how far a model has been read: as a bar, or as a line now and then."""
+    console = Console(stderr=True)
+    columns = (
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        MofNCompleteColumn(),
+        TimeElapsedColumn(),
+    )
+    bars = Bars(*columns, console=console, transient=True)
+    task, said = bars.add_task(""), time.monotonic()
+
+    def show(name: str, done: int, total: int) -> None:
+        nonlocal said
+        words = f"Reading {printable(name)} and computing its reference"
+        if console.is_terminal:
+            bars.update(task, description=words, completed=done, total=total or None)
+            bars.start()
+        elif time.monotonic() - said > _LINE_SECONDS:
+            said = time.monotonic()
+            output.note(f"{words}: {done}/{total}")
+
+    try:
+        yield show
+    finally:
+        if bars.live.is_started:
+            bars.stop()
 
 
 def follow_own(farm: Farm, run_id: str) -> Progress:

@@ -13,9 +13,25 @@ Suites = Annotated[
     Option(
         "--suite",
         metavar="NAME|FILE|DIR",
-        help="A built-in suite, or case files. Repeatable. [default: quick]",
+        help="A built-in suite, an ONNX model, or case files. Repeatable. [default: quick]",
         autocompletion=completion.suites,
     ),
+]
+Inputs = Annotated[
+    list[str] | None,
+    Option(
+        "--input",
+        metavar="NAME=FILE|VALUES",
+        help="A model's input: a .npy, .pb or text file, or values. FILE.npz gives several. Repeatable.",
+    ),
+]
+Dims = Annotated[
+    list[str] | None,
+    Option("--dim", metavar="NAME=N", help="The size of a model's free dimension: batch_size=1. Repeatable."),
+]
+Precision = Annotated[
+    str | None,
+    Option("--precision", metavar="TYPE", help="Check whether a float32 model is safe in float16."),
 ]
 Backends = Annotated[
     list[str] | None,

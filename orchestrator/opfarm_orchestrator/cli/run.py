@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from opfarm_orchestrator.cli import durations, options, output
+from opfarm_orchestrator.cli import completion, durations, options, output
 from opfarm_orchestrator.cli.exits import Exit
 from opfarm_orchestrator.cli.options import example
 from opfarm_orchestrator.farm.connect import connect
@@ -15,10 +15,23 @@ app = typer.Typer()
 
 
 @app.command(
-    epilog=example("opfarm run --case 'cos/*' --backend wgpu", "opfarm run --suite standard --on os=macos")
+    epilog=example(
+        "opfarm run model.onnx --dim batch_size=1",
+        "opfarm run --case 'cos/*' --backend wgpu",
+        "opfarm run --suite standard --on os=macos",
+    )
 )
 def run(
+    named: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[MODEL|SUITE]...", help="The same as --suite.", autocompletion=completion.suites
+        ),
+    ] = None,
     suite: options.Suites = None,
+    inputs: options.Inputs = None,
+    dims: options.Dims = None,
+    precision: options.Precision = None,
     case: options.Cases = None,
     backend: options.Backends = None,
     kernel: Annotated[
@@ -51,10 +64,11 @@ def run(
     detach: options.Detach = False,
     local: options.Local = False,
 ) -> None:
-    """Run suites, and print the conformance matrix."""
+    """Run suites or models, and print what each device gets wrong."""
     from opfarm_orchestrator.cli import follow, gate
-    from opfarm_orchestrator.farm.sources import run_request
+    from opfarm_orchestrator.farm.sources import ModelReading, run_request
     from opfarm_orchestrator.protocol import RunRequest, checked
+    from opfarm_suites.files.model_flags import ModelFlags
 
     _refuse_verdicts(detach and bool(check or expect))
     expected = gate.load(expect)
@@ -71,8 +85,14 @@ def run(
         patience=durations.seconds(patience, "--patience"),
         case_timeout=durations.seconds(timeout, "--timeout", most="1d", positive=True),
     )
-    request, notes = run_request(asked, suite or ["quick"], profile or "default", backend or (), kernel or ())
+    suites = [*(named or ()), *(suite or ())] or ["quick"]
+    flags = ModelFlags(inputs or (), dims or (), precision)
     with connect(local=local) as farm:
+        with follow.reading() as progress:
+            models = ModelReading(farm, flags, progress)
+            request, notes = run_request(
+                asked, suites, profile or "default", backend or (), kernel or (), models
+            )
         launch = farm.launch(request)
         output.note_launch(launch, farm.where, notes)
         if not detach:

@@ -1,9 +1,11 @@
 """Reads the files that a user names into requests, since the coordinator may be on another machine."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
+from opfarm_orchestrator.farm.farm import Farm
 from opfarm_orchestrator.farm.kernel_files import kernel_sources
 from opfarm_orchestrator.libraries import contents, versions
 from opfarm_orchestrator.libraries.cache import label_of
@@ -19,10 +21,24 @@ from opfarm_orchestrator.protocol import (
 from opfarm_results.judging.profile import load_profile
 from opfarm_suites import files
 from opfarm_suites.cases.packing import pack
+from opfarm_suites.cases.shelf import Shelf
 from opfarm_suites.cases.suite import Suite
 from opfarm_suites.errors import BadInput, unknown
+from opfarm_suites.files.model_flags import ModelFlags
 from opfarm_suites.generators.catalog import DESCRIPTIONS, built_in
+from opfarm_suites.models.options import ModelOptions
+from opfarm_suites.models.recognising import holds_models, own_name
 from opfarm_worker.protocol.spec import Spec
+
+
+@dataclass(frozen=True)
+class ModelReading:
+    """How the models among a request's suites are read."""
+
+    farm: Farm
+    """Their tensors go onto its shelf."""
+    flags: ModelFlags = field(default_factory=ModelFlags)
+    progress: Callable[[str, int, int], None] = lambda name, done, total: None
 
 
 def run_request(
@@ -31,43 +47,78 @@ def run_request(
     profile: str,
     backends: Sequence[str] = (),
     kernels: Sequence[str] = (),
+    models: ModelReading | None = None,
 ) -> tuple[RunRequest, list[str]]:
     """Completes `options` with what these names stand for, and gives the notes of `suite_sources` too."""
-    sources, notes = suite_sources(suites)
     specs, builds = backend_sources(backends)
     read = {
-        "suites": sources,
+        "model_flags": models.flags.words if models else (),
         "backends": specs,
         "builds": builds,
         "kernels": kernel_sources(kernels),
         "profile": profile_source(profile),
     }
-    return checked(RunRequest.model_validate, dict(options) | read), notes
+    # The suites go last, since a model may take minutes.
+    sources, notes = suite_sources(suites, models, specs)
+    return checked(RunRequest.model_validate, dict(options) | read | {"suites": sources}), notes
 
 
-def load_suite(name: str) -> Suite:
+def load_suite(name: str, shelf: Shelf | None = None, options: ModelOptions | None = None) -> Suite:
     """A built-in name wins over a file of that name, which `./` reaches."""
     if name in DESCRIPTIONS:
         return built_in(name)
-    path = Path(name).expanduser()
+    path = _path_of(name)
     if not (name and path.exists()) and not path.suffix and path.name == name:
         raise unknown("suite", name, DESCRIPTIONS)
-    return files.load(path)
+    return files.load(path, shelf, options)
 
 
-def suite_sources(names: Sequence[str]) -> tuple[tuple[SuiteSource, ...], list[str]]:
-    """Gives the suites as a request carries them, and notes on their cases that cannot be run."""
-    sources, notes = [], []
-    for name in dict.fromkeys(names):
-        if name in DESCRIPTIONS:
-            sources.append(SuiteSource(name=name))
-            continue
-        suite = load_suite(name)
-        sources.append(SuiteSource(name=name, cases=pack(suite.cases)))
-        if suite.skipped:
-            first = suite.skipped[0]
-            notes.append(f"Skipped {len(suite.skipped)} in {name}, such as {first.name!r}: {first.reason}")
-    return tuple(sources), notes
+def suite_sources(
+    names: Sequence[str], models: ModelReading | None = None, backends: Sequence[str] = ()
+) -> tuple[tuple[SuiteSource, ...], list[str]]:
+    """Gives the suites as a request carries them, and notes on what was chosen or cannot be run.
+
+    Once every file has been found good, the farm gets ready for the backends while the last model is read.
+    """
+    own = [name for name in dict.fromkeys(names) if name not in DESCRIPTIONS]
+    with_models = [name for name in own if holds_models(_path_of(name))]
+    suites = {name: load_suite(name) for name in own if name not in with_models}
+    if models:
+        suites |= _read_models(with_models, models, backends)
+    else:
+        suites |= {name: load_suite(name) for name in with_models}
+    notes = []
+    for name in own:
+        notes += suites[name].notes
+        if skipped := suites[name].skipped:
+            notes.append(
+                f"Skipped {len(skipped)} in {name}, such as {skipped[0].name!r}: {skipped[0].reason}"
+            )
+    packed = {name: pack(suite.cases) for name, suite in suites.items()}
+    return tuple(SuiteSource(name=name, cases=packed.get(name)) for name in dict.fromkeys(names)), notes
+
+
+def _read_models(names: Sequence[str], models: ModelReading, backends: Sequence[str]) -> dict[str, Suite]:
+    flags = models.flags
+    if flags.words and not names:
+        raise BadInput(
+            f"{flags.words[0]} is for a model, and this run has none. Name one: opfarm run model.onnx"
+        )
+    if (flags.inputs or flags.dims) and not any(_path_of(name).is_file() for name in names):
+        raise BadInput(f"a test folder has its own inputs. For {flags.words[0]}, name the model.onnx in it.")
+    options, suites = flags.read(), {}
+    short = {name: own_name(_path_of(name)) for name in names}
+    for name in names:
+        called = short[name] if list(short.values()).count(short[name]) == 1 else name
+        options = replace(options, name=called, progress=partial(models.progress, called))
+        if name == names[-1]:
+            options = replace(options, accepted=partial(models.farm.prepare, backends))
+        suites[name] = load_suite(name, models.farm.shelf, options)
+    return suites
+
+
+def _path_of(name: str) -> Path:
+    return Path(name).expanduser()
 
 
 def backend_sources(texts: Sequence[str]) -> tuple[tuple[str, ...], tuple[BuildSource, ...]]:

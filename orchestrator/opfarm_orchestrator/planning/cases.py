@@ -8,9 +8,11 @@ from opfarm_orchestrator.planning.kernel_cases import require_callers
 from opfarm_orchestrator.protocol import KernelSource, RunRequest
 from opfarm_results.text import listed
 from opfarm_suites.cases.case import Case
+from opfarm_suites.cases.model import Model
 from opfarm_suites.cases.packing import unpack
+from opfarm_suites.cases.parts import outside_operands, outside_reads
 from opfarm_suites.cases.suite import select
-from opfarm_suites.errors import BadInput
+from opfarm_suites.errors import BadInput, unknown
 from opfarm_suites.generators.catalog import built_in
 from opfarm_suites.operators.resolve import resolve
 
@@ -60,7 +62,27 @@ def uploaded(name: str, packed: bytes) -> tuple[Case, ...]:
     cases = unpack(packed)
     for case in cases:
         try:
-            resolve(case)
+            if case.model:
+                _check_model(case, case.model)
+            if case.steps or not case.model:
+                resolve(case)
         except BadInput as error:
             raise BadInput(f"{name}: case {case.id!r}: {error}") from None
     return cases
+
+
+def _check_model(case: Case, model: Model) -> None:
+    """Holds the names to one another. Only a worker can read the nodes themselves."""
+    if case.place is None or not model.nodes:
+        raise BadInput("a model's case needs its place and at least one node")
+    # A case without outputs is not run, and may read what no tensor can carry.
+    reads = (*outside_reads(model.nodes), *outside_operands(case.steps)) if case.outputs or case.steps else ()
+    written = {name for node in model.nodes for name in node.writes}
+    for kind, names, known in (
+        ("input", reads, case.inputs),
+        ("output", case.outputs, written.intersection(model.results)),
+        ("expected output", case.expected, case.outputs),
+    ):
+        for name in names:
+            if name not in known:
+                raise unknown(kind, name, known)

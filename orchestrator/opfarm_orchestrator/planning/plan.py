@@ -8,6 +8,7 @@ from datetime import datetime
 from opfarm_orchestrator import limits
 from opfarm_orchestrator.libraries.supply import NO_SUPPLIES, Supplies
 from opfarm_orchestrator.planning.attendance import Attendance
+from opfarm_orchestrator.planning.guests import has_model
 from opfarm_orchestrator.planning.kernel_cases import narrowed, scopes_of
 from opfarm_orchestrator.planning.pools import Pooling, pooled
 from opfarm_orchestrator.planning.shards import cut
@@ -37,7 +38,7 @@ def plan(
     if not fleet:
         raise BadInput("this farm has no worker yet. Add one with `opfarm invite`, or pass --local.")
     named = candidates(request, [machine for machine, _ in fleet], supplies)
-    attendance = Attendance(request, fleet, named)
+    attendance = Attendance(request, fleet, named, has_model=has_model(cases))
     require_kernels(request.kernels, attendance.targets)
     work = narrowed(request.kernels, cases, attendance.targets)
     cases, targets = work.cases, work.targets
@@ -64,6 +65,7 @@ def plan(
         label=request.label,
         created=now,
         suites=tuple(source.name for source in request.suites),
+        model_flags=request.model_flags,
         kernels={f"{k.operator}={k.name}": f"{k.operator}={k.path}" for k in request.kernels if k.path},
         targets=targets,
         pools=pooling.pools,

@@ -9,27 +9,20 @@ from typing import TypeAlias
 
 from pydantic import JsonValue
 
-from opfarm_results.text import shorten
 from opfarm_suites.cases.case import Case
 from opfarm_suites.errors import BadInput, unknown
 from opfarm_suites.files import assembly, literals
 from opfarm_suites.files.decoding import as_text, read_text
 from opfarm_suites.files.forms import Table, at
+from opfarm_suites.files.pasted import TOKEN, nested, spelt_shape
 from opfarm_suites.files.sources import TensorForm
 from opfarm_suites.files.toml import CaseForm, Entry
 from opfarm_suites.operators import OPERATORS
 from opfarm_suites.operators.definition import Operator
 from opfarm_suites.operators.parameters import NotAList
-from opfarm_suites.tensor import MAX_RANK, DType, TensorType
+from opfarm_suites.tensor import DType, TensorType
 
-# What numpy, PyTorch, tfjs and a browser's console print around an array.
-_WRAPPING = re.compile(
-    r"\bdtype\s*=\s*[\w.'\"]+|\b\w+Array\(\d+\)|\b(?:(?:np|numpy|torch|tf)\.)?(?:array|tensor\w*)\b|[()\"';]",
-    re.IGNORECASE,
-)
 _PASTED_TYPE = re.compile(r"((?:float|u?int)\d+)(?:Array\(|['\"]?\))", re.IGNORECASE)
-_TOKEN = re.compile(r"[\[\]]|[^\s,\[\]]+")
-_SHAPE = re.compile(r"[1-9]\d*(?:[x\u00d7][1-9]\d*)+")
 _ANY_TENSOR = TensorType(dtype=DType.FLOAT32, shape=(1,))
 _ASSIGNMENT = re.compile(r"([A-Za-z]\w*)=(.*)", re.DOTALL)
 
@@ -123,47 +116,26 @@ def _by_role(
 
 def _operand(word: str) -> _Operand:
     word = word.strip()
-    if _SHAPE.fullmatch(word):
+    if spelt_shape(word):
         return _of_shape(word)
     if word.lower().endswith(".npy"):
         return TensorForm(file=str(Path(word).expanduser()))
     if word == "-":
-        return _nested(as_text(sys.stdin.buffer.read(), "standard input"))
+        return nested(as_text(sys.stdin.buffer.read(), "standard input"))
     if word.lower().endswith((".json", ".txt", ".csv")):
-        return _nested(read_text(Path(word).expanduser()))
-    return _nested(word)
-
-
-def _nested(text: str) -> JsonValue:
-    """A number or nested lists. Commas are optional, as numpy prints none."""
-    stack: list[list[JsonValue]] = [[]]
-    for token in _TOKEN.findall(_WRAPPING.sub(" ", text.lstrip("\ufeff").replace("\u2212", "-"))):
-        if token == "[" and len(stack) <= MAX_RANK:
-            stack[-1].append(inner := list[JsonValue]())
-            stack.append(inner)
-        elif token == "]" and len(stack) > 1:
-            stack.pop()
-        elif (number := literals.spelt_number(token)) is not None:
-            stack[-1].append(number)
-        else:
-            hint = " The array was printed with a gap." if token in ("...", "\u2026") else ""
-            raise BadInput(
-                f"cannot read {shorten(text, 60)!r}: {shorten(token, 30)!r} is not a number.{hint}"
-            )
-    if len(stack) > 1:
-        raise BadInput(f"cannot read {shorten(text, 60)!r}: a bracket is not closed.")
-    return stack[0][0] if len(stack[0]) == 1 else stack[0]
+        return nested(read_text(Path(word).expanduser()))
+    return nested(word)
 
 
 def _of_shape(text: str) -> TensorForm:
-    sizes = _nested(re.sub("[x\u00d7]", ",", text))
+    sizes = nested(re.sub("[x\u00d7]", ",", text))
     return TensorForm.model_validate({"shape": sizes if isinstance(sizes, list) else [sizes]})
 
 
 def _option(operator: Operator, name: str, text: str) -> JsonValue:
     items: list[JsonValue] = [
         {"true": True, "false": False}.get(token.lower(), token)
-        for token in _TOKEN.findall(re.sub("[\"']", "", text))
+        for token in TOKEN.findall(re.sub("[\"']", "", text))
         if token not in "[]"
     ]
     if len(items) != 1 or set(text) & set("[,"):

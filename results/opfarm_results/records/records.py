@@ -102,6 +102,8 @@ class Run(Execution):
     created: datetime
     suites: tuple[str, ...]
     """The suites as the user named them, so that a report can print the command that reproduces a case."""
+    model_flags: tuple[str, ...] = ()
+    """The `--input`, `--dim` and `--precision` with which its models were read, as the user typed them."""
     kernels: dict[str, str] = Field(default_factory=dict)
     """Each kernel's `OP=FILE` as the user typed it, by the value of its dimension."""
     targets: tuple[Target, ...]

@@ -23,6 +23,9 @@ def reproduce(entry: Entry, profile: Profile | None = None) -> str:
     run, target, case = entry.run, entry.column.target, plain_id(entry.case)
     if run is None or run.suites == (PROBE_SUITE,):
         return ""
+    if entry.case.place:
+        # The run does not keep the options that the model was read with.
+        return shrinking(entry) if entry.status in FAILURES else ""
     if entry.coverage and entry.status is not Status.PASS:
         case = entry.coverage.leading
     primed_by_others = Finding.ORDER_DEPENDENT in entry.findings and entry.case.sequence is None
@@ -31,10 +34,26 @@ def reproduce(entry: Entry, profile: Profile | None = None) -> str:
         words = ["shrink", case, "--target", target.id, "--run", run.id] if entry.status in FAILURES else []
     else:
         suites = [word for suite in run.suites for word in ("--suite", suite)]
-        words = ["run", *suites, "--case", case, *flags_of(run, target, profile)]
+        words = ["run", *suites, *run.model_flags, "--case", case, *flags_of(run, target, profile)]
         if entry.member:
             words += ["--on", f"worker={entry.member.worker}"]
     return shlex.join(map(printable, ["opfarm", *words])) if words else ""
+
+
+def shrinking(entry: Entry) -> str:
+    """The command that makes a repro of a failure."""
+    assert entry.run is not None
+    target = _name_in(entry.run, entry.column.target)
+    words = ["opfarm", "shrink", plain_id(entry.case), "--target", target, "--run", entry.run.id]
+    return shlex.join(map(printable, words))
+
+
+def _name_in(run: Run, target: Target) -> str:
+    """The plainest word by which `--target` finds this target and no other."""
+    others = [other for other in run.targets if other.id != target.id]
+    taken = {word for t in others for word in (t.spec, t.backend, t.worker, t.dimensions.get("kernel"))}
+    words = target.spec, target.dimensions.get("kernel"), target.worker
+    return next((word for word in words if word and word not in taken), target.id)
 
 
 def flags_of(run: Run, target: Target, profile: Profile | None = None) -> list[str]:

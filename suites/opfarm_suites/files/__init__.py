@@ -1,4 +1,4 @@
-"""Users' suite files: JSON in the shape of WebNN's Web Platform Tests, and a short TOML form.
+"""Users' suite files: JSON in the shape of WebNN's Web Platform Tests, a short TOML form, and ONNX models.
 
 Profiles share this package's decoding, so the operators are imported only once a suite is read or written.
 """
@@ -7,14 +7,19 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from opfarm_suites.cases.case import Case
+from opfarm_suites.cases.shelf import Shelf
 from opfarm_suites.cases.suite import Suite
+from opfarm_suites.models.options import ModelOptions
 
 
-def load(path: Path) -> Suite:
-    """Reads a .json or .toml file, or all that are under a folder. Every case that it returns is valid."""
+def load(path: Path, shelf: Shelf | None = None, options: ModelOptions | None = None) -> Suite:
+    """Reads a .json or .toml file, a model, or all such files and ONNX test folders under a folder.
+
+    Every case that it returns is valid. A model needs a shelf, on which its large tensors are put.
+    """
     from opfarm_suites.files.loading import read_suite
 
-    return read_suite(path)
+    return read_suite(path, shelf, options or ModelOptions())
 
 
 def dump(cases: Iterable[Case]) -> str:

@@ -2,25 +2,44 @@
 
 import difflib
 from collections.abc import Iterator, Sequence
+from importlib.util import find_spec
 from itertools import groupby
 from pathlib import Path
 
 from opfarm_suites.cases.case import Case
+from opfarm_suites.cases.shelf import Shelf
 from opfarm_suites.cases.suite import Skipped, Suite
 from opfarm_suites.errors import BadInput
 from opfarm_suites.files import assembly, toml, wpt
 from opfarm_suites.files.decoding import parse_json, parse_toml, read_text
 from opfarm_suites.files.forms import at
+from opfarm_suites.models import folders
+from opfarm_suites.models.options import ModelOptions
+from opfarm_suites.models.recognising import is_model, refuse_mistakes
 
 _SUFFIXES = (".json", ".toml")
 
 
-def read_suite(path: Path) -> Suite:
+def read_suite(path: Path, shelf: Shelf | None, options: ModelOptions) -> Suite:
+    if is_model(path):
+        return _read_models(path, shelf, options)
+    if not (tests := set(folders.find(path) if path.is_dir() else ())):
+        try:
+            return _read_files(path, _files(path))
+        except BadInput as error:
+            raise BadInput(f"{error}{_model_in(path)}") from None
+    # A test folder's own JSON is no suite, and ONNX also has a data.json for each model that it downloads.
+    beside = [file for file in _under(path) if file.name != "data.json" and tests.isdisjoint(file.parents)]
+    plain, models = _read_files(path, beside), _read_models(path, shelf, options)
+    return Suite(str(path), plain.cases + models.cases, plain.skipped + models.skipped, models.notes)
+
+
+def _read_files(path: Path, files: Sequence[Path]) -> Suite:
     cases: list[Case] = []
     skipped: list[Skipped] = []
     ids = assembly.Ids()
     folder = path if path.is_dir() else path.parent
-    for file in _files(path):
+    for file in files:
         # A name that is not UTF-8 on disk could not be stored.
         stem = file.relative_to(folder).with_suffix("").as_posix().encode(errors="replace").decode()
         entries = _read(file, stem, ids)
@@ -29,6 +48,17 @@ def read_suite(path: Path) -> Suite:
         with at(path):
             assembly.require_room(len(cases))
     return Suite(str(path), tuple(cases), tuple(skipped))
+
+
+def _read_models(path: Path, shelf: Shelf | None, options: ModelOptions) -> Suite:
+    if shelf is None:
+        raise BadInput(f"{path}: a model cannot be used here. Run it with `opfarm run`.")
+    if find_spec("onnx") is None:
+        refuse_mistakes(path)
+        raise BadInput(f'{path}: reading a model needs the onnx package: pip install "opfarm[onnx]"')
+    from opfarm_suites.models import suite
+
+    return suite.load(path, shelf, options)
 
 
 def _files(path: Path) -> list[Path]:
@@ -40,8 +70,15 @@ def _files(path: Path) -> list[Path]:
         close = difflib.get_close_matches(path.name, [file.name for file in path.parent.glob("*")], n=1)
         raise BadInput(f"{path}: does not exist.{f' Did you mean {close[0]!r}?' if close else ''}")
     if path.suffix.lower() not in _SUFFIXES:
-        raise BadInput(f"{path}: a suite file's name ends with .json or .toml.")
+        refuse_mistakes(path)
+        raise BadInput(f"{path}: a suite file's name ends with .json or .toml, and a model's with .onnx.")
     return [path]
+
+
+def _model_in(path: Path) -> str:
+    """A downloaded model's folder also holds JSON files that are no suites."""
+    models = sorted(path.rglob("*.onnx")) if path.is_dir() else []
+    return f" To run a model, name its file, such as {models[0]}." if models else ""
 
 
 def _under(folder: Path) -> Iterator[Path]:

@@ -43,6 +43,11 @@ def read_data_set(
     return whole.but(model=whole.model.model_copy(update={"stated": stated})), *nodes
 
 
+def value_in(file: Path, kind: TypeProto) -> Value:
+    """A .pb file does not say what it holds, so `kind` does."""
+    return _value(_message(file, kind), kind)
+
+
 def _stated(file: Path, outputs: Mapping[str, Value]) -> Stated:
     foreign = {name: found[1] for name, x in outputs.items() if (found := carried(x)) and found[1]}
     try:
