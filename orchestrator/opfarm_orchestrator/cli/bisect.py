@@ -25,6 +25,9 @@ def bisect(
     first: Annotated[str, typer.Option("--from", metavar="VERSION", help="One end of the range.")],
     last: Annotated[str, typer.Option("--to", metavar="VERSION", help="The other end.")],
     suite: options.Suites = None,
+    inputs: options.Inputs = None,
+    dims: options.Dims = None,
+    precision: options.Precision = None,
     case: options.Cases = None,
     on: options.On = None,
     profile: options.Profile = None,
@@ -34,7 +37,8 @@ def bisect(
 
     It is the last line. Without --suite, a --case that quick lacks is looked for in standard.
     """
-    from opfarm_orchestrator.farm.sources import run_request
+    from opfarm_orchestrator.cli import follow
+    from opfarm_orchestrator.farm.sources import ModelReading, run_request
     from opfarm_orchestrator.libraries import supply, versions
     from opfarm_orchestrator.libraries.catalog import NotInVersion
     from opfarm_orchestrator.planning.cases import selection_of
@@ -43,6 +47,7 @@ def bisect(
     from opfarm_orchestrator.triage.outcomes import entries_of
     from opfarm_orchestrator.triage.versions import Verdicts, find_change, verdicts_of
     from opfarm_results.wording.evidence import detail
+    from opfarm_suites.files.model_flags import ModelFlags
     from opfarm_worker.protocol.spec import Spec
 
     if (spec := Spec.parse(backend)).version:
@@ -54,16 +59,22 @@ def bisect(
         raise BadInput("--from and --to take published versions, not builds")
     low, high = sorted(map(versions.order, ends))
     asked = RunRequest(cases=tuple(case or ()), on=tuple(on or ()), confirm=False, listed=False)
-    request, _ = run_request(asked, suite or ["quick"], profile or "default")
-    try:
-        selection_of(request)
-    except BadInput:
-        if suite:
-            raise
-        selection_of(request := request.model_copy(update={"suites": (SuiteSource(name="standard"),)}))
-
-    judge = profile_from(request.profile)
+    flags = ModelFlags(inputs or (), dims or (), precision)
     with connect(local=local) as farm:
+        with follow.reading() as progress:
+            models = ModelReading(farm, flags, progress)
+            request, notes = run_request(
+                asked, suite or ["quick"], profile or "default", [backend], models=models
+            )
+        try:
+            selection_of(request)
+        except BadInput:
+            if suite:
+                raise
+            selection_of(request := request.model_copy(update={"suites": (SuiteSource(name="standard"),)}))
+        judge = profile_from(request.profile)
+        for note in notes:
+            output.note(note)
 
         def measure(version: str) -> Verdicts:
             try:
