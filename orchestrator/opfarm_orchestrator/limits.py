@@ -9,4 +9,4 @@ MAX_HEAD_BYTES = 2**16
 MAX_REQUEST_BYTES = 2**20
 MAX_BATCH_BYTES = 32 * 2**20
 MAX_UPLOAD_BYTES = 256 * 2**20
-"""A launch with its suite files, or a bundle."""
+"""A launch with its suite files, or a bundle. Tensors travel apart from both."""

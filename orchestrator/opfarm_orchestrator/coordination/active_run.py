@@ -18,6 +18,8 @@ class ActiveRun:
     run: Run
     ownership: ExitStack
     blobs: tuple[str, ...]
+    tensors: dict[int, list[str]]
+    """The hashes of the tensors that each shard needs, if any."""
     starts: tuple[int, ...]
     """The position of each shard's first case, and last the number of cases."""
     senders: Senders
@@ -27,7 +29,7 @@ class ActiveRun:
         """Takes the run's lock over from `ownership`."""
         starts = RunCases(store, run.id).starts
         blobs = tuple(store.shard_blob(run.id, index) for index in range(len(starts) - 1))
-        return cls(run, ownership.pop_all(), blobs, starts, senders_of(run))
+        return cls(run, ownership.pop_all(), blobs, store.needed_tensors(run.id), starts, senders_of(run))
 
     def job(self, lease: Lease) -> Job:
         run, shard = self.run, lease.ticket.shard
@@ -37,6 +39,7 @@ class ActiveRun:
             cases=self.blobs[shard],
             first=self.starts[shard],
             positions=lease.backlog.owed[shard],
+            tensors=tuple(self.tensors.get(shard, ())),
             execution=run.execution,
             priority=run.priority,
             find_traits=run.listed,

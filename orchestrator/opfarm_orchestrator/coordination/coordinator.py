@@ -4,6 +4,7 @@ import logging
 import threading
 import time
 from collections import Counter
+from collections.abc import Collection, Iterator
 from contextlib import ExitStack
 from functools import partial
 
@@ -23,6 +24,7 @@ from opfarm_results.store import Store
 from opfarm_results.store.encoding import PackedBatch
 from opfarm_suites.errors import BadInput
 from opfarm_suites.reference.expected import NUMERICS_VERSION
+from opfarm_worker.link import tensor_stream
 from opfarm_worker.link.transport import Publisher
 from opfarm_worker.protocol.inventory import Inventory
 from opfarm_worker.protocol.messages import HEARTBEAT_SECONDS, Heartbeat, Orders
@@ -186,6 +188,18 @@ class Coordinator:
         if not needed:
             raise Refused(f"no job of this worker needs the blob {digest!r}")
         return self._store.blob(digest)
+
+    def tensors(self, worker_id: str, hashes: Collection[str]) -> Iterator[bytes]:
+        """As with blobs. A refusal does not tell whether the farm has the tensor."""
+        with self._lock:
+            self._presence(worker_id)
+            runs = [
+                self._active[id] for id in {each.run.id for each in self._schedule.backlogs_of(worker_id)}
+            ]
+        if unneeded := set(hashes).difference(*(shard for run in runs for shard in run.tensors.values())):
+            raise Refused(f"no job of this worker needs the tensor {min(unneeded)}")
+        self._store.shelf.gather(hashes)
+        return tensor_stream.pack(self._store.shelf, hashes)
 
     # Runs
 

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
+from itertools import chain
 from pathlib import Path
 from typing import IO
 
@@ -13,7 +14,8 @@ from opfarm_orchestrator.libraries import supply
 from opfarm_orchestrator.libraries.cache import Cache
 from opfarm_orchestrator.libraries.catalog import library_of
 from opfarm_orchestrator.planning.cases import selection_of, uploaded
-from opfarm_orchestrator.planning.plan import plan, profile_from
+from opfarm_orchestrator.planning.guests import has_model
+from opfarm_orchestrator.planning.plan import Plan, plan, profile_from
 from opfarm_orchestrator.protocol import (
     Launch,
     Progress,
@@ -28,7 +30,9 @@ from opfarm_results import reports
 from opfarm_results.matrix.matrix import Matrix
 from opfarm_results.records.records import RunState
 from opfarm_results.store import RunSummary, Store, bundle
+from opfarm_results.store.encoding import stored_in
 from opfarm_suites.errors import BadInput, unknown
+from opfarm_worker.protocol.inventory import GUEST
 from opfarm_worker.protocol.spec import Spec
 
 KEPT_UNLISTED = 100
@@ -40,10 +44,16 @@ class DirectFarm:
 
     def __init__(self, home: Path, store: Store, coordinator: Coordinator) -> None:
         self.store = store
+        self.shelf = store.shelf
         self.coordinator = coordinator
         self._libraries = Cache(home)
 
-    def launch(self, request: RunRequest) -> Launch:
+    def prepare(self, backends: Sequence[str]) -> None:
+        """A served farm's workers are running already."""
+
+    def launch(self, request: RunRequest, sender: str = "") -> Launch:
+        """On a served farm, `sender` is the id of the login whose uploads the run may take."""
+        self.store.sweep_tensors()  # Or those of failed launches would stay in a home that nobody prunes.
         profile_from(request.profile)
         selection = selection_of(request)
         specs = [Spec.parse(text) for text in request.backends]
@@ -58,6 +68,7 @@ class DirectFarm:
         )
         supplies = supply.supply(specs, offers, self._libraries, self.store.put_blob)
         planned = plan(request, selection.cases, fleet, datetime.now(UTC), supplies)
+        self._claim_tensors(planned, sender)
         for kernel in request.kernels:
             self.store.put_blob(kernel.content)
         self.coordinator.start(planned)
@@ -73,7 +84,7 @@ class DirectFarm:
             absent=planned.run.absent,
         )
 
-    def trial(self, request: TrialRequest) -> Launch:
+    def trial(self, request: TrialRequest, sender: str = "") -> Launch:
         parent = self.store.run(request.parent)
         targets = {target.id: target for target in parent.targets}
         if (target := targets.get(request.target)) is None:
@@ -84,6 +95,9 @@ class DirectFarm:
         jobs = [uploaded("a trial", packed) for packed in request.jobs]
         if not all(jobs):
             raise BadInput("a trial has a job without a case")
+        model_for_guest = GUEST in member.dimensions and has_model(chain(*jobs))
+        if model_for_guest and not has_model(self.store.case_infos(parent.id)):
+            raise BadInput(f"a guest gets no model through run {parent.id}, which gave it none.")
         self._gather([target.spec])
         if not self.coordinator.reachable(member):
             self.coordinator.roll_call()
@@ -93,6 +107,7 @@ class DirectFarm:
                 "or its device, driver or library has changed. Run the case again first."
             )
         planned = plan_trial(parent, [(target, member)], jobs, fresh=request.fresh)
+        self._claim_tensors(planned, sender)
         self.coordinator.start(planned)
         return Launch(run=planned.run.id, cases=sum(map(len, jobs)), targets=1)
 
@@ -133,6 +148,7 @@ class DirectFarm:
         ours = {machine.id for machine, _ in self.coordinator.roll_call()}
         if not ours & run.worker_ids:
             raise BadInput(f"run {run_id} cannot be resumed here: its workers are not among this farm's")
+        self.shelf.gather(self.store.stored_tensors(run_id))
         self.coordinator.resume(run, errors=True)
 
     def report(self, request: ReportRequest) -> Report:
@@ -153,8 +169,8 @@ class DirectFarm:
     def matrix(self, request: ReportRequest) -> Iterator[Matrix]:
         yield load_matrix(self.store, request.runs or (self.find(None).id,), request)
 
-    def import_bundle(self, source: IO[bytes]) -> list[RunSummary]:
-        return [self.store.summary(run.id) for run in bundle.import_bundle(self.store, source)]
+    def import_bundle(self, source: IO[bytes], sender: str = "") -> list[RunSummary]:
+        return [self.store.summary(run.id) for run in bundle.import_bundle(self.store, source, sender)]
 
     def prune(self, run_ids: Sequence[str]) -> None:
         self.store.prune(run_ids)
@@ -168,6 +184,9 @@ class DirectFarm:
     def close(self) -> None:
         self.coordinator.stop()
         self.store.close()
+
+    def _claim_tensors(self, planned: Plan, sender: str) -> None:
+        self.store.claim_tensors(stored_in(chain(*planned.shards)), sender)
 
     def _gather(self, backends: Sequence[str]) -> None:
         """Makes sure of workers for these specs. A served farm's come by themselves."""

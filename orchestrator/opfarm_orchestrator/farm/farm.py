@@ -15,6 +15,7 @@ from opfarm_orchestrator.protocol import (
 )
 from opfarm_results.matrix.matrix import Matrix
 from opfarm_results.store import RunSummary
+from opfarm_suites.cases.shelf import Shelf
 
 
 class Farm(Protocol):
@@ -23,6 +24,13 @@ class Farm(Protocol):
     @property
     def where(self) -> str:
         """Words for the user: `this machine`, or the farm's address."""
+
+    @property
+    def shelf(self) -> Shelf:
+        """A launch or a trial finds the tensors of its cases here, and any run's can be read here."""
+
+    def prepare(self, backends: Sequence[str]) -> None:
+        """Says that a launch on these specs will follow. It returns at once, and need do nothing."""
 
     def launch(self, request: RunRequest) -> Launch:
         """Raises `NotInVersion` where a library's version lacks the variant or the flag of a spec."""

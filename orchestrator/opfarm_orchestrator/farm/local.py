@@ -3,6 +3,7 @@
 import hashlib
 import secrets
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -32,6 +33,10 @@ from opfarm_worker.service.worker import Worker
 def this_machine(home: Path, backends: Iterable[str]) -> Machine:
     name = machine.hostname()
     return Machine(_worker_id(home, name), name, survey([Spec(each) for each in backends]))
+
+
+def _wanted(backends: Sequence[str]) -> set[str]:
+    return {Spec.parse(text).name for text in backends} or set(registry.names()) - set(registry.IN_BROWSER)
 
 
 def _worker_id(home: Path, name: str) -> str:
@@ -87,7 +92,16 @@ class LocalFarm(DirectFarm):
         self._own_only = own_only
         self._worker: Worker | None = None
         self._surveyed: set[str] = set()
+        self._early: tuple[set[str], Future[Machine]] | None = None
+        """The backends and the outcome of a survey that `prepare` began."""
         self._failures: list[StorageError] = []
+
+    def prepare(self, backends: Sequence[str]) -> None:
+        """The survey mostly waits for its children, so a thread does it while the caller works on."""
+        if self._worker is None and self._early is None:
+            pool, wanted = ThreadPoolExecutor(1), _wanted(backends)
+            self._early = wanted, pool.submit(this_machine, self._home, sorted(wanted))
+            pool.shutdown(wait=False)
 
     def progress(self, run_id: str) -> Progress:
         if self._failures:
@@ -115,17 +129,17 @@ class LocalFarm(DirectFarm):
         super().close()
 
     def _gather(self, backends: Sequence[str]) -> None:
-        named = {Spec.parse(text).name for text in backends}
-        wanted = named or set(registry.names()) - set(registry.IN_BROWSER)
+        wanted = _wanted(backends)
         if self._worker and wanted <= self._surveyed:
             return
         self.stop_working()
-        here = this_machine(self._home, sorted(wanted))
+        early, self._early = self._early, None
+        here = early[1].result() if early and early[0] == wanted else this_machine(self._home, sorted(wanted))
         self._surveyed = wanted
         self.coordinator.enroll(Presence(here.id, here.name))
         uplink = _DirectUplink(self.coordinator, here.id, self._failures)
-        blobs = self._home / "blobs"
+        blobs, slots = self._home / "blobs", default_slots()
         self._worker = Worker(
-            here.id, uplink, self._broker, here.inventory, slots=default_slots(), blobs=blobs
+            here.id, uplink, self._broker, here.inventory, slots=slots, blobs=blobs, tensors=self.shelf
         )
         self._worker.start()

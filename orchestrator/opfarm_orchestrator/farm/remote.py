@@ -22,6 +22,7 @@ from opfarm_orchestrator.access.records import (
 )
 from opfarm_orchestrator.farm.direct import load_matrix
 from opfarm_orchestrator.farm.own_runs import OwnRuns
+from opfarm_orchestrator.farm.remote_shelf import RemoteShelf
 from opfarm_orchestrator.libraries.catalog import NotInVersion
 from opfarm_orchestrator.protocol import (
     NOT_IN_VERSION_STATUS,
@@ -36,12 +37,15 @@ from opfarm_orchestrator.protocol import (
     WorkerView,
 )
 from opfarm_results.matrix.matrix import Matrix
-from opfarm_results.store import RunSummary
+from opfarm_results.store import RunSummary, bundle
 from opfarm_results.store.mirror import Mirror, RunResults
+from opfarm_suites.cases.shelf import Lacking
 from opfarm_suites.errors import BadInput
 from opfarm_worker.link.https import Connection, Login
 
 _ADVICE = " Is `opfarm serve` running there? With --local, a command uses this machine alone."
+_UPLOADS = 2
+"""A second one makes up for what was pruned during the first."""
 
 
 class RemoteFarm:
@@ -54,19 +58,23 @@ class RemoteFarm:
             login, timeout=300, advice=_ADVICE, errors={NOT_IN_VERSION_STATUS: NotInVersion}
         )
         self._watch = Connection(login, timeout=10)
+        self.shelf = RemoteShelf(self._api)
+
+    def prepare(self, backends: Sequence[str]) -> None:
+        """Its workers are running already."""
 
     def launch(self, request: RunRequest) -> Launch:
         suites = sum(len(suite.cases or b"") for suite in request.suites)
         builds = sum(len(data) for build in request.builds for data in build.files.values())
         _check_size(f"the suite files {'and builds ' if builds else ''}are", (suites + builds) * 4 // 3)
-        launch = self._api.ask(Launch, "POST", "/runs", request)
+        launch = self._start("/runs", request)
         if self._own and request.listed:
             self._own.add([launch.run])
         return launch
 
     def trial(self, request: TrialRequest) -> Launch:
         _check_size("the trial's cases are", sum(map(len, request.jobs)) * 4 // 3)
-        return self._api.ask(Launch, "POST", "/trials", request)
+        return self._start("/trials", request)
 
     def progress(self, run_id: str) -> Progress:
         return self._watch.ask(Progress, "GET", f"/runs/{_quoted(run_id)}/progress")
@@ -97,14 +105,17 @@ class RemoteFarm:
         answer = self._api.send("GET", "/results", query={"run": ids})
         # Windows keeps a file that an unfinished reader still has open.
         scratch = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
-        with scratch as folder, closing(Mirror(Path(folder), self._blob)) as store:
+        with scratch as folder, closing(Mirror(Path(folder), self._blob, self.shelf)) as store:
             for results in TypeAdapter(list[RunResults]).validate_json(answer.content):
                 store.take(results)
             yield load_matrix(store, ids, request)
 
     def import_bundle(self, source: IO[bytes]) -> list[RunSummary]:
-        _check_size("the bundle is", os.fstat(source.fileno()).st_size)
-        response = self._api.send("POST", "/bundles", iter(lambda: source.read(2**20), b""))
+        with bundle.without_tensors(source, self.shelf) as (rest, tensors):
+            _check_size("the bundle is", os.fstat(rest.fileno()).st_size)
+            if tensors:
+                self.shelf.upload(tensors)
+            response = self._api.send("POST", "/bundles", iter(lambda: rest.read(2**20), b""))
         imported = TypeAdapter(list[RunSummary]).validate_json(response.content)
         if self._own:
             self._own.add((run.id for run in imported), imported=True)
@@ -124,6 +135,16 @@ class RemoteFarm:
     def close(self) -> None:
         self._api.close()
         self._watch.close()
+        self.shelf.close()
+
+    def _start(self, path: str, request: RunRequest | TrialRequest) -> Launch:
+        """The farm plans first, and then names the tensors that it lacks, so that no other is sent."""
+        for _ in range(_UPLOADS):
+            try:
+                return self._api.ask(Launch, "POST", path, request)
+            except Lacking as lack:
+                self.shelf.upload(lack.hashes)
+        return self._api.ask(Launch, "POST", path, request)
 
     def _blob(self, digest: str) -> bytes:
         return self._api.send("GET", f"/blobs/{_quoted(digest)}").content

@@ -30,6 +30,7 @@ from opfarm_worker import machine
 from opfarm_worker.link import transport
 from opfarm_worker.link.claims import Claims, Copied
 from opfarm_worker.link.https import Connection, HttpsUplink, Login, cause_of
+from opfarm_worker.link.tensor_cache import TensorCache, chosen_bound
 from opfarm_worker.protocol.inventory import OPFARM_VERSION, Inventory
 from opfarm_worker.protocol.spec import Spec
 from opfarm_worker.protocol.uplink import Dismissed, Unreachable
@@ -124,6 +125,7 @@ def enrolled(home: Path) -> SavedWorker:
 def work(home: Path, saved: SavedWorker, inventory: Inventory | None = None) -> None:
     """Until Ctrl-C or SIGTERM, or until the farm sends this worker away."""
     resurvey = partial(survey, [Spec.parse(text) for text in saved.backends], saved.tags)
+    bound = chosen_bound()
     broker = _patiently(partial(_broker, saved.login))
     with closing(HttpsUplink(saved.login, Claims(home, saved.id, saved.name))) as uplink:
         _patiently(uplink.claim)  # Before the broker is used, or a copy would take the original's jobs.
@@ -137,6 +139,7 @@ def work(home: Path, saved: SavedWorker, inventory: Inventory | None = None) -> 
             inventory,
             slots=slots,
             blobs=home / "blobs",
+            tensors=TensorCache(home / "tensor-cache", uplink.tensors, bound),
             spool=spool,
             resurvey=resurvey,
         )

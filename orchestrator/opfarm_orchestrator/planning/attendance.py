@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
+from opfarm_orchestrator.planning.guests import how_to_name, unnamed_guests
 from opfarm_orchestrator.planning.targets import Candidates, Machine
 from opfarm_orchestrator.protocol import RunRequest, WorkerState
 from opfarm_results.judging.selectors import Selector, pick
@@ -22,12 +23,21 @@ class Attendance:
     """
 
     def __init__(
-        self, request: RunRequest, fleet: Sequence[tuple[Machine, WorkerState]], candidates: Candidates
+        self,
+        request: RunRequest,
+        fleet: Sequence[tuple[Machine, WorkerState]],
+        candidates: Candidates,
+        *,
+        has_model: bool,
     ) -> None:
         self._request, self._candidates = request, candidates
         self._states = {machine.id: state for machine, state in fleet}
         self._unheard = _unheard(fleet)
-        self._chosen = pick((*candidates.targets, *self._unheard), request.on)
+        self._picked = pick((*candidates.targets, *self._unheard), request.on)
+        self._strangers = unnamed_guests(self._picked, request.on) if has_model else []
+        self._chosen = [target for target in self._picked if target not in self._strangers]
+        if not self._chosen:
+            raise BadInput(f"there is no target to run on: {how_to_name(self._strangers, self._picked)}")
         self.machines = [machine for machine, state in fleet if request.absent or state not in _AWAY]
         """The machines that may be given work."""
         able = {machine.id for machine in self.machines} - {each.worker_id for each in self._unheard}
@@ -41,10 +51,10 @@ class Attendance:
         counted = [*planned, *self._missed()]
         for selector in map(Selector.parse, self._request.on):
             if not any(map(selector.matches, counted)):
-                raise self._unheeded(f"--on {selector}", list(filter(selector.matches, self._chosen)))
+                raise self._unheeded(f"--on {selector}", list(filter(selector.matches, self._picked)))
         for spec, ids in self._candidates.by_spec.items():
             if not any(target.id in ids for target in counted):
-                raise self._unheeded(f"--backend {spec}", [each for each in self._chosen if each.id in ids])
+                raise self._unheeded(f"--backend {spec}", [each for each in self._picked if each.id in ids])
 
     def absent(self, pools: Mapping[str, Sequence[Target]]) -> tuple[str, ...]:
         """The workers' names. A pool waits for no offline member while another can do its work."""
@@ -68,6 +78,8 @@ class Attendance:
             )
         if excused := [target for target in self._left_out(self._chosen) if target.worker not in absent]:
             yield f"Left out {self._with_states(excused)}. Pass --absent to wait for such workers."
+        if self._strangers:
+            yield f"Left out some targets: {how_to_name(self._strangers, self._picked)}"
         if lost := [target for target in self.targets if target.id in self._candidates.lost]:
             names = dict.fromkeys(f"{t.spec} {t.device_name}".strip() + f" on {t.worker}" for t in lost)
             yield (
@@ -93,6 +105,8 @@ class Attendance:
     def _unheeded(self, flag: str, chosen: Sequence[Target]) -> BadInput:
         if not chosen:
             cause = f"none of its targets matches {', '.join(map(repr, self._request.on))}."
+        elif strangers := [target for target in chosen if target in self._strangers]:
+            cause = how_to_name(strangers, self._picked)
         elif left_out := self._left_out(chosen):
             cause = f"it matches only {self._why_not(left_out)}"
         else:

@@ -1,10 +1,10 @@
-"""The record of a home's runs: their cases, their results, and the files that their targets need.
+"""The record of a home's runs: their cases and tensors, their results, and the files that targets need.
 
 `Store` draws the transactions and takes the locks. Longer work on the tables is in the modules beside it.
 """
 
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from datetime import datetime
 from importlib.resources import files
@@ -23,8 +23,10 @@ from opfarm_results.store.importing import WholeRun
 from opfarm_results.store.ownership import Ownership
 from opfarm_results.store.queries import SQL
 from opfarm_results.store.runs import RunSummary
+from opfarm_results.store.tensors import StoreShelf
 from opfarm_suites.cases import packing
 from opfarm_suites.cases.case import Case
+from opfarm_suites.cases.shelf import Shelf
 
 __all__ = ["RunSummary", "Store", "WholeRun"]
 
@@ -35,6 +37,8 @@ class Store:
     def __init__(self, home: Path) -> None:
         self._db = Database(home / "results.sqlite", files(__package__) / "migrations")
         self._owners = Ownership(home / "locks")
+        self._tensors = StoreShelf(home)
+        self.shelf: Shelf = self._tensors
 
     def close(self) -> None:
         self._db.close()
@@ -52,6 +56,7 @@ class Store:
             runs.insert(c, run, packed, launch_order.next_stamp(c, run.created), imported=False)
             if not run.listed:
                 c.execute(SQL["put_unlisted"], (run.id, run.parent))
+        self._tensors.release(hash for shard in packed for hash in shard.stored)
 
     def run(self, id: str) -> Run:
         with self._db.reading() as c:
@@ -111,7 +116,7 @@ class Store:
             c.execute(SQL["set_launcher"], (login, id))
 
     def prune(self, ids: Iterable[str]) -> None:
-        """Delete these runs, and every blob that no run needs. If one is running, none is deleted."""
+        """Delete these runs, and all blobs and tensors that no run needs. If one is running, none goes."""
         ids = list(dict.fromkeys(each for id in ids for each in (id, *self.unlisted(id))))
         with self._owners.keep_unowned(ids), self._db.transaction() as c:
             for id in ids:
@@ -120,15 +125,20 @@ class Store:
         for id in ids:
             self._owners.forget(id)
         self._db.shrink()
+        self.sweep_tensors()
 
-    def absorb(self, wholes: Sequence[WholeRun]) -> None:
-        """Take in runs from another home, all or none. A run that is already here gains what it lacks."""
+    def absorb(self, wholes: Sequence[WholeRun], sender: str = "") -> None:
+        """Take in runs from another home, all or none, with those of their tensors that the sender brought.
+
+        A run that is already here gains what it lacks.
+        """
         with ExitStack() as owned:
             for whole in wholes:
                 owned.enter_context(self.own(whole.run.id))
             with self._db.transaction() as c:
                 for whole in wholes:
                     importing.absorb(c, whole)
+            self._tensors.admit({hash for whole in wholes for hash in whole.stored}, sender)
 
     def _current(self, summary: RunSummary) -> RunSummary:
         """A running run that nobody owns is `interrupted`."""
@@ -174,6 +184,38 @@ class Store:
     def blob(self, hash: str) -> bytes:
         with self._db.reading() as c:
             return blobs.get(c, hash)
+
+    # Tensors
+
+    def uploads(self, sender: str) -> Shelf:
+        """Where the tensors that this sender brings wait for a run to take them."""
+        return self._tensors.uploads(sender)
+
+    def claim_tensors(self, hashes: Collection[str], sender: str) -> None:
+        """Call this before `create_run`. It raises `Lacking` unless all are on the shelf or uploaded."""
+        self._tensors.claim(hashes, sender)
+
+    def stored_tensors(self, id: str) -> list[str]:
+        """Gives the hashes of all that the run's cases name. Those of an imported run may be missing."""
+        with self._db.reading() as c:
+            return [row["hash"] for row in c.execute(SQL["stored_tensors"], (id,))]
+
+    def needed_tensors(self, id: str) -> dict[int, list[str]]:
+        """Gives the hashes of the tensors that workers read, for each shard that has any."""
+        needed: dict[int, list[str]] = {}
+        with self._db.reading() as c:
+            for row in c.execute(SQL["needed_tensors"], (id,)):
+                needed.setdefault(row["shard"], []).append(row["hash"])
+        return needed
+
+    def unused_tensors(self, hashes: Iterable[str]) -> set[str]:
+        """Picks those that no run names."""
+        with self._db.reading() as c:
+            return {hash for hash in hashes if not c.execute(SQL["tensor_in_use"], (hash,)).fetchone()}
+
+    def sweep_tensors(self) -> None:
+        """Deletes those that no run names, unless they were lately put for a run to come."""
+        self._tensors.sweep(self.unused_tensors)
 
     # Results
 

@@ -2,14 +2,17 @@
 
 A bundle holds cases and measurements as plain JSON, each file named by its SHA-256. Nothing derived
 travels: digests, columns, counts and verdicts are all made again by the home that imports it.
+A model is private and a bundle goes to strangers, so its tensors are in it only after `add_tensors`.
 """
 
 import hashlib
 import re
+import tempfile
 import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from typing import IO, Annotated
 from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
@@ -23,6 +26,7 @@ from opfarm_results.store import Store, WholeRun
 from opfarm_results.store.encoding import PackedBatch, PackedShard
 from opfarm_results.text import printable
 from opfarm_suites.cases import packing
+from opfarm_suites.cases.shelf import CHUNK_BYTES, MAX_SENT_BYTES, MAX_TENSOR_BYTES, Shelf
 from opfarm_suites.errors import BadInput
 from opfarm_suites.record import Record, first_problem
 
@@ -45,11 +49,21 @@ class BundledRun(Record):
     files: tuple[Hash, ...]
     batches: tuple[Hash, ...]
     confirmations: tuple[Confirmation, ...] = ()
+    tensors: tuple[Hash, ...] = ()
+    """Those that its cases name, whether the bundle holds them or not."""
 
 
 class Manifest(Record):
     format: int
     runs: tuple[BundledRun, ...]
+
+    @property
+    def data(self) -> list[str]:
+        return [hash for run in self.runs for hash in (*run.shards, *run.files, *run.batches)]
+
+    @property
+    def tensors(self) -> list[str]:
+        return sorted({hash for run in self.runs for hash in run.tensors})
 
 
 def write_runs(archive: ZipFile, store: Store, runs: Iterable[Run]) -> None:
@@ -71,6 +85,7 @@ def write_runs(archive: ZipFile, store: Store, runs: Iterable[Run]) -> None:
             files=tuple(map(put, _files(store, run))),
             batches=tuple(put(batch.model_dump_json().encode()) for batch in store.batches(run.id)),
             confirmations=tuple(store.confirmations(run.id)),
+            tensors=tuple(store.stored_tensors(run.id)),
         )
         for run in store.in_launch_order(runs)
     ]
@@ -93,22 +108,62 @@ def _needed(run: Run) -> set[str]:
     return {hash for target in run.targets for hash in target.files.values()}
 
 
-def import_bundle(store: Store, source: Path | IO[bytes]) -> list[Run]:
+def tensors_of(source: IO[bytes]) -> list[str]:
+    """The hashes that the runs of a bundle name."""
+    with _reading(source) as reader:
+        return reader.manifest().tensors
+
+
+def add_tensors(path: Path, shelf: Shelf, hashes: Iterable[str]) -> None:
+    """They are not compressed, which would take long and gain little."""
+    with ZipFile(path, "a") as archive:
+        for hash in hashes:
+            with archive.open(f"tensors/{hash}", "w", force_zip64=True) as member:
+                member.writelines(shelf.chunks(hash))
+
+
+@contextmanager
+def without_tensors(source: IO[bytes], shelf: Shelf) -> Iterator[tuple[IO[bytes], list[str]]]:
+    """Gives the same bundle with no tensor in it, and the hashes of those that went onto the shelf."""
+    if not _holds_tensors(source):
+        source.seek(0)
+        yield source, []
+        return
+    with tempfile.TemporaryFile() as rest:
+        with _reading(source) as reader, ZipFile(rest, "w", ZIP_DEFLATED) as archive:
+            manifest = reader.manifest()
+            archive.writestr(MANIFEST, manifest.model_dump_json())
+            for hash in set(manifest.data):
+                archive.writestr(f"data/{hash}", reader.data(hash))
+            taken = reader.take_tensors(manifest.tensors, shelf)
+        rest.seek(0)
+        yield rest, taken
+
+
+def _holds_tensors(source: IO[bytes]) -> bool:
+    with suppress(BadInput), _reading(source) as reader:  # The import will say what is wrong with it.
+        return bool(reader.held(reader.manifest().tensors))
+    return False
+
+
+def import_bundle(store: Store, source: Path | IO[bytes], sender: str = "") -> list[Run]:
     """Add all of a bundle's runs to a store, or none. Importing it again changes nothing."""
     try:
-        runs = _read(source)
-        store.absorb(runs)
+        with _reading(source) as reader:
+            runs = [reader.whole(bundled) for bundled in reader.manifest().runs]
+            reader.take_tensors({hash for whole in runs for hash in whole.stored}, store.uploads(sender))
+        store.absorb(runs, sender)
     except BadInput as error:
         name = source if isinstance(source, Path) else "the bundle"
         raise BadInput(printable(f"cannot import {name}: {error}")) from error
     return [whole.run for whole in runs]
 
 
-def _read(source: Path | IO[bytes]) -> list[WholeRun]:
+@contextmanager
+def _reading(source: Path | IO[bytes]) -> Iterator["_Reader"]:
     try:
         with ZipFile(source) as archive:
-            reader = _Reader(archive)
-            return [reader.whole(bundled) for bundled in reader.manifest().runs]
+            yield _Reader(archive)
     except ValidationError as error:
         raise BadInput(f"its data is not valid: {first_problem(error)}") from error
     except OSError as error:
@@ -133,8 +188,8 @@ class _Reader:
         manifest = Manifest.model_validate_json(text)
         if len({bundled.run.id for bundled in manifest.runs}) < len(manifest.runs):
             raise BadInput("it holds a run twice.")
-        hashes = (hash for run in manifest.runs for hash in (*run.shards, *run.files, *run.batches))
-        if sum(self._info(f"data/{hash}", MAX_FILE_BYTES).file_size for hash in hashes) > MAX_TOTAL_BYTES:
+        sizes = (self._info(f"data/{hash}", MAX_FILE_BYTES).file_size for hash in manifest.data)
+        if sum(sizes) > MAX_TOTAL_BYTES:
             raise BadInput(f"its data is over the limit of {MAX_TOTAL_BYTES >> 20:,} MiB.")
         return manifest
 
@@ -144,16 +199,30 @@ class _Reader:
         _check_run(run, stamp)
         if not _needed(run).issuperset(bundled.files):
             raise BadInput(f"run {run.id!r} carries a file that none of its targets needs.")
-        shards = [PackedShard.of(packing.from_json(self._data(hash))) for hash in bundled.shards]
+        shards = [PackedShard.of(packing.from_json(self.data(hash))) for hash in bundled.shards]
         if sum(shard.size for shard in shards) * len(run.targets) > MAX_RESULTS:
             raise BadInput(f"run {run.id!r} is over the limit of {MAX_RESULTS:,} results.")
-        batches = [PackedBatch.of(Batch.model_validate_json(self._data(hash))) for hash in bundled.batches]
+        batches = [PackedBatch.of(Batch.model_validate_json(self.data(hash))) for hash in bundled.batches]
         if any(batch.run != run.id for batch in batches):
             raise BadInput(f"run {run.id!r} carries another run's results.")
-        files = [self._data(hash) for hash in bundled.files]
+        files = [self.data(hash) for hash in bundled.files]
         return WholeRun(run, bundled.state, stamp, shards, files, batches, bundled.confirmations)
 
-    def _data(self, hash: str) -> bytes:
+    def held(self, tensors: Iterable[str]) -> list[str]:
+        names = set(self._archive.namelist())
+        return [hash for hash in tensors if f"{self._folder}tensors/{hash}" in names]
+
+    def take_tensors(self, hashes: Iterable[str], shelf: Shelf) -> list[str]:
+        """Puts on the shelf those of these that the bundle holds, and returns them."""
+        infos = {hash: self._info(f"tensors/{hash}", MAX_TENSOR_BYTES) for hash in self.held(hashes)}
+        if sum(info.file_size for info in infos.values()) > MAX_SENT_BYTES:
+            raise BadInput(f"its tensors are over the limit of {MAX_SENT_BYTES >> 30} GiB.")
+        for hash, info in infos.items():
+            with self._archive.open(info) as member:
+                shelf.take(hash, iter(partial(member.read, CHUNK_BYTES), b""))
+        return list(infos)
+
+    def data(self, hash: str) -> bytes:
         data = self._member(f"data/{hash}", MAX_FILE_BYTES)
         if hashlib.sha256(data).hexdigest() != hash:
             raise BadInput(f"data/{hash} does not match its hash.")

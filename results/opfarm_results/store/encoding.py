@@ -1,7 +1,7 @@
 """Batches and case summaries as the bytes that the store keeps."""
 
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
 
@@ -109,10 +109,19 @@ class PackedShard:
     size: int
     cases: bytes
     infos: bytes
+    stored: frozenset[str] = frozenset()
+    """As in a `Case`, like `needed`."""
+    needed: frozenset[str] = frozenset()
 
     @classmethod
     def of(cls, cases: Sequence[Case]) -> "PackedShard":
-        return cls(len(cases), packing.pack(cases), pack_infos([CaseInfo.of(case) for case in cases]))
+        infos, stored = pack_infos([CaseInfo.of(case) for case in cases]), stored_in(cases)
+        needed = frozenset(hash for case in cases for hash in case.needed) if stored else frozenset()
+        return cls(len(cases), packing.pack(cases), infos, stored, needed)
+
+
+def stored_in(cases: Iterable[Case]) -> frozenset[str]:
+    return frozenset(hash for case in cases for hash in case.stored)
 
 
 def pack_infos(infos: list[CaseInfo]) -> bytes:

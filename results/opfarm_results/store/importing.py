@@ -25,6 +25,10 @@ class WholeRun:
     batches: Sequence[PackedBatch]
     confirmations: Sequence[Confirmation] = ()
 
+    @property
+    def stored(self) -> set[str]:
+        return {hash for shard in self.shards for hash in shard.stored}
+
 
 def absorb(c: Connection, whole: WholeRun) -> None:
     run = whole.run

@@ -9,6 +9,7 @@ from opfarm_results.records.records import Run, RunState
 from opfarm_results.store import Store, WholeRun
 from opfarm_results.store.encoding import PackedBatch, PackedShard, pack_infos
 from opfarm_suites.cases.packing import MAX_UNPACKED_BYTES
+from opfarm_suites.cases.shelf import Shelf
 from opfarm_suites.record import Record
 
 
@@ -52,10 +53,11 @@ class RunResults(Record):
 
 
 class Mirror(Store):
-    """A scratch store of another home's results. Cases and files are fetched only when they are read."""
+    """A scratch store of another home's results. Cases, files and tensors are fetched when they are read."""
 
-    def __init__(self, folder: Path, fetch_blob: Callable[[str], bytes]) -> None:
+    def __init__(self, folder: Path, fetch_blob: Callable[[str], bytes], shelf: Shelf) -> None:
         super().__init__(folder)
+        self.shelf = shelf
         self._fetch_blob = fetch_blob
         self._shards: dict[str, Sequence[ShardSummary]] = {}
 

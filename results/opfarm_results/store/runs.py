@@ -1,7 +1,7 @@
 """Runs: what each froze at its launch, and how far it has come."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Sequence
 from datetime import datetime
 from sqlite3 import Connection, Row
 
@@ -46,7 +46,7 @@ class RunSummary(Record):
 
 
 def insert(
-    c: Connection, run: Run, packed: Iterable[PackedShard], stamp: datetime, *, imported: bool
+    c: Connection, run: Run, packed: Sequence[PackedShard], stamp: datetime, *, imported: bool
 ) -> None:
     """`stamp` is its place in the order of launch."""
     if exists(c, run.id):
@@ -73,6 +73,10 @@ def insert(
     for number, (size, cases, infos) in enumerate(stored):
         c.execute(SQL["put_shard"], (run.id, number, start, size, cases, infos))
         start += size
+    for number, shard in enumerate(packed):
+        c.executemany(
+            SQL["put_tensor"], [(run.id, number, hash, hash in shard.needed) for hash in shard.stored]
+        )
 
 
 def _check_scopes(run: Run, cases: int) -> None:

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 from opfarm_worker.jobs.assignment import Share
@@ -12,7 +14,7 @@ class StartedSlot(Slot):
 
 
 def slot(running=None, warm=(), shards=(), started=True):
-    made = (StartedSlot if started else Slot)(Share(reference_bytes=0, instances=2))
+    made = (StartedSlot if started else Slot)(Share(reference_bytes=0, instances=2), Path())
     made.job, made.instances = running, {each.target.identity for each in warm}
     made.shards += shards
     return made

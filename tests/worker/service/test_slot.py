@@ -22,8 +22,8 @@ inputs.b = { shape = [4096, 4096], recipe = { kind = "uniform", low = -1, high =
 
 
 @pytest.fixture
-def slot():
-    with closing(slots.Slot(Share(reference_bytes=2**20, instances=2))) as made:
+def slot(tmp_path):
+    with closing(slots.Slot(Share(reference_bytes=2**20, instances=2), tmp_path)) as made:
         yield made
 
 

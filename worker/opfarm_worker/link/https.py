@@ -4,8 +4,8 @@ import hashlib
 import secrets
 import ssl
 import threading
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import ExitStack
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from typing import TypeVar
 
 import httpx
@@ -13,16 +13,19 @@ from pydantic import Field, TypeAdapter
 
 from opfarm_results.records.records import Batch
 from opfarm_results.store.encoding import pack_batch
+from opfarm_suites.cases.shelf import Lacking
 from opfarm_suites.errors import OpfarmError
 from opfarm_suites.record import Record
 from opfarm_worker.link.claims import CLAIM_HEADER, PULSE_HEADER, UNCLAIMED_STATUS, Claim, Claims, Ruling
 from opfarm_worker.link.trust import client_context
-from opfarm_worker.protocol.messages import PROTOCOL, PROTOCOL_HEADER, Heartbeat, Orders
+from opfarm_worker.protocol.messages import PROTOCOL, PROTOCOL_HEADER, Heartbeat, Orders, Tensors
 from opfarm_worker.protocol.uplink import Dismissed, Refused, Unreachable
 
 T = TypeVar("T")
 
 API = "/api/v1"
+LACKING_STATUS = 424
+"""The answer then lists the `hashes` of the tensors that the farm lacks."""
 KEEP_ALIVE_SECONDS = 30
 """The coordinator waits twice as long, so that it never closes a connection under a request."""
 TURN_SECONDS = 2.0
@@ -68,7 +71,7 @@ class Connection:
         is_json = isinstance(body, Record)
         content = body.model_dump_json().encode() if isinstance(body, Record) else body
         headers = {**headers, "Content-Type": "application/json" if is_json else "application/octet-stream"}
-        try:
+        with self._reaching():
             response = self._client.request(
                 method,
                 path,
@@ -77,23 +80,44 @@ class Connection:
                 headers=headers,
                 timeout=timeout or self._client.timeout,
             )
-        except httpx.TransportError as error:
-            raise Unreachable(
-                f"cannot reach the farm at {self.url}: {cause_of(error)}.{self._advice}"
-            ) from None
-        if response.is_success:
-            return response
-        if response.status_code in self._errors:
-            raise self._errors[response.status_code](_detail(response))
-        if response.status_code in (401, 426):
-            raise Dismissed(_detail(response))
-        raise (Unreachable if response.is_server_error else Refused)(_detail(response))
+        if not response.is_success:
+            raise self._refusal(response)
+        return response
+
+    def stream(self, path: str, body: Record) -> Iterator[bytes]:
+        """Posts a request whose answer may be too large for memory."""
+        with (
+            self._reaching(),
+            self._client.stream("POST", path, json=body.model_dump(mode="json")) as response,
+        ):
+            if not response.is_success:
+                response.read()
+                raise self._refusal(response)
+            yield from response.iter_bytes()
 
     def ask(self, answer: type[T], method: str, path: str, body: Record | None = None, **query: str) -> T:
         return TypeAdapter(answer).validate_json(self.send(method, path, body, query=query).content)
 
     def close(self) -> None:
         self._client.close()
+
+    @contextmanager
+    def _reaching(self) -> Iterator[None]:
+        try:
+            yield
+        except httpx.TransportError as error:
+            raise Unreachable(
+                f"cannot reach the farm at {self.url}: {cause_of(error)}.{self._advice}"
+            ) from None
+
+    def _refusal(self, response: httpx.Response) -> OpfarmError:
+        if response.status_code in self._errors:
+            return self._errors[response.status_code](_detail(response))
+        if response.status_code == LACKING_STATUS:
+            return Lacking(response.json()["hashes"])
+        if response.status_code in (401, 426):
+            return Dismissed(_detail(response))
+        return (Unreachable if response.is_server_error else Refused)(_detail(response))
 
 
 class _Unclaimed(Unreachable):
@@ -142,6 +166,10 @@ class HttpsUplink:
         if hashlib.sha256(data).hexdigest() != digest:
             raise Unreachable(f"the blob {digest} arrived damaged")
         return data
+
+    def tensors(self, wanted: Tensors) -> Iterator[bytes]:
+        """This takes no turn, since heartbeats cannot wait for a whole model."""
+        return self._api.stream("/worker/tensors", wanted)
 
     def close(self) -> None:
         self._api.close()

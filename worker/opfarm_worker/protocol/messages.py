@@ -1,10 +1,12 @@
 """What a coordinator and its workers say to each other."""
 
 import os
+from typing import Annotated
 
 from pydantic import Field
 
 from opfarm_results.records.records import Execution, Target
+from opfarm_suites.cases.shelf import HASH
 from opfarm_suites.record import Record
 from opfarm_suites.reference.expected import NUMERICS_VERSION
 from opfarm_worker.protocol.inventory import Inventory
@@ -39,10 +41,18 @@ class Job(Record):
     """The position in the run of the shard's first case."""
     positions: tuple[int, ...]
     """The cases that still lack a result."""
+    tensors: tuple[str, ...] = ()
+    """The hashes of the tensors that the shard's cases need."""
     execution: Execution
     priority: int = 0
     find_traits: bool = True
     """Whether to find the target's traits, which only a listed run shows."""
+
+
+class Tensors(Record):
+    """A request for tensors. The answer is in the form of `link/tensor_stream.py`."""
+
+    hashes: tuple[Annotated[str, Field(pattern=HASH)], ...]
 
 
 class Message(Record):

@@ -11,11 +11,14 @@ from cachetools import TTLCache
 
 from opfarm_results.records.records import Batch, Outcome, Result, Target
 from opfarm_results.records.traits import Traits
+from opfarm_suites.cases.shelf import Shelf
+from opfarm_suites.errors import OpfarmError
 from opfarm_worker.backend import Kernel, Setup
 from opfarm_worker.jobs.assignment import Share
 from opfarm_worker.jobs.instance import IDLE_SECONDS
 from opfarm_worker.link.blobs import Blobs
 from opfarm_worker.link.spool import Spool
+from opfarm_worker.link.tensor_cache import TensorCache
 from opfarm_worker.process.supervisor import Interrupted
 from opfarm_worker.protocol.inventory import KERNEL, LIBRARY, MAX_OFFERS, Inventory
 from opfarm_worker.protocol.kernel_rules import call_of
@@ -39,9 +42,16 @@ class Runner:
     """`changed` is called when there is news for a heartbeat: a job handed back, or a quarantine."""
 
     def __init__(
-        self, blobs: Blobs, spool: Spool, inventory: Inventory, slots: int, changed: Callable[[], None]
+        self,
+        blobs: Blobs,
+        tensors: Shelf | TensorCache,
+        spool: Spool,
+        inventory: Inventory,
+        slots: int,
+        changed: Callable[[], None],
     ) -> None:
         self._blobs = blobs
+        self._tensors = tensors
         self._spool = spool
         self._inventory = inventory
         self._changed = changed
@@ -54,7 +64,7 @@ class Runner:
         self._generation = 0
         self._stopping = False
         share = Share(reference_bytes=REFERENCE_BYTES // slots, instances=math.ceil(MOST_INSTANCES / slots))
-        self._slots = [Slot(share) for _ in range(slots)]
+        self._slots = [Slot(share, tensors.folder) for _ in range(slots)]
         self._slots[0].start()  # Its imports are then done by the time of the first job.
         self._threads = [
             threading.Thread(target=self._work, args=(slot,), name="slot", daemon=True)
@@ -70,8 +80,7 @@ class Runner:
                 self._lock.notify_all()
 
     def held(self) -> list[Ticket]:
-        with self._lock:
-            return [job.ticket for job in (*self._waiting, *(slot.job for slot in self._slots)) if job]
+        return [job.ticket for job in self._held_jobs()]
 
     def cancel(self, ids: tuple[str, ...]) -> None:
         with self._lock:
@@ -95,6 +104,13 @@ class Runner:
         for thread in self._threads:
             thread.join(max(0, deadline - time.monotonic()))
         self._naps.stop()
+
+    def _held_jobs(self) -> list[Job]:
+        with self._lock:
+            return [job for job in (*self._waiting, *(slot.job for slot in self._slots)) if job]
+
+    def _held_tensors(self) -> set[str]:
+        return {hash for job in self._held_jobs() for hash in job.tensors}
 
     def _work(self, slot: Slot) -> None:
         started_under = 0, 0
@@ -147,7 +163,8 @@ class Runner:
             log.info("handing a job back", extra={"job": ticket.id, "cause": str(cause) or "interrupted"})
         except Exception as error:
             log.exception("a job failed", extra={"job": ticket.id})
-            detail = f"the worker could not run this job: {type(error).__name__}: {error}"
+            cause = error if isinstance(error, OpfarmError) else f"{type(error).__name__}: {error}"
+            detail = f"the worker could not run this job: {cause}"
             left = sorted(set(job.positions) - {result.case for result in results})
             results += (Result(case=position, outcome=Outcome.ERROR, detail=detail) for position in left)
         return Batch(
@@ -167,6 +184,8 @@ class Runner:
             return self._stopping or job.ticket.id in self._cancelled or self._naps.count() != naps
 
         shard = self._blobs.shard(job.cases)
+        if job.tensors and isinstance(self._tensors, TensorCache):
+            self._tensors.provide(job.tensors, self._held_tensors, interrupted)
         with turn(job.target, interrupted):
             finished = slot.run(
                 job, shard, partial(self._with_files, job.target, setup), interrupted, results

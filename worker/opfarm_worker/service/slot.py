@@ -5,6 +5,7 @@ import math
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
 from pydantic import TypeAdapter
@@ -28,8 +29,9 @@ _REMEMBERED_SHARDS = 64
 class Slot:
     """Only its own thread starts, runs and closes a slot. Other threads only look at it."""
 
-    def __init__(self, share: Share) -> None:
+    def __init__(self, share: Share, tensors: Path) -> None:
         self._share = share
+        self._tensors = tensors
         self._process: Process[Report] | None = None
         self.job: Job | None = None
         self.failed = False
@@ -74,6 +76,7 @@ class Slot:
             job=job,
             setup=opening,
             share=self._share,
+            tensors=self._tensors,
             reference_timeout=max(job.execution.case_timeout, REFERENCE_SECONDS),
             protocol=PROTOCOL,
         )

@@ -10,11 +10,13 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
+from opfarm_suites.cases.shelf import Shelf
 from opfarm_suites.errors import OpfarmError
 from opfarm_suites.reference import reference
 from opfarm_worker.browser import guests
 from opfarm_worker.link.blobs import Blobs
 from opfarm_worker.link.spool import Spool
+from opfarm_worker.link.tensor_cache import TensorCache
 from opfarm_worker.link.transport import BrokerAccess, Consumer
 from opfarm_worker.protocol.inventory import Inventory
 from opfarm_worker.protocol.messages import HEARTBEAT_SECONDS, Heartbeat, Message
@@ -26,7 +28,10 @@ log = logging.getLogger(__name__)
 
 
 class Worker:
-    """`resurvey` finds the inventory anew after an install, a quarantine, or a guest's coming or going."""
+    """`resurvey` finds the inventory anew after an install, a quarantine, or a guest's coming or going.
+
+    `tensors` is the coordinator's own shelf in a local run, which so copies nothing.
+    """
 
     def __init__(
         self,
@@ -37,6 +42,7 @@ class Worker:
         *,
         slots: int,
         blobs: Path,
+        tensors: Shelf | TensorCache,
         spool: Path | None = None,
         resurvey: Callable[[], Inventory] | None = None,
     ) -> None:
@@ -54,7 +60,7 @@ class Worker:
         self._dismissal: OpfarmError | None = None
         self._spool = Spool(uplink, spool)
         self._blobs = Blobs(uplink, blobs, slots)
-        self._runner = Runner(self._blobs, self._spool, inventory, slots, self._news.set)
+        self._runner = Runner(self._blobs, tensors, self._spool, inventory, slots, self._news.set)
         self._consumer = Consumer(broker, worker_id, self._receive)
         self._heart = threading.Thread(target=self._beat_on, name="heartbeat", daemon=True)
 

@@ -23,16 +23,18 @@ from opfarm_orchestrator.serving.api import (
     metrics,
     run_routes,
     site_routes,
+    tensor_routes,
     worker_routes,
 )
 from opfarm_orchestrator.serving.api.browser import SessionCookie
 from opfarm_orchestrator.serving.api.gate import IS_READER, Gate
 from opfarm_orchestrator.serving.membership import Membership
 from opfarm_results.store.database import StorageError
+from opfarm_suites.cases.shelf import Lacking, ShelfError
 from opfarm_suites.errors import OpfarmError
 from opfarm_suites.record import first_problem
 from opfarm_worker.link.claims import UNCLAIMED_STATUS
-from opfarm_worker.link.https import API
+from opfarm_worker.link.https import API, LACKING_STATUS
 from opfarm_worker.link.transport import BrokerDown
 from opfarm_worker.protocol.uplink import Dismissed, Refused
 
@@ -51,12 +53,15 @@ def create_app(farm: DirectFarm, membership: Membership) -> FastAPI:
     app.add_exception_handler(NotInVersion, _answer(NOT_IN_VERSION_STATUS))
     app.add_exception_handler(Unclaimed, _answer(UNCLAIMED_STATUS))
     app.add_exception_handler(ClientDisconnect, _answer(400))  # Nobody hears it, and the log stays clean.
+    app.add_exception_handler(ShelfError, _answer(503))
+    app.add_exception_handler(Lacking, _lacking)
     app.add_exception_handler(RequestValidationError, _invalid)
 
     # The gate does the checking. This only tells the schema's readers about it.
     bearer = [Depends(HTTPBearer(auto_error=False))]
     app.include_router(worker_routes.router(farm.coordinator, membership), prefix=API, dependencies=bearer)
     app.include_router(run_routes.router(farm), prefix=API, dependencies=bearer)
+    app.include_router(tensor_routes.router(farm.store), prefix=API, dependencies=bearer)
     app.include_router(member_routes.router(farm, membership), prefix=API, dependencies=bearer)
     app.include_router(install_routes.router(), prefix=API, dependencies=bearer)
     app.include_router(metrics.router(farm), dependencies=bearer)
@@ -80,6 +85,11 @@ def _answer(status: int) -> Callable[[Request, Exception], Awaitable[JSONRespons
         return JSONResponse({"detail": str(error)}, status)
 
     return handle
+
+
+async def _lacking(_: Request, error: Exception) -> JSONResponse:
+    assert isinstance(error, Lacking)
+    return JSONResponse({"detail": str(error), "hashes": error.hashes}, LACKING_STATUS)
 
 
 async def _invalid(_: Request, error: Exception) -> JSONResponse:

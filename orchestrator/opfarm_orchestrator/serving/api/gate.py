@@ -17,6 +17,7 @@ from opfarm_orchestrator.access.roles import Role
 from opfarm_orchestrator.access.roster import Denied, Invitee, Roster
 from opfarm_orchestrator.access.sessions import LINK_PREFIX, Sessions
 from opfarm_orchestrator.serving.api.browser import SESSION_PATH, SessionCookie, check_origin, login_page
+from opfarm_suites.cases.shelf import MAX_SENT_BYTES
 from opfarm_suites.errors import BadInput
 from opfarm_worker.link.https import API
 from opfarm_worker.protocol.messages import PROTOCOL, PROTOCOL_HEADER
@@ -28,6 +29,7 @@ _LARGE = {
     (Role.OPERATOR, f"{API}/runs"): limits.MAX_UPLOAD_BYTES,
     (Role.OPERATOR, f"{API}/trials"): limits.MAX_UPLOAD_BYTES,
     (Role.OPERATOR, f"{API}/bundles"): limits.MAX_UPLOAD_BYTES,
+    (Role.OPERATOR, f"{API}/tensors"): MAX_SENT_BYTES,
 }
 
 

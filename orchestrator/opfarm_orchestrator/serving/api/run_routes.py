@@ -31,7 +31,7 @@ def router(farm: DirectFarm) -> APIRouter:
 
     @routes.post("/runs", dependencies=[IS_OPERATOR])
     async def launch(request: RunRequest, caller: Request, member: AsReader) -> Launch:
-        launched = await run_in_threadpool(farm.launch, request)
+        launched = await run_in_threadpool(farm.launch, request, member.id)
         await run_in_threadpool(farm.store.set_launcher, launched.run, member.name)
         # Ctrl-C during the launch must not leave hours of work that nobody knows of.
         if launched.pieces and await caller.is_disconnected():
@@ -39,8 +39,8 @@ def router(farm: DirectFarm) -> APIRouter:
         return launched
 
     @routes.post("/trials", dependencies=[IS_OPERATOR])
-    def trial(request: TrialRequest) -> Launch:
-        return farm.trial(request)
+    def trial(request: TrialRequest, member: AsReader) -> Launch:
+        return farm.trial(request, member.id)
 
     @routes.get("/versions", dependencies=[IS_OPERATOR])
     def published_versions(backend: str) -> list[str]:
@@ -113,12 +113,12 @@ def router(farm: DirectFarm) -> APIRouter:
         return Response(farm.store.blob(digest), media_type="application/octet-stream")
 
     @routes.post("/bundles", dependencies=[IS_OPERATOR])
-    async def import_bundle(request: Request) -> list[RunSummary]:
+    async def import_bundle(request: Request, member: AsReader) -> list[RunSummary]:
         """The body is a report in the format `zip`."""
         with tempfile.TemporaryFile() as upload:
             async for chunk in request.stream():
                 upload.write(chunk)
             upload.seek(0)
-            return await run_in_threadpool(farm.import_bundle, upload)
+            return await run_in_threadpool(farm.import_bundle, upload, member.id)
 
     return routes

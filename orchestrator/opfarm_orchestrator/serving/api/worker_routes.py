@@ -10,6 +10,7 @@ from typing import TypeVar
 
 from fastapi import APIRouter, Request, Response
 from fastapi.exceptions import RequestValidationError
+from fastapi.responses import StreamingResponse
 from fastapi.routing import APIRoute
 from pydantic import ValidationError
 
@@ -20,7 +21,7 @@ from opfarm_orchestrator.serving.membership import Membership
 from opfarm_suites.record import Record
 from opfarm_worker.link.claims import CLAIM_HEADER, PULSE_HEADER, Claim, Ruling
 from opfarm_worker.link.transport import BrokerAccess
-from opfarm_worker.protocol.messages import Heartbeat, Orders
+from opfarm_worker.protocol.messages import Heartbeat, Orders, Tensors
 
 R = TypeVar("R", bound=Record)
 
@@ -81,6 +82,13 @@ def router(coordinator: Coordinator, membership: Membership) -> APIRouter:
     async def blob(request: Request) -> Response:
         data = coordinator.blob((await worker_of(request)).id, request.path_params["digest"])
         return Response(data, media_type="application/octet-stream")
+
+    @routes.post("/tensors")
+    async def tensors(request: Request) -> Response:
+        """The body lists the `hashes` of tensors that this worker's jobs need, as JSON."""
+        worker, wanted = await worker_of(request), await _body(request, Tensors)
+        body = await asyncio.to_thread(coordinator.tensors, worker.id, wanted.hashes)
+        return StreamingResponse(body, media_type="application/octet-stream")
 
     @routes.get("/broker", response_model=BrokerAccess)
     async def broker(request: Request) -> Response:

@@ -1,0 +1,43 @@
+"""A model's tensors, coming from those who launch it and going to those who read its runs."""
+
+import asyncio
+from collections.abc import Iterator
+
+from fastapi import APIRouter, Request
+from fastapi.responses import StreamingResponse
+from starlette.concurrency import run_in_threadpool
+
+from opfarm_orchestrator.serving.api.gate import IS_OPERATOR, IS_READER, AsReader
+from opfarm_results.store import Store
+from opfarm_suites.cases.shelf import Lacking
+from opfarm_worker.link import tensor_stream
+from opfarm_worker.protocol.messages import Tensors
+
+
+def router(store: Store) -> APIRouter:
+    routes = APIRouter(prefix="/tensors", tags=["runs"], dependencies=[IS_READER])
+
+    @routes.post("", dependencies=[IS_OPERATOR], status_code=204)
+    async def upload(request: Request, member: AsReader) -> None:
+        """Takes the tensors for which a launch was refused. Only the same login's next one finds them."""
+        await run_in_threadpool(tensor_stream.receive, store.uploads(member.id), _body(request))
+
+    @routes.post("/fetch")
+    def fetch(wanted: Tensors) -> StreamingResponse:
+        """Gives tensors of the farm's runs. One that is in no run counts as missing."""
+        if lacking := store.unused_tensors(wanted.hashes) | store.shelf.lacking(wanted.hashes):
+            raise Lacking(lacking)
+        body = tensor_stream.pack(store.shelf, wanted.hashes)
+        return StreamingResponse(body, media_type="application/octet-stream")
+
+    return routes
+
+
+def _body(request: Request) -> Iterator[bytes]:
+    """Lets a thread beside the event loop read the body as it comes."""
+    loop, chunks = asyncio.get_running_loop(), request.stream()
+
+    async def next_chunk() -> bytes:
+        return await anext(chunks, b"")
+
+    return iter(lambda: asyncio.run_coroutine_threadsafe(next_chunk(), loop).result(), b"")
