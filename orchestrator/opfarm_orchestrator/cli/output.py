@@ -3,7 +3,7 @@
 import os
 import shutil
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
@@ -63,8 +63,11 @@ def format_of(path: Path | None, suffixes: Mapping[F, str]) -> F:
     return next((format for format, known in suffixes.items() if known == suffix), default)
 
 
-def write(content: bytes, path: Path | None) -> None:
-    """Writes to standard output, or to a file, whose old contents stay if the new ones cannot be written."""
+def write(content: bytes, path: Path | None, extend: Callable[[Path], None] | None = None) -> None:
+    """Writes to standard output, or to a file, whose old contents stay if the new ones cannot be written.
+
+    `extend` adds to a plain file before it takes their place.
+    """
     if path is None or str(path) == "-":
         sys.stdout.flush()
         sys.stdout.buffer.write(content)
@@ -79,6 +82,8 @@ def write(content: bytes, path: Path | None) -> None:
         draft = path.with_name(f".{path.name}.{os.getpid()}")
         try:
             draft.write_bytes(content)
+            if extend:
+                extend(draft)
             draft.replace(path)
         finally:
             draft.unlink(missing_ok=True)

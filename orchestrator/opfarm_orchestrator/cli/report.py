@@ -1,12 +1,14 @@
 """`report` and `import`: results going out, and coming in."""
 
+import io
 import sys
 import tempfile
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
-from typing import IO, Annotated
+from typing import IO, TYPE_CHECKING, Annotated
 
 import typer
 
@@ -17,6 +19,9 @@ from opfarm_orchestrator.farm.connect import connect
 from opfarm_results.reports.formats import Format
 from opfarm_results.text import plural, printable
 from opfarm_suites.errors import BadInput, unknown
+
+if TYPE_CHECKING:
+    from opfarm_suites.cases.shelf import Shelf
 
 app = typer.Typer()
 
@@ -38,6 +43,9 @@ def report(
     ] = None,
     case: options.Cases = None,
     on: options.On = None,
+    tensors: Annotated[
+        bool, typer.Option("--tensors", help="Put models' weights and activations into a bundle.")
+    ] = False,
     check: options.Check = False,
     local: options.Local = False,
 ) -> None:
@@ -49,17 +57,39 @@ def report(
     format = format or output.format_of(file, {each: each.suffix for each in Format})
     if format is Format.ZIP and file is None and sys.stdout.isatty():
         raise BadInput("a zip is no sight for a terminal. Name a file with -o.")
+    if tensors and not (format is Format.ZIP and file and _is_plain(file)):
+        raise BadInput("--tensors is for a bundle in a file. Name one, as in -o run.zip.")
     screen = {} if file else {"width": output.width(), "color": output.color()}
     form = {"format": format, "by_device": by is not None, **screen}
     request = report_request(runs, profile, case, on).model_copy(update=form)
     with connect(local=local, own_only=check) as farm:
         made = farm.report(request)
-        output.write(made.content, file)
+        if format is Format.ZIP:
+            _write_bundle(made.content, file, farm.shelf if tensors else None)
+        else:
+            output.write(made.content, file)
         output.note(f"Wrote {file}, from {farm.where}." if file else f"From {farm.where}.")
     if not made.complete:
         output.note("Incomplete: some results are missing or in error.")
     if check:
         raise typer.Exit(exit_status(check, made))
+
+
+def _is_plain(file: Path) -> bool:
+    return str(file) != "-" and (file.is_file() or not file.exists())
+
+
+def _write_bundle(content: bytes, file: Path | None, shelf: "Shelf | None") -> None:
+    """With a shelf, the runs' tensors go from there into the file, and never through memory."""
+    from opfarm_results.store import bundle
+
+    hashes = bundle.tensors_of(io.BytesIO(content))
+    output.write(content, file, shelf and partial(bundle.add_tensors, shelf=shelf, hashes=hashes))
+    if hashes and not shelf:
+        output.note(
+            "The bundle holds the model's graph, but not its weights and activations, which `shrink` needs. "
+            "--tensors puts them in."
+        )
 
 
 @contextmanager

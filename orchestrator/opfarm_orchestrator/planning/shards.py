@@ -18,12 +18,19 @@ _MEAN_GAP = 64
 
 def cut(cases: Sequence[Case]) -> list[tuple[Case, ...]]:
     shards: list[tuple[Case, ...]] = []
-    for piece, group in groupby(cases, lambda case: case.piece):
+    for (piece, _), group in groupby(cases, lambda case: (case.piece, _is_whole_model(case) and case.id)):
         alike = tuple(group)
         shards += (
             (alike[i : i + MAX_PIECES] for i in range(0, len(alike), MAX_PIECES)) if piece else _cut(alike)
         )
     return shards
+
+
+def _is_whole_model(case: Case) -> bool:
+    """It takes as long as all its nodes together, so it gets a shard, and with that a slot, of its own."""
+    if case.sequence or not (case.model and case.place):
+        return False
+    return case.place.node is None and len(case.model.nodes) > 1
 
 
 def _cut(cases: Sequence[Case]) -> list[tuple[Case, ...]]:

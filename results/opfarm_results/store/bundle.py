@@ -9,7 +9,7 @@ import hashlib
 import re
 import tempfile
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
 from functools import partial
@@ -109,13 +109,14 @@ def _needed(run: Run) -> set[str]:
 
 
 def tensors_of(source: IO[bytes]) -> list[str]:
-    """The hashes that the runs of a bundle name."""
-    with _reading(source) as reader:
-        return reader.manifest().tensors
+    """The hashes that the runs name, in a bundle that `write_runs` has just made."""
+    with ZipFile(source) as archive:
+        return Manifest.model_validate_json(archive.read(MANIFEST)).tensors
 
 
-def add_tensors(path: Path, shelf: Shelf, hashes: Iterable[str]) -> None:
+def add_tensors(path: Path, shelf: Shelf, hashes: Collection[str]) -> None:
     """They are not compressed, which would take long and gain little."""
+    shelf.gather(hashes)
     with ZipFile(path, "a") as archive:
         for hash in hashes:
             with archive.open(f"tensors/{hash}", "w", force_zip64=True) as member:
