@@ -30,6 +30,7 @@ WIDE = (
     "tests/install/",
     "tests/orchestrator/joining/installer/test_lines.py",
     "tests/acceptance/test_triage.py",
+    "tests/acceptance/test_minilm.py",
     "tests/acceptance/test_tfjs.py",
     "tests/worker/backends/browser/test_tfjs.py",
     "tests/worker/backends/browser/test_ort_web.py",

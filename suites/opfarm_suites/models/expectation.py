@@ -13,7 +13,7 @@ from opfarm_suites.dtypes import Array, is_float, wide
 from opfarm_suites.models import kinds
 from opfarm_suites.models.carrying import Value, each, holds_floats, measurable, parts_of, restored
 from opfarm_suites.models.spread import DEVIATIONS, Disturbed
-from opfarm_suites.numerics.scans import root_mean_square
+from opfarm_suites.numerics.scans import greatest, root_mean_square
 from opfarm_suites.numerics.summation import finite_part
 from opfarm_suites.operators.resolve import resolve
 from opfarm_suites.reference.expected import Allowance, Caveat, Expected, Limit
@@ -27,6 +27,8 @@ _SAFE_NODE, _SAFE_MODEL = 0.02, 0.1
 """Under `--precision`, the share of its size, or of its tensor's, by which an element may be off."""
 _FEWEST_AVERAGED, _AVERAGE_MARGIN, _MOST_AVERAGE = 1024, 3, 0.5
 """So many elements may be off by this many times the worst run's mean, while that is below this share."""
+_FAINT = 2.0**-21
+"""The share of its tensor's greatest element by which an activation may be off: about 4 ULP of that."""
 _FEW_TIPPED = 0.02
 """While a smaller share of whole numbers differs between the runs, the others are held to be exact."""
 
@@ -42,7 +44,8 @@ def expect_model(
         return tuple(_in_precision(case, model, name, shelf) for name in case.outputs)
     if len(computing) == 1 and case.steps and not case.expected:
         graph = resolve(case)
-        return expect(case, graph, {name: inputs[name] for name in graph.inputs}, wide_sums)
+        alone = expect(case, graph, {name: inputs[name] for name in graph.inputs}, wide_sums)
+        return tuple(map(_with_faint_tail, alone)) if computing[0].operator in kinds.FADING else alone
     disturbed = Disturbed(case, inputs, wide_sums)
     return tuple(_by_spread(case, model, name, disturbed, shelf) for name in case.outputs)
 
@@ -52,6 +55,14 @@ def why_not_run(case: Case) -> str:
     assert case.model is not None
     node = next((node for node in case.model.nodes if node.unjudged), None)
     return _reason(case, node) if node else "It has no output that can be measured."
+
+
+def _with_faint_tail(expected: Expected) -> Expected:
+    """An error that the next sum's rounding would drown makes no culprit. Where it matters, the whole fails."""
+    limit = expected.limits[Allowance.DEFAULT]
+    floor = np.float32(_FAINT * greatest(finite_part(abs(wide(expected.values)))))
+    absolute = np.broadcast_to(np.maximum(limit.absolute, floor), expected.values.shape)
+    return replace(expected, limits={**expected.limits, Allowance.DEFAULT: Limit(limit.ulp, absolute)})
 
 
 def _by_spread(case: Case, model: Model, name: str, disturbed: Disturbed, shelf: Shelf | None) -> Expected:
@@ -75,7 +86,7 @@ def _by_spread(case: Case, model: Model, name: str, disturbed: Disturbed, shelf:
 
 
 def _on_average(expected: Expected, disturbed: Disturbed) -> Expected:
-    """In a quantised model one tipped tie tips ever more, until any element may be far off, but not all are."""
+    """In a quantised model one tipped tie tips more, until any element may be far off, though not all."""
     name, values = expected.name, wide(expected.values)
     runs = [_joined(run[name]) for run in disturbed.runs if name in run]
     if values.size < _FEWEST_AVERAGED or not runs or any(run.shape != values.shape for run in runs):

@@ -32,6 +32,11 @@ STEPPING = frozenset({"Cast", "CastLike", "Ceil", "Floor", "Mod", "Round"})
 QUANTISING = frozenset({"DynamicQuantizeLinear", "QLinearConv", "QLinearMatMul", "QuantizeLinear"})
 """These round a quotient and then step, so that even exact operands leave a near tie open."""
 
+FADING = frozenset(
+    {"Celu", "Elu", "Gelu", "HardSigmoid", "HardSwish", "Mish", "Selu", "Sigmoid", "Softplus", "Swish"}
+)
+"""The usual formulas of these activations subtract from 1, so their smallest results have few right digits."""
+
 INTERPOLATING = frozenset({"DeformConv", "GridSample", "Resize", "RoiAlign", "Upsample"})
 """These round a position, whose error grows with the length of its axis."""
 

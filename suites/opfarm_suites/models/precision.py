@@ -134,7 +134,8 @@ class Retyping:
         proto.attribute.extend([*kept, *(helper.make_attribute(*pair) for pair in changed.items())])
 
     def _cast(self, of: NodeProto, to: int, operand: dict[str, Value], result: dict[str, Value]) -> Evaluated:
-        proto = helper.make_node("Cast", list(operand), list(result), f"{of.name} (its cast)", to=to)
+        (name,) = operand if to == TensorProto.FLOAT else result
+        proto = helper.make_node("Cast", list(operand), list(result), f"{of.name} (cast of {name})", to=to)
         return Evaluated(proto, 0, operand, set(), set(), result)
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from opfarm_results.judging.profile import BUILT_IN
 from opfarm_results.judging.rows import summarize
 from opfarm_results.judging.verdict import findings_of, judge, why_inconclusive
+from opfarm_results.measuring.likeness import measure_model
 from opfarm_results.measuring.measure import measure
 from opfarm_results.records.case_info import CaseInfo
 from opfarm_results.records.measurement import Measurement
@@ -29,7 +30,7 @@ def open_session(backend, variant="", **options):
 
 
 def verdict_on(case, prepared, arrays, computed_as=None, profile=BUILT_IN["default"]):
-    measurement = measure(prepared.expected(computed_as), arrays)
+    measurement = (measure_model if case.model else measure)(prepared.expected(computed_as), arrays)
     rows = summarize([Result(case=0, outcome=Outcome.MEASURED, measurement=measurement)])
     info = CaseInfo.of(case)
     verdicts = judge(profile, [info], {}, rows)
