@@ -3,14 +3,15 @@
 import logging
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import suppress
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, TypeAlias
 
 from opfarm_orchestrator.coordination import inquiry
 from opfarm_orchestrator.coordination.failures import Seen, history, judged
-from opfarm_orchestrator.coordination.inquiry import Inquiry, Round, SecondOpinion, Suspect
+from opfarm_orchestrator.coordination.inquiry import Answers, Inquiry, Round, SecondOpinion, Suspect
 from opfarm_orchestrator.coordination.trials import as_job, plan_trial
+from opfarm_orchestrator.coordination.unexplained import MAX_MODELS, narrow, unexplained
 from opfarm_orchestrator.planning.plan import Plan
 from opfarm_results.records.case_info import CaseInfo, CaseTable
 from opfarm_results.records.confirmation import Confirmation, Nature
@@ -24,6 +25,11 @@ log = logging.getLogger(__name__)
 _TRIALS_AT_ONCE = 64
 """Each trial holds a file open."""
 _POLL = 0.05
+
+_Trials: TypeAlias = Generator[Plan, Sequence[tuple[Target, Answers]], None]
+"""Yields one trial after another, and is sent the results of each."""
+_Found: TypeAlias = tuple[Confirmation, str | None]
+"""It comes with its symptom, if later runs may take it over."""
 
 
 class Runs(Protocol):
@@ -67,6 +73,9 @@ class Confirmer(threading.Thread):
         self.stopping = threading.Event()
         self._run, self._store, self._runs, self._done = run, store, runs, done
         self._cases = RunCases(store, run.id)
+        self._unexplained: dict[tuple[str, int], Seen] = {}
+        """The models to narrow, by target and position."""
+        self._narrowings: list[_Trials] = []
 
     def run(self) -> None:
         try:
@@ -84,6 +93,7 @@ class Confirmer(threading.Thread):
             self._put(question for each in present for question in _questions(each, number))
             for each in witnesses:
                 self._keep(each, [s for s in each.inquiry.suspects.values() if s.unvarying == (number == 1)])
+        self._conduct(self._narrowings)
 
     def _open(self) -> Iterator[_Witness]:
         store, run = self._store, self._run
@@ -91,20 +101,27 @@ class Confirmer(threading.Thread):
         known = {(each.target, each.case) for each in store.confirmations(run.id)}
         for target, failures, seconds in list(judged(store, run, cases, passes=False)):
             self._check()
+            models = [
+                seen for seen in unexplained(failures, cases) if (target.id, seen.position) not in known
+            ]
+            self._unexplained |= {(target.id, seen.position): seen for seen in models[:MAX_MODELS]}
             failures = [seen for seen in failures if (target.id, seen.position) not in known]
             suspects = [
-                Suspect(cases[seen.position], seen) for seen in self._take_over(target, failures, cases)
+                Suspect(cases[seen.position], seen, urgent=(target.id, seen.position) in self._unexplained)
+                for seen in self._take_over(target, failures, cases)
             ]
             most = inquiry.MAX_FAILURES_IN_BROWSER if target.backend in IN_BROWSER else inquiry.MAX_FAILURES
             shown: defaultdict[str | None, list[Suspect]] = defaultdict(list)
             for suspect in inquiry.choose(suspects, most=most, run_seconds=seconds):
-                pooled = target.id in run.pools
-                shown[store.batch(suspect.original.serial).member if pooled else None].append(suspect)
+                shown[self._member_id(target, suspect.original)].append(suspect)
             for id, chosen in shown.items():
                 asking = Inquiry(chosen, lambda seen: history(store, seen.serial, seen.position))
                 member = run.member(target, id) or target
                 peers = (peer for peer in run.members(target) if peer is not member)
                 yield _Witness(target, member, asking, next(filter(self._runs.reachable, peers), None))
+
+    def _member_id(self, target: Target, seen: Seen) -> str | None:
+        return self._store.batch(seen.serial).member if target.id in self._run.pools else None
 
     def _take_over(self, target: Target, failures: list[Seen], cases: Sequence[CaseInfo]) -> list[Seen]:
         """Returns those that no earlier run has found steady with this very output."""
@@ -118,7 +135,7 @@ class Confirmer(threading.Thread):
                 taken.append((once, symptom))
             else:
                 rest.append(seen)
-        self._store.confirm(self._run.id, target.identity, taken)
+        self._record(target, taken)
         return rest
 
     def _put(self, questions: Iterable[_Question]) -> None:
@@ -127,26 +144,41 @@ class Confirmer(threading.Thread):
         for question in questions:
             if question.asked:
                 alike[question.asked, type(question.learner)].append(question)
-        waiting = list(alike.items())
-        going: dict[str, tuple[Run, Round, dict[str, Inquiry | SecondOpinion]]] = {}
+        self._conduct([self._ask(asked, group) for (asked, _), group in alike.items()])
+
+    def _ask(self, asked: Round, group: Sequence[_Question]) -> _Trials:
+        jobs = [as_job(tuple(map(self._cases.at, stretch)) for stretch in job) for job in asked]
+        results = yield plan_trial(self._run, [(q.target, q.member) for q in group], jobs, fresh=True)
+        learners = {question.target.id: question.learner for question in group}
+        for target, answers in results:
+            learners[target.id].learn(asked, answers)
+
+    def _conduct(self, waiting: list[_Trials]) -> None:
+        going: dict[str, tuple[Run, _Trials]] = {}
+
+        def start(plan: Plan, trials: _Trials) -> None:
+            self._runs.start(plan)
+            going[plan.run.id] = plan.run, trials
+
         try:
             while waiting or going:
                 while waiting and len(going) < _TRIALS_AT_ONCE:
                     self._check()
-                    (asked, _), group = waiting.pop()
-                    jobs = [as_job(tuple(map(self._cases.at, stretch)) for stretch in job) for job in asked]
-                    plan = plan_trial(self._run, [(q.target, q.member) for q in group], jobs, fresh=True)
-                    self._runs.start(plan)
-                    going[plan.run.id] = plan.run, asked, {q.target.id: q.learner for q in group}
+                    if plan := next(trials := waiting.pop(), None):
+                        start(plan, trials)
                 self._check(_POLL)
                 for ended in [id for id in going if self._runs.progress(id) is None]:
-                    trial, asked, learners = going.pop(ended)
-                    cases = CaseTable(self._store.case_infos(ended))
-                    for target, answers, _ in judged(self._store, trial, cases, passes=True):
-                        learners[target.id].learn(asked, {seen.position: seen for seen in answers})
+                    trial, trials = going.pop(ended)
+                    with suppress(StopIteration):
+                        start(trials.send(self._results(trial)), trials)
         finally:
             for trial_id in going:
                 self._runs.cancel(trial_id)
+
+    def _results(self, trial: Run) -> list[tuple[Target, Answers]]:
+        cases = CaseTable(self._store.case_infos(trial.id))
+        results = judged(self._store, trial, cases, passes=True)
+        return [(target, {seen.position: seen for seen in answers}) for target, answers, _ in results]
 
     def _keep(self, witness: _Witness, suspects: Sequence[Suspect]) -> None:
         target, found = witness.target, []
@@ -165,7 +197,26 @@ class Confirmer(threading.Thread):
                 )
                 lasting = suspect.unvarying and not confirmation.peer_passed
                 found.append((confirmation, _symptom(suspect.case, suspect.original) if lasting else None))
-        self._store.confirm(self._run.id, target.identity, found)
+        self._record(target, found)
+
+    def _record(self, target: Target, found: Sequence[_Found]) -> None:
+        """A model that is to be narrowed is stored only after that, so that resuming takes it up again."""
+        ready = []
+        for confirmation, symptom in found:
+            seen = self._unexplained.get((target.id, confirmation.case))
+            if seen and confirmation.nature is Nature.STEADY:
+                self._narrowings.append(self._narrow(target, seen, (confirmation, symptom)))
+            else:
+                ready.append((confirmation, symptom))
+        self._store.confirm(self._run.id, target.identity, ready)
+
+    def _narrow(self, target: Target, seen: Seen, found: _Found) -> _Trials:
+        confirmation, symptom = found
+        member = self._run.member(target, self._member_id(target, seen)) or target
+        if self._runs.reachable(member):
+            places = yield from narrow(self._run, target, member, self._cases.at(seen.position), seen)
+            confirmation = confirmation.model_copy(update={"narrowed": places})
+        self._store.confirm(self._run.id, target.identity, [(confirmation, symptom)])
 
     def _check(self, wait: float = 0) -> None:
         if self.stopping.wait(wait):

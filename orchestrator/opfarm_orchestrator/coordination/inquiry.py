@@ -18,6 +18,8 @@ from opfarm_results.records.records import Status
 MAX_FAILURES = 64
 MAX_FAILURES_IN_BROWSER = 24
 """There a reset loads the library again."""
+MAX_NODES = 16
+"""Of a model's nodes, hundreds may fail for one reason."""
 MAX_OWN_PROCESSES = 2
 MAX_REPLAYS = 4
 MIN_SECONDS = 30.0
@@ -25,6 +27,8 @@ MIN_SECONDS = 30.0
 _MOST = {Status.CRASH: 3, Status.TIMEOUT: 1}
 _LIGHT_ELEMENTS = 2**18
 _LIGHT_SECONDS = 2.0
+_LIGHT_MODEL_SECONDS = 0.1
+"""A whole model costs far more to send and to judge than its backend's time shows."""
 
 Stretch: TypeAlias = tuple[int, ...]
 """Positions in the run, to be run in this order after a reset."""
@@ -38,6 +42,8 @@ Answers: TypeAlias = Mapping[int, Seen]
 class Suspect:
     case: CaseInfo
     original: Seen
+    urgent: bool = False
+    """It is run again whatever the bounds, since narrowing it depends on its nature."""
     stretches: list[list[Seen]] = field(default_factory=list)
     replays: list[Seen] = field(default_factory=list)
     elsewhere: Seen | None = None
@@ -48,13 +54,19 @@ class Suspect:
         return self.original.position
 
     @property
+    def is_node(self) -> bool:
+        return self.case.place is not None and self.case.place.node is not None
+
+    @property
     def repeats(self) -> tuple[int, int]:
         """How often the case is run in the first round, and in the second."""
         if self.original.status is Status.TIMEOUT:
             return 1, 0
+        whole = self.case.place is not None and not self.is_node
+        seconds = _LIGHT_MODEL_SECONDS if whole else _LIGHT_SECONDS
+        light = self.case.size <= _LIGHT_ELEMENTS and self.original.seconds <= seconds
         if self.original.status is Status.CRASH:
-            return 2, 8
-        light = self.case.size <= _LIGHT_ELEMENTS and self.original.seconds <= _LIGHT_SECONDS
+            return (2, 8) if light or not whole else (2, 0)
         return (8, 32) if light else (2, 0)
 
     @property
@@ -88,13 +100,15 @@ def choose(failures: Sequence[Suspect], *, most: int, run_seconds: float) -> lis
         ranked.append((rows[row], suspect))
     chosen: list[Suspect] = []
     statuses: Counter[Status] = Counter()
-    seconds = max(MIN_SECONDS, run_seconds)
+    seconds, nodes = max(MIN_SECONDS, run_seconds), 0
     for _, suspect in sorted(ranked, key=lambda pair: pair[0]):
         status, cost = suspect.original.status, suspect.original.seconds * suspect.repeats[0]
-        if len(chosen) < most and statuses[status] < _MOST.get(status, most) and seconds > 0:
+        room = len(chosen) < most and statuses[status] < _MOST.get(status, most) and seconds > 0
+        if suspect.urgent or (room and nodes + suspect.is_node <= MAX_NODES):
             chosen.append(suspect)
             statuses[status] += 1
             seconds -= cost
+            nodes += suspect.is_node
     return sorted(chosen, key=lambda suspect: -suspect.position)
 
 

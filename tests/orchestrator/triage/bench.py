@@ -3,7 +3,7 @@
 import json
 
 from opfarm_orchestrator.farm.local import LocalFarm
-from opfarm_orchestrator.farm.sources import suite_sources
+from opfarm_orchestrator.farm.sources import ModelReading, suite_sources
 from opfarm_orchestrator.home import find_home
 from opfarm_orchestrator.protocol import ReportRequest, RunRequest
 from opfarm_results.records.records import RunState
@@ -26,7 +26,7 @@ class Bench:
         self.farm = LocalFarm(find_home())
 
     def launch(self, backend, suite, **request):
-        suites = suite_sources([str(suite)])[0]
+        suites = suite_sources([str(suite)], ModelReading(self.farm), [backend])[0]
         return self.farm.launch(RunRequest(suites=suites, backends=(backend,), **request)).run
 
     def wait(self, run):
