@@ -85,7 +85,7 @@ def diff(
         print(printable_json(found.model_dump_json()))
     else:
         for pair in found.pairs:
-            if pair.changes or pair.dimensions or not pair.whole:
+            if pair.changes or pair.models or pair.dimensions or not pair.whole:
                 _print_pair(pair, limit)
         print(*found.notes(), found.tally, sep="\n")
     if found.count(Kind.REGRESSION):
@@ -134,6 +134,8 @@ def tolerances(
         budgets = sum(proposal.budget is not None for proposal in proposals)
         what = f"{plural(budgets, 'budget')}, from {plural(len(matrix.columns), 'target')} of {farm.where}."
         output.note(f"Wrote {file}: {what}" if file else what)
+        if matrix.without_models is not matrix:
+            output.note("The cases of models are left out.")
         if not matrix.complete:
             output.note("Some results are missing or in error, so budgets may be too low.")
         for sentence in float16_gap(proposals):
@@ -198,13 +200,16 @@ def _print_pair(pair: "Pair", limit: int) -> None:
     from opfarm_results.analysis.diff import Kind, gaps, spelled
 
     print(pair.title, *spelled(pair.dimensions), sep="\n  ")
+    for model in pair.models[:limit]:
+        output.print_paragraph(str(model), "  ", "    ")
+    if len(pair.models) > limit:
+        print(f"  and {plural(len(pair.models) - limit, 'more model')}")
     for kind in Kind:
         changes = [change for change in pair.changes if change.kind is kind]
         for change in changes[:limit]:
             then, now = ("-" if ulp is None else f"{ulp:,}" for ulp in (change.old_ulp, change.new_ulp))
-            print(
-                f"  {kind:<10}  {printable(change.case)}: {change.old} -> {change.new}, ULP {then} -> {now}"
-            )
+            name = printable(change.case if change.node is None else f"{change.case} ({change.node})")
+            print(f"  {kind:<10}  {name}: {change.old} -> {change.new}, ULP {then} -> {now}")
             if change.worse:
                 print(f"  {'':<10}  {change.worse}")
         if len(changes) > limit:

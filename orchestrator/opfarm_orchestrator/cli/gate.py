@@ -9,7 +9,7 @@ from opfarm_orchestrator.protocol import ReportRequest
 from opfarm_results.analysis.expectations import Expectations, gate, parse_expectations
 from opfarm_results.matrix.matrix import Matrix
 from opfarm_results.text import listed, plural, printable
-from opfarm_results.wording.evidence import explain
+from opfarm_results.wording.evidence import explain, with_node
 from opfarm_suites.files.decoding import read_text
 from opfarm_suites.tensor import Array
 
@@ -61,7 +61,7 @@ def _print_results(matrix: Matrix, where: Array, unlike: Mapping[tuple[int, int]
     columns, cases = (indices.tolist() for indices in where.nonzero())
     for column, case in list(zip(columns, cases, strict=True))[:SHOWN]:
         entry = matrix.entry(column, case)
-        place = f"{printable(entry.case.id)} on {entry.column.label}"
+        place = f"{printable(with_node(entry.case))} on {entry.column.label}"
         print(f"  {word} {entry.status}: {place}: {explain(entry, matrix.profile)}")
         if (column, case) in unlike:
             print(f"    This is not the known failure: {unlike[column, case]}.")

@@ -7,10 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from opfarm_results.analysis.model_changes import ModelChange, Verdicts, model_changes, verdicts_by_column
 from opfarm_results.analysis.symptoms import Symptom, symptoms, worsening
 from opfarm_results.judging.selectors import LACKING, dimensions_with
 from opfarm_results.matrix.columns import Column
 from opfarm_results.matrix.matrix import Matrix
+from opfarm_results.matrix.models import models_of
+from opfarm_results.records.case_info import CaseInfo
 from opfarm_results.records.records import Status, Target
 from opfarm_results.records.statuses import FAILURES, OWED, STATUSES, UNMEASURED, among
 from opfarm_results.text import listed, plural, printable
@@ -38,6 +41,8 @@ class Change(Record):
     new_ulp: int | None
     worse: str = ""
     """How a failure has become worse, if it has."""
+    node: str | None = None
+    """The node's name, where the case is one of a model's."""
 
 
 class Pair(Record):
@@ -58,6 +63,8 @@ class Pair(Record):
     """Whether both the worker and the backend differ, so that the old target was not measured again."""
     changes: tuple[Change, ...]
     """The changes, in the order of `Kind`, and then with the largest change in ULP first."""
+    models: tuple[ModelChange, ...] = ()
+    """The models whose verdict or culprits changed."""
 
     @property
     def whole(self) -> bool:
@@ -158,13 +165,13 @@ def diff(old: Matrix, new: Matrix) -> Diff:
     if not paired:
         raise BadInput(f"{old_run.id} and {new_run.id} have no target in common")
     before, after = np.array(shared).T
-    ids = [new.cases[index].id for index in after.tolist()]
+    cases = [new.cases[index] for index in after.tolist()]
     old_sides, new_sides = _sides(old, before), _sides(new, after)
     return Diff(
         old=old_run.id,
         new=new_run.id,
         profile=new.profile.name,
-        pairs=tuple(_compare(old_sides[a], new_sides[b], ids) for a, b in paired),
+        pairs=tuple(_compare(old_sides[a], new_sides[b], cases) for a, b in paired),
         only_old=tuple(c.label for i, c in enumerate(old.columns) if all(i != a for a, _ in paired)),
         only_new=tuple(c.label for i, c in enumerate(new.columns) if all(i != b for _, b in paired)),
         cases_only_old=len(old.cases) - len(shared),
@@ -182,6 +189,8 @@ def _advice(old: Matrix, new: Matrix) -> str:
                 f": one has a whole exhaustive case, and the other only pieces of it. --case {piece.id} "
                 "compares a piece"
             )
+    if {c.id for c in old.cases if c.place} & {c.id for c in new.cases if c.place}:
+        return ": the model's file or its inputs differ, and only runs of the same ones compare"
     return ""
 
 
@@ -235,6 +244,7 @@ class _Side(NamedTuple):
     cases: Array
     in_part: Array
     inconclusive_in_part: Array
+    verdicts: Verdicts
 
     @property
     def line(self) -> Array:
@@ -246,11 +256,12 @@ class _Side(NamedTuple):
 
 
 def _sides(matrix: Matrix, cases: Array) -> list[_Side]:
-    parts = zip(matrix.measured_in_part()[:, cases], matrix.inconclusive_in_part()[:, cases], strict=True)
+    in_part = matrix.measured_in_part()[:, cases], matrix.inconclusive_in_part()[:, cases]
+    parts = zip(*in_part, verdicts_by_column(models_of(matrix), len(matrix.columns)), strict=True)
     return [_Side(matrix, column, cases, *each) for column, each in enumerate(parts)]
 
 
-def _compare(old: _Side, new: _Side, ids: Sequence[str]) -> Pair:
+def _compare(old: _Side, new: _Side, cases: Sequence[CaseInfo]) -> Pair:
     before, after = old.line, new.line
     failing = among(before["status"], (Status.FAIL,)) & among(after["status"], (Status.FAIL,))
     unmeasured = among(before["status"], OWED) | among(after["status"], OWED)
@@ -264,10 +275,10 @@ def _compare(old: _Side, new: _Side, ids: Sequence[str]) -> Pair:
     differs[list(worse)] = True
 
     changes = [
-        _change(ids[i], before[i], after[i], worse.get(i, ""))
+        _change(cases[i], before[i], after[i], worse.get(i, ""))
         for i in np.flatnonzero(differs & ~unmeasured).tolist()
     ]
-    changes.sort(key=lambda c: (list(Kind).index(c.kind), -abs((c.new_ulp or 0) - (c.old_ulp or 0))))
+    changes.sort(key=_order)
     inconclusive = among(after["status"], (Status.INCONCLUSIVE,)) | new.inconclusive_in_part
     unsupported = ~among(before["status"], UNMEASURED) & among(after["status"], (Status.UNSUPPORTED,))
     then, now = old.matrix.columns[old.column], new.matrix.columns[new.column]
@@ -281,16 +292,28 @@ def _compare(old: _Side, new: _Side, ids: Sequence[str]) -> Pair:
         unsupported=int(unsupported.sum()),
         unrelated=then.target.worker_id != now.target.worker_id and then.target.backend != now.target.backend,
         changes=tuple(changes),
+        models=tuple(model_changes(old.verdicts, new.verdicts)),
     )
 
 
-def _change(case: str, before: Array, after: Array, worse: str) -> Change:
+def _order(change: Change) -> tuple[int, int]:
+    """A model's nodes stay in the graph's order, unless they only drift."""
+    by_size = change.node is None or change.kind is Kind.DRIFT
+    return list(Kind).index(change.kind), -abs(
+        (change.new_ulp or 0) - (change.old_ulp or 0)
+    ) if by_size else 0
+
+
+def _change(case: CaseInfo, before: Array, after: Array, worse: str) -> Change:
     old, new = STATUSES[before["status"]], STATUSES[after["status"]]
     kind = Kind.REGRESSION if worse else _kind(old, new)
     if kind is Kind.DRIFT and before["faults"] != after["faults"]:
         kind = Kind.CHANGE
     old_ulp, new_ulp = (int(spot["max_ulp"]) if spot["has_ulp"] else None for spot in (before, after))
-    return Change(kind=kind, case=case, old=old, new=new, old_ulp=old_ulp, new_ulp=new_ulp, worse=worse)
+    node = case.place.node if case.place else None
+    return Change(
+        kind=kind, case=case.id, old=old, new=new, old_ulp=old_ulp, new_ulp=new_ulp, worse=worse, node=node
+    )
 
 
 def _kind(old: Status, new: Status) -> Kind:

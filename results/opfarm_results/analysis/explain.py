@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from opfarm_results.analysis.model_causes import model_groups, model_highlight, spots
 from opfarm_results.analysis.separation import Separation, separate
 from opfarm_results.matrix.matrix import Matrix
 from opfarm_results.records.records import Status
@@ -19,10 +20,12 @@ class Cause:
 
 
 def explain(matrix: Matrix, limit: int) -> tuple[list[Cause], int]:
-    """The worst causes, and how many there are in all."""
-    groups = failure_groups(matrix)
-    causes = [Cause(highlight(matrix, group), _separation(matrix, group)) for group in groups[:limit]]
-    return causes, len(groups)
+    """The worst causes, and how many there are in all. Those of models come first."""
+    plain = matrix.without_models
+    of_models, groups = model_groups(matrix), failure_groups(plain)
+    causes = [Cause(model_highlight(matrix, g), _separation(matrix, spots(g))) for g in of_models[:limit]]
+    causes += (Cause(highlight(plain, g), _separation(plain, g)) for g in groups[: limit - len(causes)])
+    return causes, len(of_models) + len(groups)
 
 
 def _separation(matrix: Matrix, group: Array) -> Separation:

@@ -12,6 +12,7 @@ from opfarm_results.text import listed
 
 KINDS = (
     Finding.WRONG_SHAPE,
+    Finding.OUT_OF_RANGE,
     Finding.NON_FINITE,
     Finding.OUT_OF_BOUNDS,
     Finding.NOT_EXACT,

@@ -55,6 +55,12 @@ class Proposal:
 
 def propose(matrix: Matrix, share: float) -> list[Proposal]:
     """The matrix must be judged by the default profile, which says where an integer may differ."""
+    matrix = matrix.without_models
+    if not matrix.cases:
+        raise BadInput(
+            "budgets are for operators, and a model's nodes try each on too few inputs to set one. "
+            "Measure them with: opfarm run --suite standard"
+        )
     rows: defaultdict[tuple[DType, str], list[int]] = defaultdict(list)
     for index, case in enumerate(matrix.cases):
         if not case.has_tolerance:  # No profile replaces a case file's own.

@@ -1,9 +1,9 @@
 """The matrix: one or more runs, merged and judged. Every report is made from it."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -169,6 +169,19 @@ class Matrix:
         return RunState.COMPLETE if self.complete else RunState.INCOMPLETE
 
     @cached_property
+    def without_models(self) -> "Matrix":
+        """The cases that belong in a table of operators. The columns stay as they are."""
+        kept = [index for index, case in enumerate(self.cases) if case.place is None]
+        if len(kept) == len(self.cases):
+            return self
+        return replace(self, cases=tuple(self.cases[index] for index in kept), grid=self.grid[:, kept])
+
+    def with_status(self, column: int, cases: Sequence[int], status: Status) -> list[int]:
+        """Those of the cases that have this status on a column."""
+        chosen = np.array(cases, np.intp)
+        return list(chosen[among(self.grid["status"][column, chosen], (status,))].tolist())
+
+    @cached_property
     def tables(self) -> tuple[Table, ...]:
         grid = self.grid
         return tabulate(
@@ -271,9 +284,14 @@ class Matrix:
             coverage=pieces.coverage(column),
         )
 
+    @cached_property
+    def _batch(self) -> Callable[[int], Batch]:
+        """A report on a model asks for many single entries of the same few batches."""
+        return lru_cache(maxsize=8)(self.store.batch)
+
     def _read(self, serials: Iterable[int]) -> tuple[dict[int, Batch], dict[tuple[int, int], Result]]:
         """Batches by serial, and their results by serial and position. 0 stands for no batch."""
-        batches = {serial: self.store.batch(serial) for serial in set(serials) if serial}
+        batches = {serial: self._batch(serial) for serial in set(serials) if serial}
         results = {(serial, each.case): each for serial, batch in batches.items() for each in batch.results}
         return batches, results
 

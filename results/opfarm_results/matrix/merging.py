@@ -27,6 +27,7 @@ GRID = np.dtype(
         ("has_ulp", "?"),
         ("max_ulp", "u8"),
         ("max_abs", "f8"),
+        ("share", "f4"),  # As in Verdicts.
         ("integer_error", "?"),
         ("computed_as", "u1"),  # Its position in float16.MODES.
         ("wgsl", "u1"),  # A value of Wgsl.
@@ -180,6 +181,7 @@ def _cover(
         "has_ulp": rows["has_ulp"],
         "max_ulp": rows["max_ulp"],
         "max_abs": rows["max_abs"],
+        "share": verdicts.share,
         "integer_error": rows["integer_error"] > 0,
         "computed_as": rows["computed_as"],
         "wgsl": wgsl,

@@ -13,7 +13,7 @@ from opfarm_results.wording.options import Options
 _HEADER = (
     *("case", "operator", "row", "dtype", "ordinary", "target", "worker", "backend", "spec", "device"),
     *("status", "findings", "max_ulp", "max_abs", "index", "inputs", "expected", "actual", "detail"),
-    "computed_as",
+    *("computed_as", "node"),
 )
 
 
@@ -34,7 +34,8 @@ def _rows(matrix: Matrix, options: Options) -> Iterator[Sequence[object]]:
             where = id, inert(entry.member.worker) if entry.member else worker, *backend
             verdict = entry.status, " ".join(entry.findings)
             mode = inert(entry.result.computed_as or "") if entry.result else None
-            yield *what, *where, *verdict, *_figures(entry, matrix.profile), mode
+            node = inert(case.place.node or "") if case.place else None
+            yield *what, *where, *verdict, *_figures(entry, matrix.profile), mode, node
     for name in matrix.absent:
         absent = {"worker": inert(name), "status": Status.MISSING, "detail": f"absent: {doubts.ABSENT}"}
         yield [absent.get(field) for field in _HEADER]

@@ -10,5 +10,5 @@ from opfarm_results.wording.options import Options
 
 def render(matrix: Matrix, options: Options) -> bytes:
     head = summary(matrix, by_device=options.by_device).model_dump_json().encode()
-    offline = page("offline.js", "base.css", "report.css", "cell.css")
+    offline = page("offline.js", "base.css", "report.css", "cell.css", "models.css")
     return offline.html(f"opfarm: {wording.title(matrix)}", [head, *worst_of_each_row(matrix)])

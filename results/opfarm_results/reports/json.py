@@ -1,18 +1,19 @@
 """The JSON report: strict, with one result on each line."""
 
 import io
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from opfarm_results.judging.profile import Profile
 from opfarm_results.matrix.matrix import Entry, Matrix
+from opfarm_results.matrix.models import by_column, models_of
 from opfarm_results.records import spelling
 from opfarm_results.records.confirmation import Confirmation, Nature
-from opfarm_results.records.measurement import Element, Scalar, Tally
+from opfarm_results.records.measurement import Element, Likeness, Scalar, Tally
 from opfarm_results.records.records import Status, Target, pools_of
 from opfarm_results.records.statuses import FAILURES
 from opfarm_results.reports import schema
 from opfarm_results.text import printable_json
-from opfarm_results.wording import evidence, wording
+from opfarm_results.wording import evidence, nodes, wording
 from opfarm_results.wording.conformance import excused
 from opfarm_results.wording.options import Options
 
@@ -52,8 +53,29 @@ def _head(matrix: Matrix) -> schema.Report:
             )
             for device in matrix.by_device()
         ),
+        models=tuple(_models(matrix)),
         results=(),
     )
+
+
+def _models(matrix: Matrix) -> Iterator[schema.ReportModel]:
+    for model, verdict in by_column(models_of(matrix)):
+        outputs = {} if verdict.whole is None else nodes.outputs(matrix.entry(verdict.column, verdict.whole))
+        yield schema.ReportModel(
+            model=model.name,
+            precision=model.precision,
+            target=matrix.columns[verdict.column].id,
+            status=verdict.status,
+            culprits=tuple(place.node or "" for place in verdict.culprits),
+            outputs={name: _output(likeness) for name, likeness in outputs.items()},
+            whole=verdict.whole_status,
+            nodes={status: verdict.nodes[status] for status in Status},
+        )
+
+
+def _output(likeness: Likeness) -> schema.ReportOutput:
+    cosine = None if likeness.cosine is None else spelling.strict(likeness.cosine)
+    return schema.ReportOutput(max_abs_error=spelling.strict(likeness.max_abs_error), cosine=cosine)
 
 
 def _target(matrix: Matrix, index: int, pools: Mapping[str, Sequence[Target]]) -> schema.ReportTarget:
@@ -84,6 +106,7 @@ def record(entry: Entry, profile: Profile) -> schema.ReportResult:
     return schema.ReportResult(
         case=case.id,
         target=entry.column.id,
+        node=case.place.node if case.place else None,
         operator=case.operator,
         row=case.row,
         dtype=case.dtype,

@@ -66,7 +66,8 @@ def _suite(matrix: Matrix, index: int) -> Element:
 
 def _case(entry: Entry, profile: Profile) -> Element:
     time = f"{_seconds(entry):.3f}"
-    case = Element("testcase", classname=entry.column.label, name=printable(entry.case.id), time=time)
+    name = printable(evidence.with_node(entry.case))
+    case = Element("testcase", classname=entry.column.label, name=name, time=time)
     if tag := _TAGS.get(entry.status) if entry.planned else "skipped":
         blamed = evidence.blame(entry.findings) if tag == "failure" else None
         cause = blamed or entry.status

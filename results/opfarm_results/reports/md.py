@@ -5,7 +5,9 @@ from collections.abc import Iterable, Iterator
 
 from opfarm_results.matrix.cells import Cell, Table
 from opfarm_results.matrix.matrix import Device, Matrix
-from opfarm_results.wording import traits, wording
+from opfarm_results.matrix.models import models_of
+from opfarm_results.text import listed
+from opfarm_results.wording import models, traits, wording
 from opfarm_results.wording.escaping import as_text
 from opfarm_results.wording.highlights import highlights
 from opfarm_results.wording.options import Options
@@ -18,7 +20,8 @@ _CUT = "The report is cut here to fit a comment. `opfarm report --format html` h
 
 
 def render(matrix: Matrix, options: Options) -> bytes:
-    sections = wording.sections(matrix, options)
+    plain = matrix.without_models
+    sections = wording.sections(plain, options) if plain.cases else []
     summary = list(_summary(matrix, sections))
     for only_failing in (False, True):
         blocks = summary + [block for section in sections for block in _tables(section, only_failing)]
@@ -44,14 +47,18 @@ def _cut(blocks: list[list[str]]) -> Iterator[list[str]]:
 def _summary(matrix: Matrix, sections: list[Device]) -> Iterator[list[str]]:
     yield [f"## {as_text(wording.title(matrix))}"]
     yield [f"{as_text(wording.subtitle(matrix))}."]
+    yield from _models(matrix)
     found = highlights(matrix, 10)
-    yield [
-        f"1. **{as_text(top.title)}** {as_code(top.case)} on {as_text(top.on)}, "
-        + as_text(f"{top.observed} {top.excess}".strip())
-        for top in found.top
-    ] or [wording.all_clear(matrix)]
+    if sections:
+        yield [
+            f"1. **{as_text(top.title)}** {as_code(top.case)} on {as_text(top.on)}, "
+            + as_text(f"{top.observed} {top.excess}".strip())
+            for top in found.top
+        ] or [wording.all_clear(matrix)]
     if notes := [note for note in (found.rest, *found.notes) if note]:
         yield [f"- {as_text(note)}" for note in notes]
+    if not sections:
+        return
     yield [_line(["Target", "Passed", "The rest"]), "|---|--:|---|"] + [
         _line([as_text(wording.label(column)), wording.fraction(score), wording.breakdown(score)])
         for section in sections
@@ -59,6 +66,31 @@ def _summary(matrix: Matrix, sections: list[Device]) -> Iterator[list[str]]:
     ]
     marks = wording.legend(section.matrix for section in sections)
     yield [" ".join([wording.FIGURES, *(f"`{symbol}`: {meaning}." for symbol, meaning in marks)])]
+
+
+def _models(matrix: Matrix) -> Iterator[list[str]]:
+    judged = models_of(matrix)
+    if census := [f"- {as_text(text)}" for text in models.census(matrix, judged)]:
+        yield census
+    accounts = models.accounts(matrix, judged)
+    for account in accounts:
+        yield [f"### {as_text(account.title)}"]
+        lines = [_line(map(as_text, line.cells)) for group in account.groups for line in group.lines]
+        yield [_line(models.HEADER), "|---|---|--:|--:|--:|", *lines]
+        items = [item for group in account.groups if group.remarks for item in _remarks(group)]
+        if items := [*items, *(f"- {as_text(note)}" for note in account.notes)]:
+            yield items
+    if accounts:
+        yield [models.LEGEND]
+
+
+def _remarks(group: models.Group) -> Iterator[str]:
+    yield f"- **{as_text(listed([line.target for line in group.lines], 3))}**"
+    for remark in group.remarks:
+        parts = as_text(remark.text), remark.call and as_code(remark.call), as_text(remark.evidence)
+        yield f"  - {' '.join(filter(None, parts))}"
+    if group.command:
+        yield f"  - Next: {as_code(group.command)}"
 
 
 def _traits(sections: list[Device]) -> Iterator[list[str]]:

@@ -108,6 +108,8 @@ class ReportPieces(_Published):
 class ReportResult(_Published):
     case: str
     target: str
+    node: str | None = None
+    """For a node of a model: its name, or its first output's where it has none."""
     operator: str
     row: str
     dtype: DType
@@ -144,6 +146,30 @@ class ReportResult(_Published):
     """How many of an exhaustive case's pieces were measured."""
 
 
+class ReportOutput(_Published):
+    max_abs_error: Number
+    """It is infinite where only one of the right and the given value is finite, or only one is NaN."""
+    cosine: Number | None
+    """Of the elements that are finite in both. It is null where either has only zeros there."""
+
+
+class ReportModel(_Published):
+    model: str
+    precision: DType | None
+    """The type of `--precision`. `status` then says whether the model is safe in it."""
+    target: str
+    status: Status
+    """Any failure, crash or timeout is `fail`. It is `unsupported` where the whole is and no node fails."""
+    culprits: tuple[str, ...]
+    """The nodes that fail, in the graph's order; or else those that the whole's failure was narrowed to."""
+    outputs: dict[str, ReportOutput]
+    """The outputs of the whole model, where it ran."""
+    whole: Status | None
+    """The status of the whole model's own case. It is null where the target was given only nodes."""
+    nodes: dict[Status, int]
+    """How many of the nodes have each status."""
+
+
 class Report(_Published):
     """There is one result for each case and target, but a kernel's target has only the cases that call it."""
 
@@ -152,6 +178,8 @@ class Report(_Published):
     runs: tuple[ReportSource, ...]
     targets: tuple[ReportTarget, ...]
     devices: tuple[ReportDevice, ...]
+    models: tuple[ReportModel, ...] = ()
+    """There is one for each model and target."""
     results: tuple[ReportResult, ...]
 
 

@@ -10,9 +10,10 @@ from rich.style import Style
 
 from opfarm_results.matrix.cells import Table
 from opfarm_results.matrix.columns import Column
-from opfarm_results.matrix.matrix import Matrix
+from opfarm_results.matrix.matrix import Device, Matrix
+from opfarm_results.matrix.models import models_of
 from opfarm_results.records.records import Status
-from opfarm_results.wording import traits, wording
+from opfarm_results.wording import models, traits, wording
 from opfarm_results.wording.highlights import highlights
 from opfarm_results.wording.options import Options
 from opfarm_results.wording.sheets import sheets
@@ -62,9 +63,17 @@ class _Strip:
 
 def render(matrix: Matrix, options: Options) -> bytes:
     pen = _Pen(max(options.width, 40), options.color)
-    sections = wording.sections(matrix, options)
     blocks = [[pen.paint(line, "bold") for line in pen.wrap(wording.title(matrix))]]
     blocks[0] += pen.wrap(wording.subtitle(matrix))
+    if matrix.without_models.cases:
+        blocks += _operators(wording.sections(matrix.without_models, options), pen)
+    blocks += _findings(matrix, pen)
+    blocks += _models(matrix, pen)
+    return ("\n\n".join("\n".join(line.rstrip() for line in block) for block in blocks) + "\n").encode()
+
+
+def _operators(sections: Sequence[Device], pen: _Pen) -> list[list[str]]:
+    blocks = []
     for section in sections:
         if section.name:
             blocks.append([pen.paint(line, "bold") for line in pen.wrap(f"== {section.name} ==")])
@@ -74,8 +83,7 @@ def render(matrix: Matrix, options: Options) -> bytes:
     if rows := traits.rows(section.matrix for section in sections):
         blocks.append([pen.paint(traits.TITLE, "bold"), *_traits(rows, pen)])
     blocks.append([pen.paint("Cases passed", "bold"), *_scores([d.matrix for d in sections], pen)])
-    blocks += _findings(matrix, pen)
-    return ("\n\n".join("\n".join(line.rstrip() for line in block) for block in blocks) + "\n").encode()
+    return blocks
 
 
 def _tables(table: Table, columns: Sequence[Column], pen: _Pen) -> Iterator[list[str]]:
@@ -175,7 +183,8 @@ def _findings(matrix: Matrix, pen: _Pen) -> Iterator[list[str]]:
         notes = [line for note in found.notes for line in pen.wrap(note, "  ", "    ")]
         yield [pen.paint("Notes", "bold"), *notes]
     if not found.top:
-        yield [wording.all_clear(matrix)]
+        if matrix.without_models.cases:
+            yield [wording.all_clear(matrix)]
         return
     lines = [pen.paint("Findings, the worst first", "bold")]
     for number, highlight in enumerate(found.top, 1):
@@ -186,6 +195,38 @@ def _findings(matrix: Matrix, pen: _Pen) -> Iterator[list[str]]:
         for part in filter(None, [*parts, highlight.excess]):
             lines += pen.wrap(part, " " * 5, " " * 5)
     yield lines + (pen.wrap(found.rest, "  ", "  ") if found.rest else [])
+
+
+def _models(matrix: Matrix, pen: _Pen) -> Iterator[list[str]]:
+    judged = models_of(matrix)
+    if census := [line for text in models.census(matrix, judged) for line in pen.wrap(text, "  ", "    ")]:
+        yield [pen.paint("Models", "bold"), *census]
+    accounts = models.accounts(matrix, judged)
+    if accounts:
+        yield [pen.paint(line, "dim") for line in pen.wrap(models.LEGEND)]
+    yield from (list(_account(account, pen)) for account in accounts)
+
+
+def _account(account: models.Account, pen: _Pen) -> Iterator[str]:
+    """Where the labels leave no room, each has a line of its own. A command is never wrapped."""
+    yield from (pen.paint(line, "bold") for line in pen.wrap(account.title))
+    rows = [models.HEADER, *(line.cells for group in account.groups for line in group.lines)]
+    beside = max(map(cell_len, aligned(rows))) + 2 <= pen.width
+    header, *texts = aligned(rows if beside else [("", *row[1:]) for row in rows])
+    yield from (pen.paint(line, "dim") for line in pen.wrap(header, "  ", "    "))
+    for group in account.groups:
+        for line in group.lines:
+            yield from () if beside else pen.wrap(line.target, "  ", "  ")
+            text, verdict = texts.pop(0), pen.paint(line.verdict, _TONES[line.tone])
+            yield from (verdict.join(part.rsplit(line.verdict, 1)) for part in pen.wrap(text, "  ", "    "))
+        for remark in group.remarks:
+            yield from pen.wrap(remark.text, " " * 4, " " * 4)
+            for detail in filter(None, (remark.call, remark.evidence)):
+                yield from pen.wrap(detail, " " * 6, " " * 6)
+        if group.command:
+            yield f"    Next: {pen.paint(group.command, 'bold')}"
+    for note in account.notes:
+        yield from pen.wrap(note, "  ", "    ")
 
 
 def _clip(text: str, width: int) -> str:

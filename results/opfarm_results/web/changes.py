@@ -15,6 +15,7 @@ CHANGES_LISTED = 200
 class PageChange(Record):
     kind: Kind
     worse: str
+    node: str | None
     cell: tuple[str, str, str]
     """The data type, the row and the case."""
     old: tuple[PageStatus, int | str | None]
@@ -25,6 +26,7 @@ class PagePair(Record):
     title: str
     target: str
     dimensions: list[str]
+    models: list[str]
     counts: dict[Kind, int]
     changes: list[PageChange]
     cut: bool
@@ -48,6 +50,7 @@ def changes(old: Matrix, new: Matrix) -> PageDiff:
             PageChange(
                 kind=each.kind,
                 worse=each.worse,
+                node=each.node and printable(each.node),
                 cell=cells[each.case],
                 old=(PageStatus.of(each.old), each.old_ulp and exact(each.old_ulp)),
                 new=(PageStatus.of(each.new), each.new_ulp and exact(each.new_ulp)),
@@ -58,6 +61,7 @@ def changes(old: Matrix, new: Matrix) -> PageDiff:
             title=pair.title,
             target=targets[pair.new],
             dimensions=spelled(pair.dimensions),
+            models=list(map(str, pair.models[:CHANGES_LISTED])),
             counts=Counter(change.kind for change in pair.changes),
             changes=listed,
             cut=len(listed) < len(pair.changes),

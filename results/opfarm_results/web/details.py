@@ -50,6 +50,7 @@ class CellDetails(Record):
 
 def worst_of_each_row(matrix: Matrix) -> list[bytes]:
     """For each row, a JSON list of each column's `CellDetails`. As records they would fill the memory."""
+    matrix = matrix.without_models
     numbers, everything = row_numbers(matrix), range(len(matrix.cases))
     read_all = matrix.grid.size <= RESULTS_READ
     rows: list[list[bytes]] = [[] for table in matrix.tables for _ in table.rows]
@@ -68,6 +69,7 @@ def worst_of_each_row(matrix: Matrix) -> list[bytes]:
 
 def whole_row(matrix: Matrix, row: int) -> list[CellDetails]:
     """The details of one row on each column, with all of its cases."""
+    matrix = matrix.without_models
     cases = [case for case, number in enumerate(row_numbers(matrix)) if number == row]
     if not cases:
         raise BadInput(f"this run has no row {row}.")

@@ -10,6 +10,7 @@ from opfarm_results.matrix.matrix import Matrix
 from opfarm_results.records.records import Finding, Status
 from opfarm_results.records.statuses import FAILURES, STATUSES
 from opfarm_results.text import printable
+from opfarm_results.web.models import PageModels, page_models
 from opfarm_results.wording import traits, wording
 from opfarm_results.wording.highlights import Highlight, highlights
 from opfarm_results.wording.sheets import folded
@@ -111,10 +112,13 @@ class Summary(Record):
     finding_grid: list[list[int]]
     """Bit k of an entry stands for item k of `findings`."""
     ulp_grid: list[list[int | str | None]]
+    models: PageModels
+    """Their cases are in none of the tables and grids above."""
 
 
-def summary(matrix: Matrix, *, by_device: bool = False) -> Summary:
-    found, devices = highlights(matrix, 10), matrix.by_device()
+def summary(whole: Matrix, *, by_device: bool = False) -> Summary:
+    matrix = whole.without_models
+    found, devices = highlights(whole, 10), matrix.by_device()
     device_of = {column.id: place for place, each in enumerate(devices) for column in each.matrix.columns}
     makes = [
         (c.target.spec, c.target.device_name, c.target.dimensions, c.target.files) for c in matrix.columns
@@ -144,13 +148,13 @@ def summary(matrix: Matrix, *, by_device: bool = False) -> Summary:
         for table in matrix.tables
     ]
     return Summary(
-        title=wording.title(matrix),
-        subtitle=wording.subtitle(matrix),
+        title=wording.title(whole),
+        subtitle=wording.subtitle(whole),
         absent=[printable(name) for name in matrix.absent],
         by_device=by_device,
         devices=[device.name for device in devices],
         highlights=found.top,
-        all_clear=wording.all_clear(matrix),
+        all_clear=wording.all_clear(whole),
         notes=[note for note in (found.rest, *found.notes) if note],
         figures=wording.FIGURES,
         legend=wording.legend([matrix]),
@@ -170,6 +174,7 @@ def summary(matrix: Matrix, *, by_device: bool = False) -> Summary:
             [exact(ulp) if known else None for known, ulp in line[["has_ulp", "max_ulp"]].tolist()]
             for line in matrix.grid
         ],
+        models=page_models(whole),
     )
 
 

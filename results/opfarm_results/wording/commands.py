@@ -23,9 +23,6 @@ def reproduce(entry: Entry, profile: Profile | None = None) -> str:
     run, target, case = entry.run, entry.column.target, plain_id(entry.case)
     if run is None or run.suites == (PROBE_SUITE,):
         return ""
-    if entry.case.place:
-        # The run does not keep the options that the model was read with.
-        return shrinking(entry) if entry.status in FAILURES else ""
     if entry.coverage and entry.status is not Status.PASS:
         case = entry.coverage.leading
     primed_by_others = Finding.ORDER_DEPENDENT in entry.findings and entry.case.sequence is None

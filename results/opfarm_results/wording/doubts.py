@@ -82,6 +82,7 @@ def example(matrix: Matrix, where: Array, case: int) -> str:
 
 def _caveats(matrix: Matrix) -> Iterator[str]:
     """Counts each kind of doubtful result, and gives one from each of the first few rows."""
+    matrix = matrix.without_models
     for words, where in zip((_INCONCLUSIVE, _ROUNDED), doubtful(matrix), strict=True):
         first: dict[str, int] = {}
         for case in np.flatnonzero(where.any(axis=0)).tolist():

@@ -4,6 +4,7 @@ from opfarm_results.judging.profile import Profile
 from opfarm_results.judging.selectors import facts_of
 from opfarm_results.judging.verdict import budget, why_inconclusive
 from opfarm_results.matrix.matrix import Entry
+from opfarm_results.records.case_info import CaseInfo
 from opfarm_results.records.measurement import Deviation, Element
 from opfarm_results.records.records import Finding, Status
 from opfarm_results.records.spelling import show
@@ -14,6 +15,7 @@ BLAME = (
     Finding.WRONG_SHAPE,
     Finding.OUT_OF_BOUNDS,
     Finding.NOT_EXACT,
+    Finding.OUT_OF_RANGE,
     Finding.INACCURATE,
     Finding.NON_FINITE,
     Finding.FLUSHED_SUBNORMAL,
@@ -60,7 +62,11 @@ def caveats(entry: Entry, profile: Profile) -> str:
         if coverage := entry.coverage:
             reason += f" That holds for {coverage.inconclusive:,} of its {coverage.pieces:,} pieces."
     rounded = measurement.caveats.get(Caveat.ROUNDED_INPUT, "")
-    sentences = ["" if rounded in reason else rounded, reason]
+    sentences = [
+        "" if rounded in reason else rounded,
+        reason,
+        measurement.caveats.get(Caveat.OUT_OF_RANGE, ""),
+    ]
     if entry.result and entry.result.decomposed:
         sentences.append(
             f"The backend lacks {', '.join(entry.result.decomposed)}, and ran its decomposition."
@@ -109,7 +115,12 @@ def excess(entry: Entry, profile: Profile) -> str:
 
 
 def case_name(entry: Entry) -> str:
-    return shorten(printable(entry.case.id), 200)
+    return shorten(printable(with_node(entry.case)), 200)
+
+
+def with_node(case: CaseInfo) -> str:
+    """A case's id, and the name of its node where it is one of a model's."""
+    return f"{case.id} ({case.place.node})" if case.place and case.place.node is not None else case.id
 
 
 def describe(element: Element) -> str:

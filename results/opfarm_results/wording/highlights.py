@@ -18,12 +18,13 @@ from opfarm_suites.tensor import Array, DType
 
 _FAILURE = np.dtype([("column", "u4"), ("case", "u4"), ("cause", "u1"), ("extreme", "?")])
 _CAUSES = (Status.CRASH, Status.TIMEOUT, *BLAME)
-_DOES: dict[Status | Finding, str] = {
+DOES: dict[Status | Finding, str] = {
     Status.CRASH: "crashes",
     Status.TIMEOUT: "hangs",
     Finding.WRONG_SHAPE: "returns the wrong shape or type",
     Finding.OUT_OF_BOUNDS: "leaves its bounds",
     Finding.NOT_EXACT: "changes data that it should only move",
+    Finding.OUT_OF_RANGE: "meets a number that its type cannot hold",
     Finding.INACCURATE: "is inaccurate",
     Finding.NON_FINITE: "gets NaN or infinity wrong",
     Finding.FLUSHED_SUBNORMAL: "flushes subnormals to zero",
@@ -61,10 +62,12 @@ class Highlights:
 
 
 def highlights(matrix: Matrix, limit: int) -> Highlights:
-    groups = failure_groups(matrix)
-    more = dict.fromkeys(_row(matrix, int(group["case"][0])) for group in groups[limit:])
+    """Models are told of apart, so spots are positions in `matrix.without_models`."""
+    plain = matrix.without_models
+    groups = failure_groups(plain)
+    more = dict.fromkeys(_row(plain, int(group["case"][0])) for group in groups[limit:])
     return Highlights(
-        tuple(highlight(matrix, group) for group in groups[:limit]), tuple(more), tuple(notes(matrix))
+        tuple(highlight(plain, group) for group in groups[:limit]), tuple(more), tuple(notes(matrix))
     )
 
 
@@ -99,7 +102,7 @@ def highlight(matrix: Matrix, group: Array) -> Highlight:
     cases = [matrix.cases[index] for index in np.unique(group["case"]).tolist()]
     dtypes = ", ".join(dtype for dtype in DType if any(case.dtype is dtype for case in cases))
     title = (
-        f"{_row(matrix, spot[1])} {_DOES[_CAUSES[group['cause'][0]]]}"
+        f"{_row(matrix, spot[1])} {DOES[_CAUSES[group['cause'][0]]]}"
         f"{' for extreme inputs' if group['extreme'].all() else ''}"
         f" on {named(matrix.columns, group['column'])}"
         f"{f' ({len(cases):,} cases in {dtypes})' if len(cases) > 1 else ''}."

@@ -86,6 +86,7 @@ def _builds(matrix: Matrix) -> Iterator[str]:
 
 
 def _tolerated(matrix: Matrix) -> Iterator[str]:
+    matrix = matrix.without_models
     passed = among(matrix.grid["status"], (Status.PASS,))
     for finding, words in _TOLERATED.items():
         found = matrix.grid["findings"] & FINDING_BITS[finding] != 0

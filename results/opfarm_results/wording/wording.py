@@ -175,6 +175,8 @@ def standing(run: RunSummary) -> str:
 def all_clear(matrix: Matrix) -> str:
     """What stands in for the findings when there are none."""
     total = sum(matrix.scores, Score())
+    if total.failed:
+        return "Nothing failed outside the models."
     if count := total.inconclusive:
         return f"Nothing failed, but {plural(count, 'result')} {'is' if count == 1 else 'are'} inconclusive."
     if not (total.passed or matrix.measured_in_part().any()):

@@ -39,7 +39,7 @@ def check_origin(request: Request) -> None:
 
 
 def site_page() -> Response:
-    return _page(200, "site/site.js", "base.css", "report.css", "cell.css", "site.css")
+    return _page(200, "site/site.js", "base.css", "report.css", "cell.css", "models.css", "site.css")
 
 
 def login_page() -> Response:

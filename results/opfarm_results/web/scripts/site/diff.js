@@ -55,7 +55,7 @@ function differences({ run, tally, notes, pairs }) {
 function pairChanges(pair, run, open) {
   const side = ([status, ulp]) => [statusWord(status), ulp !== null && ` ${grouped(ulp)} ULP`];
   const line = ({ cell: [type, row, id], ...each }) => [
-    link({ page: "run", run, target: pair.target, type, row, case: id }, id),
+    link({ page: "run", run, target: pair.target, type, row, case: id }, each.node ?? id),
     each.kind,
     side(each.old),
     [side(each.new), each.worse && h("div.note", each.worse)],
@@ -72,6 +72,7 @@ function pairChanges(pair, run, open) {
       ]),
     ),
     h("div.note", pair.dimensions.map(ownLine)),
+    h("div", pair.models.map(ownLine)),
     pair.changes.length > 0 && listing(["Case", "Kind", "Before", "After"], pair.changes.map(line)),
     pair.cut && h("p.note", "These are the first. ", h("code", "opfarm diff --json"), " has all."),
   );

@@ -1,0 +1,118 @@
+// The models of a report, from what models.py wrote: a verdict on each target, and the panel of one node.
+import { alongGraph, decadesOf, shareWords, statusOf } from "./along.js";
+import { statusWord } from "./cell.js";
+import { copyable, factList, folded, h, put, textList } from "./dom.js";
+import { change, view } from "./view.js";
+
+const OPEN_AT_FIRST = 5;
+const CULPRITS_LISTED = 500;
+
+export function modelSections(results) {
+  const { census, shown, legend } = results.models;
+  if (!shown.length) return null;
+  const list = h(
+    "div.models",
+    shown.map((model, place) => modelSection(results, model, place < OPEN_AT_FIRST)),
+  );
+  return [
+    census.length > 0 && h("section", h("h2", "Models"), textList("ul", census)),
+    folded(list, 10, "models"),
+    h("p.note.under", legend),
+  ];
+}
+
+function modelSection(results, model, open) {
+  const decades = decadesOf(model);
+  const list = h(
+    "div.verdicts",
+    model.verdicts.map((verdict, place) =>
+      verdictLine(results, { model, verdict, decades }, open && place < OPEN_AT_FIRST),
+    ),
+  );
+  return h("section", h("h2", model.title), folded(list, 10, "targets"), textList("ul.notes", model.notes));
+}
+
+/** Its body is drawn when it is first opened, since a page may have thousands. */
+function verdictLine(results, shown, open) {
+  const { line } = shown.verdict;
+  const [, , ...names] = results.models.header;
+  const figures = [line.judged, line.error, line.cosine].map((figure, place) =>
+    h("span.note", `${names[place]} `, h("b", figure)),
+  );
+  const body = h("div");
+  const ontoggle = () => body.hasChildNodes() || put(body, verdictBody(results, shown, body.clientWidth));
+  const summary = h("summary", h(`span.status.${line.tone}`, line.verdict), h("b.name", line.target), figures);
+  return h("details", { open, ontoggle }, summary, body);
+}
+
+function verdictBody(results, { model, verdict, decades }, width) {
+  const open = (node) => change({ target: results.targets[verdict.target].id, case: model.cases[node][0], row: "" });
+  const button = (node) =>
+    h("li", h("button.link", { type: "button", onclick: () => open(node) }, model.cases[node][1]));
+  const remark = ({ text, call, evidence }) => h("p", text, " ", call && [h("code", call), " "], evidence);
+  const held = Object.values(verdict.statuses).flat();
+  const wholes = held.filter((node) => node >= model.nodes);
+  const culprits = verdict.culprits.slice(0, CULPRITS_LISTED);
+  return [
+    verdict.remarks.map(remark),
+    held.length > wholes.length &&
+      alongGraph({ model, verdict, statuses: results.statuses, decades, width: width || 800, open }),
+    h("div", folded(h("ul.culprits", [...wholes, ...culprits].map(button)), 6, "results")),
+    verdict.command && h("figure", h("figcaption", "Next"), copyable(verdict.command)),
+  ];
+}
+
+/** The panel that a node opens. It follows the view's `case` and `target`, as links from a diff give them. */
+export function nodePanel(results) {
+  const onclose = () => chosen() && !dialog.open && change({ row: "", target: "", case: "" });
+  const onclick = ({ target }) => target === dialog && dialog.close();
+  const dialog = h("dialog.panel", { "aria-labelledby": "node-title", onclose, onclick });
+
+  function chosen() {
+    const now = view();
+    const [id, target] = [now.get("case"), results.targets.findIndex(({ id }) => id === now.get("target"))];
+    for (const model of results.models.shown) {
+      const node = model.cases.findIndex(([each]) => each === id);
+      const verdict = node >= 0 && model.verdicts.find((each) => each.target === target);
+      if (verdict && statusOf(verdict, node)) return { model, verdict, node };
+    }
+  }
+
+  function update() {
+    const found = chosen();
+    if (!found) return dialog.close();
+    put(dialog, nodeEvidence(results, found, () => dialog.close()));
+    if (!dialog.open) dialog.showModal();
+  }
+  return { element: results.models.shown.length > 0 && dialog, update };
+}
+
+function nodeEvidence(results, { model, verdict, node }, close) {
+  const [id, name, call] = model.cases[node];
+  const status = results.statuses.find((each) => each.name === statusOf(verdict, node));
+  const details = verdict.details[node];
+  const together = verdict.culprits.includes(node) && !status.failing;
+  const facts = [
+    ["Case", h("code", id)],
+    ["Operator", call && h("code", call)],
+    ["Error", shareWords(verdict.shares[node])],
+    ["Fault", together && "It does not fail alone, but it does together with the other culprits."],
+    ...(details?.facts ?? []),
+  ];
+  return h(
+    "div.node",
+    h(
+      "header",
+      h("h2", { id: "node-title" }, name),
+      h("button", { type: "button", onclick: close }, "Close"),
+      h("p", statusWord(status), h("span.note", `${model.title} on ${verdict.line.target}`)),
+    ),
+    h(
+      "div.evidence",
+      factList(facts.filter(([, value]) => value)),
+      !details && h("p.note", "The JSON report has this node's values."),
+      details?.message && h("pre", details.message),
+      details?.command && h("figure", h("figcaption", "Make a repro"), copyable(details.command)),
+    ),
+  );
+}
