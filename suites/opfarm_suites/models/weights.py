@@ -37,7 +37,7 @@ class Weights(Mapping[str, Array]):
         for sparse in graph.sparse_initializer:
             inline([sparse.values, sparse.indices], model)
             with _about(sparse.values):
-                self._arrays[sparse.values.name] = _dense(sparse)
+                self._arrays[sparse.values.name] = dense_of(sparse)
 
     def __getitem__(self, name: str) -> Array:
         found = self._arrays[name]
@@ -115,7 +115,7 @@ def _mapped(extent: Extent, code: int, shape: tuple[int, ...]) -> Array:
     return extent.mapped().view(element_type(code)).reshape(shape)
 
 
-def _dense(sparse: SparseTensorProto) -> Array:
+def dense_of(sparse: SparseTensorProto) -> Array:
     values, indices = array_of(sparse.values), array_of(sparse.indices)
     dense = np.zeros(tuple(sparse.dims), values.dtype)
     try:

@@ -85,7 +85,7 @@ def matmul_n_bits(
 ) -> Array:
     if accuracy_level > 1:
         raise NoReference(
-            f"MatMulNBits at accuracy_level {accuracy_level} may round its operand, in a way that is not stated."
+            f"At accuracy_level {accuracy_level}, MatMulNBits may round its operand in a way of its own."
         )
     if groups is not None or 8 % bits:
         raise NoReference(

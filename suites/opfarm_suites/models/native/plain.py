@@ -3,13 +3,15 @@
 import math
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 from scipy import special
 
 from opfarm_suites.dtypes import Array
 from opfarm_suites.models.carrying import Value
-from opfarm_suites.models.native.call import Call, Formula, NoReference, along
+from opfarm_suites.models.native.call import Call, Formula, Ints, NoReference, along
+from opfarm_suites.models.weights import array_of, dense_of
 
 
 def erf(x: Array) -> Array:
@@ -118,8 +120,33 @@ def sequence_insert(sequence: list[Array], x: Array, position: Array | None = No
     return [*sequence[:at], x, *sequence[at:]]
 
 
-def optional(x: Value = None, *, type: object = None) -> Value:
+def identity(x: Value = None, *, type: object = None) -> Value:
+    """An optional is held as its content, or as None."""
     return x
+
+
+def constant(**attributes: Any) -> Array:
+    ((name, value),) = attributes.items()
+    if name in ("value", "sparse_value"):
+        return array_of(value) if name == "value" else dense_of(value)
+    return np.array(value, np.float32 if "float" in name else np.int64 if "int" in name else str)
+
+
+def slice_(x: Array, starts: Any, ends: Any, axes: Any = None, steps: Any = None) -> Array:
+    """Unlike Python, ONNX moves a start that lies before the first element onto it, also going backwards."""
+    parts = [slice(None)] * x.ndim
+    for i, axis in enumerate(range(len(starts)) if axes is None else axes):
+        parts[axis] = slice(max(starts[i], -x.shape[axis]), ends[i], 1 if steps is None else steps[i])
+    return x[tuple(parts)]
+
+
+def old_squeeze(x: Array, *, axes: Ints = ()) -> Array:
+    """`onnx.reference` takes the axes one by one, here and in Unsqueeze, and so needs them sorted."""
+    return x.squeeze(tuple(axes) or None)
+
+
+def old_unsqueeze(x: Array, *, axes: Ints) -> Array:
+    return np.expand_dims(x, tuple(axes))
 
 
 def bitcast(x: Array, *, call: Call, to: int) -> Array:
@@ -128,16 +155,18 @@ def bitcast(x: Array, *, call: Call, to: int) -> Array:
 
 FORMULAS: dict[str, Formula] = {
     "BitCast": bitcast,
+    "Constant": constant,
     "Dropout": dropout,
     "Erf": erf,
     "Gelu": gelu,
     "GroupNormalization": group_normalization,
-    "Identity": optional,
+    "Identity": identity,
     "LayerNormalization": layer_normalization,
-    "Optional": optional,
+    "Optional": identity,
     "RMSNormalization": root_mean_square_normalization,
     "Scatter": scatter,
     "SequenceInsert": sequence_insert,
+    "Slice": slice_,
 }
 
 _ALIGNED: dict[str, Callable[[Array, Array], Array]] = {
@@ -161,5 +190,7 @@ OLD_FORMULAS: dict[str, tuple[int, Formula]] = {
     "LogSoftmax": (13, partial(on_rows, special.log_softmax)),
     "PRelu": (7, old_prelu),
     "Softmax": (13, partial(on_rows, special.softmax)),
+    "Squeeze": (13, old_squeeze),
+    "Unsqueeze": (13, old_unsqueeze),
 }
 """Each holds before the opset that stands beside it."""
