@@ -20,6 +20,8 @@ class Manifest(NamedTuple):
     """Its `repro.Write`, as `module:name`."""
     in_browser: bool = False
     """Even listing its devices starts browsers, so a run takes it only by name. Its repro is a page."""
+    onnx: bool = False
+    """Whether its `repro` takes a model's own nodes, as its devices do."""
 
 
 BUILT_IN = {

@@ -28,6 +28,8 @@ class Source:
     """The imports and definitions that all cases share."""
     bodies: Sequence[Sequence[str]]
     """For each case, the statements of a function that has `inputs` by name, and returns the outputs so."""
+    reads_inputs: bool = True
+    """Without it there is no `inputs`, since the statements hold what they need."""
 
 
 Cases: TypeAlias = Sequence[tuple[Graph, Mapping[str, Array]]]

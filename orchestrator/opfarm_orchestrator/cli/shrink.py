@@ -1,5 +1,6 @@
 """`shrink`: from a failure to a bug report."""
 
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
 
@@ -14,9 +15,15 @@ from opfarm_suites.errors import BadInput
 app = typer.Typer()
 
 
-@app.command(epilog=example("opfarm shrink cos/float32/huge --target wgpu:gl -o cos-bug"))
+@app.command(
+    epilog=example(
+        "opfarm shrink cos/float32/huge --target wgpu:gl -o cos-bug", "opfarm shrink model.onnx/whole"
+    )
+)
 def shrink(
-    case: Annotated[str, typer.Argument(metavar="CASE", help="A failing case's id, or a glob.")],
+    case: Annotated[
+        str, typer.Argument(metavar="CASE", help="A failing case's id, a node's name, or a glob.")
+    ],
     target: Annotated[
         str | None, typer.Option(metavar="GLOB", help="A target's spec, id, device, worker or kernel.")
     ] = None,
@@ -44,6 +51,8 @@ def shrink(
     with connect(local=local) as farm:
         with farm.matrix(ReportRequest(runs=(farm.find(run).id,), cases=(case,))) as matrix:
             culprit = find_culprit(matrix, case, target)
+        if culprit.case.model:
+            _require_room_for_model(folder)
         try:
             folder.mkdir(parents=True, exist_ok=True)
         except OSError as error:
@@ -59,19 +68,37 @@ def shrink(
                 output.note(f"  still fails: {words}")
 
         shrunk = shrinking.shrink(oracle, culprit, tell)
-
-    def write(files: dict[str, str]) -> list[str]:
-        for name, text in files.items():
-            output.write(text.encode(), folder / name)
-        return list(files)
-
-    written, repro = write(contents.case_files(shrunk)), []
-    try:
-        repro = write(contents.repro_file(culprit, shrunk))
-    except BadInput as cause:
-        output.note(f"There is no standalone repro: {cause}")
-    written += repro + write({"report.md": contents.report(culprit, shrunk, next(iter(repro), None))})
+        files, repro = contents.case_files(shrunk, farm.shelf), {}
+        _write(files, folder)
+        try:
+            repro = contents.repro_file(culprit, shrunk, farm.shelf)
+        except BadInput as cause:
+            output.note(f"There is no standalone repro: {cause}")
+        report = contents.report(culprit, shrunk, next(iter(repro), None), farm.shelf)
+    _write(repro | {"report.md": report.encode()}, folder)
+    written = list(dict.fromkeys(Path(name).parts[0] for name in (*files, *repro, "report.md")))
     print(*contents.headline(culprit, shrunk), *contents.facts(culprit, shrunk), sep="\n")
     output.note(f"Tried {plural(oracle.tried, 'candidate')}. Wrote {', '.join(written)} in {folder}.")
     if stale := [name for name in contents.NAMES if name not in written and (folder / name).exists()]:
         output.note(printable(f"Not of this failure, and left as they were: {', '.join(stale)}."))
+
+
+def _require_room_for_model(folder: Path) -> None:
+    """The folder may well be the one that holds the user's own model."""
+    if not find_spec("onnx"):
+        raise BadInput('shrinking a model needs the onnx package: pip install "opfarm[onnx]"')
+    from opfarm_suites.models.writing import DATA, MODEL, is_ours
+
+    taken = [name for name in (MODEL, DATA) if (folder / name).exists()]
+    if taken and not is_ours(folder / MODEL):
+        raise BadInput(f"{folder / taken[0]} is not from shrink, and would be lost. Give -o another folder.")
+
+
+def _write(files: dict[str, bytes], folder: Path) -> None:
+    for name, content in files.items():
+        output.write(content, folder / name)
+    # A test folder is read whole, so an earlier repro's further inputs and outputs would spoil it.
+    for inner in {Path(name).parent for name in files} - {Path()}:
+        for path in (folder / inner).glob("*put_*.pb"):
+            if f"{inner}/{path.name}" not in files:
+                path.unlink()

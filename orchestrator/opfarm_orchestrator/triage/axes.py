@@ -5,8 +5,9 @@ asking the validator.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import combinations
 from typing import NamedTuple
 
@@ -29,7 +30,7 @@ _MOST_SLOTS = 8
 
 
 class Slot(NamedTuple):
-    """One number: an axis of an input, or with `step`, an item of an option."""
+    """One number: an axis of an input, or with `step`, an item of an option or of a model's shape operand."""
 
     name: str
     place: int
@@ -52,7 +53,7 @@ def axes_of(unit: Unit) -> list[Axis]:
     having = defaultdict(list)
     for member, case in enumerate(unit):
         for size, slots in _slots(case).items():
-            for group in _groups(case, size, slots) if size > 1 else ():
+            for group in groups_of(size, slots, partial(_valid, case)):
                 having[size, group].append(member)
     axes = [Axis(size, slots, tuple(members)) for (size, slots), members in having.items()]
     axes += [Axis(a.size, a.slots, (member,)) for a in axes if len(a.members) > 1 for member in a.members]
@@ -85,15 +86,19 @@ def _slots(case: Case) -> dict[int, list[Slot]]:
     return by_size
 
 
-def _groups(case: Case, size: int, slots: Sequence[Slot]) -> Iterator[tuple[Slot, ...]]:
-    """The smallest sets of slots that can change together."""
+def groups_of(
+    size: int, slots: Sequence[Slot], valid: Callable[[Sequence[Slot], int], bool]
+) -> Iterator[tuple[Slot, ...]]:
+    """The smallest sets of slots that can change together. `valid` tries some at another size."""
+    if size <= 1:
+        return
     # Never 1, to which any one operand could shrink alone by broadcasting.
     others = (size - 1, size // 2) if size > 3 else (size + 1, 2 * size)
     counts = range(1, len(slots) + 1) if len(slots) <= _MOST_SLOTS else (1, 2, len(slots))
     found: list[set[Slot]] = []
     for group in (group for count in counts for group in combinations(slots, count)):
         is_new = group[0].step is None and not any(known.issubset(group) for known in found)
-        if is_new and any(_valid(case, group, other) for other in others):
+        if is_new and any(valid(group, other) for other in others):
             found.append(set(group))
             yield group
 

@@ -35,7 +35,10 @@ class Oracle:
         self.isolation = Isolation.RESET
         self.repeats = 1
         """A flaky candidate fails if one of so many tries does."""
+        self.findings = culprit.entry.findings
+        """Those of the failure that is followed. A part of a case may show its fault by another."""
         self.tried = 0
+        self.shelf = farm.shelf
         self._farm, self._culprit = farm, culprit
         self._deadline = time.monotonic() + seconds
         self._known: dict[object, Entry] = {}
@@ -52,11 +55,11 @@ class Oracle:
             return 1
         return 12 if self.cheap else 3 if status is Status.CRASH or self.isolation is Isolation.PROCESS else 6
 
-    def fails(self, entry: Entry) -> bool:
+    def fails(self, entry: Entry, *, by_any_finding: bool = False) -> bool:
         """Whether it fails as the original does. After a stale state, any finding counts."""
-        original = self._culprit.entry
-        alike = self.isolation is not Isolation.NONE or blame(entry.findings) == blame(original.findings)
-        return entry.status is original.status and (alike or entry.status is not Status.FAIL)
+        by_any_finding |= self.isolation is not Isolation.NONE or entry.status is not Status.FAIL
+        alike = by_any_finding or blame(entry.findings) == blame(self.findings)
+        return entry.status is self._culprit.entry.status and alike
 
     def ask(self, units: Sequence[Unit]) -> list[Entry]:
         """The result of each unit's last case. No unit is run twice."""

@@ -109,7 +109,7 @@ def as_bundle(text: str) -> bytes:
             raise BadInput("its page was made by a newer opfarm. Upgrade opfarm.") from None
         raise BadInput(f"it is neither a bundle nor a probe page's results: {first_problem(error)}") from None
     cases = uploaded("its cases", answer.cases)
-    if any(case.model or case.stored for case in cases):
+    if any(case.place or case.stored for case in cases):
         raise BadInput("it has a model's cases, which no probe page runs")
     if not 0 < len(cases) <= _MAX_CASES:
         raise BadInput(f"it has {len(cases):,} cases, and a probe page has 1 to {_MAX_CASES}")

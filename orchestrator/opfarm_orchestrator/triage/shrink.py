@@ -1,27 +1,35 @@
 """Reduces a failure: first what primes it, then its graph, its sizes and its values."""
 
 import math
-from collections.abc import Callable, Iterable
+import re
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
+from opfarm_orchestrator.coordination.narrowing import Narrowing
 from opfarm_orchestrator.coordination.trials import Unit
 from opfarm_orchestrator.triage import simpler
 from opfarm_orchestrator.triage.axes import SMALL, Axis, axes_of, resized
 from opfarm_orchestrator.triage.culprit import Culprit
+from opfarm_orchestrator.triage.cuts import Cuts, can_cut
 from opfarm_orchestrator.triage.oracle import Isolation, Oracle, OutOfTime
 from opfarm_results.matrix.matrix import Entry
 from opfarm_results.records.confirmation import Nature
 from opfarm_results.records.records import Status
 from opfarm_results.wording.evidence import witness
 from opfarm_suites.cases.case import Case
+from opfarm_suites.cases.recipes import Stored, Values
+from opfarm_suites.cases.shelf import Shelf
 from opfarm_suites.errors import OpfarmError
 
 _PASSES = 3
 _MOST_REPEATS = 64
+_ROUND_BYTES = 2**23
+"""A round is full once its candidates hold this many bytes that no recipe makes."""
 _MISS = 0.005
 """The accepted chance that all tries of a flaky candidate pass."""
 _DIVIDING = ("averagePool2d", "reduceMean", "resample2d")
@@ -98,6 +106,21 @@ def _verified(oracle: Oracle, search: "_Search", finished: bool) -> Shrunk | Non
     return Shrunk(unit, entry, neighbour, len(unit) > 1 and passed[-1], oracle.repeats, finished)
 
 
+class _Edits(NamedTuple):
+    axes_of: Callable[[Unit], list[Axis]]
+    resized: Callable[..., Unit | None]
+    values: Callable[..., Iterator[Case]]
+
+
+def _edits_for(case: Case, shelf: Shelf) -> _Edits:
+    if not case.model:
+        return _Edits(axes_of, resized, simpler.values)
+    from opfarm_orchestrator.triage.simpler_models import ModelEdits
+
+    edits = ModelEdits(shelf)
+    return _Edits(edits.axes_of, edits.resized, edits.values)
+
+
 class _Search:
     def __init__(
         self, oracle: Oracle, culprit: Culprit, start: Unit, entry: Entry, tell: Callable[[Unit], None]
@@ -105,15 +128,18 @@ class _Search:
         # A primer's own verdict does not matter.
         self.best: Unit = (*map(_judged_by_reference, start[:-1]), start[-1])
         self._entry, self._oracle, self._profile, self._tell = entry, oracle, culprit.profile, tell
+        self._axes_of, self._resized, self._plainer = _edits_for(start[-1], oracle.shelf)
 
     def run(self) -> None:
         self._fewer_primers()
         case = self.best[-1]
         if case.exact or case.expected:
             self._take([self._ending(_judged_by_reference(case))])
+        if can_cut(self.best[-1]):
+            self._fewer_steps()
         if not self._resizable:
             return
-        for _ in range(_PASSES):
+        for _ in range(0 if case.model else _PASSES):
             shown = witness(self._entry, self._profile)
             if not self._take(map(self._ending, simpler.graphs(self.best[-1], shown))):
                 break
@@ -124,34 +150,51 @@ class _Search:
 
     def neighbour(self) -> Neighbour | None:
         """On the longest axis of the failing case."""
-        for axis in axes_of(self.best) if self._resizable else ():
+        for axis in self._axes_of(self.best) if self._resizable else ():
             if len(self.best) - 1 in axis.members:
                 for size in range(axis.size - 1, max(axis.size - 65, 0), -1):
-                    if unit := resized(self.best, axis, size):
+                    if unit := self._resized(self.best, axis, size):
                         return Neighbour(unit, axis, size)
         return None
 
     @property
     def _resizable(self) -> bool:
-        """A file's own baseline fits one input only."""
+        """A file's own baseline fits one input only, and so do the right answers under `--precision`."""
         case = self.best[-1]
-        return not case.expected and not (case.exact and any(s.operator in _DIVIDING for s in case.steps))
+        if model := case.model:
+            return not (case.expected or model.reads_results)
+        inexact = case.exact and any(step.operator in _DIVIDING for step in case.steps)
+        return not (case.expected or inexact or any(primer.model for primer in self.best))
 
-    def _ending(self, case: Case) -> Unit:
-        return (*self.best[:-1], case)
+    def _ending(self, case: Case | None) -> Unit | None:
+        return (*self.best[:-1], case) if case else None
 
-    def _take(self, candidates: Iterable[Unit | None]) -> Unit | None:
-        """The first that fails becomes the best."""
-        units = [unit for unit in candidates if unit]
-        width = self._oracle.width + (3 if self._oracle.cheap else 0)
-        for start in range(0, len(units), width):
-            some = units[start : start + width]
-            for unit, entry in zip(some, self._oracle.ask(some), strict=True):
-                if self._oracle.fails(entry):
-                    self.best, self._entry = unit, entry
+    def _take(self, candidates: Iterable[Unit | None], *, parts: bool = False) -> bool:
+        return self._first(candidates, parts=parts) is not None
+
+    def _first(self, candidates: Iterable[Unit | None], *, parts: bool = False) -> int | None:
+        """The first that fails becomes the best, and its index is returned. `parts` may fail in any way."""
+        for some in _rounds(candidates, self._oracle.width + (3 if self._oracle.cheap else 0)):
+            for (index, unit), entry in zip(some.items(), self._oracle.ask([*some.values()]), strict=True):
+                if self._oracle.fails(entry, by_any_finding=parts) and (parts or self._same_cause(entry)):
+                    self.best, self._entry, self._oracle.findings = unit, entry, entry.findings
                     self._tell(unit)
-                    return unit
+                    return index
         return None
+
+    def _same_cause(self, entry: Entry) -> bool:
+        """The reference takes some operands that ONNX forbids, and a runtime is right to throw on those."""
+        return not self.best[-1].model or _cause(entry) == _cause(self._entry)
+
+    def _fewer_steps(self) -> None:
+        """Tries each step alone, and then looks for the fewest that fail together."""
+        cuts = Cuts(self.best[-1])
+        if self._take(map(self._ending, cuts.singles()), parts=True):
+            return
+        search = Narrowing(cuts.whole, self._oracle.width)
+        while search.asked:
+            first = self._first((self._ending(cuts.runnable(part)) for part in search.asked), parts=True)
+            search.hear([index == first for index in range(len(search.asked))])
 
     def _fewer_primers(self) -> None:
         """The likely ones alone, and then delta debugging (Zeller and Hildebrandt, 2002)."""
@@ -177,16 +220,16 @@ class _Search:
         start = self.best
         if not only_if_loose:
             self._each_axis()
-        while self._take(resized(self.best, axis, axis.size - 1) for axis in axes_of(self.best)):
+        while self._take(self._resized(self.best, axis, axis.size - 1) for axis in self._axes_of(self.best)):
             self._each_axis()
         return self.best is not start
 
     def _each_axis(self) -> None:
         done: set[object] = set()
-        while axis := next((a for a in axes_of(self.best) if (a.slots, a.members) not in done), None):
+        while axis := next((a for a in self._axes_of(self.best) if (a.slots, a.members) not in done), None):
             done.add((axis.slots, axis.members))
             size = self._least(axis, tail=False)
-            if self._oracle.cheap and self.best[-1].size <= SMALL:
+            if self._oracle.cheap and (self.best[-1].model or self.best[-1].size <= SMALL):
                 self._least(Axis(size, axis.slots, axis.members), tail=True)
 
     def _least(self, axis: Axis, *, tail: bool) -> int:
@@ -194,9 +237,8 @@ class _Search:
         unit, passing, failing = self.best, 0, axis.size
         while failing - passing > 1:
             sizes = _between(passing, failing, self._oracle.width)
-            candidates = [resized(unit, axis, size, tail=tail) for size in sizes]
-            if taken := self._take(candidates):
-                failing = next(size for size, each in zip(sizes, candidates, strict=True) if each is taken)
+            first = self._first(self._resized(unit, axis, size, tail=tail) for size in sizes)
+            failing = failing if first is None else sizes[first]
             passing = max([passing, *(size for size in sizes if size < failing)])
         return failing
 
@@ -207,7 +249,7 @@ class _Search:
             for name in () if case.exact else case.inputs:
                 for _ in range(20 if thorough else 1):
                     unit = self.best
-                    plainer = simpler.values(unit[member], name, thorough=thorough)
+                    plainer = self._plainer(unit[member], name, thorough=thorough)
                     if not self._take((*unit[:member], each, *unit[member + 1 :]) for each in plainer):
                         break
         return self.best is not start
@@ -215,6 +257,30 @@ class _Search:
 
 def _judged_by_reference(case: Case) -> Case:
     return case.but(exact=False, expected={})
+
+
+def _rounds(candidates: Iterable[Unit | None], width: int) -> Iterator[dict[int, Unit]]:
+    """Candidates by their index. Each is made only when its round is due."""
+    some: dict[int, Unit] = {}
+    for index, unit in enumerate(candidates):
+        if unit:
+            some[index] = unit
+            if len(some) == width or sum(_bytes_in(each[-1]) for each in some.values()) >= _ROUND_BYTES:
+                yield some
+                some = {}
+    if some:
+        yield some
+
+
+def _bytes_in(case: Case) -> int:
+    stored = sum(x.nbytes for x in case.inputs.values() if isinstance(x.recipe, Stored))
+    return stored + sum(len(x.recipe.data) for x in case.inputs.values() if isinstance(x.recipe, Values))
+
+
+def _cause(entry: Entry) -> str:
+    """The first line of a crash, without the numbers that differ from size to size."""
+    crash = entry.result.detail if entry.result and entry.status is Status.CRASH else ""
+    return re.sub(r"0x\w+|\d", "", crash.partition("\n")[0])
 
 
 def _between(low: int, high: int, count: int) -> list[int]:

@@ -1,18 +1,15 @@
-"""Simpler forms of a case, the simplest first: fewer steps, fewer axes, plainer values."""
+"""Simpler forms of a case, the simplest first: fewer axes, plainer values."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
-from opfarm_orchestrator.triage.axes import SMALL
 from opfarm_results.records.measurement import Element
 from opfarm_suites.cases.case import Case, Tensor
 from opfarm_suites.cases.recipes import Ramp, Recipe, Values
 from opfarm_suites.errors import BadInput
-from opfarm_suites.files.assembly import tested_dtype
 from opfarm_suites.operators.resolve import resolve
 from opfarm_suites.reference.evaluation import is_elementwise
-from opfarm_suites.reference.reference import evaluate
 from opfarm_suites.tensor import Array
 
 _DIGITS = (1, 2, 3, 5)
@@ -20,7 +17,7 @@ _FEW = 16
 
 
 def graphs(case: Case, witness: Element | None) -> Iterator[Case]:
-    for candidate in (*_one_element(case, witness), *_one_step(case), *_flat(case)):
+    for candidate in (*_one_element(case, witness), *_flat(case)):
         try:
             resolve(candidate)
         except BadInput:
@@ -43,19 +40,6 @@ def _one_element(case: Case, witness: Element | None) -> Iterator[Case]:
         yield case.but(inputs=picked)
 
 
-def _one_step(case: Case) -> Iterator[Case]:
-    """Yields each step alone, on the right values of its operands."""
-    graph = resolve(case)
-    if len(case.steps) == 1 or case.exact or any(tensor.size > SMALL for tensor in graph.types.values()):
-        return
-    made = tuple(name for step in graph.steps for name in step.outputs)
-    between = evaluate(graph.model_copy(update={"outputs": made}), case.make_inputs())
-    for step in case.steps:
-        inputs = {name: case.inputs.get(name) or Tensor.of(between[name]) for name in step.operands}
-        names = {"operator": step.operator, "row": step.operator, "dtype": tested_dtype(inputs, [step])}
-        yield case.but(inputs=inputs, steps=(step,), outputs=step.outputs, **names)
-
-
 def _flat(case: Case) -> Iterator[Case]:
     if any(len(tensor.shape) > 1 for tensor in case.inputs.values()):
         inputs = {name: x.model_copy(update={"shape": (x.size,)}) for name, x in case.inputs.items()}
@@ -65,11 +49,11 @@ def _flat(case: Case) -> Iterator[Case]:
 def values(case: Case, name: str, *, thorough: bool) -> Iterator[Case]:
     """Yields the case with plainer values in one input, and only a few where tries are dear."""
     tensor = case.inputs[name]
-    for recipe in _recipes(tensor, thorough):
+    for recipe in recipes(tensor, thorough):
         yield case.but(inputs=case.inputs | {name: tensor.model_copy(update={"recipe": recipe})})
 
 
-def _recipes(tensor: Tensor, thorough: bool) -> Iterator[Recipe]:
+def recipes(tensor: Tensor, thorough: bool) -> Iterator[Recipe]:
     array, dtype = tensor.make().ravel(), tensor.dtype
     bits = array.view(dtype.bits)
     uniform = bool((bits == bits[0]).all())

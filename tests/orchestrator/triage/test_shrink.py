@@ -7,11 +7,12 @@ import numpy as np
 import pytest
 
 from opfarm_orchestrator.protocol import ReportRequest
-from opfarm_orchestrator.triage.axes import axes_of, resized
+from opfarm_orchestrator.triage.axes import SMALL, axes_of, resized
 from opfarm_orchestrator.triage.culprit import find_culprit
 from opfarm_orchestrator.triage.oracle import Oracle
 from opfarm_orchestrator.triage.repro import folder
 from opfarm_orchestrator.triage.shrink import shrink
+from opfarm_suites import files
 from opfarm_suites.cases.recipes import Ramp
 from opfarm_suites.errors import BadInput
 from opfarm_suites.generators.notation.draft import case, literal
@@ -28,8 +29,8 @@ def culprit_of(bench, run, glob="*", target=None):
         return find_culprit(matrix, glob, target)
 
 
-def shrunk(bench, backend, suite, seconds=600):
-    culprit = culprit_of(bench, bench.run(backend, suite))
+def shrunk(bench, backend, suite, seconds=600, glob="*"):
+    culprit = culprit_of(bench, bench.run(backend, suite), glob)
     return culprit, shrink(Oracle(bench.farm, culprit, seconds), culprit, lambda unit: None)
 
 
@@ -44,13 +45,14 @@ def test_a_size_fault_shrinks_to_its_threshold_and_to_the_plainest_values(bench,
     assert inputs(result.neighbour.unit) == [("abs", [-1.0] * (LIMIT - 1))]
     assert bench.farm.find(None).id == culprit.run.id
 
-    files = folder.case_files(result) | folder.repro_file(culprit, result)
-    for name, text in files.items():
-        (tmp_path / name).write_text(text)
+    shelf = bench.farm.shelf
+    written = folder.case_files(result, shelf) | folder.repro_file(culprit, result, shelf)
+    for name, content in written.items():
+        (tmp_path / name).write_bytes(content)
     assert bench.results(bench.run("unsteady:long", tmp_path / "case.json"))["fails"]["status"] == "fail"
     done = subprocess.run([sys.executable, tmp_path / "repro.py"], capture_output=True, text=True)
     assert (done.returncode, done.stdout) == (1, "WRONG: element [0] is 2.0; expected 1.0; reported 2.0\n")
-    report = folder.report(culprit, result, "repro.py")
+    report = folder.report(culprit, result, "repro.py", shelf)
     assert "With 36 for 37 on `axis 0 of input`, it passes." in report
     assert "| `variant` | `long` |" in report
 
@@ -82,6 +84,28 @@ def test_a_flaky_fault_shrinks_by_repeating_each_candidate(bench, tmp_path):
 
     assert inputs(result.unit) == [("abs", [1.0])]
     assert result.repeats > 5
+
+
+def deep_graph(folder, operators):
+    """Each step reads the one before, and is too large to be written out as a small literal."""
+    calls = ramp(SMALL + 1)
+    for operator in operators:
+        calls = call(operator, calls)
+    (path := folder / "deep.json").write_text(files.dump([case("deep", DType.FLOAT32, calls)]))
+    return path
+
+
+@pytest.mark.parametrize(
+    ("variant", "middle", "steps"),
+    [("sqrt", ["abs", "sqrt"], ["sqrt"]), ("wrong", ["tanh", "neg"], ["tanh", "neg"])],
+)
+def test_a_graph_of_50_steps_shrinks_to_those_that_are_at_fault(bench, tmp_path, variant, middle, steps):
+    suite = deep_graph(tmp_path, [*["identity", "relu"] * 18, *middle, *["identity"] * 12])
+
+    _, result = shrunk(bench, f"fusing:{variant}", suite)
+
+    (smallest,) = result.unit
+    assert ([step.operator for step in smallest.steps], smallest.size) == (steps, 1)
 
 
 def test_a_case_that_passes_or_an_unknown_target_is_refused(bench, tmp_path):

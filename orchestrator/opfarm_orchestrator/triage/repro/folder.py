@@ -7,44 +7,60 @@ from opfarm_orchestrator.coordination.trials import Unit
 from opfarm_orchestrator.triage.culprit import Culprit
 from opfarm_orchestrator.triage.repro.answer_key import answer_key
 from opfarm_orchestrator.triage.repro.page import PageTarget, repro_page
-from opfarm_orchestrator.triage.repro.rendering import call_of, render, values_of
+from opfarm_orchestrator.triage.repro.rendering import call_of, inputs_of, render
 from opfarm_orchestrator.triage.repro.script import python_script
 from opfarm_orchestrator.triage.shrink import Shrunk
 from opfarm_results.judging.selectors import facts_of
 from opfarm_results.records.confirmation import Nature
 from opfarm_results.records.records import Status
 from opfarm_results.reports.md import as_code
-from opfarm_results.text import printable
+from opfarm_results.text import listed, printable
 from opfarm_results.wording import commands, evidence
 from opfarm_suites import files
+from opfarm_suites.cases.case import Case, Tensor
+from opfarm_suites.cases.recipes import Stored, Values
+from opfarm_suites.cases.shelf import Shelf
 from opfarm_suites.errors import BadInput
 from opfarm_worker.jobs.references import Prepared
 from opfarm_worker.protocol.inventory import KERNEL
 from opfarm_worker.protocol.spec import Spec
 from opfarm_worker.registry import IN_BROWSER
 
-NAMES = ("case.json", "neighbour.json", "repro.py", "repro.html", "report.md")
+NAMES = ("case.json", "neighbour.json", "model.onnx", "repro.py", "repro.html", "report.md")
 _DOES = {Status.FAIL: "is wrong", Status.CRASH: "crashes", Status.TIMEOUT: "hangs"}
+_NAMED_NODES = 12
+_MOST_LITERAL_BYTES = 2**27
 
 
-def case_files(shrunk: Shrunk) -> dict[str, str]:
+def case_files(shrunk: Shrunk, shelf: Shelf) -> dict[str, bytes]:
+    """What `opfarm run` takes again: an ONNX test folder for a model's case, and suite files for others."""
+    if (case := shrunk.unit[-1]).model:
+        from opfarm_suites.models.writing import folder_of
+
+        return folder_of(case, shelf)
     neighbour = {"neighbour.json": _suite(shrunk.neighbour.unit, "passes")} if shrunk.neighbour else {}
     return {"case.json": _suite(shrunk.unit, "fails"), **neighbour}
 
 
-def repro_file(culprit: Culprit, shrunk: Shrunk) -> dict[str, str]:
+def repro_file(culprit: Culprit, shrunk: Shrunk, shelf: Shelf) -> dict[str, bytes]:
     """Raises BadInput where none can be made."""
     target, shown = culprit.target, evidence.witness(shrunk.entry, culprit.profile)
     if KERNEL in target.files:
         raise BadInput("a kernel's file and the input in the report are all that it takes")
-    case = shrunk.unit[-1]
-    expected = Prepared(case).expected(shrunk.entry.result.computed_as if shrunk.entry.result else None)
+    if (
+        sum(x.nbytes for case in shrunk.unit if case.model for x in case.inputs.values())
+        > _MOST_LITERAL_BYTES
+    ):
+        raise BadInput(f"its tensors are past the limit of {_MOST_LITERAL_BYTES >> 20} MiB for one file")
+    *_, case = unit = tuple(_with_literals(case, shelf) for case in shrunk.unit)
+    computed_as = shrunk.entry.result.computed_as if shrunk.entry.result else None
+    expected = Prepared(case, shelf, onnx=True).expected(computed_as)
     key = answer_key(case, expected, culprit.profile, facts_of(target))
     if target.backend in IN_BROWSER:
         page = PageTarget(Spec.parse(target.spec), culprit.library)
         title, summary = headline(culprit, shrunk)
-        return {"repro.html": repro_page(page, shrunk.unit, key, shown, title, summary, shrunk.repeats)}
-    return {"repro.py": python_script(target, shrunk.unit, key, shown, shrunk.repeats)}
+        return {"repro.html": repro_page(page, unit, key, shown, title, summary, shrunk.repeats).encode()}
+    return {"repro.py": python_script(target, unit, key, shown, shrunk.repeats).encode()}
 
 
 def headline(culprit: Culprit, shrunk: Shrunk, quote: Callable[[str], str] = str) -> tuple[str, str]:
@@ -59,6 +75,8 @@ def headline(culprit: Culprit, shrunk: Shrunk, quote: Callable[[str], str] = str
 
 
 def facts(culprit: Culprit, shrunk: Shrunk, quote: Callable[[str], str] = str) -> Iterator[str]:
+    if (case := shrunk.unit[-1]).model:
+        yield from _about_model(case, quote)
     if shrunk.passes_alone:
         yield "It is order-dependent: it passes alone."
     elif shrunk.repeats > 1:
@@ -76,19 +94,33 @@ def facts(culprit: Culprit, shrunk: Shrunk, quote: Callable[[str], str] = str) -
     yield f"It was found as {quote(printable(culprit.case.id))}: {quote(call_of(culprit.case))}."
 
 
-def report(culprit: Culprit, shrunk: Shrunk, repro: str | None) -> str:
+def _about_model(case: Case, quote: Callable[[str], str]) -> Iterator[str]:
+    assert case.model is not None
+    assert case.place is not None
+    nodes, model = [node for node in case.model.nodes if node.computes], quote(printable(case.place.model))
+    names = listed([quote(printable(node.name)) for node in nodes], _NAMED_NODES)
+    yield f"It is the node{'s' if len(nodes) > 1 else ''} {names} of {model}."
+    if precision := case.place.precision:
+        yield f"The model was turned to {precision}, and the right answer is that of its float32 form."
+    if any(node.unjudged for node in nodes) and not case.expected:
+        yield "A node has no reference, so the test folder's outputs only stand in for right ones."
+    yield "Before you share them: the files hold some of the model's weights, or values made with them."
+
+
+def report(culprit: Culprit, shrunk: Shrunk, repro: str | None, shelf: Shelf) -> str:
     target, (title, summary) = culprit.target, headline(culprit, shrunk, as_code)
-    words = ["opfarm", "run", "--suite", "case.json", *commands.flags_of(culprit.run, target)]
+    is_model = shrunk.unit[-1].model is not None
+    suite = ["."] if is_model else ["--suite", "case.json"]
     return render(
         "report.md.jinja",
         title=title,
         summary=summary,
         repro=repro,
-        command=shlex.join(map(printable, words)),
-        cases=[
-            (call_of(case), {printable(name): values_of(x) for name, x in case.inputs.items()})
-            for case in shrunk.unit
-        ],
+        is_model=is_model,
+        command=shlex.join(
+            map(printable, ["opfarm", "run", *suite, *commands.flags_of(culprit.run, target)])
+        ),
+        cases=[(call_of(case), inputs_of(case, shelf)) for case in shrunk.unit],
         facts=list(facts(culprit, shrunk, as_code)),
         environment={
             printable(k): printable(v) for k, v in {"backend": target.spec, **target.dimensions}.items()
@@ -96,8 +128,18 @@ def report(culprit: Culprit, shrunk: Shrunk, repro: str | None) -> str:
     )
 
 
-def _suite(unit: Unit, verdict: str) -> str:
-    names = [*(f"primer-{number}" for number in range(1, len(unit))), verdict]
-    sequence = "primed" if len(unit) > 1 else None
-    cases = zip(unit, names, strict=True)
-    return files.dump(case.but(id=name, sequence=sequence, sweep=None) for case, name in cases)
+def _with_literals(case: Case, shelf: Shelf) -> Case:
+    def literal(tensor: Tensor) -> Tensor:
+        stored = isinstance(tensor.recipe, Stored)
+        return tensor.model_copy(update={"recipe": Values.of(tensor.make(shelf))}) if stored else tensor
+
+    return case.but(inputs={name: literal(x) for name, x in case.inputs.items()}) if case.model else case
+
+
+def _suite(unit: Unit, verdict: str) -> bytes:
+    """A suite file cannot hold a model's case, so one that only primes the fault is left out."""
+    cases = [case for case in unit if not case.model]
+    names = [*(f"primer-{number}" for number in range(1, len(cases))), verdict]
+    sequence = "primed" if len(cases) > 1 else None
+    named = zip(cases, names, strict=True)
+    return files.dump(case.but(id=name, sequence=sequence, sweep=None) for case, name in named).encode()

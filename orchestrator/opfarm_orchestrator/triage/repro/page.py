@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from opfarm_orchestrator.coordination.trials import Unit
 from opfarm_orchestrator.triage.repro.answer_key import AnswerKey, answer_key
-from opfarm_orchestrator.triage.repro.rendering import call_of, render, values_of
+from opfarm_orchestrator.triage.repro.rendering import call_of, inputs_of, render
 from opfarm_results.judging.profile import BUILT_IN
 from opfarm_results.records.measurement import Element
 from opfarm_results.text import printable
@@ -17,7 +17,6 @@ from opfarm_suites.cases.case import Case
 from opfarm_suites.cases.packing import pack
 from opfarm_suites.cases.suite import units
 from opfarm_suites.errors import BadInput
-from opfarm_suites.operators.resolve import resolve
 from opfarm_worker import registry
 from opfarm_worker.backend import Device, Setup, Unavailable, Unsupported
 from opfarm_worker.browser import wire
@@ -62,7 +61,8 @@ class PageTarget:
         )
 
     def program(self, case: Case) -> Program:
-        return self.backend.translate(resolve(case), case.make_inputs(), self.setup)
+        prepared = Prepared(case, onnx=self.backend.onnx)
+        return self.backend.translate(prepared.graph, prepared.inputs, self.setup)
 
 
 def browser_backend(name: str) -> PageBackend:
@@ -111,6 +111,8 @@ def repro_page(
 
 def probe_page(targets: Sequence[PageTarget], cases: Sequence[Case]) -> str:
     """What a backend cannot translate is left out for it."""
+    if any(case.place or case.stored for case in cases):
+        raise BadInput("a probe page goes to strangers, so it takes no model. Use `opfarm guests`.")
     plan, position = _Plan(targets, _PROBE_PROFILE.name), 0
     for unit in units(cases):
         members = [_probed(number, case) for number, case in enumerate(unit, position)]
@@ -130,7 +132,7 @@ def probe_page(targets: Sequence[PageTarget], cases: Sequence[Case]) -> str:
 def listing_of(target: PageTarget, case: Case) -> Iterator[str]:
     """The case in words, and the calls that the page makes where its backend lists them."""
     yield f"// {call_of(case)}"
-    yield from (f"// {printable(name)}: {values_of(tensor)}" for name, tensor in case.inputs.items())
+    yield from (f"// {name}: {values}" for name, values in inputs_of(case).items())
     yield from map(printable, target.program(case).listing())
 
 

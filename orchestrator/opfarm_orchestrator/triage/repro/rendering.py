@@ -7,11 +7,15 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescap
 from opfarm_results.records.measurement import Scalar
 from opfarm_results.records.spelling import show
 from opfarm_results.reports import md
-from opfarm_results.text import printable
+from opfarm_results.text import printable, shorten
 from opfarm_suites.cases.case import Case, Tensor
+from opfarm_suites.cases.parts import Cutter, outside_reads
 from opfarm_suites.cases.recipes import Ramp
+from opfarm_suites.cases.shelf import Shelf
 
 _SHOWN = 8
+_NODES_SHOWN = 4
+_INPUTS_SHOWN = 32
 _TEMPLATES = Environment(
     loader=PackageLoader("opfarm_orchestrator.triage.repro"),
     autoescape=select_autoescape(),
@@ -29,6 +33,8 @@ def render(template: str, **values: Any) -> str:
 
 def call_of(case: Case) -> str:
     """Such as `matmul(float32[2,2], float32[2,2])`. Printable."""
+    if case.model:
+        return printable(_nodes_of(Cutter.of(case)))
     calls: dict[str, str] = {name: str(tensor) for name, tensor in case.inputs.items()}
     for step in case.steps:
         named = {role: calls[name] for role, name in step.named.items()}
@@ -38,8 +44,29 @@ def call_of(case: Case) -> str:
     return printable(calls[case.outputs[0]])
 
 
-def values_of(tensor: Tensor) -> str:
-    array = tensor.make().ravel()
+def _nodes_of(cutter: Cutter) -> str:
+    nodes = [node for node in cutter.model.nodes if node.computes]
+    if len(nodes) > _NODES_SHOWN:
+        return shorten(
+            f"a graph of {len(nodes):,} nodes from {nodes[0].operator} to {nodes[-1].operator}", 400
+        )
+    calls = (cutter.place_of(node).call.rpartition(" -> ")[0] for node in nodes)
+    return " with ".join(shorten(call, 200) for call in calls)
+
+
+def inputs_of(case: Case, shelf: Shelf | None = None) -> dict[str, str]:
+    """The first values of the first inputs, by their printable names."""
+    names = outside_reads(case.model.nodes) if case.model else list(case.inputs)
+    foreign = case.model.foreign if case.model else {}
+    shown = {}
+    for name in names[:_INPUTS_SHOWN]:
+        carried = name in foreign and foreign[name].element != "bool"
+        shown[printable(name)] = "see the test folder" if carried else values_of(case.inputs[name], shelf)
+    return shown
+
+
+def values_of(tensor: Tensor, shelf: Shelf | None = None) -> str:
+    array = tensor.make(shelf).ravel()
     first = ", ".join(map(show, Scalar.first(array, _SHOWN)))
     if array.size <= _SHOWN:
         return first

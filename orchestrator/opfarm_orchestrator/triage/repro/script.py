@@ -1,5 +1,6 @@
 """A Python script that makes the calls that a backend made, and judges the outputs."""
 
+from collections.abc import Iterator
 from pkgutil import resolve_name
 
 from opfarm_orchestrator.coordination.trials import Unit
@@ -7,28 +8,35 @@ from opfarm_orchestrator.triage.repro.answer_key import AnswerKey
 from opfarm_orchestrator.triage.repro.rendering import call_of, render
 from opfarm_results.records.measurement import Element, Scalar
 from opfarm_results.records.records import Target
+from opfarm_suites.cases.case import Case
+from opfarm_suites.cases.parts import native_graph
 from opfarm_suites.errors import BadInput
 from opfarm_suites.operators.resolve import resolve
 from opfarm_worker import registry
-from opfarm_worker.backend import Unavailable
+from opfarm_worker.backend import Unavailable, Unsupported
+from opfarm_worker.jobs.references import Prepared
 from opfarm_worker.protocol.spec import Spec
-from opfarm_worker.repro import Cases, Source, Write, literal
+from opfarm_worker.repro import Source, Write, literal
 
 
 def python_script(target: Target, unit: Unit, key: AnswerKey, shown: Element | None, repeats: int = 1) -> str:
     """`key` is that of the unit's last case."""
     manifest = registry.BUILT_IN.get(target.backend)
-    write: Write = resolve_name(manifest.repro) if manifest and manifest.repro else _through_plugin
-    cases = [(resolve(case), case.make_inputs()) for case in unit]
-    try:
-        source = write(target, cases)
-    except Unavailable as lack:
-        raise BadInput(f"this machine cannot write a script for {target.backend}: {lack}") from None
+    if manifest and manifest.repro:
+        write: Write = resolve_name(manifest.repro)
+        prepared = [Prepared(case, onnx=manifest.onnx) for case in unit]
+        inputs = [each.inputs for each in prepared]
+        try:
+            source = write(target, [(each.graph, each.inputs) for each in prepared])
+        except (Unavailable, Unsupported) as lack:
+            raise BadInput(f"this machine cannot write a script for {target.backend}: {lack}") from None
+    else:
+        source, inputs = _through_plugin(target, unit), [case.make_inputs() for case in unit]
     return render(
         "script.py.jinja",
         spec=target.spec,
         titles=list(map(call_of, unit)),
-        inputs=[inputs for _, inputs in cases],
+        inputs=inputs,
         source=source,
         key=key,
         reported=shown and (shown.output, key.position_of(shown), _text(shown.actual)),
@@ -42,10 +50,18 @@ def _text(scalar: Scalar) -> str:
     return str(scalar.dtype.numpy.type(scalar.value))
 
 
-def _through_plugin(target: Target, cases: Cases) -> Source:
+def _through_plugin(target: Target, unit: Unit) -> Source:
     """A plugin's script loads the plugin, by the documented names alone."""
     return Source(
         f"the plugin {target.backend}, and opfarm's package, which it is built on",
         render("plugin.py.jinja", target=target, spec=Spec.parse(target.spec)),
-        [[f"return run({graph.model_dump_json(exclude_defaults=True)!r}, inputs)"] for graph, _ in cases],
+        [[f"return run({list(_graphs_of(case))!r}, inputs)"] for case in unit],
     )
+
+
+def _graphs_of(case: Case) -> Iterator[str]:
+    """Only the plugin's device can say which of a model's two forms it takes."""
+    if case.model:
+        yield native_graph(case).model_dump_json(exclude_defaults=True)
+    if case.steps:
+        yield resolve(case).model_dump_json(exclude_defaults=True)

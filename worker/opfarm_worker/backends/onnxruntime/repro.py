@@ -3,13 +3,19 @@
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+import numpy as np
+
 from opfarm_results.records.records import Target
 from opfarm_results.text import printable
 from opfarm_suites.graph import Graph
+from opfarm_suites.models.carrying import TEXT, Value, is_text, parts_of
 from opfarm_suites.tensor import Array
+from opfarm_worker.backend import Unsupported
 from opfarm_worker.protocol.spec import Spec
 from opfarm_worker.repro import Cases, Source, filled, literal, packed
 from opfarm_worker.translation.onnx import require_onnx
+
+_MOST_LISTED_BYTES = 2**20
 
 
 def write(target: Target, cases: Cases) -> Source:
@@ -23,7 +29,9 @@ def write(target: Target, cases: Cases) -> Source:
         flags={name: value for name, value in spec.options.items() if name != "optimization"},
     )
     needs = f"numpy and onnxruntime {target.dimensions.get('library_version', '')}"
-    return Source(needs, preamble, [list(_body(graph, inputs)) for graph, inputs in cases])
+    return Source(
+        needs, preamble, [list(_body(graph, inputs)) for graph, inputs in cases], reads_inputs=False
+    )
 
 
 def _body(graph: Graph, inputs: Mapping[str, Array]) -> Iterator[str]:
@@ -32,10 +40,29 @@ def _body(graph: Graph, inputs: Mapping[str, Array]) -> Iterator[str]:
     from opfarm_worker.translation.onnx.model import translate
 
     model = translate(graph, inputs)
-    for line in onnx.printer.to_text(onnx.load_from_string(model.serialized))[:4000].splitlines():
-        yield f"# {printable(line)}"
+    if len(model.serialized) <= _MOST_LISTED_BYTES:
+        for line in onnx.printer.to_text(onnx.load_from_string(model.serialized))[:4000].splitlines():
+            yield f"# {printable(line)}"
     yield f"model = {packed(model.serialized)}"
-    names = {id(array): f"inputs[{name!r}]" for name, array in inputs.items()}
-    feeds = (f"{name!r}: {names.get(id(array)) or literal(array)}" for name, array in model.feeds.items())
-    outputs = {ours: (theirs, graph.types[ours].dtype.value) for ours, theirs in model.outputs.items()}
-    yield f"return run(model, {{{', '.join(feeds)}}}, {outputs!r})"
+    yield "feeds = {"
+    yield from (f"    {name!r}: {_source_of(value)}," for name, value in model.feeds.items())
+    yield "}"
+    outputs = {ours: (theirs, _measured_as(graph, ours)) for ours, theirs in model.outputs.items()}
+    yield f"return run(model, feeds, {outputs!r}, alone={not graph.onnx or len(graph.onnx.nodes) == 1})"
+
+
+def _source_of(value: Value) -> str:
+    if not isinstance(value, np.ndarray):
+        return f"[{', '.join(map(_source_of, parts_of(value)))}]"
+    if is_text(value):
+        return f"np.array({value.ravel().tolist()!r}, object).reshape({value.shape})"
+    if not hasattr(np, value.dtype.name):
+        raise Unsupported(f"numpy has no {value.dtype.name}")
+    return literal(value) if value.size else f'np.zeros({value.shape}, "{value.dtype}")'
+
+
+def _measured_as(graph: Graph, output: str) -> str:
+    foreign = graph.onnx.foreign.get(output) if graph.onnx else None
+    if foreign and (foreign.element == TEXT or not hasattr(np, foreign.element)):
+        raise Unsupported(f"a script cannot judge an output of the type {foreign.element}")
+    return "float32" if foreign and foreign.element == "float64" else graph.types[output].dtype.value

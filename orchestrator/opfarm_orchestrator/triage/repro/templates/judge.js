@@ -18,9 +18,11 @@ function ranker({ dtype, data }) {
   return (at) => data[at] + sign;
 }
 
-/** ONNX has booleans for WebNN's uint8, and 64 bits for every index. */
+/** ONNX has booleans for WebNN's uint8, 64 bits for every index, and more types than opfarm measures in. */
 function fromOnnx(tensor, dtype) {
   if (tensor?.dtype === "bool") return { ...tensor, dtype: "uint8" };
+  if (tensor?.dtype === "float64") return { ...tensor, dtype: "float32", data: Float32Array.from(tensor.data) };
+  if (tensor?.dtype.endsWith("int16")) return { ...tensor, dtype: "int32", data: Int32Array.from(tensor.data) };
   const narrows = tensor?.dtype === "int64" && dtype === "int32";
   if (!narrows || tensor.data.some((value) => BigInt.asIntN(32, value) !== value)) return tensor;
   return { ...tensor, dtype, data: Int32Array.from(tensor.data, Number) };
