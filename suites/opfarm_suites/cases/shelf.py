@@ -89,13 +89,16 @@ class Shelf:
 
     def chunks(self, hash: str) -> Iterator[bytes]:
         """The bytes, to be sent. A damaged file is dropped, so that the next launch brings it again."""
-        found = hashlib.sha256()
         with self.path(hash).open("rb") as file:
+            found = hashlib.sha256(last := file.read(CHUNK_BYTES))
             while chunk := file.read(CHUNK_BYTES):
-                found.update(chunk)
-                yield chunk
-        if found.hexdigest() != hash:
+                yield last
+                found.update(last := chunk)
+        # Before the last chunk, after which a receiver that has found the damage asks for no more.
+        if damaged := found.hexdigest() != hash:
             self.path(hash).unlink(missing_ok=True)
+        yield last
+        if damaged:
             raise _damaged(hash)
 
     def _hold(self, hash: str) -> None:
