@@ -83,7 +83,10 @@ class OnnxGraph(Record):
     """Each is a NodeProto."""
     foreign: dict[str, Foreign] = Field(default_factory=dict)
     declared: dict[str, bytes] = Field(default_factory=dict)
-    """The TypeProto of each of the model's own inputs, since an optimiser goes by their named dimensions."""
+    """The TypeProto of each of the model's own inputs, since an optimiser goes by their named dimensions.
+
+    An output that is an optional has one too, since its value does not show that.
+    """
 
 
 class Graph(Record):

@@ -100,7 +100,7 @@ class Cutter:
             "nodes": tuple(nodes),
             "results": results,
             "foreign": _only(model.foreign, (*inputs, *written)),
-            "declared": _only(model.declared, inputs),
+            "declared": _only(model.declared, (*inputs, *outputs)),
         }
         dtypes = [x.dtype for x in (*map(results.__getitem__, outputs), *inputs.values())]
         return Case(

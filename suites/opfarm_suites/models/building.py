@@ -9,7 +9,7 @@ from onnx import ModelProto, NodeProto, TensorProto, TypeProto, helper, numpy_he
 from opfarm_suites.dtypes import Array, numpy_type
 from opfarm_suites.graph import Graph
 from opfarm_suites.models.carrying import TEXT, Value, restored
-from opfarm_suites.models.protos import require_harmless
+from opfarm_suites.models.protos import require_harmless, subgraphs_of
 
 _LEAST_IR_VERSION = 4
 """Before this one, each initializer had to be an input too."""
@@ -39,13 +39,16 @@ def build(graph: Graph, inputs: Mapping[str, Array], *, weights_outside: bool = 
     model.graph.node.extend(nodes)
     # Nodes on constants alone would be folded on the CPU, so then the first of those is fed.
     constants = set(graph.constants[1:] if graph.constants == graph.inputs else graph.constants)
+    # Shapes are inferred also in a branch that is not taken, which these very sizes may not fit.
+    branches = any(any(subgraphs_of(node)) for node in nodes)
     built = Built(model, {}, {})
     for name in graph.inputs:
         value = restored(inputs[name], onnx.foreign.get(name))
         if name not in constants or not isinstance(value, np.ndarray):
             built.feeds[name] = value
-            declared = onnx.declared.get(name)
-            kind = TypeProto.FromString(declared) if declared else _type_of(graph, name, shaped=True)
+            kind = _type_of(graph, name, shaped=True)
+            for size in kind.tensor_type.shape.dim if branches and name not in onnx.declared else ():
+                size.Clear()
             model.graph.input.add(name=name, type=kind)
         elif weights_outside and name not in onnx.foreign and value.nbytes >= _LEAST_OUTSIDE_BYTES:
             model.graph.initializer.append(_named_only(name, value, str(len(built.outside))))
@@ -60,6 +63,8 @@ def build(graph: Graph, inputs: Mapping[str, Array], *, weights_outside: bool = 
 
 def _type_of(graph: Graph, name: str, *, shaped: bool) -> TypeProto:
     assert graph.onnx is not None
+    if declared := graph.onnx.declared.get(name):
+        return TypeProto.FromString(declared)
     if (foreign := graph.onnx.foreign.get(name)) is None:
         dtype, shape = graph.types[name].dtype.numpy, graph.types[name].shape
     else:

@@ -42,7 +42,9 @@ def read_model(
     outputs = list(dict.fromkeys(output.name for output in graph.output))
     stated = {} if precision else {output: expected[output] for output in outputs if output in expected}
     keeper.fill_in(stated, nodes)
-    declared = {each.name: declared_in(each.type, precision) for each in graph.input if each.name in feeds}
+    optionals = (each for each in graph.output if each.type.HasField("optional_type"))
+    given = (each for each in graph.input if each.name in feeds)
+    declared = {each.name: declared_in(each.type, precision) for each in (*given, *optionals)}
     model = Model(
         header=header.SerializeToString(),
         nodes=nodes,
@@ -75,7 +77,7 @@ class _Keeper:
         for name, value in node.results.items():
             self._put(self.results, name, value, constant=not node.computes)
         unjudged = node.unjudged
-        if node.computes and not unjudged and not all(name in self.results for name in node.writes):
+        if node.computes and not unjudged and not any(name in self.results for name in node.writes):
             unjudged = "An empty optional or sequence, a map or a complex result is not measured."
         constants = node.mapped.constants if node.mapped else {}
         return Node(

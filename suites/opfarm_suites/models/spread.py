@@ -167,10 +167,10 @@ class Disturbed:
         require_harmless([proto], header)
         like = {name: each(partial(self._blank, name), value) for name, value in true.items()}
         rounds = node.operator not in kinds.EXACT | kinds.CHOOSING | kinds.STEPPING | kinds.QUANTISING
-        rounds &= any(holds_floats(part) for value in true.values() for part in parts_of(value))
         try:
             reference = NodeReference(proto, header)
             results = dict(zip(node.writes, reference.wide(true, like), strict=True))
+            rounds &= any(holds_floats(part) for x in (true | results).values() for part in parts_of(x))
             for run in runs:
                 if rounds:  # Rounded operands show how far terms cancel, whatever the formula is.
                     run |= {name: each(partial(self._rounded, name), x) for name, x in (true | run).items()}

@@ -48,6 +48,8 @@ def results(node: NodeProto, header: ModelProto, operands: Mapping[str, Value]) 
         return []
     try:
         return list(session.run(None, built.feeds))
+    except RuntimeError:  # The node has run, and numpy has no type for its result.
+        return []
     except Exception as error:
         words = " ".join(str(error).rpartition("Status Message:")[2].split())[-300:]
         raise BadInput(

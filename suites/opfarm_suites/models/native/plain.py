@@ -1,7 +1,7 @@
 """Short formulas for operators that `onnx.reference` lacks, gets wrong, or computes in float32."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -149,17 +149,29 @@ def old_unsqueeze(x: Array, *, axes: Ints) -> Array:
     return np.expand_dims(x, tuple(axes))
 
 
+def window(terms: Sequence[float], size: Array, *, periodic: int, output_datatype: int) -> Array:
+    angles = 2 * math.pi * np.arange(size) / (size if periodic else size - 1)
+    return np.asarray(sum(term * np.cos(k * angles) for k, term in enumerate(terms)))
+
+
+def hamming_window(size: Array, *, alpha: float = 25 / 46, beta: float = 21 / 46, **others: int) -> Array:
+    return window((alpha, -beta), size, **others)
+
+
 def bitcast(x: Array, *, call: Call, to: int) -> Array:
     return x.astype(call.operands[0]).view(call.results[0] or x.dtype)
 
 
 FORMULAS: dict[str, Formula] = {
     "BitCast": bitcast,
+    "BlackmanWindow": partial(window, (0.42, -0.5, 0.08)),
     "Constant": constant,
     "Dropout": dropout,
     "Erf": erf,
     "Gelu": gelu,
     "GroupNormalization": group_normalization,
+    "HammingWindow": hamming_window,
+    "HannWindow": partial(window, (0.5, -0.5)),
     "Identity": identity,
     "LayerNormalization": layer_normalization,
     "Optional": identity,
