@@ -86,13 +86,15 @@ def _model(matrix: Matrix, model: JudgedModel, verdicts: list[PageVerdict]) -> P
 
 def _verdict(matrix: Matrix, model: JudgedModel, verdict: Verdict, most: int) -> PageVerdict:
     cases, statuses, shares = model.cases, defaultdict(list), []
-    spots = matrix.grid[verdict.column, list(cases)][["planned", "status", "share"]].tolist()
-    for position, (planned, code, share) in enumerate(spots):
+    spots = matrix.grid[verdict.column, list(cases)]
+    planned = spots["planned"].tolist()
+    for position, (code, share) in enumerate(spots[["status", "share"]].tolist()):
         shares.append(_share(STATUSES[code], share))
-        if planned:
+        if planned[position]:
             statuses[STATUSES[code]].append(position)
-    blamed = set(verdict.culprits)
-    guilty = [position for position, case in enumerate(model.nodes) if matrix.cases[case].place in blamed]
+    blamed = {(place.number, place.node) for place in verdict.culprits}
+    places = (matrix.cases[case].place for case in model.nodes)
+    guilty = [at for at, p in enumerate(places) if p and (p.number, p.node) in blamed and planned[at]]
     others = (each for status, some in statuses.items() if status is not Status.PASS for each in some)
     told = list(dict.fromkeys([*range(len(model.nodes), len(cases)), *guilty, *sorted(others)]))[:most]
     entries = matrix.entries(verdict.column, [cases[position] for position in told])
@@ -109,7 +111,7 @@ def _verdict(matrix: Matrix, model: JudgedModel, verdict: Verdict, most: int) ->
 
 
 def _share(status: Status, share: float) -> float | None:
-    """Three digits, and always on the side of 1 that the status is: a NaN fails whatever the rest uses."""
+    """The share is put on the side of 1 that its status is on: a NaN fails, whatever the rest uses."""
     if status is Status.PASS:
         return float(f"{min(share, 1):.3g}") if share > 0 else 0
     if status in FAILURES:

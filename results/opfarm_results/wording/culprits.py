@@ -30,7 +30,12 @@ def remarks(matrix: Matrix, model: JudgedModel, verdict: Verdict) -> Iterator[Re
     if verdict.failing:
         # A type can fall short in several ways, each of which needs its own remedy.
         kinds = _KINDS_IN_PRECISION if model.precision else 1
-        yield from _culprits(matrix, matrix.entries(verdict.column, verdict.failing), kinds)
+        failures = matrix.entries(verdict.column, verdict.failing)
+        yield from _culprits(matrix, failures, kinds)
+        if verdict.whole_status is Status.PASS:
+            yield Remark("On these inputs, the whole model's outputs are still right.")
+        if not all(map(is_of_device, failures)):
+            yield Remark("Keep the nodes that overflow or underflow in float32, or change those numbers.")
     elif whole and whole.status in FAILURES:
         yield of_whole(matrix, verdict, whole)
     if words := _not_run(matrix, model, verdict, whole):

@@ -26,6 +26,7 @@ _MODELS = 3
 _TARGETS = 8
 """With more targets than this, those that fare alike share a line."""
 _GROUPS = 5
+"""Of more lines than this, the worst are kept, and the one that stands for the most targets."""
 _WORDS: dict[Status, tuple[str, Tone]] = {
     Status.FAIL: ("FAIL", "bad"),
     Status.ERROR: ("error", "none"),
@@ -55,7 +56,7 @@ class Line:
 
 @dataclass(frozen=True)
 class Group:
-    """Targets on which a model fares alike. The remarks and the command are those of the first."""
+    """Targets on which a model fares alike. The remarks and the command are for the last line."""
 
     lines: list[Line]
     remarks: list[Remark]
@@ -98,11 +99,13 @@ def title(model: JudgedModel) -> str:
     return shorten(printable(model.name), 120) + (f" in {model.precision}" if model.precision else "")
 
 
-def word(model: JudgedModel, verdict: Verdict) -> str:
+def _word(model: JudgedModel, verdict: Verdict) -> tuple[str, Tone]:
     """A pass of some nodes alone is never called a pass of the model."""
-    if verdict.status in (Status.PASS, Status.UNSUPPORTED) and verdict.whole_status is not Status.PASS:
-        return "only nodes pass" if verdict.nodes.passed else "unsupported"
-    return (_IN_PRECISION if model.precision else {}).get(verdict.status, _WORDS[verdict.status][0])
+    clean = verdict.status in (Status.PASS, Status.UNSUPPORTED)
+    if clean and verdict.nodes.passed and verdict.whole_status is not Status.PASS:
+        return "only nodes pass", "mixed"
+    word, tone = _WORDS[verdict.status]
+    return _IN_PRECISION.get(verdict.status, word) if model.precision else word, tone
 
 
 def line(matrix: Matrix, model: JudgedModel, verdicts: Sequence[Verdict]) -> Line:
@@ -111,13 +114,14 @@ def line(matrix: Matrix, model: JudgedModel, verdicts: Sequence[Verdict]) -> Lin
     wholes = (matrix.entry(each.column, each.whole) for each in verdicts if each.whole is not None)
     error, cosine = nodes.errors(output for whole in wholes for output in nodes.outputs(whole).values())
     others = f" and {len(verdicts) - 1:,} more" if len(verdicts) > 1 else ""
+    word, tone = _word(model, first)
     return Line(
         target=matrix.columns[first.column].label + others,
-        verdict=word(model, first),
+        verdict=word,
         judged=f"{first.judged:,} of {first.nodes.total:,}" if first.nodes.total else "-",
         error=error,
         cosine=cosine,
-        tone=_WORDS[first.status][1],
+        tone=tone,
     )
 
 
@@ -127,21 +131,24 @@ def _account(matrix: Matrix, model: JudgedModel) -> Account:
         alike[verdict.whole_status, verdict.nodes, verdict.culprits].append(verdict)
     ranked = sorted(alike.values(), key=lambda verdicts: verdicts[0].rank)
     fold = len(model.verdicts) > _TARGETS
-    shown = ranked[:_GROUPS] if fold else ranked
-    groups = [
-        Group(
-            [line(matrix, model, some) for some in ([verdicts] if fold else [[each] for each in verdicts])],
-            list(remarks(matrix, model, verdicts[0])),
-            next_command(matrix, verdicts[0]),
-        )
-        for verdicts in shown
-    ]
+    shown = ranked
+    if fold and len(ranked) > _GROUPS:
+        shown = [*ranked[: _GROUPS - 1], max(ranked[_GROUPS - 1 :], key=len)]
+    groups = [_group(matrix, model, [each] if fold else [[one] for one in each]) for each in shown]
     notes = list(unjudged(matrix, model))
-    if rest := Counter(verdict.status for verdicts in ranked[len(shown) :] for verdict in verdicts):
+    if rest := Counter(verdict.status for each in ranked if each not in shown for verdict in each):
         notes.insert(0, f"Of {plural(rest.total(), 'more target')}, {_tally(rest)}.")
     # What passes comes first, so that a terminal ends on what needs doing.
     groups.sort(key=lambda group: bool(group.remarks))
     return Account(title(model) + _outputs(matrix, model), groups, notes)
+
+
+def _group(matrix: Matrix, model: JudgedModel, by_line: Sequence[Sequence[Verdict]]) -> Group:
+    told = by_line[-1][0]
+    said = list(remarks(matrix, model, told))
+    if said and len(by_line) > 1:
+        said.insert(0, Remark(f"These {len(by_line)} targets fare alike. On the last of them:"))
+    return Group([line(matrix, model, verdicts) for verdicts in by_line], said, next_command(matrix, told))
 
 
 def _outputs(matrix: Matrix, model: JudgedModel) -> str:

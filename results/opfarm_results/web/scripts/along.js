@@ -1,77 +1,66 @@
 // Error along a model's graph on one target: a mark for each node, at its share of the allowed error.
 import { grouped, h, put, svg } from "./dom.js";
 
-const ALONG = { height: 210, left: 84, right: 14, top: 10, bottom: 24, row: 20, decades: [-3, 6] };
+const ALONG = { height: 210, left: 84, right: 14, top: 10, bottom: 24, row: 20, lowest: -3, highest: 6 };
 const DOT = "m-2 0a2 2 0 1 0 4 0a2 2 0 1 0-4 0";
 const DIAMOND = "m0-6l6 6l-6 6l-6-6z";
 
-const percent = (share) => `${(100 * share).toLocaleString("en", { maximumSignificantDigits: 3 })}%`;
-const times = (share) => `${share.toLocaleString("en", { notation: "compact", maximumSignificantDigits: 3 })}×`;
+const rounded = new Intl.NumberFormat("en", { maximumSignificantDigits: 3 }).format;
+const multiple = (share) => (share > 1 ? `${rounded(share)}×` : `${rounded(100 * share)}%`);
 
 export function shareWords(share) {
   if (share === null || share === "Infinity") return "";
-  if (share > 1) return `${times(share)} the allowed error`;
-  return share ? `${percent(share)} of the allowed error` : "exact";
+  return share ? `${multiple(share)}${share > 1 ? "" : " of"} the allowed error` : "exact";
 }
 
-/** The decades on the y axis. All targets of a model share them, so that their plots compare. */
-export function decadesOf(model) {
+export const statusOf = ({ statuses }, node) =>
+  Object.keys(statuses).find((name) => statuses[name].includes(node));
+
+/** The highest decade of the y axis. All targets of a model share it, so that their plots compare. */
+export function topDecade(model) {
   let most = 10;
   for (const { shares } of model.verdicts)
     for (const share of shares.slice(0, model.nodes)) if (share !== "Infinity" && share > most) most = share;
-  return [ALONG.decades[0], Math.min(ALONG.decades[1], Math.ceil(Math.log10(most)))];
+  return Math.min(ALONG.highest, Math.ceil(Math.log10(most)));
 }
 
 /** `open` is called with the position of the node that is clicked, or chosen with the arrows and Enter. */
-export function alongGraph({ model, verdict, statuses, decades: [low, high], width, open }) {
-  const { left, right, top, row, height, bottom } = ALONG;
-  const rows = { beyond: top, exact: height - bottom - row, unjudged: height - bottom };
-  const x = (node) => left + ((width - left - right) * (node + 0.5)) / model.nodes;
-  const level = (decade) => top + row + ((rows.exact - top - 2 * row) * (high - decade)) / (high - low);
-  const y = (node) => {
-    const share = verdict.shares[node];
-    if (share === null) return rows.unjudged;
-    if (share === "Infinity") return rows.beyond;
-    return share ? level(Math.min(high, Math.max(low, Math.log10(share)))) : rows.exact;
-  };
-  const rule = (at, text, name) => [
-    svg("line", { class: name, x1: left, x2: width - right, y1: at, y2: at }),
-    svg("text", { class: name, x: left - 8, y: at + 4, "text-anchor": "end" }, text),
-  ];
-  const marks = (nodes, name, shape) =>
-    svg("path", { class: name, d: nodes.map((node) => `M${x(node).toFixed(1)} ${y(node).toFixed(1)}${shape}`).join("") });
-  const nodesOf = (some) => some.filter((node) => node < model.nodes);
+export function alongGraph({ model, verdict, statuses, high, width, open }) {
+  const { x, y, axes } = scales(model.nodes, high, width);
+  const spot = (node) => [x(node), y(verdict.shares[node])];
+  const nodesOf = (cases = []) => cases.filter((node) => node < model.nodes);
   const held = nodesOf(Object.values(verdict.statuses).flat()).sort((a, b) => a - b);
-  const step = high - low > 6 ? 3 : high - low > 4 ? 2 : 1;
-  const decades = Array.from({ length: high - low + 1 }, (_, index) => low + index);
-  const numbers = new Set([0, 1, 2, 3, 4].map((quarter) => Math.round((quarter * (model.nodes - 1)) / 4)));
+  const marks = (nodes, name, shape) =>
+    svg("path", { class: name, d: nodes.map((node) => `M${spot(node)}${shape}`).join("") });
 
-  const cursor = svg("circle", { class: "cursor", r: 8, visibility: "hidden" });
+  const cursor = svg("g", {});
   const caption = h("p.note", { "aria-live": "polite" }, "Click a mark, or use the arrow keys and Enter.");
   let chosen = verdict.culprits[0] ?? held[0];
-  const point = (node) => {
+  function point(node) {
     chosen = node;
-    for (const pair of [["cx", x(node)], ["cy", y(node)], ["visibility", "visible"]]) cursor.setAttribute(...pair);
-    const words = shareWords(verdict.shares[node]);
+    const [[cx, cy], words] = [spot(node), shareWords(verdict.shares[node])];
+    put(cursor, svg("circle", { class: "cursor", r: 8, cx, cy }));
     put(caption, h("code", model.cases[node][1]), `: ${statusOf(verdict, node)}`, words && `, ${words}`);
-  };
-  const nearest = ({ clientX, clientY }) => {
-    const at = new DOMPoint(clientX, clientY).matrixTransform(picture.getScreenCTM().inverse());
-    const distance = (node) => Math.hypot(x(node) - at.x, y(node) - at.y);
+  }
+  function nearest({ clientX, clientY, currentTarget }) {
+    const at = new DOMPoint(clientX, clientY).matrixTransform(currentTarget.getScreenCTM().inverse());
+    const distance = (node) => Math.hypot(x(node) - at.x, y(verdict.shares[node]) - at.y);
     return held.reduce((best, node) => (distance(node) < distance(best) ? node : best));
-  };
-  const onkeydown = (event) => {
+  }
+  function onkeydown(event) {
     const place = held.indexOf(chosen);
-    const next = { ArrowLeft: held[place - 1], ArrowRight: held[place + 1], Home: held[0], End: held.at(-1) }[event.key];
-    if (event.altKey || event.metaKey || (next === undefined && event.key !== "Enter")) return;
+    const moves = { ArrowLeft: place - 1, ArrowRight: place + 1, Home: 0, End: held.length - 1, Enter: place };
+    const next = held[moves[event.key]];
+    if (next === undefined || event.altKey || event.metaKey) return;
     event.preventDefault();
-    next === undefined ? open(chosen) : point(next);
-  };
+    (event.key === "Enter" ? open : point)(next);
+  }
+
   const picture = svg(
     "svg",
     {
       class: "plot along",
-      viewBox: `0 0 ${width} ${height}`,
+      viewBox: `0 0 ${width} ${ALONG.height}`,
       role: "application",
       tabindex: 0,
       "aria-label": `Error along the graph on ${verdict.line.target}`,
@@ -80,20 +69,40 @@ export function alongGraph({ model, verdict, statuses, decades: [low, high], wid
       onclick: (event) => open(nearest(event)),
       onkeydown,
     },
-    rule(rows.beyond, "off the scale"),
-    decades
-      .filter((decade) => decade && decade % step === 0)
-      .map((decade) => rule(level(decade), decade > 0 ? times(10 ** decade) : percent(10 ** decade))),
-    rule(level(0), "fails above", "limit"),
-    rule(rows.exact, "exact"),
-    rule(rows.unjudged, "not judged"),
-    [...numbers].map((node) => svg("text", { x: x(node), y: height - 3, "text-anchor": "middle" }, grouped(node + 1))),
-    statuses.map(({ name, tone }) => verdict.statuses[name] && marks(nodesOf(verdict.statuses[name]), `dots ${tone}`, DOT)),
+    axes,
+    statuses.map(({ name, tone }) => marks(nodesOf(verdict.statuses[name]), `dots ${tone}`, DOT)),
     marks(verdict.culprits, "culprits", DIAMOND),
     cursor,
   );
-  const note = h("small", "each node's share of the error that rounding allows it, in the graph's order");
+  const note = h("small", "each node's share of its allowed error, in the graph's order");
   return h("figure", h("figcaption", "Error along the graph", note), picture, caption);
 }
 
-export const statusOf = ({ statuses }, node) => Object.keys(statuses).find((name) => statuses[name].includes(node));
+/** The y axis is logarithmic, with a row of its own for each kind of result that has no place on it. */
+function scales(nodes, high, width) {
+  const { left, right, top, row, height, bottom, lowest } = ALONG;
+  const x = (node) => left + ((width - left - right) * (node + 0.5)) / nodes;
+  const y = (share) => {
+    if (share === null) return height - bottom;
+    if (share === 0) return height - bottom - row;
+    if (share === "Infinity") return top;
+    const decade = Math.min(high, Math.max(lowest, Math.log10(share)));
+    return top + row + ((y(0) - top - 2 * row) * (high - decade)) / (high - lowest);
+  };
+  const rule = (share, text = multiple(share), name = null) => [
+    svg("line", { class: name, x1: left, x2: width - right, y1: y(share), y2: y(share) }),
+    svg("text", { class: name, x: left - 8, y: y(share) + 4, "text-anchor": "end" }, text),
+  ];
+  const decades = Array.from({ length: high - lowest + 1 }, (_, index) => lowest + index);
+  const numbers = new Set([0, 1, 2, 3, 4].map((quarter) => Math.round((quarter * (nodes - 1)) / 4)));
+  const number = (node) => svg("text", { x: x(node), y: height - 3, "text-anchor": "middle" }, grouped(node + 1));
+  const axes = [
+    rule("Infinity", "off the scale"),
+    decades.filter((each) => each && (high < 3 || each % 2 === 0)).map((each) => rule(10 ** each)),
+    rule(1, "fails above", "limit"),
+    rule(0, "exact"),
+    rule(null, "not judged"),
+    [...numbers].map(number),
+  ];
+  return { x, y, axes };
+}

@@ -1,5 +1,5 @@
 // The models of a report, from what models.py wrote: a verdict on each target, and the panel of one node.
-import { alongGraph, decadesOf, shareWords, statusOf } from "./along.js";
+import { alongGraph, topDecade, shareWords, statusOf } from "./along.js";
 import { statusWord } from "./cell.js";
 import { copyable, factList, folded, h, put, textList } from "./dom.js";
 import { change, view } from "./view.js";
@@ -22,11 +22,11 @@ export function modelSections(results) {
 }
 
 function modelSection(results, model, open) {
-  const decades = decadesOf(model);
+  const high = topDecade(model);
   const list = h(
     "div.verdicts",
     model.verdicts.map((verdict, place) =>
-      verdictLine(results, { model, verdict, decades }, open && place < OPEN_AT_FIRST),
+      verdictLine(results, { model, verdict, high }, open && place < OPEN_AT_FIRST),
     ),
   );
   return h("section", h("h2", model.title), folded(list, 10, "targets"), textList("ul.notes", model.notes));
@@ -45,18 +45,18 @@ function verdictLine(results, shown, open) {
   return h("details", { open, ontoggle }, summary, body);
 }
 
-function verdictBody(results, { model, verdict, decades }, width) {
+function verdictBody(results, { model, verdict, high }, width) {
   const open = (node) => change({ target: results.targets[verdict.target].id, case: model.cases[node][0], row: "" });
   const button = (node) =>
     h("li", h("button.link", { type: "button", onclick: () => open(node) }, model.cases[node][1]));
-  const remark = ({ text, call, evidence }) => h("p", text, " ", call && [h("code", call), " "], evidence);
+  const remark = ({ text, call, evidence }) => h("div", h("p", text), h("p.note", call && [h("code", call), " "], evidence));
   const held = Object.values(verdict.statuses).flat();
   const wholes = held.filter((node) => node >= model.nodes);
   const culprits = verdict.culprits.slice(0, CULPRITS_LISTED);
   return [
     verdict.remarks.map(remark),
     held.length > wholes.length &&
-      alongGraph({ model, verdict, statuses: results.statuses, decades, width: width || 800, open }),
+      alongGraph({ model, verdict, statuses: results.statuses, high, width: width || 800, open }),
     h("div", folded(h("ul.culprits", [...wholes, ...culprits].map(button)), 6, "results")),
     verdict.command && h("figure", h("figcaption", "Next"), copyable(verdict.command)),
   ];
