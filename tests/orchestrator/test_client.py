@@ -1,6 +1,7 @@
 import pytest
 
 from opfarm_orchestrator.client import BadInput, RunState, Status, connect
+from tests.suites.models.model_files import saved
 
 
 def test_a_program_launches_a_run_and_reads_its_report(opfarm, monkeypatch):
@@ -26,3 +27,17 @@ def test_a_program_launches_a_run_and_reads_its_report(opfarm, monkeypatch):
             farm.render("juint")
         with pytest.raises(BadInput, match="has already ended"):
             farm.cancel("first")
+
+
+def test_a_program_runs_a_model_on_its_own_inputs(opfarm, monkeypatch):
+    monkeypatch.delenv("OPFARM_TOKEN", raising=False)
+    monkeypatch.setenv("OPFARM_HOME", str(opfarm.path))
+    model = saved(opfarm.folder / "m.onnx", "g (float[n] x) => (float[n] y) { y = Mul(x, x) }")
+
+    with connect() as farm:
+        for x, status in ((2, Status.PASS), (300, Status.FAIL)):
+            flags = {"inputs": {"x": x}, "dims": {"n": 3}, "precision": "float16"}
+            farm.wait(farm.launch(model, backends="numpy", confirm=False, **flags))
+            assert {result.status for result in farm.report().results} == {status}
+        with pytest.raises(BadInput, match=r"numpy\.save"):
+            farm.launch(model, inputs={"x": [1, 2]})

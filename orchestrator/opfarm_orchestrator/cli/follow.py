@@ -73,7 +73,7 @@ def reading() -> Iterator[Callable[[str, int, int], None]]:
         TimeElapsedColumn(),
     )
     bars = Bars(*columns, console=console, transient=True)
-    task, said = bars.add_task(""), time.monotonic()
+    task, said = bars.add_task("", total=None), time.monotonic()
 
     def show(name: str, done: int, total: int) -> None:
         nonlocal said

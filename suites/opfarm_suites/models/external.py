@@ -8,9 +8,10 @@ import numpy as np
 from onnx import TensorProto
 
 from opfarm_suites.errors import BadInput, shown
-from opfarm_suites.models.recognising import mistake_in
+from opfarm_suites.models.recognising import POINTER, mistake_in
 from opfarm_suites.tensor import Array
 
+_MOST_POINTER_BYTES = 1024
 _SAVE_AGAIN = "Put the weights themselves beside the model, under a plain name."
 
 
@@ -39,11 +40,13 @@ def extent_of(tensor: TensorProto, length: int, model: Path) -> Extent:
     if stated and stated != length:
         raise BadInput(f"has {stated:,} bytes in {shown(location)}, but its shape takes {length:,}.")
     file = _inside(location, model)
-    if (size := file.stat().st_size) < offset + length:
-        what, remedy = mistake_in(file) or ("cut short", "Download or copy it again.")
+    size = file.stat().st_size
+    if size < _MOST_POINTER_BYTES and (mistake := mistake_in(file)) and mistake[0] == POINTER:
+        raise BadInput(f"its external data {shown(location)} is {POINTER}. {mistake[1]}")
+    if size < offset + length:
         raise BadInput(
-            f"its external data {shown(location)} is {what}: "
-            f"it has {size:,} bytes, and at least {offset + length:,} are needed. {remedy}"
+            f"its external data {shown(location)} is cut short: it has {size:,} bytes, "
+            f"and at least {offset + length:,} are needed. Download or copy it again."
         )
     return Extent(file, offset, length)
 
@@ -56,9 +59,9 @@ def _count(entries: dict[str, str], key: str) -> int:
 
 
 def _inside(location: str, model: Path) -> Path:
-    # Windows' rules know both kinds of slash, and so give the same answer on every system.
     if not location or not isinstance(location, str) or "\0" in location:
         raise BadInput(f"its external data has no usable location: {shown(location)}.")
+    # Windows' rules know both kinds of slash, and so give the same answer on every system.
     named = PureWindowsPath(location)
     if named.anchor or ".." in named.parts:
         raise BadInput(f"its external data {shown(location)} is outside the model's folder. {_SAVE_AGAIN}")

@@ -7,7 +7,7 @@ MAX_MESSAGE_BYTES = 2**31
 MAX_TENSOR_BYTES = 2**31
 MAX_WEIGHT_BYTES = 2**34
 MAX_NODES = 100_000
-"""Those of subgraphs and functions count too."""
+"""Those of subgraphs count too, and those of a function at each call."""
 MAX_MADE_ELEMENTS = 2**26
 """In all the inputs that are made up for a model."""
 

@@ -1,8 +1,9 @@
 """Reads a model's file, and refuses one that cannot be run."""
 
 import heapq
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
 from google.protobuf.message import DecodeError
@@ -38,8 +39,9 @@ def _load(path: Path) -> Loaded:
     graph = model.graph
     defaults = [NodeProto(attribute=function.attribute_proto) for function in model.functions]
     nodes = list(all_nodes([*graph.node, *(node for each in model.functions for node in each.node)]))
-    if len(nodes) > limits.MAX_NODES:
-        raise BadInput(f"{len(nodes):,} nodes is over the limit of {limits.MAX_NODES:,} in a model.")
+    _require_text(graph, nodes)
+    if (count := max(len(nodes), _nodes_run(model))) > limits.MAX_NODES:
+        raise BadInput(f"{count:,} nodes is over the limit of {limits.MAX_NODES:,} in a model.")
     inner = [tensor for node in (*nodes, *all_nodes(defaults)) for tensor in tensors_of(node)]
     weights.require_room(graph, inner)
     weights.inline(inner, path)
@@ -48,7 +50,6 @@ def _load(path: Path) -> Loaded:
     ordered = _in_order(graph, {*arrays, *(each.name for each in graph.input)})
     # A message frees no memory until all of it goes, so the parts that stay are copied to a new one.
     kept = ModelProto(ir_version=model.ir_version, opset_import=model.opset_import, functions=model.functions)
-    kept.graph.name = graph.name
     kept.graph.node.extend(ordered)
     for field in ("input", "output", "value_info"):
         getattr(kept.graph, field).extend(getattr(graph, field))
@@ -74,6 +75,36 @@ def _parsed(path: Path) -> ModelProto:
     if not model.graph.node:
         raise BadInput(f"its graph has no nodes, so there is nothing to check. {_EXPORT_AGAIN}")
     return model
+
+
+def _require_text(graph: GraphProto, nodes: Sequence[NodeProto]) -> None:
+    """protobuf gives bytes for a name that is not UTF-8."""
+    names: list[object] = [each.name for each in (*graph.input, *graph.output, *graph.initializer)]
+    names += (
+        name for node in nodes for name in (node.name, node.op_type, node.domain, *node.input, *node.output)
+    )
+    for name in names:
+        if not isinstance(name, str):
+            raise BadInput(f"is damaged: the name {shown(name)} is not UTF-8. {_EXPORT_AGAIN}")
+
+
+def _nodes_run(model: ModelProto) -> int:
+    """How many nodes the graph has once each call of the model's own functions stands for their nodes."""
+    bodies = {(each.domain, each.name): list(all_nodes(each.node)) for each in model.functions}
+    calls = {
+        key: {(node.domain, node.op_type) for node in body} & bodies.keys() for key, body in bodies.items()
+    }
+    counts: dict[tuple[str, str], int] = {}
+
+    def count(nodes: Iterable[NodeProto]) -> int:
+        return sum(counts.get((node.domain, node.op_type), 1) for node in nodes)
+
+    try:
+        for key in TopologicalSorter(calls).static_order():
+            counts[key] = count(bodies[key])
+    except CycleError as error:
+        raise BadInput(f"its function {shown(error.args[1][0][1])} calls itself. {_EXPORT_AGAIN}") from None
+    return count(all_nodes(model.graph.node))
 
 
 def _in_order(graph: GraphProto, given: Container[str]) -> list[NodeProto]:

@@ -7,17 +7,14 @@ from pathlib import Path
 from opfarm_suites.errors import BadInput
 from opfarm_suites.models import folders
 
+POINTER = "a git-lfs pointer"
 _HEAD_BYTES = 512
 _EXPORT = "Export the model to ONNX first, with torch.onnx.export or `optimum-cli export onnx`."
 _DOWNLOAD = "Download it again. On Hugging Face, a file's address has /resolve/ where its page's has /blob/."
 
 # What each file starts with, what it is, and the remedy.
 _MISTAKES = (
-    (
-        rb"(\xef\xbb\xbf)?version https://git-lfs",
-        "a git-lfs pointer",
-        "Fetch the file itself with `git lfs pull`.",
-    ),
+    (rb"version https://git-lfs", POINTER, "Fetch the file itself with `git lfs pull`."),
     (rb"(\xef\xbb\xbf)?\s*<(?i:!doctype|html|head|\?xml|!--)", "an HTML page", _DOWNLOAD),
     (rb"PK\x03\x04.{26}[^\0]*\.pkl|\x80[\x02-\x05]", "a PyTorch file or another pickle", _EXPORT),
     (rb"PK\x03\x04|\x1f\x8b|.{257}ustar", "an archive", "Unpack it, and name the .onnx file."),

@@ -35,6 +35,10 @@ def results(node: NodeProto, header: ModelProto, operands: Mapping[str, Value]) 
     )
     types = {name: TensorType(dtype=DType.of(x), shape=x.shape) for name, x in arrays.items()}
     built = build(Graph(inputs=tuple(arrays), steps=(), outputs=(), types=types, onnx=onnx), arrays)
+    # Shapes that do not fit then fail in the run, and are not taken for a node that the runtime lacks.
+    for each in built.model.graph.input:
+        if each.type.HasField("tensor_type"):
+            each.type.tensor_type.ClearField("shape")
     for name in filter(None, node.output):
         built.model.graph.output.add(name=name)
 

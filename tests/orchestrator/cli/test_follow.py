@@ -41,3 +41,15 @@ def test_each_workers_time_left_comes_from_its_own_pace(monkeypatch, capsys):
         "fast 44/80 (about 10 seconds left), slow 111/722 (about 10 minutes left), c 0/5 (waiting: offline)",
         "fast 80/80, slow 122/722 (about 10 minutes left), c 0/5 (waiting: offline)",
     ]
+
+
+def test_reading_a_model_says_nothing_until_it_has_taken_long(monkeypatch, capsys):
+    clock = SteadyFarm()
+    monkeypatch.setattr(module, "time", clock)
+    with module.reading() as show:
+        for done in range(25):
+            clock.now = done
+            show("m\x1b.onnx", done, 30)
+    lines = capsys.readouterr().err.splitlines()
+    assert [line.rpartition(" ")[2] for line in lines] == ["11/30", "22/30"]
+    assert "\x1b" not in lines[0]

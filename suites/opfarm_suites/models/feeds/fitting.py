@@ -3,7 +3,7 @@
 import math
 from collections.abc import Collection, Container, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from onnx import TypeProto
@@ -74,7 +74,7 @@ def _fit(wanted: Wanted, given: Given, sizes: Sizes, fitted: Fitted) -> None:
         found = _decoded(given, wanted) if isinstance(given, Path) else given
         value = each(lambda array: _converted(array, wanted), found)
         if isinstance(found, np.ndarray) and not is_text(found) and found.dtype.name != wanted.dtype.name:
-            verb = "rounded" if holds_floats(found) and holds_floats(np.asarray(value)) else "converted"
+            verb = "rounded" if holds_floats(found) and wanted.is_float else "converted"
             fitted.notes.append(f"{verb} the input {wanted.name} from {found.dtype.name} to {wanted.dtype}.")
     if isinstance(value, np.ndarray):
         sizes.bind(wanted, value.shape)
@@ -93,23 +93,20 @@ def _decoded(file: Path, wanted: Wanted) -> Value:
 
 def _converted(array: Array, wanted: Wanted) -> Array:
     """Floats are rounded to a float type. Any other conversion must keep every value."""
-    dtype: np.dtype[Any] = wanted.dtype
     wrong = f"but the model wants {wanted}"
     if is_text(array) != wanted.is_text:
         raise BadInput(f"holds {'strings' if is_text(array) else 'numbers'}, {wrong}.")
     if wanted.is_text:
         return array.astype(str).astype(object)
-    if np.iscomplexobj(array) and not np.isdtype(dtype, "complex floating"):
+    if np.iscomplexobj(array) and not wanted.is_complex:
         raise BadInput(f"is {array.dtype}, {wrong}.")
     with np.errstate(all="ignore"):
-        converted = np.array(array, dtype, order="C")
-        if holds_floats(array) and holds_floats(converted):
+        converted = np.array(array, wanted.dtype, order="C")
+        if wanted.is_float and (holds_floats(array) or np.iscomplexobj(array)):
             lost = np.isfinite(array) & ~np.isfinite(converted)
         else:
-            lost = (array == array) & (
-                (converted.astype(array.dtype) != array) | ((converted < 0) != (array < 0))
-            )
-            lost |= (array != array) & (converted == converted)
+            # A wrapped integer comes back the same, but with the other sign in between.
+            lost = (converted.astype(array.dtype) != array) | ((converted < 0) != (array < 0))
     if lost.any():
         raise BadInput(
             f"is {array.dtype.name} and holds {array[lost].flat[0]}, {wrong}, which cannot hold that."

@@ -10,7 +10,7 @@ import numpy as np
 
 from opfarm_suites.cases.recipes import Integers, Uniform
 from opfarm_suites.dtypes import Array, DType, format_of
-from opfarm_suites.models.carrying import Value, holds_floats
+from opfarm_suites.models.carrying import Value
 from opfarm_suites.models.feeds.roles import Role
 from opfarm_suites.models.feeds.signature import Wanted
 from opfarm_suites.models.feeds.sizes import Sizes
@@ -60,7 +60,7 @@ class Maker:
             case Role.SAMPLE_RATE:
                 return _SAMPLE_RATE
             case Role.MASK:
-                added = holds_floats(np.empty(0, wanted.dtype)) and self._is_added(name)
+                added = wanted.is_float and self._is_added(name)
                 return np.where(_mask(shape), 0, _MASKED_SCORE) if added else _mask(shape)
             case Role.LENGTHS:
                 return self._length(name, shape)
@@ -72,7 +72,7 @@ class Maker:
                 return _integers(0, min(rows - 1, int(format_of(wanted.dtype).highest)), shape, seed)
         if wanted.dtype == np.bool_:
             return 1 if math.prod(shape) == 1 else _integers(0, 1, shape, seed)
-        if holds_floats(empty := np.empty(0, wanted.dtype)) or np.iscomplexobj(empty):
+        if wanted.is_float:
             low, high = self._range(name, shape)
             return Uniform(low=low, high=high, seed=seed).make(DType.FLOAT32, math.prod(shape)).reshape(shape)
         if (held := format_of(wanted.dtype)).width <= 8:

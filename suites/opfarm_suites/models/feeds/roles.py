@@ -3,9 +3,6 @@
 import re
 from enum import Enum, auto
 
-import numpy as np
-
-from opfarm_suites.models.carrying import holds_floats
 from opfarm_suites.models.feeds.signature import Wanted
 from opfarm_suites.models.feeds.uses import Uses
 
@@ -42,22 +39,20 @@ _MOST_COLOURS = 3
 
 
 def role_of(wanted: Wanted, uses: Uses) -> Role:
-    name, integers = wanted.name.casefold(), np.isdtype(wanted.dtype, "integral")
-    for role, pattern in (*_BY_NAME, *(_INTEGERS_BY_NAME if integers else ())):
+    name, rank = wanted.name.casefold(), len(wanted.dims or ())
+    for role, pattern in (*_BY_NAME, *(_INTEGERS_BY_NAME if wanted.is_integer else ())):
         if re.search(pattern, name):
             return role
-    if integers and uses.is_index(wanted.name):
+    if wanted.is_integer and (uses.is_index(wanted.name) or "input_ids" in name):
         return Role.TOKENS
-    rank = len(wanted.dims or ())
-    if re.search(r"past|cache", name) and rank > 2:
+    if rank > 2 and re.search(r"past|cache", name):
         return Role.PAST
-    operands = uses.operands(wanted.name)
-    convolution = uses.convolution(wanted.name)
-    channels, *window = convolution[0] if convolution else (0,)
-    if (len(window) > 1 and channels <= _MOST_COLOURS) or (rank > 2 and re.search(r"pixel|image|img", name)):
+    operands, first = uses.operands(wanted.name), uses.convolution(wanted.name)
+    seen = first and first.rank > 3 and first.channels <= _MOST_COLOURS
+    if seen or (rank > 3 and re.search(r"pixel|(image|img)s?$", name)):
         return Role.IMAGE
-    if holds_floats(np.empty(0, wanted.dtype)):
-        heard = (len(window), channels) == (1, 1) or ("STFT", 0) in operands
+    if wanted.is_float:
+        heard = (first and (first.rank, first.channels) == (3, 1)) or ("STFT", 0) in operands
         named = rank <= 2 and re.search(r"audio|wav|pcm|input_values", name)
         return Role.AUDIO if heard or named else Role.OTHER
     if operands & _SEQUENCE_LENGTHS:

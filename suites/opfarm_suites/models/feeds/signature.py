@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from onnx import TensorShapeProto, TypeProto, ValueInfoProto
 
+from opfarm_suites.dtypes import format_of
 from opfarm_suites.errors import BadInput
 from opfarm_suites.models.weights import element_type
 
@@ -44,6 +45,19 @@ class Wanted:
     @property
     def is_text(self) -> bool:
         return self.dtype.type is np.object_
+
+    @property
+    def is_float(self) -> bool:
+        """Complex numbers count too."""
+        return not self.is_text and (self.is_complex or format_of(self.dtype).is_float)
+
+    @property
+    def is_complex(self) -> bool:
+        return issubclass(self.dtype.type, np.complexfloating)
+
+    @property
+    def is_integer(self) -> bool:
+        return not (self.is_text or self.is_float or self.dtype == np.bool_)
 
     def __str__(self) -> str:
         element = "string" if self.is_text else self.dtype.name
