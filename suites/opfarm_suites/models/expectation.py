@@ -58,11 +58,12 @@ def why_not_run(case: Case) -> str:
 
 
 def _with_faint_tail(expected: Expected) -> Expected:
-    """An error that the next sum's rounding would drown makes no culprit. Where it matters, the whole fails."""
+    """An error that the next sum would drown makes no culprit. Where it matters, the whole fails."""
     limit = expected.limits[Allowance.DEFAULT]
     floor = np.float32(_FAINT * greatest(finite_part(abs(wide(expected.values)))))
     absolute = np.broadcast_to(np.maximum(limit.absolute, floor), expected.values.shape)
-    return replace(expected, limits={**expected.limits, Allowance.DEFAULT: Limit(limit.ulp, absolute)})
+    limits = {**expected.limits, Allowance.DEFAULT: Limit(limit.ulp, absolute)}
+    return replace(expected, limits=limits, bounds=None)
 
 
 def _by_spread(case: Case, model: Model, name: str, disturbed: Disturbed, shelf: Shelf | None) -> Expected:

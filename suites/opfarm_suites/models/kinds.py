@@ -34,8 +34,9 @@ QUANTISING = frozenset({"DynamicQuantizeLinear", "QLinearConv", "QLinearMatMul",
 
 FADING = frozenset(
     {"Celu", "Elu", "Gelu", "HardSigmoid", "HardSwish", "Mish", "Selu", "Sigmoid", "Softplus", "Swish"}
+    | {"Tanh"}
 )
-"""The usual formulas of these activations subtract from 1, so their smallest results have few right digits."""
+"""Runtimes compute these activations to a few ULP of 1, which is all that a tail of theirs may hold."""
 
 INTERPOLATING = frozenset({"DeformConv", "GridSample", "Resize", "RoiAlign", "Upsample"})
 """These round a position, whose error grows with the length of its axis."""

@@ -1,6 +1,7 @@
 """What formulas need beyond numpy's elementwise functions. Each works on plain arrays and on `Approx`."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, TypeAlias, TypeVar, overload
 
 import numpy as np
@@ -67,10 +68,18 @@ def in_range(x: Approx) -> Approx:
 
 
 def stack(parts: Sequence[Value], axis: int = 0) -> Value:
+    return _joined(partial(np.stack, axis=axis), parts)
+
+
+def side_by_side(parts: Sequence[Value]) -> Value:
+    return _joined(partial(np.concatenate, axis=-1), parts)
+
+
+def _joined(join: Callable[[Sequence[Array]], Array], parts: Sequence[Value]) -> Value:
     if not isinstance(parts[0], Approx):
-        return np.stack(parts, axis)
+        return join(parts)
     errors = [np.zeros(x.shape) if x.error is None else x.error for x in parts]
-    return Approx(np.stack([x.value for x in parts], axis), np.stack(errors, axis), parts[0].arithmetic)
+    return Approx(join([x.value for x in parts]), join(errors), parts[0].arithmetic)
 
 
 def plain(x: Array | Approx) -> Array:

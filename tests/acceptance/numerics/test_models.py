@@ -86,12 +86,14 @@ MODELS = {
         {"one": np.array(1, np.float32), "lowest": np.array(np.finfo(np.float32).min)},
     ),
     "a shape that depends on data": (
-        "e = Exp(x)  big = Greater(e, two)  kept = Compress(e, big)  n = Shape(kept)  r = Reshape(kept, n)  y = Sqrt(r)",
+        "e = Exp(x)  big = Greater(e, two)  kept = Compress(e, big) "
+        "n = Shape(kept)  r = Reshape(kept, n)  y = Sqrt(r)",
         {"x": normal(200)},
         {"two": np.array(2, np.float32)},
     ),
     "sequences": (
-        "e = SequenceEmpty()  s = SequenceInsert(e, x)  t = SequenceInsert(s, x)  c = ConcatFromSequence<axis=0>(t)  y = Exp(c)",
+        "e = SequenceEmpty()  s = SequenceInsert(e, x)  t = SequenceInsert(s, x) "
+        "c = ConcatFromSequence<axis=0>(t)  y = Exp(c)",
         {"x": normal(3, 4)},
     ),
     "control flow": (
@@ -158,6 +160,13 @@ def test_an_activations_faint_tail_is_no_culprit_unless_the_tail_is_all_there_is
     _, faint = bench.read("y = Sigmoid(x)", {"x": np.float32([-18, -17, -14])})
     assert bench.statuses([mixed, faint], without_tail) == ["pass", "fail"]
     assert bench.statuses([mixed], lambda y: y * np.float32(1.00002)) == ["fail"]
+
+
+def test_a_weight_that_is_taken_in_parts_is_judged_in_all_of_them(bench):
+    whole, node = bench.read("y = MatMul(x, w)", {"x": normal(2, 64)}, {"w": normal(64, 70_000)})
+    assert bench.statuses([whole, node]) == ["pass", "pass"]
+    last_is_high = np.where(np.arange(70_000) == 69_999, np.float32(1.001), np.float32(1))
+    assert bench.statuses([node], lambda y: y * last_is_high) == ["fail"]
 
 
 def test_a_random_node_costs_itself_and_the_whole_but_not_the_nodes_after_it(bench):

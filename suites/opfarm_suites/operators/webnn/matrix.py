@@ -1,5 +1,6 @@
 """Matrix products."""
 
+import math
 from dataclasses import dataclass
 from functools import partial
 from itertools import product
@@ -8,7 +9,7 @@ import numpy as np
 
 from opfarm_suites.errors import BadInput
 from opfarm_suites.numerics.approx import Approx
-from opfarm_suites.numerics.formulas import Value, summed
+from opfarm_suites.numerics.formulas import Value, side_by_side, summed
 from opfarm_suites.operators.calls import Call
 from opfarm_suites.operators.definition import Budget, Kind, Operator
 from opfarm_suites.operators.parameters import double, flag
@@ -24,8 +25,14 @@ from opfarm_suites.operators.samples import (
 from opfarm_suites.operators.shapes import HAS_TWO_AXES, broadcast, rank, require_broadcast, require_rank
 from opfarm_suites.tensor import Array, Shape, TensorType
 
+_MOST_AT_ONCE = 2**22
+"""A sum makes several copies of its factors, so a larger weight is taken some columns at a time."""
+
 
 def matmul(a: Value, b: Value, plus: Value | None = None) -> Value:
+    width = max(1, _MOST_AT_ONCE * b.shape[-1] // math.prod(b.shape))
+    if plus is None and width < b.shape[-1]:
+        return side_by_side([matmul(a, b[..., i : i + width]) for i in range(0, b.shape[-1], width)])
     return summed(np.matmul, a, b, terms=a.shape[-1], plus=plus)
 
 
