@@ -32,6 +32,7 @@ WIDE = (
     "tests/acceptance/test_triage.py",
     "tests/acceptance/test_minilm.py",
     "tests/acceptance/test_tfjs.py",
+    "tests/acceptance/numerics/test_onnx_node_tests.py",
     "tests/worker/backends/browser/test_tfjs.py",
     "tests/worker/backends/browser/test_ort_web.py",
     "tests/worker/backends/browser/test_webnn.py",
