@@ -1,15 +1,22 @@
-"""Faults that people have reported, from `try` to the repro: on a served farm, with tfjs in a browser."""
+"""Faults that people have reported, from `try` to the repro: mostly on a served farm, in a browser."""
 
 import json
 import math
+import os
+import subprocess
+import sys
 from contextlib import closing
 
+import numpy as np
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from opfarm_suites import files
+from tests.orchestrator.triage import models
+from tests.orchestrator.triage.models import chain, node
 from tests.support import browsers, needs
 from tests.support.farms import Farm
+from tests.support.wheels import installed
 
 UNIFORMS = "tfjs@4.22.0:webgl,WEBGL_USE_SHAPES_UNIFORMS=true"
 PATIENCE = 240_000
@@ -20,7 +27,7 @@ def operator(module_homes):
     needs.program("npm", package="npm")
     farm, worker = Farm(module_homes), module_homes("worker")
     worker.env |= browsers.chromium()
-    farm.join("worker", "--backend", "tfjs", home=worker)
+    farm.join("worker", "--backend", "tfjs", "--backend", "ort-web", home=worker)
     return farm.opfarm
 
 
@@ -29,9 +36,8 @@ def opened():
     """Opens a file in a browser that has no network, and waits for the page's last word."""
     with sync_playwright() as playwright:
         path = browsers.chromium()["OPFARM_BROWSER"]
-        with closing(
-            playwright.chromium.launch(executable_path=path, args=browsers.SWIFTSHADER.split())
-        ) as browser:
+        flags = ["--enable-unsafe-webgpu", *browsers.SWIFTSHADER.split()]
+        with closing(playwright.chromium.launch(executable_path=path, args=flags)) as browser:
 
             def open_file(file):
                 page = browser.new_page(offline=True)
@@ -124,3 +130,68 @@ def test_a_reporter_runs_an_exported_page_and_sends_back_a_file_that_imports(opf
     answer["frames"][0]["replies"] = ["AAAA"]
     sent.write_text(json.dumps(answer))
     assert "the answer to case 0 cannot be read" in opfarm("import", sent, status=2).stderr
+
+
+def test_a_pad_that_1_26_folds_into_a_max_pool_is_found_among_20_nodes(opfarm):
+    """The pool then ignores the zeros that the Pad added, which matters where all else is negative."""
+    opfarm.env["PYTHONPATH"] += os.pathsep + str(installed("onnxruntime==1.26.0"))
+    nodes = [
+        *chain("x", "head", 6),
+        node("Sub", ["head", "eight"], "negative"),
+        node("Pad", ["negative", "pads"], "pad"),
+        *chain("head", "aside", 4),
+        node("MaxPool", ["pad"], "pool", kernel_shape=[2, 2]),
+        node("Add", ["pool", "aside"], "sum"),
+        *chain("sum", "y", 6),
+    ]
+    constants = {"eight": np.float32(8), "pads": [0, 0, 0, 0, 0, 0, 1, 1]}
+    model = models.save(opfarm.folder / "buried.onnx", nodes, [1, 3, 6, 6], constants)
+    backends = ("--backend=onnxruntime:cpu", "--backend=onnxruntime:cpu,optimization=disabled")
+
+    opfarm("run", model, *backends)
+
+    report = opfarm.report()
+    assert len(nodes) == len(report["results"]) // 2 - 1 == 20
+    assert {target["dimensions"]["library_version"] for target in report["targets"]} == {"1.26.0"}
+    verdicts = sorted((each["status"], each["culprits"]) for each in report["models"])
+    assert verdicts == [("fail", ["pad", "pool"]), ("pass", [])]
+
+    opfarm("shrink", "buried.onnx/whole")
+
+    operators, operands = models.operands_in(opfarm.folder / "repro")
+    assert (operators, operands["negative"].size) == (["Pad", "MaxPool"], 1)
+    script = [sys.executable, opfarm.folder / "repro/repro.py"]
+    done = subprocess.run(script, env=opfarm.env, capture_output=True, text=True)
+    assert (done.returncode, done.stdout[:6]) == (1, "WRONG:")
+    assert subprocess.run(script, capture_output=True).returncode == 0
+    opfarm("run", "repro", backends[0], "--no-confirm", "--check", status=1)
+
+
+def test_a_convolution_with_same_padding_is_wrong_in_ort_web_1_23_and_mended_later(operator, opened):
+    conv = node("Conv", ["x", "w"], "conv", auto_pad="SAME_UPPER", kernel_shape=[3, 3], strides=[2, 2])
+    ones = {"w": np.ones((4, 4, 3, 3), np.float32)}
+    image = np.tile(np.arange(16, dtype=np.float32).reshape(4, 4), (1, 4, 1, 1))
+    right = np.tile(np.float32([[180, 156], [264, 200]]), (1, 4, 1, 1))
+    model = models.save(operator.folder / "same/model.onnx", [conv], image.shape, ones)
+    folder = models.with_data(model, [image], [right])
+    old, new = "ort-web@1.23.2:webgpu", "ort-web@1.31.1:webgpu"
+
+    operator("run", folder, "--backend", old, "--backend", new)
+
+    report = operator.report()
+    versions = {target["id"]: target["spec"] for target in report["targets"]}
+    verdicts = {versions[each["target"]]: (each["status"], each["culprits"]) for each in report["models"]}
+    assert verdicts == {old: ("fail", ["conv"]), new: ("pass", [])}
+
+    told = operator("shrink", "*/whole", "-o", "conv").stdout
+
+    repro = operator.folder / "conv"
+    assert models.operands_in(repro)[1]["x"].size < image.size
+    page = opened(repro / "repro.html")
+    _, expected, got = page.locator("td").all_inner_texts()
+    assert page.get_by_role("status").inner_text() == "WRONG: it fails here."
+    assert f"expected {expected}, got {got}." in told
+
+    done = operator("bisect", "ort-web:webgpu", "--suite", repro, "--from", "1.23.2", "--to", "1.31.1")
+
+    assert "failing in 1.27.0, fixed in 1.29.0" in done.stdout

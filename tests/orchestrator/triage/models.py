@@ -21,7 +21,7 @@ def save(path, nodes, shape, weights=None, element=TensorProto.FLOAT):
         nodes,
         "test",
         [helper.make_tensor_value_info("x", element, shape)],
-        [helper.make_tensor_value_info(nodes[-1].output[0], TensorProto.FLOAT, None)],
+        [helper.make_empty_tensor_value_info(nodes[-1].output[0])],
         [numpy_helper.from_array(np.asarray(array), name) for name, array in (weights or {}).items()],
     )
     path.parent.mkdir(parents=True, exist_ok=True)

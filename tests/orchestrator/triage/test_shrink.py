@@ -29,8 +29,8 @@ def culprit_of(bench, run, glob="*", target=None):
         return find_culprit(matrix, glob, target)
 
 
-def shrunk(bench, backend, suite, seconds=600, glob="*"):
-    culprit = culprit_of(bench, bench.run(backend, suite), glob)
+def shrunk(bench, backend, suite, seconds=600, glob="*", **request):
+    culprit = culprit_of(bench, bench.run(backend, suite, **request), glob)
     return culprit, shrink(Oracle(bench.farm, culprit, seconds), culprit, lambda unit: None)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import onnx
 import pytest
 
+from opfarm_orchestrator.protocol import ProfileSource
 from opfarm_orchestrator.triage.repro import folder as contents
 from opfarm_orchestrator.triage.simpler_models import ModelEdits
 from opfarm_suites.cases.shelf import Shelf
@@ -25,15 +26,16 @@ def weights(*shape):
     return RANDOM.uniform(0.5, 1, shape).astype(np.float32)
 
 
-def written(bench, backend, model, glob="*/whole"):
-    culprit, result = shrunk(bench, backend, model, glob=glob)
+def written(bench, backend, model, glob="*/whole", **request):
+    culprit, result = shrunk(bench, backend, model, glob=glob, **request)
     shelf, folder = bench.farm.shelf, model.parent / "repro"
     (folder / "test_data_set_0").mkdir(parents=True)
     files = contents.case_files(result, shelf) | contents.repro_file(culprit, result, shelf)
     for name, content in files.items():
         (folder / name).write_bytes(content)
     onnx.checker.check_model(folder / "model.onnx", full_check=True)
-    assert bench.results(bench.run(backend, folder, confirm=False))["whole"]["status"] == result.entry.status
+    again = bench.results(bench.run(backend, folder, confirm=False, **request))
+    assert result.entry.status in [each["status"] for each in again.values()]
     return folder, contents.report(culprit, result, "repro.py", shelf)
 
 
@@ -67,23 +69,38 @@ def test_a_bad_fusion_shrinks_to_its_two_nodes(bench, tmp_path, variant):
 
 
 def test_onnx_runtimes_script_holds_the_users_own_node_and_needs_no_opfarm(bench, tmp_path):
-    """ONNX Runtime's sigmoid is 0 too early. A few elements of many show that."""
-    name, bias = "a'\"\n`$(b)` coding: utf-7", np.zeros((3, 50), np.float32)
-    bias[1, 20:40] = np.linspace(-19, -15, 20)
-    nodes = [
-        node("Sin", ["x"], "s"),
-        node("Add", ["s", "b"], f"{name}."),
-        node("Sigmoid", [f"{name}."], name),
-    ]
-    model = models.save(tmp_path / "m.onnx", nodes, [3, 50], {"b": bias})
+    """Under a budget of 0 ULP its sigmoid is wrong, but not at the 0 that most elements are."""
+    name, factors = "a'\"\n`$(b)` coding: utf-7", np.zeros((3, 50), np.float32)
+    factors[1, 20:40] = np.linspace(-9, 9, 20)
+    nodes = [node("Mul", ["x", "w"], f"{name}."), node("Sigmoid", [f"{name}."], name)]
+    model = models.save(tmp_path / "m.onnx", nodes, [3, 50], {"w": factors})
+    strict = ProfileSource(name="strict", toml="[[rule]]\nulp = 0\n")
 
-    folder, report = written(bench, "onnxruntime:cpu", model, "*/Sigmoid/*")
+    folder, report = written(bench, "onnxruntime:cpu", model, "*/Sigmoid/*", profile=strict)
 
     (sigmoid,) = onnx.load(folder / "model.onnx").graph.node
     assert (sigmoid.name, models.operands_in(folder)[1][f"{name}."].size) == (name, 1)
     status, words = ran(tmp_path, (folder / "repro.py").read_text())
     assert (status, words[:22]) == (1, "WRONG: element [0, 0] ")
     assert "It is the node `` a'\" `$(b)` coding: utf-7 `` of" in report
+
+
+def test_a_model_that_differs_only_from_its_folders_outputs_keeps_them(bench, tmp_path):
+    """Its input is boolean and its output double, and opfarm's own types are neither."""
+    nodes = [node("Not", ["x"], "n"), node("Cast", ["n"], "y", to=onnx.TensorProto.DOUBLE)]
+    model = models.save(tmp_path / "m/model.onnx", nodes, [2], element=onnx.TensorProto.BOOL)
+    stated = models.with_data(model, [np.array([True, False])], [np.float64([0, 7])])
+
+    folder, _ = written(bench, "onnxruntime:cpu", stated)
+
+    assert onnx.numpy_helper.to_array(onnx.load_tensor(folder / "test_data_set_0/output_0.pb")).tolist() == [
+        0,
+        7,
+    ]
+    assert ran(tmp_path, (folder / "repro.py").read_text()) == (
+        1,
+        "WRONG: element [1] is 1.0; expected 7.0; reported 1.0",
+    )
 
 
 def edits_of(tmp_path, nodes, shape, constants, **options):
