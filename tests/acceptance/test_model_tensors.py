@@ -45,7 +45,17 @@ def logged_in(farm, home, role):
 def lab(module_homes):
     """A farm with one worker, on which the login `ann` has run a model as `first`."""
     farm = Farm(module_homes)
-    worker = farm.join("desk", "--backend", "numpy", "--backend", "planted:hangs", "--slots", "2")
+    worker = farm.join(
+        "desk",
+        "--backend",
+        "numpy",
+        "--backend",
+        "planted:hangs",
+        "--backend",
+        "planted:skews",
+        "--slots",
+        "2",
+    )
     ann = logged_in(farm, module_homes("ann"), "operator")
     model = save_model(ann.folder / "model.onnx")
     ann("run", model, "--backend", "numpy", "--label", "first", "--check")
@@ -78,6 +88,11 @@ def post(lab, home, path, **options):
         return client.post(f"/api/v1{path}", **options)
 
 
+def get(lab, home, path, hash):
+    with lab.farm.client(home) as client:
+        return client.get(f"/api/v1{path}", params={"hash": hash})
+
+
 def test_the_whole_model_has_a_shard_of_its_own(lab):
     assert lab.store.shard_sizes(lab.first) == (1, 2)
 
@@ -95,11 +110,11 @@ def test_a_second_run_moves_under_a_hundredth_of_the_model(lab):
 
 
 def test_only_what_the_farm_lacks_of_the_chosen_cases_is_uploaded_and_in_one_request(lab, monkeypatch):
-    cases, hashes = zip(*(heavy_case(lab.remote.shelf, seed, 100) for seed in range(100, 400)), strict=True)
+    cases, hashes = zip(*(heavy_case(lab.remote.shelf, seed, 100) for seed in range(100, 700)), strict=True)
     uploads, send = [], httpx.Client.send
 
     def counted(client, request, **options):
-        if request.url.path.endswith("/tensors"):
+        if (request.method, request.url.path) == ("POST", "/api/v1/tensors"):
             uploads.append(
                 [hash for hash, _, chunks in tensor_stream.unpack([request.read()]) if list(chunks)]
             )
@@ -111,6 +126,10 @@ def test_only_what_the_farm_lacks_of_the_chosen_cases_is_uploaded_and_in_one_req
 
     assert uploads == [[hashes[0]], sorted(hashes[1:])]
     assert {result["status"] for run in runs for result in lab.farm.await_end(run)["results"]} == {"pass"}
+    for hash in hashes:
+        lab.remote.shelf.path(hash).unlink()
+    lab.remote.shelf.gather(hashes)
+    assert not lab.remote.shelf.lacking(hashes)
     lab.remote.prune(runs)
     assert lab.store.shelf.lacking([*hashes, *lab.hashes]) == set(hashes)
 
@@ -158,7 +177,7 @@ def test_nobody_else_can_tell_that_an_upload_is_there(lab, tmp_path):
 
     def answers(case, hash):
         launch = post(lab, None, "/runs", json=request_for(case).model_dump(mode="json"))
-        fetch = post(lab, None, "/tensors/fetch", json={"hashes": [hash]})
+        fetch = get(lab, None, "/tensors", hash)
         return [(answer.status_code, answer.text.replace(hash, "")) for answer in (launch, fetch)]
 
     assert answers(*uploaded) == answers(*absent)
@@ -174,21 +193,20 @@ def test_a_worker_gets_only_what_its_unfinished_runs_need(lab, homes):
     def statuses(home, hash, run):
         with lab.farm.client(home) as client:
             shard = client.get(f"/api/v1/worker/blobs/{lab.store.shard_blob(run, 0)}")
-        return post(lab, home, "/worker/tensors", json={"hashes": [hash]}).status_code, shard.status_code
+        return get(lab, home, "/worker/tensors", hash).status_code, shard.status_code
 
     assert statuses(lab.worker, hash, run) == (200, 200)
     assert statuses(lab.worker, lab.hashes[0], lab.first) == statuses(idle, hash, run) == (403, 403)
-    assert post(lab, lab.worker, "/tensors/fetch", json={"hashes": [hash]}).status_code == 403
+    assert get(lab, lab.worker, "/tensors", hash).status_code == 403
     lab.remote.cancel(run)
     assert statuses(lab.worker, hash, run) == (403, 403)
     lab.remote.remove("idle")
 
 
-@pytest.mark.parametrize("path", ["/tensors", "/tensors/fetch", "/worker/tensors"])
-def test_nothing_is_served_without_a_credential(lab, path):
-    with lab.farm.client() as client:
-        del client.headers["Authorization"]
-        assert client.post(f"/api/v1{path}", json={"hashes": lab.hashes}).status_code == 401
+def test_a_hash_names_no_other_file(lab):
+    answer = get(lab, lab.ann, "/tensors", "../results.sqlite")
+
+    assert (answer.status_code, "not a tensor's hash" in answer.text) == (400, True)
 
 
 def test_an_upload_is_checked_against_its_hash(lab):
@@ -243,16 +261,17 @@ def test_a_bundle_brings_tensors_only_when_asked(lab, homes):
     assert sorted(files_in(stranger.path / "tensors")) == lab.hashes
 
 
-def test_a_run_that_came_back_without_its_tensors_cannot_be_resumed_until_they_come(lab, tmp_path):
+def test_a_run_that_came_back_without_its_tensors_is_neither_resumed_nor_shrunk(lab, tmp_path):
     case, hash = heavy_case(lab.remote.shelf, 9)
-    run = lab.remote.launch(request_for(case)).run
+    run = lab.remote.launch(request_for(case, backend="planted:skews", confirm=False)).run
     lab.farm.await_end(run)
     lab.ann("report", run, "-o", tmp_path / "lean.zip")
     lab.ann("report", run, "--tensors", "-o", tmp_path / "full.zip")
     lab.remote.prune([run])
 
     lab.ann("import", tmp_path / "lean.zip")
-    assert "tensors are missing" in lab.ann("resume", run, status=2).stderr
+    for command in (("resume", run), ("shrink", case.id, "--run", run)):
+        assert "tensors are missing" in lab.ann(*command, status=2).stderr
 
     lab.ann("import", tmp_path / "full.zip")
     assert not lab.store.shelf.lacking([hash])

@@ -84,7 +84,7 @@ def _write_bundle(content: bytes, file: Path | None, shelf: "Shelf | None") -> N
     from opfarm_results.store import bundle
 
     hashes = bundle.tensors_of(io.BytesIO(content))
-    output.write(content, file, shelf and partial(bundle.add_tensors, shelf=shelf, hashes=hashes))
+    output.write(content, file, partial(bundle.add_tensors, shelf=shelf, hashes=hashes) if shelf else None)
     if hashes and not shelf:
         output.note(
             "The bundle holds the model's graph, but not its weights and activations, which `shrink` needs. "

@@ -197,7 +197,7 @@ class Coordinator:
                 self._active[id] for id in {each.run.id for each in self._schedule.backlogs_of(worker_id)}
             ]
         if unneeded := set(hashes).difference(*(shard for run in runs for shard in run.tensors.values())):
-            raise Refused(f"no job of this worker needs the tensor {min(unneeded)}")
+            raise Refused(f"no job of this worker needs the tensor {min(unneeded)!r}")
         self._store.shelf.gather(hashes)
         return tensor_stream.pack(self._store.shelf, hashes)
 

@@ -19,6 +19,7 @@ from opfarm_orchestrator.protocol import Progress, WorkerView
 from opfarm_results.records.records import Batch
 from opfarm_results.store import RunSummary, Store
 from opfarm_results.store.database import StorageError
+from opfarm_suites.errors import unknown
 from opfarm_worker import machine, registry
 from opfarm_worker.link.transport import Publisher, private_memory
 from opfarm_worker.machine.private_files import write_private
@@ -36,7 +37,10 @@ def this_machine(home: Path, backends: Iterable[str]) -> Machine:
 
 
 def _wanted(backends: Sequence[str]) -> set[str]:
-    return {Spec.parse(text).name for text in backends} or set(registry.names()) - set(registry.IN_BROWSER)
+    named, known = {Spec.parse(text).name for text in backends}, registry.names()
+    if others := named.difference(known):
+        raise unknown("backend", min(others), known)
+    return named or set(known) - set(registry.IN_BROWSER)
 
 
 def _worker_id(home: Path, name: str) -> str:

@@ -21,7 +21,7 @@ class RemoteShelf(Shelf):
         self._api = api
 
     def gather(self, hashes: Collection[str]) -> None:
-        ask = partial(self._api.stream, "/tensors/fetch")
+        ask = partial(self._api.tensors, "/tensors")
         tensor_stream.receive(self, tensor_stream.fetch(ask, self.lacking(hashes)))
 
     def upload(self, hashes: Collection[str]) -> None:

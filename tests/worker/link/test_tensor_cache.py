@@ -31,9 +31,9 @@ class Lab:
     def cached(self):
         return self._names([path.name for path in self.folder.iterdir()])
 
-    def _answer(self, wanted):
-        self._asked += wanted.hashes
-        return tensor_stream.pack(self.farm, wanted.hashes)
+    def _answer(self, hashes):
+        self._asked += hashes
+        return tensor_stream.pack(self.farm, hashes)
 
     def _names(self, hashes):
         names = {hash: name for name, hash in self.hashes.items()}

@@ -63,11 +63,8 @@ def test_a_size_past_the_limit_is_refused_before_its_bytes(shelves):
         tensor_stream.receive(shelves[1], [bytes(32) + (MAX_TENSOR_BYTES + 1).to_bytes(8)])
 
 
-def test_many_tensors_take_few_requests_and_each_is_a_small_one():
-    ask = partial(tensor_stream.fetch, lambda wanted: [wanted.model_dump_json()])
+def test_many_tensors_take_few_requests():
+    ask = partial(tensor_stream.fetch, lambda hashes: [len(hashes)])
 
-    requests = list(ask(f"{number:064x}" for number in range(20_000)))
-
-    assert len(requests) == 3
-    assert max(map(len, requests)) < 2**20
+    assert list(ask(f"{number:064x}" for number in range(1200))) == [512, 512, 176]
     assert not list(ask([]))

@@ -18,7 +18,7 @@ from opfarm_suites.errors import OpfarmError
 from opfarm_suites.record import Record
 from opfarm_worker.link.claims import CLAIM_HEADER, PULSE_HEADER, UNCLAIMED_STATUS, Claim, Claims, Ruling
 from opfarm_worker.link.trust import client_context
-from opfarm_worker.protocol.messages import PROTOCOL, PROTOCOL_HEADER, Heartbeat, Orders, Tensors
+from opfarm_worker.protocol.messages import PROTOCOL, PROTOCOL_HEADER, Heartbeat, Orders
 from opfarm_worker.protocol.uplink import Dismissed, Refused, Unreachable
 
 T = TypeVar("T")
@@ -84,12 +84,9 @@ class Connection:
             raise self._refusal(response)
         return response
 
-    def stream(self, path: str, body: Record) -> Iterator[bytes]:
-        """Posts a request whose answer may be too large for memory."""
-        with (
-            self._reaching(),
-            self._client.stream("POST", path, json=body.model_dump(mode="json")) as response,
-        ):
+    def tensors(self, path: str, hashes: Sequence[str]) -> Iterator[bytes]:
+        """Gives the answer as it comes, in the form of `tensor_stream.py`."""
+        with self._reaching(), self._client.stream("GET", path, params={"hash": list(hashes)}) as response:
             if not response.is_success:
                 response.read()
                 raise self._refusal(response)
@@ -167,9 +164,9 @@ class HttpsUplink:
             raise Unreachable(f"the blob {digest} arrived damaged")
         return data
 
-    def tensors(self, wanted: Tensors) -> Iterator[bytes]:
+    def tensors(self, hashes: Sequence[str]) -> Iterator[bytes]:
         """This takes no turn, since heartbeats cannot wait for a whole model."""
-        return self._api.stream("/worker/tensors", wanted)
+        return self._api.tensors("/worker/tensors", hashes)
 
     def close(self) -> None:
         self._api.close()

@@ -4,7 +4,7 @@ import hashlib
 import os
 import threading
 import time
-from collections.abc import Callable, Collection, Container, Iterable, Iterator
+from collections.abc import Callable, Collection, Container, Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -13,7 +13,6 @@ from opfarm_suites.errors import BadInput
 from opfarm_worker.link import tensor_stream
 from opfarm_worker.machine.environment import setting
 from opfarm_worker.process.supervisor import Interrupted
-from opfarm_worker.protocol.messages import Tensors
 
 DEFAULT_GIB = 10
 _SETTING = "OPFARM_TENSOR_CACHE_GIB"
@@ -35,7 +34,7 @@ class TensorCache:
     so that a file is hashed once after each start, and not for every job.
     """
 
-    def __init__(self, folder: Path, ask: Callable[[Tensors], Iterator[bytes]], bound: int) -> None:
+    def __init__(self, folder: Path, ask: Callable[[Sequence[str]], Iterator[bytes]], bound: int) -> None:
         self.folder = folder
         self._shelf = Shelf(folder)
         self._ask = ask

@@ -4,15 +4,14 @@ Neither end holds more than a chunk in memory.
 """
 
 import struct
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 
 from opfarm_suites.cases.shelf import Shelf, check_size
 from opfarm_suites.errors import BadInput
-from opfarm_worker.protocol.messages import Tensors
 
-_MOST_ASKED = 8192
-"""So many hashes fit the limit of an ordinary request."""
+_MOST_ASKED = 512
+"""So many hashes fit well within the limit of a request's head."""
 _HEAD = struct.Struct(">32sQ")
 
 
@@ -37,11 +36,11 @@ def receive(shelf: Shelf, body: Iterable[bytes]) -> None:
         shelf.take(hash, chunks)
 
 
-def fetch(ask: Callable[[Tensors], Iterable[bytes]], hashes: Iterable[str]) -> Iterator[bytes]:
+def fetch(ask: Callable[[Sequence[str]], Iterable[bytes]], hashes: Iterable[str]) -> Iterator[bytes]:
     """Asks in as few requests as will do, which for no tensors is none."""
-    ordered = tuple(sorted(hashes))
+    ordered = sorted(hashes)
     for start in range(0, len(ordered), _MOST_ASKED):
-        yield from ask(Tensors(hashes=ordered[start : start + _MOST_ASKED]))
+        yield from ask(ordered[start : start + _MOST_ASKED])
 
 
 class _Reader:

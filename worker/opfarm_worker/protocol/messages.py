@@ -1,12 +1,10 @@
 """What a coordinator and its workers say to each other."""
 
 import os
-from typing import Annotated
 
 from pydantic import Field
 
 from opfarm_results.records.records import Execution, Target
-from opfarm_suites.cases.shelf import HASH
 from opfarm_suites.record import Record
 from opfarm_suites.reference.expected import NUMERICS_VERSION
 from opfarm_worker.protocol.inventory import Inventory
@@ -47,12 +45,6 @@ class Job(Record):
     priority: int = 0
     find_traits: bool = True
     """Whether to find the target's traits, which only a listed run shows."""
-
-
-class Tensors(Record):
-    """A request for tensors. The answer is in the form of `link/tensor_stream.py`."""
-
-    hashes: tuple[Annotated[str, Field(pattern=HASH)], ...]
 
 
 class Message(Record):

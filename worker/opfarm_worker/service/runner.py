@@ -163,8 +163,8 @@ class Runner:
             log.info("handing a job back", extra={"job": ticket.id, "cause": str(cause) or "interrupted"})
         except Exception as error:
             log.exception("a job failed", extra={"job": ticket.id})
-            cause = error if isinstance(error, OpfarmError) else f"{type(error).__name__}: {error}"
-            detail = f"the worker could not run this job: {cause}"
+            reason = error if isinstance(error, OpfarmError) else f"{type(error).__name__}: {error}"
+            detail = f"the worker could not run this job: {reason}"
             left = sorted(set(job.positions) - {result.case for result in results})
             results += (Result(case=position, outcome=Outcome.ERROR, detail=detail) for position in left)
         return Batch(

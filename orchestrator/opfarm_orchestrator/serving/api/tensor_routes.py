@@ -2,8 +2,9 @@
 
 import asyncio
 from collections.abc import Iterator
+from typing import Annotated
 
-from fastapi import APIRouter, Request
+from fastapi import APIRouter, Query, Request
 from fastapi.responses import StreamingResponse
 from starlette.concurrency import run_in_threadpool
 
@@ -11,7 +12,6 @@ from opfarm_orchestrator.serving.api.gate import IS_OPERATOR, IS_READER, AsReade
 from opfarm_results.store import Store
 from opfarm_suites.cases.shelf import Lacking
 from opfarm_worker.link import tensor_stream
-from opfarm_worker.protocol.messages import Tensors
 
 
 def router(store: Store) -> APIRouter:
@@ -22,12 +22,12 @@ def router(store: Store) -> APIRouter:
         """Takes the tensors for which a launch was refused. Only the same login's next one finds them."""
         await run_in_threadpool(tensor_stream.receive, store.uploads(member.id), _body(request))
 
-    @routes.post("/fetch")
-    def fetch(wanted: Tensors) -> StreamingResponse:
+    @routes.get("")
+    def fetch(hashes: Annotated[list[str], Query(alias="hash")]) -> StreamingResponse:
         """Gives tensors of the farm's runs. One that is in no run counts as missing."""
-        if lacking := store.unused_tensors(wanted.hashes) | store.shelf.lacking(wanted.hashes):
+        if lacking := store.unused_tensors(hashes) | store.shelf.lacking(hashes):
             raise Lacking(lacking)
-        body = tensor_stream.pack(store.shelf, wanted.hashes)
+        body = tensor_stream.pack(store.shelf, hashes)
         return StreamingResponse(body, media_type="application/octet-stream")
 
     return routes

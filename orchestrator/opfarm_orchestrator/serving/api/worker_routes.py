@@ -21,7 +21,7 @@ from opfarm_orchestrator.serving.membership import Membership
 from opfarm_suites.record import Record
 from opfarm_worker.link.claims import CLAIM_HEADER, PULSE_HEADER, Claim, Ruling
 from opfarm_worker.link.transport import BrokerAccess
-from opfarm_worker.protocol.messages import Heartbeat, Orders, Tensors
+from opfarm_worker.protocol.messages import Heartbeat, Orders
 
 R = TypeVar("R", bound=Record)
 
@@ -83,11 +83,11 @@ def router(coordinator: Coordinator, membership: Membership) -> APIRouter:
         data = coordinator.blob((await worker_of(request)).id, request.path_params["digest"])
         return Response(data, media_type="application/octet-stream")
 
-    @routes.post("/tensors")
+    @routes.get("/tensors")
     async def tensors(request: Request) -> Response:
-        """The body lists the `hashes` of tensors that this worker's jobs need, as JSON."""
-        worker, wanted = await worker_of(request), await _body(request, Tensors)
-        body = await asyncio.to_thread(coordinator.tensors, worker.id, wanted.hashes)
+        """The query has a `hash` for each tensor, which one of this worker's jobs must need."""
+        worker, hashes = await worker_of(request), request.query_params.getlist("hash")
+        body = await asyncio.to_thread(coordinator.tensors, worker.id, hashes)
         return StreamingResponse(body, media_type="application/octet-stream")
 
     @routes.get("/broker", response_model=BrokerAccess)

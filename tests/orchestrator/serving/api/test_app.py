@@ -28,6 +28,7 @@ def hang_up_on(app, path, token):
 def test_a_caller_that_goes_away_in_mid_request_is_no_fault_of_the_coordinator(tmp_path):
     needs.program("valkey-server", "redis-server", package="redis-server")
     paths = {"/worker/heartbeat": Role.WORKER, "/worker/batches": Role.WORKER, "/bundles": Role.OPERATOR}
+    paths |= {"/tensors": Role.OPERATOR}
     with started(tmp_path, Settings(listen=Address("127.0.0.1", 0))) as server:
         app = create_app(server.farm, server.membership)
         for path, role in paths.items():
