@@ -64,7 +64,8 @@ def build(graph: Graph, inputs: Mapping[str, Array], *, weights_outside: bool = 
 def _type_of(graph: Graph, name: str, *, shaped: bool) -> TypeProto:
     assert graph.onnx is not None
     if declared := graph.onnx.declared.get(name):
-        return TypeProto.FromString(declared)
+        kind: TypeProto = TypeProto.FromString(declared)
+        return kind
     if (foreign := graph.onnx.foreign.get(name)) is None:
         dtype, shape = graph.types[name].dtype.numpy, graph.types[name].shape
     else:

@@ -12,6 +12,7 @@ from onnx import GraphProto, ModelProto, NodeProto
 from opfarm_suites.errors import BadInput, shown
 from opfarm_suites.models import limits, weights
 from opfarm_suites.models.carrying import Value
+from opfarm_suites.models.hoisting import hoist_weights
 from opfarm_suites.models.protos import all_nodes, reads_of, require_harmless, tensors_of
 from opfarm_suites.models.recognising import refuse_mistakes
 
@@ -42,7 +43,9 @@ def _load(path: Path) -> Loaded:
     _require_text(graph, nodes)
     if (count := max(len(nodes), _nodes_run(model))) > limits.MAX_NODES:
         raise BadInput(f"{count:,} nodes is over the limit of {limits.MAX_NODES:,} in a model.")
-    inner = [tensor for node in (*nodes, *all_nodes(defaults)) for tensor in tensors_of(node)]
+    hoist_weights(graph)
+    holders = [*graph.node, *defaults, *(node for each in model.functions for node in each.node)]
+    inner = [tensor for node in all_nodes(holders) for tensor in tensors_of(node)]
     weights.require_room(graph, inner)
     weights.inline(inner, path)
     require_harmless(graph.node, model)
@@ -61,7 +64,7 @@ def _parsed(path: Path) -> ModelProto:
         raise BadInput("is empty. Download or export it again.")
     limits.require_bytes(size, limits.MAX_MESSAGE_BYTES, "an .onnx file without its external data")
     try:
-        model = ModelProto.FromString(path.read_bytes())
+        model: ModelProto = ModelProto.FromString(path.read_bytes())
     except (DecodeError, UnicodeDecodeError):
         model = ModelProto()
     # The opsets follow the graph, so a file that lost only its last bytes may still parse.

@@ -10,7 +10,7 @@ from opfarm_suites.cases.parts import Cutter, native_graph
 from opfarm_suites.cases.shelf import Shelf
 from opfarm_suites.errors import BadInput
 from opfarm_suites.models.building import build
-from opfarm_suites.models.loading import Loaded
+from opfarm_suites.models.loading import Loaded, load_model
 from opfarm_suites.models.reading import read_model
 from opfarm_suites.tensor import DType
 from opfarm_worker import registry
@@ -167,6 +167,25 @@ def test_a_weight_that_is_taken_in_parts_is_judged_in_all_of_them(bench):
     assert bench.statuses([whole, node]) == ["pass", "pass"]
     last_is_high = np.where(np.arange(70_000) == 69_999, np.float32(1.001), np.float32(1))
     assert bench.statuses([node], lambda y: y * last_is_high) == ["fail"]
+
+
+def test_the_weights_of_branches_lie_on_the_shelf_and_not_in_the_case(bench, tmp_path):
+    x, first, second = (normal(4000, seed=seed) for seed in range(3))
+    model = onnx.parser.parse_model(
+        '<ir_version: 9, opset_import: ["": 20]> g (bool c, float[4000] x) => (float[4000] y) { y = If(c) <'
+        "then_branch = a () => (float[4000] p) { p = Add(x, w) }, "
+        "else_branch = b () => (float[4000] q) { q = Sub(x, w) }> }"
+    )
+    then, otherwise = (attribute.g for attribute in model.graph.node[0].attribute)
+    then.initializer.append(numpy_helper.from_array(first, "w"))
+    otherwise.node.insert(0, helper.make_node("Constant", [], ["w"], value=numpy_helper.from_array(second)))
+    onnx.save(model, tmp_path / "m.onnx")
+
+    for taken, right in ((True, x + first), (False, x - second)):
+        cases = read_model("m", load_model(tmp_path / "m.onnx"), {"c": np.array(taken), "x": x}, bench.shelf)
+        assert np.array_equal(cases[0].model.results["y"].make(bench.shelf), right)
+        assert len(cases[0].model_dump_json()) < 4000
+        assert bench.statuses(cases) == ["pass", "pass"]
 
 
 def test_a_random_node_costs_itself_and_the_whole_but_not_the_nodes_after_it(bench):
