@@ -47,17 +47,17 @@ def check(suite: Suite, shelf: Shelf | None = None) -> Check:
     return Check(agree, tuple(disagreements), tuple(skipped))
 
 
-def _findings(case: Case) -> tuple[str | None, str]:
+def _findings(case: Case) -> tuple[str, str]:
     """How a case disagrees, and why it would be skipped if it did not.
 
     It agrees within its own tolerance, or else the default allowance. A flush gets no leniency.
     """
     if not case.expected:
-        return None, folder_check.NO_OUTPUTS
+        return "", folder_check.NO_OUTPUTS
     allowance = Allowance.CASE if case.tolerance else Allowance.DEFAULT
     measurement = _measured(case, allowance)
     reason = _why_inconclusive(allowance, measurement)
-    return _disagreement(case, allowance, measurement), reason and f"it is inconclusive: {reason}"
+    return _disagreement(case, allowance, measurement) or "", reason and f"it is inconclusive: {reason}"
 
 
 def _why_inconclusive(allowance: Allowance, measurement: Measurement) -> str:

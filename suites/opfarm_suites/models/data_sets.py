@@ -100,15 +100,16 @@ def _content(file: Path) -> bytes:
 
 
 def _message(file: Path, kind: TypeProto) -> Message:
-    message = _MESSAGES.get(kind.WhichOneof("value") or "tensor_type")
-    if message is None:
+    form = _MESSAGES.get(kind.WhichOneof("value") or "tensor_type")
+    if form is None:
         raise BadInput(f"{file}: is a map or a sparse tensor, which opfarm does not read.")
     try:
-        return message.FromString(_content(file))
+        message: Message = form.FromString(_content(file))
     except DecodeError:
         raise BadInput(
-            f"{file}: is truncated, or is no {message.__name__}. Download or write it again."
+            f"{file}: is truncated, or is no {form.__name__}. Download or write it again."
         ) from None
+    return message
 
 
 def _value(message: Message, kind: TypeProto) -> Value:

@@ -4,7 +4,9 @@ from importlib import import_module
 from typing import Any
 
 import numpy as np
+import onnx
 from onnx import NodeProto
+from packaging.version import Version
 
 from opfarm_suites.dtypes import Array
 from opfarm_suites.models.carrying import Value, each, parts_of
@@ -24,6 +26,9 @@ _IN_FLOAT32 = {
     "TreeEnsembleClassifier",
 }
 """It computes these in float32, whatever it is given."""
+_ONCE_WRONG = {"GRU", "LSTM", "LpNormalization", "OneHot", "RNN", "ScatterElements"}
+_MENDED_IN = Version("1.24")
+"""onnx 1.19 gives wrong results for some calls of those. This is the first release that was found right."""
 _USUAL_ACTIVATIONS = {"LSTM": ["Sigmoid", "Tanh", "Tanh"], "GRU": ["Sigmoid", "Tanh"], "RNN": ["Tanh"]}
 
 
@@ -31,6 +36,8 @@ def formula(node: NodeProto, opset: int) -> Formula | None:
     """Gives None where it has no code of its own for the operator."""
     if node.domain not in _PACKAGES or node.op_type in _IN_FLOAT32:
         return None
+    if node.op_type in _ONCE_WRONG and Version(onnx.__version__) < _MENDED_IN:
+        raise NoReference(f"The reference of {node.op_type} needs onnx {_MENDED_IN} or later.")
     # Bodies are ours to run, so it gets nothing to run one with.
     bodiless = {} if node.domain else {"evaluator_cls": lambda body: None}
     try:
@@ -42,7 +49,7 @@ def formula(node: NodeProto, opset: int) -> Formula | None:
     operator = kind(
         node, {"log": lambda *_: None, "opsets": {node.domain: opset}, "new_ops": {}, "verbose": 0}
     )
-    # It keeps float attributes in float32, and would compute `alpha / size` in that type.
+    # It keeps float attributes in float32, and would compute `1 - momentum` in that type.
     vars(operator).update({name: float(x) for name, x in vars(operator).items() if isinstance(x, np.float32)})
 
     def run(*operands: Value, **attributes: Any) -> tuple[Value, ...]:

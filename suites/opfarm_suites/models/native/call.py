@@ -61,8 +61,7 @@ class Call:
 
     opset: int
     operands: Sequence[Element | None]
-    """Their ONNX types, like `results`."""
-    results: Sequence[Element | None]
+    """Their ONNX types."""
     outputs: Sequence[str]
     """Their names. One that is not wanted has an empty name."""
     defining: bool

@@ -66,7 +66,7 @@ def skip_simplified_layer_normalization(
 def _unpacked(packed: Array, rows: int, bits: int) -> Array:
     """Each byte holds several numbers, the first in its lowest bits."""
     numbers = packed.reshape(rows, -1, 1) >> np.arange(0, 8, bits, dtype=np.uint8) & (2**bits - 1)
-    return numbers.reshape(rows, -1)
+    return np.reshape(numbers, (rows, -1))
 
 
 def matmul_n_bits(

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from onnx import helper
 from scipy import special
 
 from opfarm_suites.dtypes import Array
@@ -108,7 +109,7 @@ def old_prelu(x: Array, slope: Array) -> Array:
 
 
 def scatter(x: Array, indices: Array, updates: Array, *, axis: int) -> Array:
-    places = list(np.indices(indices.shape, sparse=True))
+    places: list[Array] = list(np.indices(indices.shape, sparse=True))
     places[axis] = indices
     y = x.copy()
     y[tuple(places)] = updates
@@ -132,6 +133,14 @@ def constant(**attributes: Any) -> Array:
     return np.array(value, np.float32 if "float" in name else np.int64 if "int" in name else str)
 
 
+def gather(x: Array, indices: Array, *, axis: int) -> Array:
+    return np.asarray(x.take(indices, axis), x.dtype)
+
+
+def shape(x: Array, *, start: int = 0, end: int | None = None) -> Array:
+    return np.array(x.shape[start:end], np.int64)
+
+
 def slice_(x: Array, starts: Any, ends: Any, axes: Any = None, steps: Any = None) -> Array:
     """Unlike Python, ONNX moves a start that lies before the first element onto it, also going backwards."""
     parts = [slice(None)] * x.ndim
@@ -150,7 +159,7 @@ def old_unsqueeze(x: Array, *, axes: Ints) -> Array:
 
 
 def window(terms: Sequence[float], size: Array, *, periodic: int, output_datatype: int) -> Array:
-    angles = 2 * math.pi * np.arange(size) / (size if periodic else size - 1)
+    angles = 2 * math.pi * np.arange(size.item()) / (size if periodic else size - 1)
     return np.asarray(sum(term * np.cos(k * angles) for k, term in enumerate(terms)))
 
 
@@ -159,7 +168,7 @@ def hamming_window(size: Array, *, alpha: float = 25 / 46, beta: float = 21 / 46
 
 
 def bitcast(x: Array, *, call: Call, to: int) -> Array:
-    return x.astype(call.operands[0]).view(call.results[0] or x.dtype)
+    return x.astype(call.operands[0]).view(helper.tensor_dtype_to_np_dtype(to))
 
 
 FORMULAS: dict[str, Formula] = {
@@ -168,6 +177,7 @@ FORMULAS: dict[str, Formula] = {
     "Constant": constant,
     "Dropout": dropout,
     "Erf": erf,
+    "Gather": gather,
     "Gelu": gelu,
     "GroupNormalization": group_normalization,
     "HammingWindow": hamming_window,
@@ -178,6 +188,7 @@ FORMULAS: dict[str, Formula] = {
     "RMSNormalization": root_mean_square_normalization,
     "Scatter": scatter,
     "SequenceInsert": sequence_insert,
+    "Shape": shape,
     "Slice": slice_,
 }
 

@@ -95,7 +95,7 @@ class Runner:
             self._types[given] = schemas.result_types(self._schema, self._whole, self._context.opsets, given)
         types, keywords = self._types[given], dict(self._attributes)
         if "call" in self._keywords:
-            keywords["call"] = Call(self._opset, given, types, self._node.output, self._context.defining)
+            keywords["call"] = Call(self._opset, given, self._node.output, self._context.defining)
         found = formula(*(x.value if self._operator in _MOVING else x.wide for x in operands), **keywords)
         results = found if isinstance(found, tuple) else (found,)
         first_float = next((x for x in given if x is not None and holds_floats(np.empty(0, x))), None)

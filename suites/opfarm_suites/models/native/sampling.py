@@ -53,14 +53,14 @@ def _sampled(x: Array, axes: Sequence[Taps]) -> Array:
     batch, terms = np.arange(len(x)).reshape(-1, *[1] * len(axes)), np.zeros(())
     for corner in product(*axes):
         indices = [index.clip(0, size - 1) for (index, _), size in zip(corner, x.shape[2:], strict=True)]
-        terms = terms + x[(batch, slice(None), *indices)] * np.prod([w for _, w in corner], 0)[..., None]
+        terms = terms + np.moveaxis(x, 1, -1)[batch, *indices] * np.prod([w for _, w in corner], 0)[..., None]
     return np.moveaxis(terms, -1, 1)
 
 
 def _sources(transformation: str, i: Array, old: int, scale: float, start: float, end: float) -> Array:
     """Where along the input the elements i of the output lie. It is computed in the type of i."""
     new = len(i)
-    places = {
+    places: dict[str, Array] = {
         "half_pixel": (i + 0.5) / scale - 0.5,
         "half_pixel_symmetric": (old - new / scale) / 2 + (i + 0.5) / scale - 0.5,
         "pytorch_half_pixel": (i + 0.5) / scale - 0.5 if new > 1 else i,
@@ -119,7 +119,7 @@ def resize(
         raise NoReference("ONNX does not say how Resize rounds what it interpolates between integers.")
     axes, crops = axes or range(x.ndim), coordinate_transformation_mode == "tf_crop_and_resize"
     lengths, scales = _lengths([x.shape[axis] for axis in axes], scales, sizes, keep_aspect_ratio_policy)
-    regions = roi.reshape(2, -1).T if crops and roi is not None else [(0, 1)] * len(axes)
+    regions = roi.reshape(2, -1).T if crops and roi is not None else np.array([(0, 1)] * len(axes))
     outside = np.array(False)
     for axis, new, scale, (start, end) in zip(axes, lengths, scales, regions, strict=True):
         old = x.shape[axis]

@@ -65,23 +65,22 @@ def _slides(
 
 def _views(padded: Array, slides: Sequence[_Slide]) -> Iterator[Array]:
     for places in product(*(map(slide.places, range(slide.taps)) for slide in slides)):
-        yield padded[(..., *places)]
+        yield padded[:, :, *places]
 
 
 def _taps(
     x: Array, slides: Sequence[_Slide], fill: float = 0, overhang: float | None = None
 ) -> Iterator[Array]:
     """For each tap, what it reads in every window. `overhang` fills what lies even beyond the padding."""
-    leading = [(0, 0)] * (x.ndim - len(slides))
+    leading = [(0, 0), (0, 0)]
     x = np.pad(x, [*leading, *((slide.before, slide.after) for slide in slides)], constant_values=fill)
-    beyond = [
-        (0, max(0, slide.reach - size)) for slide, size in zip(slides, x.shape[len(leading) :], strict=True)
-    ]
+    beyond = [(0, max(0, slide.reach - size)) for slide, size in zip(slides, x.shape[2:], strict=True)]
     return _views(np.pad(x, leading + beyond, constant_values=fill if overhang is None else overhang), slides)
 
 
 def conv(x: Array, w: Array, bias: Array | None = None, *, group: int, **sliding: Any) -> Array:
-    slides = _slides(x.shape[2:], **sliding | {"kernel_shape": w.shape[2:]})
+    sliding["kernel_shape"] = w.shape[2:]
+    slides = _slides(x.shape[2:], **sliding)
     plane = [slide.windows for slide in slides]
     y = np.zeros((len(x), group, len(w) // group, math.prod(plane)))
     weights = np.moveaxis(w.reshape(group, len(w) // group, w.shape[1], -1), -1, 0).copy()
@@ -121,13 +120,13 @@ def conv_transpose(
     columns = x.reshape(len(x), group, len(w) // group, math.prod(x.shape[2:]))
     for weight, tap in zip(weights, _views(y, slides), strict=True):
         tap += (weight @ columns).reshape(tap.shape)
-    y = y[(..., *kept)]
+    y = y[:, :, *kept]
     return y if bias is None else y + along(bias, 1, y.ndim)
 
 
 def average_pool(x: Array, *, count_include_pad: int = 0, **sliding: Any) -> Array:
     slides = _slides(x.shape[2:], **sliding)
-    counts = sum(_taps(np.ones(x.shape[2:]), slides, fill=bool(count_include_pad), overhang=0))
+    counts = sum(_taps(np.ones((1, 1, *x.shape[2:])), slides, fill=bool(count_include_pad), overhang=0))
     return np.asarray(sum(_taps(x, slides)) / counts)
 
 
@@ -143,17 +142,41 @@ def max_pool(x: Array, *, call: Call, storage_order: int = 0, **sliding: Any) ->
         np.maximum(y, tap, out=y)
     if not call.wants(1):
         return y, None
-    places = np.arange(math.prod(plane)).reshape(plane, order="F" if storage_order else "C")
+    places = np.arange(math.prod(plane)).reshape(1, 1, *plane, order="F" if storage_order else "C")
     first = np.full(y.shape, -1)
     for tap, place in zip(_taps(wide(x), slides, -np.inf), _taps(places, slides, -1), strict=True):
         first = np.where((first < 0) & ((tap == y) | np.isnan(tap)), place, first)
     return y, first + places.size * np.arange(math.prod(x.shape[:2])).reshape(*x.shape[:2], *[1] * len(plane))
 
 
+def max_unpool(
+    x: Array,
+    indices: Array,
+    shape: Array | None = None,
+    *,
+    kernel_shape: Ints,
+    pads: Ints = (),
+    strides: Ints = (),
+) -> Array:
+    padding = np.reshape(pads, (2, -1)).sum(0) if pads else 0
+    plane = np.subtract(x.shape[2:], 1) * (strides or 1) + kernel_shape - padding
+    y = np.zeros((*x.shape[:2], *plane) if shape is None else shape)
+    y.put(indices, x)
+    return y
+
+
+def local_response_normalization(x: Array, *, alpha: float, beta: float, bias: float, size: int) -> Array:
+    lines = x.reshape(len(x), 1, x.shape[1], -1)
+    slides = _slides(lines.shape[2:], kernel_shape=(size, 1), pads=((size - 1) // 2, 0, size // 2, 0))
+    return np.asarray(x / (bias + alpha / size * np.reshape(sum(_taps(lines**2, slides)), x.shape)) ** beta)
+
+
 FORMULAS: dict[str, Formula] = {
     "AveragePool": average_pool,
     "Conv": conv,
     "ConvTranspose": conv_transpose,
+    "LRN": local_response_normalization,
     "LpPool": lp_pool,
     "MaxPool": max_pool,
+    "MaxUnpool": max_unpool,
 }

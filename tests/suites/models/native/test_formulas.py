@@ -105,6 +105,10 @@ SMOOTH = [
 ]
 OTHERS = [
     *(Node(f"{name}Window", 9, periodic=0) for name in ("Hann", "Hamming", "Blackman")),
+    Node("MaxUnpool", normal(1, 2, 2), [[[1, 2], [5, 9]]], kernel_shape=[3], strides=[2]),
+    Node("MaxUnpool", normal(1, 2, 2), [[[1, 2], [5, 9]]], [1, 2, 6], kernel_shape=[3], strides=[2]),
+    Node("Gather", X, np.zeros(0, np.int64), axis=1),
+    Node("Shape", X, start=-5, end=-1),
     Node("Hardmax", X, opset=11),
     Node("Slice", X, [-9, 1], [-99, 2**63 - 1], [1, -1], [-1, 2]),
     Node("Squeeze", normal(1, 3, 1, 1), axes=[3, 0], opset=11),
@@ -171,8 +175,9 @@ def test_special_functions_are_as_accurate_as_float64(operator, formula):
 
 
 def test_a_float_attribute_is_not_computed_with_in_float32():
-    (y,) = Node("LRN", floats([[[[100]]]]), size=3, alpha=1.0, beta=1.0).wide()
-    assert y.item() == pytest.approx(100 / (1 + 100**2 / 3), rel=1e-14)
+    one, momentum = floats([1]), floats(0.1).item()
+    node = Node("BatchNormalization", floats([[5]]), *[one] * 4, momentum=0.1, training_mode=1, outputs=3)
+    assert node.wide()[1].item() == pytest.approx(momentum + 5 * (1 - momentum), rel=1e-14)
 
 
 @pytest.mark.parametrize(
@@ -261,6 +266,12 @@ def test_a_node_without_one_right_answer_says_why_in_a_sentence(node, words):
     for method in (node.own, node.wide):
         with pytest.raises(NoReference, match=rf"{words}.*\.$"):
             method()
+
+
+def test_an_older_onnx_is_not_trusted_where_it_was_wrong(monkeypatch):
+    monkeypatch.setattr("onnx.__version__", "1.19.0")
+    with pytest.raises(NoReference, match="LpNormalization needs onnx"):
+        Node("LpNormalization", X, p=1).own()
 
 
 def test_a_tensor_attribute_reads_no_file(tmp_path, monkeypatch):
