@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TypeAlias
 
-from google.protobuf.message import DecodeError
+from google.protobuf.message import DecodeError  # type: ignore[import-untyped]
 from onnx import OptionalProto, SequenceProto, TensorProto, TypeProto, ValueInfoProto
 
 from opfarm_suites.cases.case import Case
