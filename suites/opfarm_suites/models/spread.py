@@ -47,6 +47,8 @@ _QUOTIENT = 32 * _SINGLE
 _MOST_STEP_PUSH = 2.0**-14
 """Errors that are larger than this share of a tensor's size cross the steps by themselves."""
 _CORRECTLY_ROUNDED = ("add", "sub", "mul", "cast")
+_MOST_TRIPS = 10_000
+"""A Loop with a greater count, as one that ends by its condition has, is taken to make so many."""
 _MOST_PARAMETERS = 8
 """So few floats may be scales or limits, on which a shape depends."""
 
@@ -223,11 +225,14 @@ def _between(nodes: Sequence[Node], given: set[str], outputs: Sequence[str]) -> 
 
 
 def _growth(node: Node, operands: Values, result: Value) -> float:
-    """How much more than usual a node may be off: a long sum or a position on a long axis loses more."""
+    """How much more than usual a node may be off: a long sum, axis or loop loses more."""
     arrays = [part for value in operands.values() for part in parts_of(value)]
     terms = max((x.size for x in arrays), default=0) / max(sum(x.size for x in parts_of(result)), 1)
     longest = max((size for x in arrays for size in x.shape), default=0)
-    return max(1, math.sqrt(terms) / 8, longest / 16 if node.operator in kinds.INTERPOLATING else 0)
+    growth = max(1, math.sqrt(terms) / 8, longest / 16 if node.operator in kinds.INTERPOLATING else 0)
+    if node.operator == "Loop" and (first := arrays[0]).size == 1 and first.dtype == np.int64:
+        return max(growth, math.sqrt(np.clip(first.item(), 1, _MOST_TRIPS)))
+    return max(growth, math.sqrt(longest)) if node.operator == "Scan" else growth
 
 
 def _shapes(value: Value) -> tuple[tuple[int, ...], ...]:

@@ -102,6 +102,12 @@ MODELS = {
         {"x": normal(4, 16)},
         {"w": normal(16, 16, scale=0.25), "n": np.array(5), "go": np.array(True)},
     ),
+    "a long loop that rounds one way": (
+        "y = Loop(n, go, x) <body = b (int64 i, bool c, float[3] h) => (bool d, float[3] k) "
+        "{ d = Identity(c)  k = Add(h, w) }>",
+        {"x": np.float32([1, 2, 3])},
+        {"w": np.float32([0.1, 0.3, 0.7]), "n": np.array(3000), "go": np.array(True)},
+    ),
     "doubles": ("e = Exp(x)  y = Mul(e, x)", {"x": normal(40).astype(np.float64)}),
 }
 
