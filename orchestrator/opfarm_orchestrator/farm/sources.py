@@ -87,7 +87,7 @@ def suite_sources(
         suites |= _read_models(with_models, models, backends)
     else:
         suites |= {name: load_suite(name) for name in with_models}
-    notes = []
+    notes: list[str] = []
     for name in own:
         notes += suites[name].notes
         if skipped := suites[name].skipped:

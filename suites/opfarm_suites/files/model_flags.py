@@ -1,5 +1,6 @@
 """Reads what follows `--input`, `--dim` and `--precision`, and the files that those words name."""
 
+import csv
 import json
 import re
 import sys
@@ -12,6 +13,7 @@ from pathlib import Path
 from tokenize import TokenError
 
 import numpy as np
+from pydantic import JsonValue
 
 from opfarm_suites.errors import BadInput, shown, unknown
 from opfarm_suites.files import literals, pasted
@@ -21,7 +23,8 @@ from opfarm_suites.models import limits
 from opfarm_suites.models.options import UNNAMED, Given, ModelOptions, Typed
 from opfarm_suites.tensor import Array, DType
 
-_TEXT_SUFFIXES = (".json", ".txt", ".csv", ".tsv")
+_TABLE_SUFFIXES = (".csv", ".tsv")
+_TEXT_SUFFIXES = (".json", ".txt", *_TABLE_SUFFIXES)
 _BOOLEAN = re.compile(r"\b(?:(true)|false)\b", re.IGNORECASE)
 _FILE_NAME = re.compile(r"[^\[\],]*\.[A-Za-z][A-Za-z0-9]*")
 
@@ -103,7 +106,8 @@ def _given(text: str) -> Given:
     if suffix in _TEXT_SUFFIXES:
         content = read_text(Path(text).expanduser())
         with at(text):
-            return _typed(content)
+            is_table = suffix in _TABLE_SUFFIXES and "[" not in content
+            return Typed(_array(_cells(content)), nested=False) if is_table else _typed(content)
     if _FILE_NAME.fullmatch(text) and literals.spelt_number(text) is None:
         raise BadInput(
             f"{text}: an input's file is .npy, .npz, ONNX's .pb, or numbers in .json, .txt or .csv. "
@@ -114,26 +118,49 @@ def _given(text: str) -> Given:
 
 def _typed(text: str) -> Typed:
     try:
-        data = pasted.nested(_BOOLEAN.sub(lambda word: "1" if word[1] else "0", text))
+        data = pasted.nested(_as_numbers(text))
     except BadInput:
         with suppress(ValueError, RecursionError):
             strings = np.array(json.loads(text), object)
             if strings.size and all(isinstance(each, str) for each in strings.flat):
                 return Typed(strings, nested=True)
         raise
-    if data == []:
-        raise BadInput("holds no values.")
-    values = literals.array(data, DType.FLOAT32)
-    if (exact := np.array(data)).dtype.type in (np.int64, np.uint64):
-        values = exact
+    values = _array(data)
     if "[" in text:
         return Typed(values, nested=True)
-    # Lines of one length are the rows of a table.
-    lengths = [np.size(pasted.nested(_BOOLEAN.sub("0", line))) for line in text.splitlines()]
-    columns = set(lengths) - {0}
-    if len(columns) == 1 and 1 < max(columns) < values.size:
-        values = values.reshape(-1, max(columns))
+    # Lines of one length are the rows of a table, as numpy.savetxt writes one.
+    lengths = {len(pasted.TOKEN.findall(line)) for line in text.splitlines()} - {0}
+    if len(lengths) == 1 and 1 < (columns := lengths.pop()) < values.size and values.size % columns == 0:
+        values = values.reshape(-1, columns)
     return Typed(values, nested=False)
+
+
+def _cells(text: str) -> JsonValue:
+    """Each cell must be one number, so that a decimal comma or a gap does not shift the others."""
+    delimiter = next((each for each in ";\t," if each in text), " ")
+    lines = (line.strip().rstrip(delimiter) for line in _as_numbers(text).splitlines())
+    rows: list[JsonValue] = []
+    try:
+        for cells in filter(None, csv.reader(lines, delimiter=delimiter, skipinitialspace=True)):
+            numbers = [literals.spelt_number(cell) for cell in cells]
+            if None in numbers:
+                raise BadInput(f"row {len(rows) + 1}: {shown(cells[numbers.index(None)])} is not a number.")
+            rows.append([*numbers])
+    except csv.Error as error:
+        raise BadInput(f"is not a table: {error}.") from error
+    return rows[0] if len(rows) == 1 else rows
+
+
+def _as_numbers(text: str) -> str:
+    return _BOOLEAN.sub(lambda word: "1" if word[1] else "0", text.replace("\u2212", "-"))
+
+
+def _array(data: JsonValue) -> Array:
+    """Whole numbers stay exact, and others are doubles."""
+    if data == []:
+        raise BadInput("holds no values.")
+    doubles, exact = literals.array(data, DType.FLOAT32), np.array(data)
+    return exact if exact.dtype.type in (np.int64, np.uint64) else doubles
 
 
 def _numpy_file(path: Path) -> dict[str, Array]:

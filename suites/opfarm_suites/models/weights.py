@@ -15,7 +15,12 @@ from opfarm_suites.errors import BadInput, shown
 from opfarm_suites.models import limits
 from opfarm_suites.models.external import Extent, extent_of
 
-_BITS = {TensorProto.BOOL: 8, TensorProto.STRING: 64, TensorProto.COMPLEX64: 64, TensorProto.COMPLEX128: 128}
+_BITS: dict[int, int] = {
+    TensorProto.BOOL: 8,
+    TensorProto.STRING: 64,
+    TensorProto.COMPLEX64: 64,
+    TensorProto.COMPLEX128: 128,
+}
 """The size of the elements that the table of types does not give. A string counts as a pointer."""
 
 

@@ -192,6 +192,7 @@ def test_an_input_with_an_initializer_is_a_weight_unless_it_is_given():
         ("bool[2] x", "x=True,false", np.array([True, False])),
         ("double x", "x=0.1", np.array(0.1)),
         ("int32[a, b] x", "x=rows.csv", np.int32([[1, 2, 3], [4, 5, 6]])),
+        ("float[a, b] x", "x=saved.txt", np.float32([[1, 2], [3, 4]])),
         ("int32[6] x", "x=rows.csv", np.int32([1, 2, 3, 4, 5, 6])),
         ("int32[n] x", "x=a=b.npy", np.int32([1, 2])),
         ("int32[n] x", "a=b.npy", np.int32([1, 2])),
@@ -202,6 +203,7 @@ def test_an_input_with_an_initializer_is_a_weight_unless_it_is_given():
 )
 def test_a_given_input_takes_the_models_type_and_shape(declared, word, expected):
     Path("rows.csv").write_text("1,2,3\r\n4,5,6\r\n")
+    np.savetxt("saved.txt", [[1, 2], [3, 4]])
     np.save("a=b.npy", np.array([1, 2], ">i8"))
     np.save("empty.npy", np.float32([[]]))
     np.savez_compressed("all.npz", x=[3])
@@ -247,6 +249,8 @@ def test_doubles_are_rounded_with_a_note():
         (["ids="], [], "holds no values"),
         (["ids=1,two"], [], "'two' is not a number"),
         (["ids=[[1,2],[3]]"], [], "is ragged"),
+        (["ids=german.csv"], [], "german.csv: row 1: '1,5' is not a number"),
+        (["ids=gap.csv"], [], "gap.csv: row 2: '' is not a number"),
         (["x=cat.jpg"], [], "cat.jpg: an input's file is .npy"),
         (["x=absent.npy"], [], "absent.npy: cannot be read: No such file"),
         (["x=absent.pb"], [], "absent.pb: cannot be read: No such file"),
@@ -257,6 +261,8 @@ def test_doubles_are_rounded_with_a_note():
     ],
 )
 def test_a_wrong_input_is_refused_with_what_the_model_wants(inputs, dims, words):
+    Path("german.csv").write_text("1,5;2\n")
+    Path("gap.csv").write_text("1,2\n,3\n")
     np.save("flat.npy", [1, 2])
     Path("short.npy").write_bytes(Path("flat.npy").read_bytes()[:-1])
     np.save("pickled.npy", np.array([{}]))
