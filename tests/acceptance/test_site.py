@@ -10,6 +10,7 @@ from playwright.sync_api import expect
 
 from opfarm_results.reports.formats import Format
 from opfarm_results.store import Store
+from tests.results.model_samples import BAD_SQRT, PASSING, model
 from tests.results.samples import case, stored, target
 from tests.support.farms import Farm
 from tests.support.pages import HOSTILE, cells, chromium, rows, watched_page
@@ -192,6 +193,22 @@ def test_compare_puts_the_older_run_first_from_whichever_run_it_is_opened(farm, 
         expect(page.get_by_text("No change on 1 target")).to_be_visible()
     page.goto(f"{farm.url}/#page=diff&old={latest}&new={previous}")
     expect(page.get_by_text("goes back in time")).to_be_visible()
+
+
+def test_a_models_new_culprit_opens_from_the_comparison(homes, page):
+    farm = Farm(homes)
+    farm.url = f"https://127.0.0.1:{farm.port}"
+    with closing(Store(farm.opfarm.path)) as store:
+        stored(store, "before", model(), (target("a"), *PASSING))
+        stored(store, "after", model(), (target("a"), *BAD_SQRT))
+    log_in(page, farm, token(farm, "reader"), "#page=diff&old=before&new=after")
+
+    expect(page.get_by_text("m.onnx: pass -> fail. New culprits: /layer/1 and /layer/3.")).to_be_visible()
+    page.get_by_role("link", name="/layer/3").click()
+    expect(page.get_by_role("dialog")).to_contain_text("got 1.002")
+    page.keyboard.press("Escape")
+    expect(page.locator(".along")).to_be_visible()
+    expect(page).not_to_have_url(re.compile("case="))
 
 
 def test_the_list_and_the_comparison_show_an_absent_worker(homes, page):

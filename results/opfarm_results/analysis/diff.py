@@ -281,6 +281,8 @@ def _compare(old: _Side, new: _Side, cases: Sequence[CaseInfo]) -> Pair:
     changes.sort(key=_order)
     inconclusive = among(after["status"], (Status.INCONCLUSIVE,)) | new.inconclusive_in_part
     unsupported = ~among(before["status"], UNMEASURED) & among(after["status"], (Status.UNSUPPORTED,))
+    passed = np.flatnonzero(among(after["status"], (Status.PASS,))).tolist() if new.verdicts else []
+    passing = {place for index in passed if (place := cases[index].place)}
     then, now = old.matrix.columns[old.column], new.matrix.columns[new.column]
     return Pair(
         old=then.label,
@@ -292,7 +294,7 @@ def _compare(old: _Side, new: _Side, cases: Sequence[CaseInfo]) -> Pair:
         unsupported=int(unsupported.sum()),
         unrelated=then.target.worker_id != now.target.worker_id and then.target.backend != now.target.backend,
         changes=tuple(changes),
-        models=tuple(model_changes(old.verdicts, new.verdicts)),
+        models=tuple(model_changes(old.verdicts, new.verdicts, passing)),
     )
 
 

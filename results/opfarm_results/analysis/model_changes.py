@@ -1,12 +1,13 @@
 """How a model's verdict on one target changed between two runs."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from typing import TypeAlias
 
 from opfarm_results.matrix.models import JudgedModel, Verdict
 from opfarm_results.records.records import Status
 from opfarm_results.text import listed, printable, shorten
 from opfarm_results.wording.models import title
+from opfarm_suites.cases.model import Place
 from opfarm_suites.record import Record
 
 Verdicts: TypeAlias = Mapping[str, Verdict]
@@ -37,16 +38,16 @@ def verdicts_by_column(models: Sequence[JudgedModel], columns: int) -> list[dict
     return found
 
 
-def model_changes(old: Verdicts, new: Verdicts) -> Iterator[ModelChange]:
-    for model in (model for model in new if model in old):
-        before, after = (
-            dict.fromkeys(place.node or "" for place in side[model].culprits) for side in (old, new)
-        )
-        if old[model].status is not new[model].status or before != after:
+def model_changes(old: Verdicts, new: Verdicts, passing: Container[Place]) -> Iterator[ModelChange]:
+    """`passing` has the nodes that pass in the new run. A culprit that was not run again is not cleared."""
+    for model, after in new.items():
+        before = old.get(model)
+        if before is None or (before.whole is None) != (after.whole is None):
+            continue
+        then, now = set(before.culprits), set(after.culprits)
+        gained = tuple(place.node or "" for place in after.culprits if place not in then)
+        cleared = tuple(p.node or "" for p in before.culprits if p not in now and p in passing)
+        if gained or cleared or before.status is not after.status:
             yield ModelChange(
-                model=model,
-                old=old[model].status,
-                new=new[model].status,
-                new_culprits=tuple(name for name in after if name not in before),
-                cleared=tuple(name for name in before if name not in after),
+                model=model, old=before.status, new=after.status, new_culprits=gained, cleared=cleared
             )

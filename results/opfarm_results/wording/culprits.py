@@ -11,7 +11,7 @@ from opfarm_results.records.case_info import CaseInfo
 from opfarm_results.records.records import Finding, Status
 from opfarm_results.records.statuses import FAILURES
 from opfarm_results.text import listed, plural, printable
-from opfarm_results.wording import commands, evidence, nodes
+from opfarm_results.wording import commands, nodes
 
 _KINDS_IN_PRECISION = 3
 _NARROWED = 6
@@ -97,7 +97,7 @@ def _not_run(matrix: Matrix, model: JudgedModel, verdict: Verdict, whole: Entry 
         only = f", so only {ran:,} of its {verdict.nodes.total:,} nodes ran, each alone" if ran else ""
         sentences.append(f"The whole model is unsupported here{only}.")
         if not (ran and verdict.nodes[Status.UNSUPPORTED]):
-            return f"{sentences[0]} Why: {evidence.observed(whole, matrix.profile)}"
+            return f"{sentences[0]} {nodes.cause(whole, matrix.profile)}"
     if verdict.nodes[Status.UNSUPPORTED]:
         unsupported = matrix.with_status(verdict.column, model.nodes, Status.UNSUPPORTED)
         sentences.append(f"Unsupported: {_counted(matrix.cases[case] for case in unsupported)}.")

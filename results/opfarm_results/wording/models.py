@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -22,7 +22,7 @@ LEGEND = (
     "compare the whole model's outputs with the right ones. A cosine of 1 is a match."
 )
 _MODELS = 3
-"""More models than this are counted, and only the worst are told in full."""
+"""More models than this are counted, and only the first failures are told in full."""
 _TARGETS = 8
 """With more targets than this, those that fare alike share a line."""
 _GROUPS = 5
@@ -72,7 +72,10 @@ class Account:
 
 def accounts(matrix: Matrix, models: Sequence[JudgedModel]) -> list[Account]:
     if len(models) > _MODELS:
-        models = [model for model in models if model.worst.status is Status.FAIL][:_MODELS]
+        failing = (
+            replace(m, verdicts=tuple(v for v in m.verdicts if v.status is Status.FAIL)) for m in models
+        )
+        models = [model for model in failing if model.verdicts][:_MODELS]
     return [_account(matrix, model) for model in models]
 
 

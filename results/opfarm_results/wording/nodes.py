@@ -35,10 +35,10 @@ def does(entry: Entry) -> str:
     if loss := _loss(entry):
         # The caveat opens with a sentence such as "It overflows."
         return loss.partition(".")[0].removeprefix("It ")
-    cause = evidence.blame(entry.faults) or entry.status
-    if cause is Finding.INACCURATE and entry.case.place and entry.case.place.precision:
+    fault = evidence.blame(entry.faults) or entry.status
+    if fault is Finding.INACCURATE and entry.case.place and entry.case.place.precision:
         return "loses accuracy"
-    return DOES[cause]
+    return DOES[fault]
 
 
 def wrong(entry: Entry, profile: Profile) -> str:
@@ -47,7 +47,13 @@ def wrong(entry: Entry, profile: Profile) -> str:
         return loss.partition(". ")[2] or loss
     if element := evidence.witness(entry, profile):
         return _wrong_value(element)
-    words = evidence.observed(entry, profile)
+    return cause(entry, profile)
+
+
+def cause(entry: Entry, profile: Profile) -> str:
+    """Of a backend's own message it keeps the first line. The page and the JSON report have the rest."""
+    message = entry.result.detail.strip().partition("\n")[0] if entry.result else ""
+    words = shorten(printable(message), 280) or evidence.observed(entry, profile)
     return words[:1].upper() + words[1:]
 
 

@@ -54,6 +54,14 @@ def test_diff_gives_the_models_line_and_the_nodes_in_the_graphs_order(matrix):
     ]
 
 
+def test_diff_clears_no_culprit_that_was_not_run_again(matrix):
+    old = matrix("old", model(), (target("a"), *BAD_SQRT))
+    new = matrix("new", model(), (target("a"), 1, 1, 1, 1, None))
+
+    ((change,),) = (pair.models for pair in diff(old, new).pairs)
+    assert (change.new, change.cleared) == ("missing", ("/layer/1",))
+
+
 def test_diff_says_why_another_version_of_a_model_does_not_compare(matrix):
     old, new = (matrix(f"r{n}", model(weight=n), (target("a"), *PASSING)) for n in (1, 2))
 

@@ -49,7 +49,13 @@ export function alongGraph({ model, verdict, statuses, high, width, open }) {
   }
   function onkeydown(event) {
     const place = held.indexOf(chosen);
-    const moves = { ArrowLeft: place - 1, ArrowRight: place + 1, Home: 0, End: held.length - 1, Enter: place };
+    const moves = {
+      ArrowLeft: place - 1,
+      ArrowRight: place + 1,
+      Home: 0,
+      End: held.length - 1,
+      Enter: place,
+    };
     const next = held[moves[event.key]];
     if (next === undefined || event.altKey || event.metaKey) return;
     event.preventDefault();
@@ -95,7 +101,8 @@ function scales(nodes, high, width) {
   ];
   const decades = Array.from({ length: high - lowest + 1 }, (_, index) => lowest + index);
   const numbers = new Set([0, 1, 2, 3, 4].map((quarter) => Math.round((quarter * (nodes - 1)) / 4)));
-  const number = (node) => svg("text", { x: x(node), y: height - 3, "text-anchor": "middle" }, grouped(node + 1));
+  const number = (node) =>
+    svg("text", { x: x(node), y: height - 3, "text-anchor": "middle" }, grouped(node + 1));
   const axes = [
     rule("Infinity", "off the scale"),
     decades.filter((each) => each && (high < 3 || each % 2 === 0)).map((each) => rule(10 ** each)),

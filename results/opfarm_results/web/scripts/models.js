@@ -23,10 +23,12 @@ export function modelSections(results) {
 
 function modelSection(results, model, open) {
   const high = topDecade(model);
+  // Among many models, only failures are worth the room.
+  const notable = ({ line }) => line.tone === "bad" || !results.models.census.length;
   const list = h(
     "div.verdicts",
     model.verdicts.map((verdict, place) =>
-      verdictLine(results, { model, verdict, high }, open && place < OPEN_AT_FIRST),
+      verdictLine(results, { model, verdict, high }, open && place < OPEN_AT_FIRST && notable(verdict)),
     ),
   );
   return h("section", h("h2", model.title), folded(list, 10, "targets"), textList("ul.notes", model.notes));
@@ -41,15 +43,22 @@ function verdictLine(results, shown, open) {
   );
   const body = h("div");
   const ontoggle = () => body.hasChildNodes() || put(body, verdictBody(results, shown, body.clientWidth));
-  const summary = h("summary", h(`span.status.${line.tone}`, line.verdict), h("b.name", line.target), figures);
+  const summary = h(
+    "summary",
+    h(`span.status.${line.tone}`, line.verdict),
+    h("b.name", line.target),
+    figures,
+  );
   return h("details", { open, ontoggle }, summary, body);
 }
 
 function verdictBody(results, { model, verdict, high }, width) {
-  const open = (node) => change({ target: results.targets[verdict.target].id, case: model.cases[node][0], row: "" });
+  const open = (node) =>
+    change({ target: results.targets[verdict.target].id, case: model.cases[node][0], row: "" });
   const button = (node) =>
     h("li", h("button.link", { type: "button", onclick: () => open(node) }, model.cases[node][1]));
-  const remark = ({ text, call, evidence }) => h("div", h("p", text), h("p.note", call && [h("code", call), " "], evidence));
+  const remark = ({ text, call, evidence }) =>
+    h("div", h("p", text), h("p.note", call && [h("code", call), " "], evidence));
   const held = Object.values(verdict.statuses).flat();
   const wholes = held.filter((node) => node >= model.nodes);
   const culprits = verdict.culprits.slice(0, CULPRITS_LISTED);
@@ -81,7 +90,10 @@ export function nodePanel(results) {
   function update() {
     const found = chosen();
     if (!found) return dialog.close();
-    put(dialog, nodeEvidence(results, found, () => dialog.close()));
+    put(
+      dialog,
+      nodeEvidence(results, found, () => dialog.close()),
+    );
     if (!dialog.open) dialog.showModal();
   }
   return { element: results.models.shown.length > 0 && dialog, update };

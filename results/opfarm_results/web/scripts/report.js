@@ -14,7 +14,9 @@ export function showReport(container, summary, source, signal) {
     container,
     h("div.title", h("div", h("h1", results.title), h("p.note", `${results.subtitle}.`)), source.actions),
     modelSections(results),
-    results.cases.length ? [scores(results), findings(results), table.element] : textList("ul.notes", results.notes),
+    results.cases.length
+      ? [scores(results), findings(results), table.element]
+      : textList("ul.notes", results.notes),
     targetFacts(results),
     panel.element,
     node.element,
