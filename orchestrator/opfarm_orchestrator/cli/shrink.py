@@ -87,9 +87,9 @@ def _require_room_for_model(folder: Path) -> None:
     """The folder may well be the one that holds the user's own model."""
     if not find_spec("onnx"):
         raise BadInput('shrinking a model needs the onnx package: pip install "opfarm[onnx]"')
-    from opfarm_suites.models.writing import DATA, MODEL, is_ours
+    from opfarm_suites.models.writing import DATA, MODEL, TOLERANCE, is_ours
 
-    taken = [name for name in (MODEL, DATA) if (folder / name).exists()]
+    taken = [name for name in (MODEL, DATA, TOLERANCE) if (folder / name).exists()]
     if taken and not is_ours(folder / MODEL):
         raise BadInput(f"{folder / taken[0]} is not from shrink, and would be lost. Give -o another folder.")
 

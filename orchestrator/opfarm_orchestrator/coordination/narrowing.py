@@ -7,6 +7,7 @@ own values for all that it reads, and gives only what leaves it, since any furth
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from typing import TypeAlias, TypeVar
 
+from opfarm_orchestrator.coordination.rounds import rounds_of
 from opfarm_suites.cases.case import Case
 from opfarm_suites.cases.model import Node, Place
 from opfarm_suites.cases.parts import Cutter
@@ -113,7 +114,8 @@ class Narrowing:
 
     def _first(self, parts: Iterable[Case | None]) -> Asking[int | None]:
         """The first that fails becomes the smallest. Its index is returned."""
-        for some in self._rounds(parts):
+        new = (part if part and _key(part) not in self._heard else None for part in parts)
+        for some in rounds_of(new, self._width, lambda part: len(_nodes_of(part)) / _ROUND_NODES):
             failed = yield list(some.values())
             for (index, part), fails in zip(some.items(), failed, strict=True):
                 self._heard.add(_key(part))
@@ -121,17 +123,6 @@ class Narrowing:
                     self.smallest = part
                     return index
         return None
-
-    def _rounds(self, parts: Iterable[Case | None]) -> Iterator[dict[int, Case]]:
-        some: dict[int, Case] = {}
-        for index, part in enumerate(parts):
-            if part and _key(part) not in self._heard and _key(part) not in map(_key, some.values()):
-                some[index] = part
-                if len(some) == self._width or sum(len(_nodes_of(x)) for x in some.values()) >= _ROUND_NODES:
-                    yield some
-                    some = {}
-        if some:
-            yield some
 
 
 def _nodes_of(case: Case) -> Sequence[Node]:

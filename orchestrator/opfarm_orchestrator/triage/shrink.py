@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from opfarm_orchestrator.coordination.narrowing import Narrowing
+from opfarm_orchestrator.coordination.rounds import rounds_of
 from opfarm_orchestrator.coordination.trials import Unit
 from opfarm_orchestrator.triage import simpler
 from opfarm_orchestrator.triage.axes import SMALL, Axis, axes_of, resized
@@ -174,7 +175,8 @@ class _Search:
 
     def _first(self, candidates: Iterable[Unit | None], *, parts: bool = False) -> int | None:
         """The first that fails becomes the best, and its index is returned. `parts` may fail in any way."""
-        for some in _rounds(candidates, self._oracle.width + (3 if self._oracle.cheap else 0)):
+        width = self._oracle.width + (3 if self._oracle.cheap else 0)
+        for some in rounds_of(candidates, width, _share_of_round):
             for (index, unit), entry in zip(some.items(), self._oracle.ask([*some.values()]), strict=True):
                 if self._oracle.fails(entry, by_any_finding=parts) and (parts or self._same_cause(entry)):
                     self.best, self._entry, self._oracle.findings = unit, entry, entry.findings
@@ -259,22 +261,10 @@ def _judged_by_reference(case: Case) -> Case:
     return case.but(exact=False, expected={})
 
 
-def _rounds(candidates: Iterable[Unit | None], width: int) -> Iterator[dict[int, Unit]]:
-    """Candidates by their index. Each is made only when its round is due."""
-    some: dict[int, Unit] = {}
-    for index, unit in enumerate(candidates):
-        if unit:
-            some[index] = unit
-            if len(some) == width or sum(_bytes_in(each[-1]) for each in some.values()) >= _ROUND_BYTES:
-                yield some
-                some = {}
-    if some:
-        yield some
-
-
-def _bytes_in(case: Case) -> int:
-    stored = sum(x.nbytes for x in case.inputs.values() if isinstance(x.recipe, Stored))
-    return stored + sum(len(x.recipe.data) for x in case.inputs.values() if isinstance(x.recipe, Values))
+def _share_of_round(unit: Unit) -> float:
+    tensors = unit[-1].inputs.values()
+    stored = sum(x.nbytes for x in tensors if isinstance(x.recipe, Stored))
+    return (stored + sum(len(x.recipe.data) for x in tensors if isinstance(x.recipe, Values))) / _ROUND_BYTES
 
 
 def _cause(entry: Entry) -> str:

@@ -48,8 +48,8 @@ class Node(Record):
 class Stated(Record):
     """What an ONNX test folder says of its outputs, besides their values."""
 
-    rtol: float = Field(1e-3, ge=0, allow_inf_nan=False)
-    atol: float = Field(1e-7, ge=0, allow_inf_nan=False)
+    rtol: float = Field(default=1e-3, ge=0, allow_inf_nan=False)
+    atol: float = Field(default=1e-7, ge=0, allow_inf_nan=False)
     """These are ONNX's own, unless the folder's `data.json` has others."""
     foreign: dict[str, Foreign] = Field(default_factory=dict)
 

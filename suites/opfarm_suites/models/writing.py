@@ -3,15 +3,17 @@
 from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
 from onnx import ValueInfoProto, numpy_helper
 
 from opfarm_suites.cases.case import Case
+from opfarm_suites.cases.model import Stated
 from opfarm_suites.cases.parts import native_graph
 from opfarm_suites.cases.shelf import Shelf
 from opfarm_suites.models.building import build
 from opfarm_suites.models.carrying import Value, parts_of, restored
 
-MODEL, DATA = "model.onnx", "test_data_set_0"
+MODEL, DATA, TOLERANCE = "model.onnx", "test_data_set_0", "data.json"
 _PRODUCER = "opfarm shrink"
 _MOST_INSIDE_BYTES = 2**30
 
@@ -34,7 +36,8 @@ def folder_of(case: Case, shelf: Shelf) -> dict[str, bytes]:
             declared.type.tensor_type.shape.SetInParent()
             for _ in parts_of(value)[0].shape:
                 declared.type.tensor_type.shape.dim.add()
-    return {MODEL: built.model.SerializeToString(), **files}
+    tolerance = _tolerance(case).model_dump_json(include={"rtol", "atol"}).encode()
+    return {MODEL: built.model.SerializeToString(), TOLERANCE: tolerance, **files}
 
 
 def is_ours(model: Path) -> bool:
@@ -44,15 +47,25 @@ def is_ours(model: Path) -> bool:
     return False
 
 
+def _tolerance(case: Case) -> Stated:
+    """ONNX's own would hide a small fault of several nodes. With none, only rounding is allowed for."""
+    model = case.model
+    assert model is not None
+    if case.expected:
+        return model.stated
+    several = sum(node.computes for node in model.nodes) > 1
+    return Stated(rtol=0, atol=0) if several and not model.reads_results else Stated()
+
+
 def _right_value(case: Case, name: str, shelf: Shelf) -> Value:
-    assert case.model is not None
-    foreign = case.model.foreign.get(name)
+    model = case.model
+    assert model is not None
     if name not in case.expected:
-        return restored(case.model.results[name].make(shelf), foreign)
-    stated = case.expected[name].make(shelf)
+        return restored(model.results[name].make(shelf), model.foreign.get(name))
+    stated, foreign = case.expected[name].make(shelf), model.stated.foreign.get(name)
     # A double is stated as it is measured, in float32, and is carried as its bits.
-    if (carrier := case.model.results[name].dtype.numpy) != stated.dtype and foreign:
-        stated = stated.astype(foreign.element).view(carrier)
+    if foreign and foreign.element == "float64":
+        stated = stated.astype(np.float64).view(np.uint64)
     return restored(stated, foreign)
 
 

@@ -7,6 +7,7 @@ from opfarm_orchestrator.farm.sources import ModelReading, suite_sources
 from opfarm_orchestrator.home import find_home
 from opfarm_orchestrator.protocol import ReportRequest, RunRequest
 from opfarm_results.records.records import RunState
+from opfarm_suites.files.model_flags import ModelFlags
 from tests.support.homes import eventually
 
 
@@ -25,8 +26,8 @@ class Bench:
         self.home = home
         self.farm = LocalFarm(find_home())
 
-    def launch(self, backend, suite, **request):
-        suites = suite_sources([str(suite)], ModelReading(self.farm), [backend])[0]
+    def launch(self, backend, suite, flags=None, **request):
+        suites = suite_sources([str(suite)], ModelReading(self.farm, flags or ModelFlags()), [backend])[0]
         return self.farm.launch(RunRequest(suites=suites, backends=(backend,), **request)).run
 
     def wait(self, run):

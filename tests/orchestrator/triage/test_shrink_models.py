@@ -11,6 +11,8 @@ from opfarm_orchestrator.protocol import ProfileSource
 from opfarm_orchestrator.triage.repro import folder as contents
 from opfarm_orchestrator.triage.simpler_models import ModelEdits
 from opfarm_suites.cases.shelf import Shelf
+from opfarm_suites.errors import BadInput
+from opfarm_suites.files.model_flags import ModelFlags
 from opfarm_suites.models import suite
 from opfarm_suites.models.options import ModelOptions
 from tests.orchestrator.triage import models
@@ -57,15 +59,16 @@ def test_a_whole_shrinks_to_its_wrong_node_with_one_element_in_each_operand(benc
     assert (done.returncode, done.stdout[:36]) == (1, "WRONG: element [0, 0, 0] is 1.01; ex")
 
 
-@pytest.mark.parametrize("variant", ["wrong", "raises"])
+@pytest.mark.parametrize("variant", ["slight", "raises"])
 def test_a_bad_fusion_shrinks_to_its_two_nodes(bench, tmp_path, variant):
+    """The slight one is within the tolerance that a test folder has by default."""
     model = models.with_fusion(tmp_path / "m.onnx", before=2, after=1)
 
     folder, report = written(bench, f"fusing:{variant}", model)
 
     operators, operands = models.operands_in(folder)
     assert (operators, operands["head"].shape) == (["Tanh", "Neg"], (1, 1))
-    assert "It is the nodes `tanh` and `neg` of `m.onnx`." in report
+    assert "They are the nodes `tanh` and `neg` of `m.onnx`." in report
 
 
 def test_onnx_runtimes_script_holds_the_users_own_node_and_needs_no_opfarm(bench, tmp_path):
@@ -101,6 +104,17 @@ def test_a_model_that_differs_only_from_its_folders_outputs_keeps_them(bench, tm
         1,
         "WRONG: element [1] is 1.0; expected 7.0; reported 1.0",
     )
+
+
+def test_a_number_that_float16_loses_gets_no_script_that_would_pass(bench, tmp_path):
+    model = models.save(
+        tmp_path / "m.onnx", [node("Add", ["x", "tiny"], "y")], [2], {"tiny": np.float32(1e-12)}
+    )
+    culprit, result = shrunk(bench, "onnxruntime:cpu", model, flags=ModelFlags(precision="float16"))
+
+    with pytest.raises(BadInput, match="a number that the type cannot hold"):
+        contents.repro_file(culprit, result, bench.farm.shelf)
+    assert "as it was rounded, and so passes" in contents.report(culprit, result, None, bench.farm.shelf)
 
 
 def edits_of(tmp_path, nodes, shape, constants, **options):
@@ -158,5 +172,5 @@ def test_the_command_keeps_the_users_model_and_clears_what_is_left_of_an_earlier
     opfarm("shrink", "root", "--time-limit", "0s")
     (stale := opfarm.folder / "repro/test_data_set_0/input_1.pb").touch()
     done = opfarm("shrink", "model.onnx/*")
-    assert "Wrote model.onnx, test_data_set_0, repro.py, report.md in repro." in done.stderr
+    assert "Wrote model.onnx, data.json, test_data_set_0, repro.py, report.md in repro." in done.stderr
     assert not stale.exists()

@@ -45,6 +45,14 @@ def test_a_flaky_model_is_not_narrowed(bench, tmp_path):
     assert verdict(bench, run) == ("fail", [])
 
 
+def test_a_slow_model_is_run_again_only_twice(bench, tmp_path, monkeypatch):
+    monkeypatch.setattr(inquiry, "_LIGHT_MODEL_SECONDS", 0)
+
+    run = bench.run("fusing:wrong", models.with_fusion(tmp_path / "m.onnx", before=3, after=2))
+
+    assert bench.results(run)["whole"]["confirmation"]["tries"] == 3
+
+
 def test_at_its_bound_narrowing_keeps_the_fewest_nodes_so_far(bench, tmp_path, monkeypatch):
     monkeypatch.setattr(unexplained, "MAX_TRIALS", 1)
 

@@ -8,7 +8,7 @@ from opfarm_worker.backend import Device, Outputs
 from opfarm_worker.backends.numpy import BACKEND as NUMPY
 from tests.support.backends.planted import folder
 
-VARIANTS = ("wrong", "raises", "once", "sqrt", "products")
+VARIANTS = ("wrong", "raises", "slight", "once", "sqrt", "products")
 _WRONG_OPERATORS = {"sqrt": "sqrt", "products": "matmul"}
 
 
@@ -30,6 +30,8 @@ class Session:
     def fused(self, step):
         if self.variant == "raises":
             raise RuntimeError("planted: the fusion fails")
+        if self.variant == "slight":
+            return step.model_copy(update={"operator": "linear", "options": {"alpha": -1.0001, "beta": 0.0}})
         if self.variant == "once":
             if (folder() / "struck").exists():
                 return step

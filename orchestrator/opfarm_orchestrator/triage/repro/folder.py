@@ -12,7 +12,7 @@ from opfarm_orchestrator.triage.repro.script import python_script
 from opfarm_orchestrator.triage.shrink import Shrunk
 from opfarm_results.judging.selectors import facts_of
 from opfarm_results.records.confirmation import Nature
-from opfarm_results.records.records import Status
+from opfarm_results.records.records import Finding, Status
 from opfarm_results.reports.md import as_code
 from opfarm_results.text import listed, printable
 from opfarm_results.wording import commands, evidence
@@ -45,6 +45,8 @@ def case_files(shrunk: Shrunk, shelf: Shelf) -> dict[str, bytes]:
 def repro_file(culprit: Culprit, shrunk: Shrunk, shelf: Shelf) -> dict[str, bytes]:
     """Raises BadInput where none can be made."""
     target, shown = culprit.target, evidence.witness(shrunk.entry, culprit.profile)
+    if _only_out_of_range(shrunk):
+        raise BadInput("the model has a number that the type cannot hold, and no answer is wrong")
     if KERNEL in target.files:
         raise BadInput("a kernel's file and the input in the report are all that it takes")
     if (
@@ -77,6 +79,8 @@ def headline(culprit: Culprit, shrunk: Shrunk, quote: Callable[[str], str] = str
 def facts(culprit: Culprit, shrunk: Shrunk, quote: Callable[[str], str] = str) -> Iterator[str]:
     if (case := shrunk.unit[-1]).model:
         yield from _about_model(case, quote)
+    if _only_out_of_range(shrunk):
+        yield "The test folder holds that number as it was rounded, and so passes."
     if shrunk.passes_alone:
         yield "It is order-dependent: it passes alone."
     elif shrunk.repeats > 1:
@@ -99,7 +103,7 @@ def _about_model(case: Case, quote: Callable[[str], str]) -> Iterator[str]:
     assert case.place is not None
     nodes, model = [node for node in case.model.nodes if node.computes], quote(printable(case.place.model))
     names = listed([quote(printable(node.name)) for node in nodes], _NAMED_NODES)
-    yield f"It is the node{'s' if len(nodes) > 1 else ''} {names} of {model}."
+    yield f"{'They are the nodes' if len(nodes) > 1 else 'It is the node'} {names} of {model}."
     if precision := case.place.precision:
         yield f"The model was turned to {precision}, and the right answer is that of its float32 form."
     if any(node.unjudged for node in nodes) and not case.expected:
@@ -126,6 +130,10 @@ def report(culprit: Culprit, shrunk: Shrunk, repro: str | None, shelf: Shelf) ->
             printable(k): printable(v) for k, v in {"backend": target.spec, **target.dimensions}.items()
         },
     )
+
+
+def _only_out_of_range(shrunk: Shrunk) -> bool:
+    return shrunk.entry.faults == (Finding.OUT_OF_RANGE,)
 
 
 def _with_literals(case: Case, shelf: Shelf) -> Case:
