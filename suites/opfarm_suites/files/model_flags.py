@@ -15,6 +15,7 @@ from tokenize import TokenError
 import numpy as np
 from pydantic import JsonValue
 
+from opfarm_suites.cases.shelf import MAX_TENSOR_BYTES
 from opfarm_suites.errors import BadInput, shown, unknown
 from opfarm_suites.files import literals, pasted
 from opfarm_suites.files.decoding import as_text, read_text
@@ -168,11 +169,11 @@ def _numpy_file(path: Path) -> dict[str, Array]:
     try:
         if not zipfile.is_zipfile(path):
             mapped = np.lib.format.open_memmap(path, mode="r")
-            limits.require_bytes(mapped.nbytes, limits.MAX_TENSOR_BYTES, "one tensor")
+            limits.require_bytes(mapped.nbytes, MAX_TENSOR_BYTES, "one tensor")
             return {UNNAMED: _plain(mapped)}
         with zipfile.ZipFile(path) as archive:
             members = archive.infolist()
-            limits.require_bytes(sum(each.file_size for each in members), limits.MAX_TENSOR_BYTES, "inputs")
+            limits.require_bytes(sum(each.file_size for each in members), MAX_TENSOR_BYTES, "inputs")
             read = np.lib.format.read_array
             return {each.filename.removesuffix(".npy"): _plain(read(archive.open(each))) for each in members}
     except OSError as error:

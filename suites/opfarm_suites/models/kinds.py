@@ -34,9 +34,9 @@ QUANTISING = frozenset({"DynamicQuantizeLinear", "QLinearConv", "QLinearMatMul",
 
 FADING = frozenset(
     {"Celu", "Elu", "Gelu", "HardSigmoid", "HardSwish", "Mish", "Selu", "Sigmoid", "Softplus", "Swish"}
-    | {"Tanh"}
+    | {"GRU", "LSTM", "Tanh"}
 )
-"""Runtimes compute these activations to a few ULP of 1, which is all that a tail of theirs may hold."""
+"""Runtimes compute these activations and gates to a few ULP of 1, which may be all that a tail holds."""
 
 INTERPOLATING = frozenset({"DeformConv", "GridSample", "Resize", "RoiAlign", "Upsample"})
 """These round a position, whose error grows with the length of its axis."""

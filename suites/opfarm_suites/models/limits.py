@@ -4,7 +4,6 @@ from opfarm_suites.errors import BadInput
 
 MAX_MESSAGE_BYTES = 2**31
 """The .onnx file itself, which is protobuf's own limit. Larger models keep their weights in other files."""
-MAX_TENSOR_BYTES = 2**31
 MAX_WEIGHT_BYTES = 2**34
 MAX_NODES = 100_000
 """Those of subgraphs count too, and those of a function at each call."""

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from onnx import GraphProto, SparseTensorProto, TensorProto, helper, numpy_helper
 
+from opfarm_suites.cases.shelf import MAX_TENSOR_BYTES
 from opfarm_suites.dtypes import Array, format_of
 from opfarm_suites.errors import BadInput, shown
 from opfarm_suites.models import limits
@@ -67,7 +68,7 @@ def require_room(graph: GraphProto, others: Sequence[TensorProto]) -> None:
     total = 0
     for tensor in (*graph.initializer, *dense, *others):
         with _about(tensor):
-            limits.require_bytes(size := bytes_of(tensor), limits.MAX_TENSOR_BYTES, "one tensor")
+            limits.require_bytes(size := bytes_of(tensor), MAX_TENSOR_BYTES, "one tensor")
         total += size
     limits.require_bytes(total, limits.MAX_WEIGHT_BYTES, "a model's weights")
     limits.require_bytes(sum(map(bytes_of, others)), limits.MAX_MESSAGE_BYTES, "the tensors inside nodes")

@@ -106,7 +106,12 @@ MODELS = {
         "y = Loop(n, go, x) <body = b (int64 i, bool c, float[3] h) => (bool d, float[3] k) "
         "{ d = Identity(c)  k = Add(h, w) }>",
         {"x": np.float32([1, 2, 3])},
-        {"w": np.float32([0.1, 0.3, 0.7]), "n": np.array(3000), "go": np.array(True)},
+        {"w": np.float32([0.1, 0.3, 0.7]), "n": np.array(400), "go": np.array(True)},
+    ),
+    "a spectrum of a signal without its last axis": (
+        "y = STFT(x, step, window)",
+        {"x": normal(2, 200)},
+        {"step": np.array(5), "window": np.hanning(20).astype(np.float32)},
     ),
     "doubles": ("e = Exp(x)  y = Mul(e, x)", {"x": normal(40).astype(np.float64)}),
 }

@@ -30,7 +30,7 @@ def _converted(x: Array, target: Element, call: Call, saturate: int, round_mode:
             raise NoReference("ONNX does not say how many digits a float has when it is cast to a string.")
         return x.astype(np.uint8 if x.dtype == np.bool_ else x.dtype).astype(str)
     if format_of(target).is_float:
-        if call.defining or target.itemsize >= 4:
+        if call.defining or format_of(target).size >= 4:
             return wide(x)
         if target.name == "float8_e8m0fnu":
             return numpy_helper.to_float8e8m0(x.astype(np.float32), bool(saturate), round_mode)

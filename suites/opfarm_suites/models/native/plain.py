@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from onnx import helper
 from scipy import special
 
@@ -167,6 +168,19 @@ def hamming_window(size: Array, *, alpha: float = 25 / 46, beta: float = 21 / 46
     return window((alpha, -beta), size, **others)
 
 
+def stft(
+    signal: Array, step: Array, window: Array | None = None, length: Array | None = None, *, onesided: int
+) -> Array:
+    """Exporters also leave out the last axis of a real signal, which `onnx.reference` cannot take."""
+    parts = signal.reshape(*signal.shape[:2], -1)
+    samples = parts[..., 0] + 1j * parts[..., 1:].sum(-1)
+    size = len(window) if window is not None else samples.shape[1] if length is None else length.item()
+    frames = sliding_window_view(samples, size, axis=1)[:, :: step.item()]
+    spectrum = np.fft.fft(frames if window is None else frames * window)
+    spectrum = spectrum[..., : size // 2 + 1] if onesided else spectrum
+    return np.stack([spectrum.real, spectrum.imag], axis=-1)
+
+
 def bitcast(x: Array, *, call: Call, to: int) -> Array:
     return x.astype(call.operands[0]).view(helper.tensor_dtype_to_np_dtype(to))
 
@@ -186,6 +200,7 @@ FORMULAS: dict[str, Formula] = {
     "LayerNormalization": layer_normalization,
     "Optional": identity,
     "RMSNormalization": root_mean_square_normalization,
+    "STFT": stft,
     "Scatter": scatter,
     "SequenceInsert": sequence_insert,
     "Shape": shape,
