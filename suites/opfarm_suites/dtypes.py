@@ -91,7 +91,8 @@ def _library_of(name: str) -> ModuleType:
 
 def numpy_type(name: str) -> np.dtype[Any]:
     """The type that numpy or ml_dtypes has under this name."""
-    return np.dtype(getattr(_library_of(name), name))
+    scalar: type[np.generic] = getattr(_library_of(name), name)
+    return np.dtype(scalar)
 
 
 @cache

@@ -4,6 +4,8 @@ import shlex
 import tomllib
 from pathlib import Path
 
+import numpy as np
+import onnx
 import pytest
 from typer.testing import CliRunner
 
@@ -15,8 +17,17 @@ from tests.support.farms import Farm
 from tests.support.needs import lacks
 
 EXCEPTIONS = tomllib.loads(Path(__file__).with_name("exceptions.toml").read_text(encoding="utf-8"))
-ORDER = ("README.md", "farm.md", "backends.md", "suites.md", "numerics.md", "triage.md", "reports.md")
-"""As the README lists them, but that suites.md uses the kernel of backends.md. Any other page comes last."""
+ORDER = (
+    "models.md",
+    "README.md",
+    "farm.md",
+    "backends.md",
+    "suites.md",
+    "numerics.md",
+    "triage.md",
+    "reports.md",
+)
+"""A page comes after those whose files it uses, as suites.md does a kernel. Any other page comes last."""
 WALKED = [PAGES[name] for name in dict.fromkeys((*ORDER, *PAGES)) if name not in EXCEPTIONS["pages"]]
 EXCEPTION_OF = {call: entry for entry in EXCEPTIONS["commands"] for call in entry["calls"]}
 
@@ -26,6 +37,18 @@ def opfarm(call):
     result = CliRunner().invoke(app, shlex.split(call)[1:], catch_exceptions=False)
     assert result.exit_code == 0, f"{call}\n{result.output}"
     return result.stdout
+
+
+def save_small_encoder(path):
+    """It has the names of the manual's model, which would have to be downloaded."""
+    fillers = " ".join(f"x{n + 1} = Abs(x{n})" for n in range(26))
+    model = onnx.parser.parse_model(
+        '<ir_version: 9, opset_import: ["": 17]> g (int64[batch_size, sequence_length] input_ids) => (y) '
+        f"{{ x0 = Gather(table, input_ids) {fillers} y = Sqrt(x26) }}"
+    )
+    table = np.linspace(1, 2, 8000 * 2, dtype=np.float32).reshape(-1, 2)
+    model.graph.initializer.append(onnx.numpy_helper.from_array(table, "table"))
+    onnx.save(model, path)
 
 
 @pytest.fixture
@@ -47,6 +70,7 @@ def lab(homes, monkeypatch):
     monkeypatch.setenv("OPFARM_HOME", str(farm.opfarm.path))
     monkeypatch.setattr(logs, "configure", lambda service: None)  # It would replace pytest's handlers.
     monkeypatch.chdir(farm.opfarm.folder)
+    save_small_encoder("model.onnx")
     for label in ("yesterday", "today"):
         opfarm(f"opfarm run --case 'cos/float32/*' --no-confirm --label {label}")
     return farm

@@ -16,6 +16,7 @@ from opfarm_results.store import bundle
 from opfarm_suites import tensor
 from opfarm_suites.cases.shelf import MAX_SENT_BYTES, MAX_TENSOR_BYTES
 from opfarm_suites.files import assembly, decoding, sweeps
+from opfarm_suites.models import limits as models
 from opfarm_worker.backends.wasmtime.user_kernel import MAX_MEMORY_BYTES
 from opfarm_worker.protocol.inventory import Inventory
 from opfarm_worker.protocol.kernel_rules import MAX_KERNEL_BYTES
@@ -63,6 +64,12 @@ def test_the_table_states_the_limits_that_the_code_has():
         "A bundle, unpacked": [bundle.MAX_TOTAL_BYTES, bundle.MAX_FILE_BYTES],
         "A request that launches a run or imports a bundle": [limits.MAX_UPLOAD_BYTES],
         "A model's tensors, which count toward neither of these two": [MAX_TENSOR_BYTES, MAX_SENT_BYTES],
+        "A model": [
+            models.MAX_WEIGHT_BYTES,
+            models.MAX_MESSAGE_BYTES,
+            models.MAX_NODES,
+            models.MAX_MADE_ELEMENTS,
+        ],
         "A request with one job's results": [limits.MAX_BATCH_BYTES],
         "Any other request": [limits.MAX_REQUEST_BYTES],
         "An invite": [most(InviteRequest, "uses"), most(InviteRequest, "seconds")],

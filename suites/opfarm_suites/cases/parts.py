@@ -71,7 +71,7 @@ class Cutter:
         return f"{place.model}/{place.precision}" if place.precision else place.model
 
     def _type_of(self, name: str) -> str:
-        return str(self.model.foreign.get(name) or self._tensors.get(name, "?"))
+        return str(self.model.foreign.get(name) or self._tensors.get(name) or "?")
 
     def _runnable(self, nodes: Sequence[Node]) -> list[Node]:
         """Adds the writers of what no tensor can carry. Nodes without any result will not be run."""

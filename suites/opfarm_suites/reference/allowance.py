@@ -2,7 +2,7 @@
 
 Inputs are exact. Each step runs its operator's stable formula on values that carry an error (`approx`),
 under one model of arithmetic. Where WebNN leaves an answer open the error is infinite, and so it
-is for everything that is computed from that answer. Under the default model `narrowing` keeps each bound
+is for everything that is computed from that answer. Under the default model `tightening` keeps each bound
 from growing past the error that sound arithmetic shows.
 """
 
@@ -24,7 +24,7 @@ from opfarm_suites.operators import definition_of
 from opfarm_suites.operators.definition import Kind, call
 from opfarm_suites.reference.budgets import capped
 from opfarm_suites.reference.evaluation import formula_of, operands_of, results_of, working_type
-from opfarm_suites.reference.narrowing import Narrowing
+from opfarm_suites.reference.tightening import Tightening
 from opfarm_suites.tensor import Array, DType
 
 Model: TypeAlias = type[Arithmetic]
@@ -47,7 +47,7 @@ def allowances(
         errors = dict(zip(first.outputs, _with_unspecified(graph, first, values, [None]), strict=True))
     else:
         errors = _walk(
-            graph, values, model, Narrowing(graph, values, wide_sums) if model is Default else None
+            graph, values, model, Tightening(graph, values, wide_sums) if model is Default else None
         )
 
     limits = []
@@ -62,15 +62,15 @@ def allowances(
     return limits
 
 
-def _walk(graph: Graph, values: Tensors, model: Model, narrow: Narrowing | None) -> dict[str, Array | None]:
+def _walk(graph: Graph, values: Tensors, model: Model, tighten: Tightening | None) -> dict[str, Array | None]:
     errors: dict[str, Array | None] = dict.fromkeys(graph.inputs)
     for step in graph.steps:
-        found = _step_errors(graph, step, values, errors, narrow.model_for(step) if narrow else model)
+        found = _step_errors(graph, step, values, errors, tighten.model_for(step) if tighten else model)
         found = _with_unspecified(graph, step, values, _with_overflow(graph, step, values, errors, found))
-        if narrow:
+        if tighten:
             read = (errors[name] for name in step.operands)
             open_operand = any(error is not None and not all_finite(error) for error in read)
-            found = narrow(step, found, open_operand)
+            found = tighten(step, found, open_operand)
         errors |= zip(step.outputs, found, strict=True)
     return errors
 

@@ -26,8 +26,8 @@ from opfarm_suites.reference.evaluation import is_elementwise, true_values, upst
 from opfarm_suites.reference.expected import Allowance, Expected, Limit
 from opfarm_suites.reference.known_answers import KNOWN_ANSWERS
 from opfarm_suites.reference.lost_numbers import caveats_of
-from opfarm_suites.reference.narrowing import is_deep
 from opfarm_suites.reference.sensitivity import with_blind_spots
+from opfarm_suites.reference.tightening import is_deep
 from opfarm_suites.tensor import Array, DType, Shape, TensorType
 
 
@@ -115,7 +115,7 @@ def _unspecified(
     masks = {name: _infinite(limit) for name, limit in limits.items()}
     recurs = any(definition_of(step).recurs for step in graph.steps)
     infinite = any(mask is not None for mask in masks.values())
-    # A long recurrence's infinities have all been narrowed away, those of a true overflow too.
+    # A long recurrence's infinities have all been tightened away, those of a true overflow too.
     if (infinite and (recurs or len(graph.steps) > 1)) or (recurs and is_deep(graph)):
         return {name: _infinite(x.limits[Unrounded]) for name, x in _run(graph, inputs, (Unrounded,)).items()}
     return masks

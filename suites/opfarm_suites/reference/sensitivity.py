@@ -12,7 +12,7 @@ from opfarm_suites.numerics.summation import finite_part
 from opfarm_suites.operators import definition_of
 from opfarm_suites.reference.evaluation import is_elementwise
 from opfarm_suites.reference.expected import Allowance, Caveat, Expected, Limit
-from opfarm_suites.reference.narrowing import is_deep
+from opfarm_suites.reference.tightening import is_deep
 
 _MOST_UNJUDGED = 1 / 4
 """The share of a graph's output that may go unjudged. Fewer elements say little about the steps before."""

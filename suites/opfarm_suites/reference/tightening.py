@@ -35,7 +35,7 @@ def is_deep(graph: Graph) -> bool:
     )
 
 
-class Narrowing:
+class Tightening:
     """Call it with each step in turn. `wide_sums` says that float16 terms are added up in float32."""
 
     def __init__(self, graph: Graph, values: Mapping[str, Array], wide_sums: bool) -> None:
