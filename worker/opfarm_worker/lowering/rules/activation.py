@@ -3,19 +3,17 @@
 import math
 
 from opfarm_suites.dtypes import float_format
-from opfarm_worker.lowering.call import Family, LoweringCall
+from opfarm_worker.lowering.call import Lowering, LoweringCall
 from opfarm_worker.lowering.expression.folds import greatest, total
 from opfarm_worker.lowering.expression.functions import clip, erfc, exp, expm1, log1p, maximum, tanh
 from opfarm_worker.lowering.expression.tensor import Tensor, where
-
-RULES = Family()
 
 
 def relu(x: Tensor) -> Tensor:
     return maximum(x, 0)
 
 
-def prelu(x: Tensor, slope: Tensor | float) -> Tensor:
+def _prelu(x: Tensor, slope: Tensor | float) -> Tensor:
     return where(x < 0, x * slope, x)
 
 
@@ -24,61 +22,45 @@ def sigmoid(x: Tensor) -> Tensor:
     return where(x < 0, tail, 1) / (1 + tail)
 
 
-def softplus(x: Tensor) -> Tensor:
-    return relu(x) + log1p(exp(-abs(x)))
-
-
-def softsign(x: Tensor) -> Tensor:
+def _softsign(_: LoweringCall, x: Tensor) -> Tensor:
     # From here on the answer rounds to 1. Stopping there avoids Infinity / Infinity.
     saturated = 2.0 ** (float_format(x.dtype.numpy).mantissa + 3)
     x = clip(x, -saturated, saturated)
     return x / (1 + abs(x))
 
 
-def gelu(x: Tensor) -> Tensor:
+def _gelu(_: LoweringCall, x: Tensor) -> Tensor:
     x = maximum(x, -20)  # The answer is -0 well before this, and -Infinity times 0 would be NaN.
     return 0.5 * x * erfc(x * -math.sqrt(0.5))
 
 
-def hard_swish(x: Tensor) -> Tensor:
-    return maximum(x, -3) * (clip(x + 3, 0, 6) / 6)
-
-
-RULES.formulas(
-    relu=relu,
-    prelu=prelu,
-    sigmoid=sigmoid,
-    softplus=softplus,
-    softsign=softsign,
-    gelu=gelu,
-    hardSwish=hard_swish,
-    tanh=tanh,
-)
-
-
-@RULES.lowers("elu")
-def elu(call: LoweringCall, x: Tensor) -> Tensor:
+def _elu(call: LoweringCall, x: Tensor) -> Tensor:
     # WebNN's formula is a sum, which makes +0 of -0.
     return where(x < 0, call.step.number("alpha") * expm1(x), abs(x))
 
 
-@RULES.lowers("leakyRelu")
-def leaky_relu(call: LoweringCall, x: Tensor) -> Tensor:
-    return prelu(x, call.step.number("alpha"))
-
-
-@RULES.lowers("linear")
-def linear(call: LoweringCall, x: Tensor) -> Tensor:
+def _linear(call: LoweringCall, x: Tensor) -> Tensor:
     return call.step.number("alpha") * x + call.step.number("beta")
 
 
-@RULES.lowers("hardSigmoid")
-def hard_sigmoid(call: LoweringCall, x: Tensor) -> Tensor:
-    return clip(linear(call, x), 0, 1)
-
-
-@RULES.lowers("softmax")
-def softmax(call: LoweringCall, x: Tensor) -> Tensor:
+def _softmax(call: LoweringCall, x: Tensor) -> Tensor:
     axes = [call.step.integer("axis")]
     weights = exp(x - greatest(x, axes))
     return weights / total(weights, axes)
+
+
+RULES: dict[str, Lowering] = {
+    "elu": _elu,
+    "gelu": _gelu,
+    "hardSigmoid": lambda call, x: clip(_linear(call, x), 0, 1),
+    "hardSwish": lambda _, x: maximum(x, -3) * (clip(x + 3, 0, 6) / 6),
+    "leakyRelu": lambda call, x: _prelu(x, call.step.number("alpha")),
+    "linear": _linear,
+    "prelu": lambda _, x, slope: _prelu(x, slope),
+    "relu": lambda _, x: relu(x),
+    "sigmoid": lambda _, x: sigmoid(x),
+    "softmax": _softmax,
+    "softplus": lambda _, x: relu(x) + log1p(exp(-abs(x))),
+    "softsign": _softsign,
+    "tanh": lambda _, x: tanh(x),
+}

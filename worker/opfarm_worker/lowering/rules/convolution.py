@@ -3,25 +3,21 @@
 from dataclasses import replace
 
 from opfarm_suites.tensor import DType
-from opfarm_worker.lowering.call import Family, LoweringCall
+from opfarm_worker.lowering.call import Lowering, LoweringCall
 from opfarm_worker.lowering.expression.folds import dot, total
 from opfarm_worker.lowering.expression.tensor import Tensor, constant, where
 from opfarm_worker.lowering.windows import Region, in_slabs, windows
 from opfarm_worker.sliding import Slide, slides
 
-RULES = Family()
 
-
-@RULES.lowers("conv2d")
-def conv2d(call: LoweringCall, x: Tensor, weights: Tensor) -> Tensor:
+def _conv2d(call: LoweringCall, x: Tensor, weights: Tensor) -> Tensor:
     step, groups = call.step, call.step.integer("groups")
     rows, columns = slides(step, x.shape, call.shape, weights.shape)
     weights = weights.relabel(step.text("filterLayout"), "oihw")
     return _convolve(call, x, _grouped(weights, 0, groups), rows, columns)
 
 
-@RULES.lowers("convTranspose2d")
-def conv_transpose2d(call: LoweringCall, x: Tensor, weights: Tensor) -> Tensor:
+def _conv_transpose2d(call: LoweringCall, x: Tensor, weights: Tensor) -> Tensor:
     """The convolution of the input, spread out by the strides, with the filter turned half a circle."""
     step, groups = call.step, call.step.integer("groups")
     rows, columns = (
@@ -73,3 +69,6 @@ def _by_tap(weights: Tensor, patches: Tensor, inside: Tensor) -> Tensor:
 
 def _grouped(x: Tensor, axis: int, groups: int) -> Tensor:
     return x.reshape(*x.shape[:axis], groups, x.shape[axis] // groups, *x.shape[axis + 1 :])
+
+
+RULES: dict[str, Lowering] = {"conv2d": _conv2d, "convTranspose2d": _conv_transpose2d}

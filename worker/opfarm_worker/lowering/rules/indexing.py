@@ -3,38 +3,15 @@
 import math
 
 from opfarm_suites.tensor import DType
-from opfarm_worker.lowering.call import Family, LoweringCall
+from opfarm_worker.lowering.call import Lowering, LoweringCall
 from opfarm_worker.lowering.expression.assembly import pick, put, take
 from opfarm_worker.lowering.expression.functions import clip, minimum
 from opfarm_worker.lowering.expression.tensor import Tensor, positions, where
 
-RULES = Family()
 
-
-@RULES.lowers("gather")
-def gather(call: LoweringCall, x: Tensor, indices: Tensor) -> Tensor:
+def _gather(call: LoweringCall, x: Tensor, indices: Tensor) -> Tensor:
     axis = call.step.integer("axis")
     return take(x, axis, _in_range(indices, x.shape[axis]))
-
-
-@RULES.lowers("gatherElements")
-def gather_elements(call: LoweringCall, x: Tensor, indices: Tensor) -> Tensor:
-    return pick(x, _element_places(x, indices, call.step.integer("axis")))
-
-
-@RULES.lowers("scatterElements")
-def scatter_elements(call: LoweringCall, x: Tensor, indices: Tensor, updates: Tensor) -> Tensor:
-    return put(x, _element_places(x, indices, call.step.integer("axis")), updates)
-
-
-@RULES.lowers("gatherND")
-def gather_nd(call: LoweringCall, x: Tensor, indices: Tensor) -> Tensor:
-    return pick(x, _slice_places(x, indices))
-
-
-@RULES.lowers("scatterND")
-def scatter_nd(call: LoweringCall, x: Tensor, indices: Tensor, updates: Tensor) -> Tensor:
-    return put(x, _slice_places(x, indices), updates)
 
 
 def _in_range(indices: Tensor, size: int) -> Tensor:
@@ -48,8 +25,9 @@ def _in_range(indices: Tensor, size: int) -> Tensor:
     return where(clamped < 0, clamped + size, clamped)
 
 
-def _element_places(x: Tensor, indices: Tensor, axis: int) -> Tensor:
-    """Each index replaces its own coordinate along `axis`."""
+def _element_places(call: LoweringCall, x: Tensor, indices: Tensor) -> Tensor:
+    """Each index replaces its own coordinate along the step's axis."""
+    axis = call.step.integer("axis")
     corner = tuple(slice(1 if i == axis else size) for i, size in enumerate(indices.shape))
     origins = positions(x.builder, x.shape)[corner]
     return origins + _in_range(indices, x.shape[axis]) * math.prod(x.shape[axis + 1 :])
@@ -63,3 +41,12 @@ def _slice_places(x: Tensor, indices: Tensor) -> Tensor:
         slices = slices * x.shape[axis] + _in_range(indices[..., axis], x.shape[axis])
     length = math.prod(x.shape[depth:])
     return slices.reshape(slices.size, 1) * length + positions(x.builder, (length,))
+
+
+RULES: dict[str, Lowering] = {
+    "gather": _gather,
+    "gatherElements": lambda call, x, indices: pick(x, _element_places(call, x, indices)),
+    "gatherND": lambda _, x, indices: pick(x, _slice_places(x, indices)),
+    "scatterElements": lambda call, x, indices, updates: put(x, _element_places(call, x, indices), updates),
+    "scatterND": lambda _, x, indices, updates: put(x, _slice_places(x, indices), updates),
+}

@@ -2,64 +2,36 @@
 
 from itertools import accumulate, pairwise
 
-from opfarm_worker.lowering.call import Family, LoweringCall
+from opfarm_worker.lowering.call import Lowering, LoweringCall
 from opfarm_worker.lowering.expression import assembly
 from opfarm_worker.lowering.expression.tensor import Tensor, positions, where
 
-RULES = Family()
-RULES.formulas(identity=lambda x: x)
 
-
-@RULES.lowers("reshape")
-def reshape(call: LoweringCall, x: Tensor) -> Tensor:
-    return x.reshape(*call.shape)
-
-
-@RULES.lowers("expand")
-def expand(call: LoweringCall, x: Tensor) -> Tensor:
-    return x.broadcast(call.shape)
-
-
-@RULES.lowers("transpose")
-def transpose(call: LoweringCall, x: Tensor) -> Tensor:
-    return x.permute(call.step.integers("permutation"))
-
-
-@RULES.lowers("reverse")
-def reverse(call: LoweringCall, x: Tensor) -> Tensor:
+def _reverse(call: LoweringCall, x: Tensor) -> Tensor:
     for axis in call.step.integers("axes"):
         x = x.flip(axis)
     return x
 
 
-@RULES.lowers("slice")
-def slice_(call: LoweringCall, x: Tensor) -> Tensor:
+def _slice(call: LoweringCall, x: Tensor) -> Tensor:
     ranges = zip(*map(call.step.integers, ("starts", "sizes", "strides")), strict=True)
     return x[tuple(slice(start, start + size, stride) for start, size, stride in ranges)]
 
 
-@RULES.lowers("split")
-def split(call: LoweringCall, x: Tensor) -> list[Tensor]:
+def _split(call: LoweringCall, x: Tensor) -> list[Tensor]:
     axis, parts = call.step.integer("axis"), len(call.step.outputs)
     even = isinstance(call.step.options["splits"], int)
     sizes = [x.shape[axis] // parts] * parts if even else call.step.integers("splits")
     return [x.along(axis, start, stop) for start, stop in pairwise(accumulate(sizes, initial=0))]
 
 
-@RULES.lowers("concat")
-def concat(call: LoweringCall, *parts: Tensor) -> Tensor:
-    return assembly.concat(parts, call.step.integer("axis"))
-
-
-@RULES.lowers("tile")
-def tile(call: LoweringCall, x: Tensor) -> Tensor:
+def _tile(call: LoweringCall, x: Tensor) -> Tensor:
     for axis, count in enumerate(call.step.integers("repetitions")):
         x = assembly.tile(x, axis, count)
     return x
 
 
-@RULES.lowers("pad")
-def pad(call: LoweringCall, x: Tensor) -> Tensor:
+def _pad(call: LoweringCall, x: Tensor) -> Tensor:
     mode, befores = call.step.text("mode"), call.step.integers("beginningPadding")
     if mode == "constant":
         place = tuple(slice(before, before + size) for before, size in zip(befores, x.shape, strict=True))
@@ -77,9 +49,23 @@ def _border(x: Tensor, axis: int, width: int, mode: str) -> Tensor:
     return x.along(axis, 1, width + 1)
 
 
-@RULES.lowers("triangular")
-def triangular(call: LoweringCall, x: Tensor) -> Tensor:
+def _triangular(call: LoweringCall, x: Tensor) -> Tensor:
     height, width = x.shape[-2:]
     diagonal = min(max(call.step.integer("diagonal"), -height), width)
     edge, column = positions(x.builder, (height, 1)) + diagonal, positions(x.builder, (width,))
     return where(column >= edge if call.step.flag("upper") else column <= edge, x, 0)
+
+
+RULES: dict[str, Lowering] = {
+    "concat": lambda call, *parts: assembly.concat(parts, call.step.integer("axis")),
+    "expand": lambda call, x: x.broadcast(call.shape),
+    "identity": lambda _, x: x,
+    "pad": _pad,
+    "reshape": lambda call, x: x.reshape(*call.shape),
+    "reverse": _reverse,
+    "slice": _slice,
+    "split": _split,
+    "tile": _tile,
+    "transpose": lambda call, x: x.permute(call.step.integers("permutation")),
+    "triangular": _triangular,
+}

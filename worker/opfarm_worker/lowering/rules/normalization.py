@@ -4,33 +4,28 @@ import math
 from collections.abc import Sequence
 
 from opfarm_suites.dtypes import float_format
-from opfarm_worker.lowering.call import Family, LoweringCall
+from opfarm_worker.lowering.call import Lowering, LoweringCall
 from opfarm_worker.lowering.expression.folds import greatest
 from opfarm_worker.lowering.expression.functions import maximum, sqrt
 from opfarm_worker.lowering.expression.scaling import binade, mean
 from opfarm_worker.lowering.expression.tensor import Tensor
 
-RULES = Family()
-
 _PEAK = 32
 """Rows are rescaled to peak near this, where even float16 holds the square of any deviation."""
 
 
-@RULES.lowers("batchNormalization")
-def batch_normalization(call: LoweringCall, x: Tensor, average: Tensor, variance: Tensor) -> Tensor:
+def _batch_normalization(call: LoweringCall, x: Tensor, average: Tensor, variance: Tensor) -> Tensor:
     axes = [call.step.integer("axis")]
     spread = sqrt(variance + call.step.number("epsilon"))
     return _scale_and_shift(call, (x - _aligned(average, x, axes)) / _aligned(spread, x, axes), axes)
 
 
-@RULES.lowers("instanceNormalization")
-def instance_normalization(call: LoweringCall, x: Tensor) -> Tensor:
+def _instance_normalization(call: LoweringCall, x: Tensor) -> Tensor:
     channel, *plane = map(call.step.text("layout").index, "chw")
     return _scale_and_shift(call, _standardize(x, plane, call.step.number("epsilon")), [channel])
 
 
-@RULES.lowers("layerNormalization")
-def layer_normalization(call: LoweringCall, x: Tensor) -> Tensor:
+def _layer_normalization(call: LoweringCall, x: Tensor) -> Tensor:
     axes = call.step.integers("axes")
     return _scale_and_shift(call, _standardize(x, axes, call.step.number("epsilon")), axes)
 
@@ -63,3 +58,10 @@ def _aligned(parameter: Tensor, x: Tensor, axes: Sequence[int]) -> Tensor:
     """A parameter whose axes are x's `axes`, in that order, broadcast to x's shape."""
     strides = dict(zip(axes, parameter.strides, strict=True))
     return parameter.strided(x.shape, (strides.get(axis, 0) for axis in range(x.rank)))
+
+
+RULES: dict[str, Lowering] = {
+    "batchNormalization": _batch_normalization,
+    "instanceNormalization": _instance_normalization,
+    "layerNormalization": _layer_normalization,
+}

@@ -7,7 +7,7 @@ from typing import TypeAlias
 import numpy as np
 
 from opfarm_suites.dtypes import Array, DType, format_of
-from opfarm_worker.lowering.call import Family, LoweringCall
+from opfarm_worker.lowering.call import Lowering, LoweringCall
 from opfarm_worker.lowering.expression.folds import greatest
 from opfarm_worker.lowering.expression.scaling import mean, norm
 from opfarm_worker.lowering.expression.tensor import Tensor, constant, where
@@ -17,23 +17,18 @@ from opfarm_worker.sliding import Slide, slides
 Pool: TypeAlias = Callable[[Tensor, Array], Tensor]
 """Folds windows, given how many taps of each read the input."""
 
-RULES = Family()
-
 _TAPS = (2, 3)
 
 
-@RULES.lowers("averagePool2d")
-def average_pool2d(call: LoweringCall, x: Tensor) -> Tensor:
+def _average_pool2d(call: LoweringCall, x: Tensor) -> Tensor:
     return _pool(call, x, 0, lambda patches, counts: mean(patches, _TAPS, counts=np.maximum(counts, 1)))
 
 
-@RULES.lowers("l2Pool2d")
-def l2_pool2d(call: LoweringCall, x: Tensor) -> Tensor:
+def _l2_pool2d(call: LoweringCall, x: Tensor) -> Tensor:
     return _pool(call, x, 0, lambda patches, _: norm(patches, _TAPS))
 
 
-@RULES.lowers("maxPool2d")
-def max_pool2d(call: LoweringCall, x: Tensor) -> Tensor:
+def _max_pool2d(call: LoweringCall, x: Tensor) -> Tensor:
     def pool(patches: Tensor, counts: Array) -> Tensor:
         peaks = greatest(patches, _TAPS)
         return peaks if counts.all() else where(constant(x.builder, counts > 0, DType.UINT8), peaks, 0)
@@ -63,3 +58,10 @@ def _counts(slide: Slide, part: slice) -> Array:
     low = np.maximum(0, -((starts - slide.before) // slide.dilation))
     high = np.minimum(slide.taps - 1, (slide.last - starts) // slide.dilation)
     return np.asarray(np.maximum(0, high - low + 1))
+
+
+RULES: dict[str, Lowering] = {
+    "averagePool2d": _average_pool2d,
+    "l2Pool2d": _l2_pool2d,
+    "maxPool2d": _max_pool2d,
+}

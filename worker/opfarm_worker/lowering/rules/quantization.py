@@ -1,16 +1,13 @@
 """Linear quantization. The zero point is applied in integers, which need never be wider than 32 bits."""
 
 from opfarm_suites.dtypes import DType, format_of
-from opfarm_worker.lowering.call import Family, LoweringCall
+from opfarm_worker.lowering.call import Lowering, LoweringCall
 from opfarm_worker.lowering.expression.assembly import repeat
 from opfarm_worker.lowering.expression.functions import clip, maximum, minimum, round_even
 from opfarm_worker.lowering.expression.tensor import Tensor, where
 
-RULES = Family()
 
-
-@RULES.lowers("quantizeLinear")
-def quantize_linear(call: LoweringCall, x: Tensor, scale: Tensor, zero: Tensor) -> Tensor:
+def _quantize_linear(call: LoweringCall, x: Tensor, scale: Tensor, zero: Tensor) -> Tensor:
     limits = format_of(zero.dtype.numpy)
     scale, zero = _blockwise(scale, x), _blockwise(zero, x)
     if limits.width == 8:
@@ -25,8 +22,7 @@ def quantize_linear(call: LoweringCall, x: Tensor, scale: Tensor, zero: Tensor) 
     return where(down, start - distance, start + distance)
 
 
-@RULES.lowers("dequantizeLinear")
-def dequantize_linear(call: LoweringCall, x: Tensor, scale: Tensor, zero: Tensor) -> Tensor:
+def _dequantize_linear(call: LoweringCall, x: Tensor, scale: Tensor, zero: Tensor) -> Tensor:
     scale, zero = _blockwise(scale, x), _blockwise(zero, x)
     if format_of(x.dtype.numpy).width == 8:
         return (x.to(DType.INT32) - zero.to(DType.INT32)).to(x.builder.compute_type(scale.dtype)) * scale
@@ -42,3 +38,6 @@ def _blockwise(parameter: Tensor, x: Tensor) -> Tensor:
         if 1 < parameter.shape[axis] < size:
             parameter = repeat(parameter, axis, size // parameter.shape[axis])
     return parameter
+
+
+RULES: dict[str, Lowering] = {"dequantizeLinear": _dequantize_linear, "quantizeLinear": _quantize_linear}

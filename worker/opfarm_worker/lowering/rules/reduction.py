@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TypeAlias
 
-from opfarm_worker.lowering.call import Family, LoweringCall
+from opfarm_worker.lowering.call import Lowering, LoweringCall
 from opfarm_worker.lowering.expression.assembly import concat, resized
 from opfarm_worker.lowering.expression.folds import greatest, least, product, running_total, total
 from opfarm_worker.lowering.expression.functions import clip, exp, log
@@ -13,8 +13,6 @@ from opfarm_worker.lowering.expression.scaling import halved, headroom, is_finit
 from opfarm_worker.lowering.expression.tensor import Tensor, positions, where
 
 Fold: TypeAlias = Callable[[Tensor, Sequence[int]], Tensor]
-
-RULES = Family()
 
 
 def log_sum(x: Tensor, axes: Sequence[int]) -> Tensor:
@@ -56,14 +54,18 @@ _FOLDS: dict[str, Fold] = {
     "reduceSumSquare": lambda x, axes: total(x * x, axes),
 }
 
-RULES.update({name: partial(_reduce, fold) for name, fold in _FOLDS.items()})
-RULES.update(argMax=partial(_position_of, greatest), argMin=partial(_position_of, least))
 
-
-@RULES.lowers("cumulativeSum")
-def cumulative_sum(call: LoweringCall, x: Tensor) -> Tensor:
+def _cumulative_sum(call: LoweringCall, x: Tensor) -> Tensor:
     axis, backward = call.step.integer("axis"), call.step.flag("reversed")
     sums = running_total(x.flip(axis) if backward else x, axis)
     if call.step.flag("exclusive"):
         sums = concat([sums.like(0).broadcast(resized(x.shape, axis, 1)), sums.along(axis, 0, -1)], axis)
     return sums.flip(axis) if backward else sums
+
+
+RULES: dict[str, Lowering] = {
+    **{name: partial(_reduce, fold) for name, fold in _FOLDS.items()},
+    "argMax": partial(_position_of, greatest),
+    "argMin": partial(_position_of, least),
+    "cumulativeSum": _cumulative_sum,
+}

@@ -3,16 +3,13 @@
 import numpy as np
 
 from opfarm_suites.tensor import Array, DType
-from opfarm_worker.lowering.call import Family, LoweringCall
+from opfarm_worker.lowering.call import Lowering, LoweringCall
 from opfarm_worker.lowering.expression.assembly import resized, take
 from opfarm_worker.lowering.expression.functions import clip, maximum, minimum, round_even
 from opfarm_worker.lowering.expression.tensor import Tensor, constant
 
-RULES = Family()
 
-
-@RULES.lowers("resample2d")
-def resample2d(call: LoweringCall, x: Tensor) -> Tensor:
+def _resample2d(call: LoweringCall, x: Tensor) -> Tensor:
     linear = call.step.text("mode") == "linear"
     rounded = linear and not x.dtype.is_float
     if rounded:
@@ -48,3 +45,6 @@ def _linear(x: Tensor, axis: int, size: int) -> Tensor:
 
 def _slices(x: Tensor, axis: int, indices: Array) -> Tensor:
     return take(x, axis, constant(x.builder, indices, DType.INT32))
+
+
+RULES: dict[str, Lowering] = {"resample2d": _resample2d}
