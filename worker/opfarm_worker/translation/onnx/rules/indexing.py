@@ -1,5 +1,7 @@
 """Gathers and scatters. WebNN clamps an index that is out of range, where ONNX makes it an error."""
 
+from functools import partial
+
 import numpy as np
 
 from opfarm_suites.tensor import DType, Shape
@@ -15,22 +17,16 @@ def _clamped(call: OnnxCall, sizes: int | Shape, dtype: DType) -> str:
     return call.node("Min", raised, call.integers(high))
 
 
-def _along_axis(operator: str) -> Rule:
-    def rule(call: OnnxCall) -> str:
-        axis = call.step.integer("axis")
-        dtype = DType.INT32 if call.type(1).dtype is DType.INT32 else DType.INT64
-        indices = _clamped(call, call.shape[axis], dtype)
-        return call.node(operator, call.x, indices, *_updates(call), axis=axis)
-
-    return rule
+def _along_axis(operator: str, call: OnnxCall) -> str:
+    axis = call.step.integer("axis")
+    dtype = DType.INT32 if call.type(1).dtype is DType.INT32 else DType.INT64
+    indices = _clamped(call, call.shape[axis], dtype)
+    return call.node(operator, call.x, indices, *_updates(call), axis=axis)
 
 
-def _by_coordinates(operator: str) -> Rule:
-    def rule(call: OnnxCall) -> str:
-        indices = _clamped(call, call.shape[: call.type(1).shape[-1]], DType.INT64)
-        return call.node(operator, call.x, indices, *_updates(call))
-
-    return rule
+def _by_coordinates(operator: str, call: OnnxCall) -> str:
+    indices = _clamped(call, call.shape[: call.type(1).shape[-1]], DType.INT64)
+    return call.node(operator, call.x, indices, *_updates(call))
 
 
 def _updates(call: OnnxCall) -> list[str]:
@@ -38,9 +34,9 @@ def _updates(call: OnnxCall) -> list[str]:
 
 
 RULES: dict[str, Rule] = {
-    "gather": _along_axis("Gather"),
-    "gatherElements": _along_axis("GatherElements"),
-    "gatherND": _by_coordinates("GatherND"),
-    "scatterElements": _along_axis("ScatterElements"),
-    "scatterND": _by_coordinates("ScatterND"),
+    "gather": partial(_along_axis, "Gather"),
+    "gatherElements": partial(_along_axis, "GatherElements"),
+    "gatherND": partial(_by_coordinates, "GatherND"),
+    "scatterElements": partial(_along_axis, "ScatterElements"),
+    "scatterND": partial(_by_coordinates, "ScatterND"),
 }

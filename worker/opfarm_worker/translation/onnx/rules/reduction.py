@@ -1,5 +1,7 @@
 """Reductions, and the other operators that work along an axis."""
 
+from functools import partial
+
 import numpy as np
 
 from opfarm_worker.translation.onnx.call import OnnxCall, Rule
@@ -7,23 +9,17 @@ from opfarm_worker.translation.onnx.call import OnnxCall, Rule
 _SAME_NAME = ("L1", "L2", "LogSum", "LogSumExp", "Max", "Mean", "Min", "Sum", "SumSquare")
 
 
-def _reduction(operator: str) -> Rule:
-    def rule(call: OnnxCall) -> str:
-        if axes := call.step.integers("axes"):
-            return call.node(operator, call.x, call.integers(axes), keepdims=call.step.flag("keepDimensions"))
-        # WebNN reduces each element alone. In ONNX no axes mean all of them, or else a no-op.
-        alone = call.reshaped(call.x, (*call.shape, 1))
-        return call.node(operator, alone, call.integers([len(call.shape)]), keepdims=False)
-
-    return rule
+def _reduction(operator: str, call: OnnxCall) -> str:
+    if axes := call.step.integers("axes"):
+        return call.node(operator, call.x, call.integers(axes), keepdims=call.step.flag("keepDimensions"))
+    # WebNN reduces each element alone. In ONNX no axes mean all of them, or else a no-op.
+    alone = call.reshaped(call.x, (*call.shape, 1))
+    return call.node(operator, alone, call.integers([len(call.shape)]), keepdims=False)
 
 
-def _position(operator: str) -> Rule:
-    def rule(call: OnnxCall) -> str:
-        axis, keep = call.step.integer("axis"), call.step.flag("keepDimensions")
-        return call.held_as(np.int64, call.node(operator, call.x, axis=axis, keepdims=keep))
-
-    return rule
+def _position(operator: str, call: OnnxCall) -> str:
+    axis, keep = call.step.integer("axis"), call.step.flag("keepDimensions")
+    return call.held_as(np.int64, call.node(operator, call.x, axis=axis, keepdims=keep))
 
 
 def _cumulative_sum(call: OnnxCall) -> str:
@@ -33,10 +29,10 @@ def _cumulative_sum(call: OnnxCall) -> str:
 
 
 RULES: dict[str, Rule] = {
-    **{f"reduce{name}": _reduction(f"Reduce{name}") for name in _SAME_NAME},
-    "reduceProduct": _reduction("ReduceProd"),
-    "argMax": _position("ArgMax"),
-    "argMin": _position("ArgMin"),
+    **{f"reduce{name}": partial(_reduction, f"Reduce{name}") for name in _SAME_NAME},
+    "reduceProduct": partial(_reduction, "ReduceProd"),
+    "argMax": partial(_position, "ArgMax"),
+    "argMin": partial(_position, "ArgMin"),
     "cumulativeSum": _cumulative_sum,
     "softmax": lambda call: call.node("Softmax", call.x, axis=call.step.integer("axis")),
 }

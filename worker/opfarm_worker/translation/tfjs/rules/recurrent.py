@@ -1,6 +1,7 @@
 """Recurrent networks, unrolled. tf.basicLSTMCell has no choice of activations and no peepholes."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import TypeAlias
 
 from opfarm_worker.translation.tfjs.recorder import Operand, Tensor, TfjsCall, Translation
@@ -49,44 +50,38 @@ def _lstm(call: TfjsCall, x: Tensor, weights: Weights, hidden: Tensor, cell: Ten
     return [gate(gates["o"]) * squash(cell), cell]
 
 
-def _once(cell: Cell) -> Translation:
-    def translation(
-        call: TfjsCall, x: Operand, weight: Operand, recurrent: Operand, *states: Operand
-    ) -> list[Tensor]:
-        return cell(call, x, {"weight": weight, "recurrentWeight": recurrent, **call.named}, *states)
-
-    return translation
+def _once(
+    cell: Cell, call: TfjsCall, x: Operand, weight: Operand, recurrent: Operand, *states: Operand
+) -> list[Tensor]:
+    return cell(call, x, {"weight": weight, "recurrentWeight": recurrent, **call.named}, *states)
 
 
-def _unrolled(cell: Cell, *initial: str) -> Translation:
-    def translation(call: TfjsCall, x: Operand, weight: Operand, recurrent: Operand) -> list[Tensor]:
-        tf, step = call.tf, call.step
-        inputs = tf.unstack(x)
-        operands = {"weight": weight, "recurrentWeight": recurrent, **call.named}
-        rows = {name: tf.unstack(operand) for name, operand in operands.items()}
-        lasts, sequences = [], []
-        for row, way in enumerate(
-            {"forward": [1], "backward": [-1], "both": [1, -1]}[step.text("direction")]
-        ):
-            given = {name: parts.pick(row) for name, parts in rows.items()}
-            states = [given.get(name) or tf.zeros(call.shape[1:]) for name in initial]
-            hidden = []
-            for time in range(x.shape[0])[::way]:
-                states = cell(call, inputs.pick(time), given, *states)
-                hidden.append(states[0])
-            lasts.append(states)
-            sequences.append(hidden[::way])
-        outputs = [tf.stack(state) for state in zip(*lasts, strict=True)]
-        if step.flag("returnSequence"):
-            outputs.append(tf.stack([tf.stack(hidden) for hidden in sequences], 1))
-        return outputs
-
-    return translation
+def _unrolled(
+    cell: Cell, initial: tuple[str, ...], call: TfjsCall, x: Operand, weight: Operand, recurrent: Operand
+) -> list[Tensor]:
+    tf, step = call.tf, call.step
+    inputs = tf.unstack(x)
+    operands = {"weight": weight, "recurrentWeight": recurrent, **call.named}
+    rows = {name: tf.unstack(operand) for name, operand in operands.items()}
+    lasts, sequences = [], []
+    for row, way in enumerate({"forward": [1], "backward": [-1], "both": [1, -1]}[step.text("direction")]):
+        given = {name: parts.pick(row) for name, parts in rows.items()}
+        states = [given.get(name) or tf.zeros(call.shape[1:]) for name in initial]
+        hidden = []
+        for time in range(x.shape[0])[::way]:
+            states = cell(call, inputs.pick(time), given, *states)
+            hidden.append(states[0])
+        lasts.append(states)
+        sequences.append(hidden[::way])
+    outputs = [tf.stack(state) for state in zip(*lasts, strict=True)]
+    if step.flag("returnSequence"):
+        outputs.append(tf.stack([tf.stack(hidden) for hidden in sequences], 1))
+    return outputs
 
 
 RULES: dict[str, Translation] = {
-    "gru": _unrolled(_gru, "initialHiddenState"),
-    "gruCell": _once(_gru),
-    "lstm": _unrolled(_lstm, "initialHiddenState", "initialCellState"),
-    "lstmCell": _once(_lstm),
+    "gru": partial(_unrolled, _gru, ("initialHiddenState",)),
+    "gruCell": partial(_once, _gru),
+    "lstm": partial(_unrolled, _lstm, ("initialHiddenState", "initialCellState")),
+    "lstmCell": partial(_once, _lstm),
 }
