@@ -7,8 +7,10 @@ a count, take its root) before it has to fit float16.
 import math
 from collections.abc import Sequence
 
+import numpy as np
+
 from opfarm_worker.lowering.expression.assembly import concat, repeat
-from opfarm_worker.lowering.expression.tensor import Tensor, broadcast_shape, empty
+from opfarm_worker.lowering.expression.tensor import Tensor, empty
 from opfarm_worker.lowering.primitives import Function, MatMul, Reduce, Scan, View
 
 
@@ -37,7 +39,7 @@ def dot(a: Tensor, b: Tensor) -> Tensor:
     """The matrix product over the last two axes. The others broadcast."""
     builder = a.builder
     dtype = builder.accumulator_type(a.dtype)
-    batches = broadcast_shape([a.shape[:-2], b.shape[:-2]])
+    batches = np.broadcast_shapes(a.shape[:-2], b.shape[:-2])
     batch, (m, k), n = math.prod(batches), a.shape[-2:], b.shape[-1]
     left = a.to(dtype).broadcast((*batches, m, k)).reshape(batch, m, k)
     right = b.to(dtype).broadcast((*batches, k, n)).reshape(batch, k, n)

@@ -209,11 +209,6 @@ def where(condition: Tensor, if_true: Operand, if_false: Operand) -> Tensor:
     return _map(Function.SELECT, dtype, [condition, *choices])
 
 
-def broadcast_shape(shapes: Sequence[Shape]) -> Shape:
-    rank = max(map(len, shapes))
-    return tuple(map(max, zip(*((1,) * (rank - len(shape)) + shape for shape in shapes), strict=True)))
-
-
 def _common_type(operands: Sequence[Operand]) -> tuple[Builder, DType]:
     tensors = [operand for operand in operands if isinstance(operand, Tensor)]
     has_float16 = any(tensor.dtype is DType.FLOAT16 for tensor in tensors)
@@ -225,7 +220,7 @@ def _typed(builder: Builder, operand: Operand, dtype: DType) -> Tensor:
 
 
 def _map(function: Function, dtype: DType, operands: Sequence[Tensor]) -> Tensor:
-    out = empty(operands[0].builder, dtype, broadcast_shape([operand.shape for operand in operands]))
+    out = empty(operands[0].builder, dtype, np.broadcast_shapes(*(operand.shape for operand in operands)))
     _emit_map(function, out, operands)
     return out
 
