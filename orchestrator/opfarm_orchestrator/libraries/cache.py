@@ -68,7 +68,8 @@ class Cache:
 
     def _read(self, name: str) -> Files | None:
         try:
-            return contents.unpack(self._folder / f"{name}.zip")
+            with zipfile.ZipFile(self._folder / f"{name}.zip") as archive:
+                return {member: archive.read(member) for member in archive.namelist()}
         except (OSError, EOFError, zipfile.BadZipFile):
             return None
 

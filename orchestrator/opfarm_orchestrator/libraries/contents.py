@@ -62,11 +62,6 @@ def pack(files: Mapping[str, bytes]) -> bytes:
     return buffer.getvalue()
 
 
-def unpack(path: Path) -> Files:
-    with zipfile.ZipFile(path) as archive:
-        return {name: archive.read(name) for name in archive.namelist()}
-
-
 def _may_load(part: Part, name: str) -> bool:
     return any(fnmatchcase(name, glob) for glob in part.loads)
 

@@ -2,6 +2,7 @@
 
 import secrets
 import shlex
+from urllib.parse import urlsplit
 
 from redis import AuthenticationError, ResponseError
 
@@ -15,7 +16,7 @@ def opening(admin: BrokerAccess) -> str | None:
     """None for a server that is closed. Raises BrokerDown if it is unreachable."""
     account = admin.username or _DEFAULT
     # Database 0, since a user with few rights may not select another.
-    stranger = BrokerAccess(url=_without_database(admin.url), trust_pem=admin.trust_pem)
+    stranger = BrokerAccess(url=urlsplit(admin.url)._replace(path="").geturl(), trust_pem=admin.trust_pem)
     login: list[str] = []
     with connected(stranger) as client:
         try:
@@ -64,8 +65,3 @@ def _advice(admin: BrokerAccess, user: str, rules: list[str], login: list[str]) 
         f"who reaches it can read and forge jobs. Close it with `{command}`{then}. "
         "Make that last with CONFIG REWRITE, or ACL SAVE if the server has an ACL file."
     )
-
-
-def _without_database(url: str) -> str:
-    scheme, _, rest = url.partition("://")
-    return f"{scheme}://{rest.partition('/')[0]}"
