@@ -40,23 +40,10 @@ export function svg(tag, attributes, ...children) {
 }
 
 export function listing(header, rows) {
-  const head = h(
-    "thead",
-    h(
-      "tr",
-      header.map((name) => h("th", { scope: "col" }, name)),
-    ),
-  );
-  const body = h(
-    "tbody",
-    rows.map((cells) =>
-      h(
-        "tr",
-        cells.map((cell, index) => h("td", { "data-label": header[index] }, cell)),
-      ),
-    ),
-  );
-  return h("div.scrolls", h("table.listing", head, body));
+  const headings = header.map((name) => h("th", { scope: "col" }, name));
+  const cell = (content, index) => h("td", { "data-label": header[index] }, content);
+  const lines = rows.map((cells) => h("tr", cells.map(cell)));
+  return h("div.scrolls", h("table.listing", h("thead", h("tr", headings)), h("tbody", lines)));
 }
 
 export function factList(pairs, selector = "dl.facts") {

@@ -22,8 +22,11 @@ export function switchedOn(results, key) {
 
 /** The controls are made once, so that they keep the focus. `update` makes them say what the URL says. */
 export function filters(results) {
-  const option = (value, text = value) => h("option", { value }, text);
-  const optionGroup = (label, options) => options.length > 0 && h("optgroup", { label }, options);
+  const option = (value, text) => h("option", { value }, text);
+  const optionGroup = (label, texts, prefix = "") => {
+    const options = texts.map((text) => option(prefix + text, text));
+    return options.length > 0 && h("optgroup", { label }, options);
+  };
   const { statuses, findings } = results.occurring();
   const dimensions = results.dimensions();
 
@@ -38,26 +41,15 @@ export function filters(results) {
     { "aria-label": "Status", onchange: () => change({ status: status.value }) },
     option("", "Any status"),
     option("failing", "Any failure"),
-    optionGroup(
-      "Status",
-      statuses.map((name) => option(name)),
-    ),
-    optionGroup(
-      "Finding",
-      findings.map((name) => option(name)),
-    ),
+    optionGroup("Status", statuses),
+    optionGroup("Finding", findings),
   );
   const narrow = () => change({ on: [...new Set([...view().getAll("on"), dimension.value])] });
   const dimension = h(
     "select",
     { "aria-label": "Dimension", onchange: narrow },
     option("", "Choose targets…"),
-    dimensions.map(([key, values]) =>
-      optionGroup(
-        key,
-        values.map((value) => option(`${key}=${value}`, value)),
-      ),
-    ),
+    dimensions.map(([key, values]) => optionGroup(key, values, `${key}=`)),
   );
   const distinct = (key) => new Set(results.targets.map((target) => target[key])).size;
   const switches = [
