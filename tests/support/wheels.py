@@ -1,5 +1,6 @@
-"""Other versions of Python packages, for a test to put on a command's PYTHONPATH."""
+"""Python packages that the tests' environment lacks, for a test to put on a command's PYTHONPATH."""
 
+import json
 import subprocess
 import sys
 import tempfile
@@ -11,16 +12,32 @@ from filelock import FileLock
 from tests.support import needs
 
 
-def installed(requirement):
-    """A folder with that package, without its dependencies. It is fetched once on a machine."""
+def installed(requirement, *, dependencies=False):
+    """A folder with that package. It is fetched once on a machine.
+
+    With `dependencies` it also holds those that this environment lacks, so numpy stays the environment's.
+    """
     cache = platformdirs.user_cache_path("opfarm-tests", ensure_exists=True)
-    folder = cache / f"{requirement.replace('==', '-')}-{sys.implementation.cache_tag}"
+    name = requirement.replace("==", "-") + ("-with-dependencies" if dependencies else "")
+    folder = cache / f"{name}-{sys.implementation.cache_tag}"
     with FileLock(f"{folder}.lock"):
         if not folder.exists():
+            packages = _lacking(requirement) if dependencies else []
             with tempfile.TemporaryDirectory(dir=cache) as scratch:
                 target = Path(scratch, "packages")
-                pip = [sys.executable, "-m", "pip", "install", "--no-deps", "--only-binary", ":all:"]
-                if subprocess.run([*pip, "--target", target, requirement], capture_output=True).returncode:
-                    needs.lacks(f"{requirement} from pip")
+                _pip(requirement, "--no-deps", "--no-compile", "--target", target, *packages)
                 target.rename(folder)
     return folder
+
+
+def _lacking(requirement):
+    report = json.loads(_pip(requirement, "--dry-run", "--report", "-"))
+    return ["{name}=={version}".format(**package["metadata"]) for package in report["install"]]
+
+
+def _pip(requirement, *arguments):
+    command = [sys.executable, "-m", "pip", "install", "--quiet", "--only-binary", ":all:"]
+    done = subprocess.run([*command, requirement, *arguments], capture_output=True)
+    if done.returncode:
+        needs.lacks(f"{requirement} from pip")
+    return done.stdout
