@@ -18,7 +18,7 @@ from tests.support.needs import lacks
 
 X = np.float32([-2, 0.5, 3])
 VECTOR = TensorType(dtype=DType.FLOAT32, shape=X.shape)
-NATIVE = [name for name in registry.BUILT_IN if name not in registry.IN_BROWSER]
+NATIVE = [name for name in registry.BUILT_IN if name not in registry.ON_REQUEST]
 
 
 def graph_of(*lines, decompositions=None, types=None):

@@ -20,6 +20,8 @@ class Manifest(NamedTuple):
     """Its `repro.Write`, as `module:name`."""
     in_browser: bool = False
     """Even listing its devices starts browsers, so a run takes it only by name. Its repro is a page."""
+    on_request: bool = False
+    """Its library takes seconds to import, so a run takes it only by name."""
     onnx: bool = False
     """Whether its `repro` takes a model's own nodes, as its devices do."""
 
@@ -29,6 +31,7 @@ BUILT_IN = {
     for path in sorted(Path(__file__).parent.glob("backends/*/*.toml"), key=lambda path: path.stem)
 }
 IN_BROWSER = tuple(name for name, manifest in BUILT_IN.items() if manifest.in_browser)
+ON_REQUEST = tuple(name for name, manifest in BUILT_IN.items() if manifest.in_browser or manifest.on_request)
 
 
 def _entries() -> dict[str, EntryPoint]:

@@ -9,7 +9,7 @@ from opfarm_orchestrator.protocol import WorkerState, WorkerView
 from opfarm_results.records.records import Target
 from opfarm_worker.protocol.inventory import OPFARM_VERSION, Inventory
 from opfarm_worker.protocol.messages import HEARTBEAT_SECONDS, Heartbeat, Quarantine, Ticket
-from opfarm_worker.registry import IN_BROWSER
+from opfarm_worker.registry import ON_REQUEST
 
 OFFLINE_SECONDS = 4 * HEARTBEAT_SECONDS
 
@@ -111,7 +111,7 @@ class Presence:
             jobs=jobs,
             dimensions=self.inventory.machine | ({OPFARM_VERSION: version} if version else {}),
             targets=self._usual,
-            on_request=tuple(o for o in self.inventory.offers if not o.usual or o.backend in IN_BROWSER),
+            on_request=tuple(o for o in self.inventory.offers if not o.usual or o.backend in ON_REQUEST),
             quarantined=self.beat.quarantined if self.beat else (),
             unavailable=self.inventory.unavailable,
             version=version or None,

@@ -40,7 +40,7 @@ def _wanted(backends: Sequence[str]) -> set[str]:
     named, known = {Spec.parse(text).name for text in backends}, registry.names()
     if others := named.difference(known):
         raise unknown("backend", min(others), known)
-    return named or set(known) - set(registry.IN_BROWSER)
+    return named or set(known) - set(registry.ON_REQUEST)
 
 
 def _worker_id(home: Path, name: str) -> str:

@@ -12,7 +12,7 @@ from opfarm_results.records.records import Target
 from opfarm_suites.errors import BadInput, unknown
 from opfarm_worker.protocol.inventory import LIBRARY, Inventory
 from opfarm_worker.protocol.spec import Spec
-from opfarm_worker.registry import IN_BROWSER
+from opfarm_worker.registry import IN_BROWSER, ON_REQUEST
 
 _NO_BROWSER = f"Left out {', '.join(IN_BROWSER)}: backends in a browser run when --backend names them."
 
@@ -26,10 +26,10 @@ class Machine:
     inventory: Inventory
 
     def targets(self, specs: Sequence[Spec] = (), supplies: Supplies = NO_SUPPLIES) -> list[Target]:
-        """Gives the targets that the specs name, or without specs the usual ones that need no browser."""
+        """Gives the targets that the specs name, or without specs the usual ones that need no naming."""
         inventory = self.inventory
         names = dict.fromkeys(offer.backend for offer in inventory.offers)
-        specs = specs or [Spec(name) for name in names if name not in IN_BROWSER]
+        specs = specs or [Spec(name) for name in names if name not in ON_REQUEST]
         targets = []
         for spec, offer in product(specs, inventory.offers):
             library = supplies.library(spec, offer)
@@ -125,7 +125,7 @@ def left_out(machines: Sequence[Machine]) -> tuple[str, ...]:
     lacking: dict[tuple[str, str], list[str]] = {}
     for machine in machines:
         for backend, reason in machine.inventory.unavailable.items():
-            if backend.partition(":")[0] not in IN_BROWSER:
+            if backend.partition(":")[0] not in ON_REQUEST:
                 lacking.setdefault((backend, reason), []).append(machine.name)
     unavailable = (
         f"Left out {backend} on {names[0] if len(names) == 1 else f'{len(names)} workers'}: {reason}"
