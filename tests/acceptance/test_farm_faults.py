@@ -7,6 +7,7 @@ import signal
 import subprocess
 import time
 
+import psutil
 import pytest
 
 from opfarm_results.records.records import Batch, Result
@@ -41,6 +42,16 @@ def launch(farm, *arguments, operators=OPERATORS):
     return farm.opfarm(
         "run", "--suite", write_suite(farm.opfarm, operators), "--detach", *arguments
     ).stdout.strip()
+
+
+def is_at_rest(worker):
+    """A backend runs ahead of its slot and its worker. They have caught up once no thread wants a core."""
+    try:
+        family = [psutil.Process(worker.process.pid), *worker.descendants()]
+        threads = [psutil.Process(thread.id) for process in family for thread in process.threads()]
+        return all(thread.status() == psutil.STATUS_SLEEPING for _ in range(3) for thread in threads)
+    except psutil.NoSuchProcess:
+        return False
 
 
 def in_mid_run(farm, *arguments, home=None):
@@ -284,6 +295,7 @@ def test_a_device_that_only_one_process_can_open_is_not_quarantined(homes):
 def test_a_worker_that_stays_away_leaves_missing_results_and_resume_fills_only_those(homes):
     farm = Farm(homes)
     worker, run = in_mid_run(farm, "--patience", "1s")
+    eventually(lambda: is_at_rest(worker.worker), "the cases before the waiting one to be measured")
 
     worker.worker.process.terminate()
     assert "Results are missing: lab" in farm.opfarm("wait", run, status=3).stderr
