@@ -294,7 +294,8 @@ def test_a_device_that_only_one_process_can_open_is_not_quarantined(homes):
 
 def test_a_worker_that_stays_away_leaves_missing_results_and_resume_fills_only_those(homes):
     farm = Farm(homes)
-    worker, run = in_mid_run(farm, "--patience", "1s")
+    (lab := homes("lab")).env["OPFARM_SLOTS"] = "1"  # A second slot might get to the second shard.
+    worker, run = in_mid_run(farm, "--patience", "1s", home=lab)
     eventually(lambda: is_at_rest(worker.worker), "the cases before the waiting one to be measured")
 
     worker.worker.process.terminate()
