@@ -1,0 +1,65 @@
+"""One target: a device of PyTorch, which executes each case's source as a repro script would."""
+
+import math
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from opfarm_suites.graph import Graph
+from opfarm_suites.tensor import Array
+from opfarm_worker.backend import Outputs, Setup, Unavailable, Unsupported
+from opfarm_worker.backends.torch.repro import preamble
+from opfarm_worker.translation.torch.graph import translate
+
+_REFUSAL = re.compile(r"not implemented for|is not supported|does(n't| not) support|Expected more than 1 ")
+"""Not every refusal of a type or a shape is a NotImplementedError."""
+
+
+class TorchSession:
+    def __init__(self, setup: Setup) -> None:
+        self._names: dict[str, Any] = {"inf": math.inf, "nan": math.nan}
+        exec(preamble(setup.device.variant, setup.options), self._names)
+        self._compiles = setup.options.get("compile") == "true"
+        if self._compiles:
+            self._require_compiler()
+
+    def run(self, graph: Graph, inputs: Mapping[str, Array]) -> Outputs:
+        function = translate(graph)
+        exec("\n".join(function.lines), self._names)
+        arrays = [inputs[name] for name in graph.inputs]
+        try:
+            results = self._execute(arrays, compile=self._compiles)
+        except Exception:
+            if self._compiles:
+                # The compiler wraps a refusal in errors of its own. It is to blame unless eager mode refuses.
+                self._execute(arrays, compile=False)
+            raise
+        return Outputs(dict(zip(graph.outputs, results, strict=True)), decomposed=function.decomposed)
+
+    def reset(self) -> None:
+        """Nothing is kept: each case replaces the function before it, and what was compiled of that."""
+
+    def close(self) -> None:
+        self._names.clear()
+
+    def _execute(self, arrays: list[Array], *, compile: bool) -> list[Array]:
+        try:
+            results: list[Array] = self._names["run"](self._names["graph"], arrays, compile)
+        except Exception as error:
+            if not compile and (isinstance(error, NotImplementedError) or _REFUSAL.search(str(error))):
+                raise Unsupported(_first_line(error)) from None
+            raise
+        return results
+
+    def _require_compiler(self) -> None:
+        """Otherwise a machine without a C++ compiler or Triton would have a crash for every case."""
+        try:
+            self._names["run"](lambda x: [x + x], [np.ones(2, np.float32)])
+        except Exception as error:
+            raise Unavailable(f"torch.compile does not work here: {_first_line(error)}") from None
+
+
+def _first_line(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0]
