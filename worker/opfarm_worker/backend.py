@@ -62,6 +62,10 @@ class Float16Mode(StrEnum):
     """Wholly in float16."""
 
 
+UNSET = ""
+"""The default of an option that is no dimension unless a spec gives it."""
+
+
 class Device(Record):
     """One thing that a backend can run on. Planning turns devices and specs into targets."""
 

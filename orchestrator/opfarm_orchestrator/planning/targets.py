@@ -10,6 +10,7 @@ from opfarm_orchestrator.planning.variations import varied
 from opfarm_orchestrator.protocol import RunRequest
 from opfarm_results.records.records import Target
 from opfarm_suites.errors import BadInput, unknown
+from opfarm_worker.backend import UNSET
 from opfarm_worker.protocol.inventory import LIBRARY, Inventory
 from opfarm_worker.protocol.spec import Spec
 from opfarm_worker.registry import IN_BROWSER, ON_REQUEST
@@ -111,7 +112,7 @@ def _why_not(spec: Spec, machines: Sequence[Machine]) -> BadInput:
                 return BadInput(f"{wanted} is not available on {machine.name}: {reason}")
         return unknown("backend", wanted, names)
     for key, value in spec.options.items():
-        values = {choice for device in devices for choice in device.options.get(key, ())}
+        values = {choice for device in devices for choice in device.options.get(key, ())} - {UNSET}
         if not values:
             return unknown(
                 f"option of {spec.name}", key, (key for device in devices for key in device.options)

@@ -9,7 +9,7 @@ from pydantic import Field
 
 from opfarm_results.records.records import Target
 from opfarm_suites.record import Record
-from opfarm_worker.backend import Device, Setup
+from opfarm_worker.backend import UNSET, Device, Setup
 from opfarm_worker.protocol.spec import Spec
 
 LIBRARY = "library"
@@ -129,7 +129,8 @@ class Inventory(Record):
     def _dimensions(self, offer: Offer, spec: Spec, kernel: Attachment | None) -> dict[str, str]:
         device = offer.device
         machine = {} if GUEST in device.dimensions else self.machine
-        dimensions = machine | device.dimensions | _defaults(device) | spec.options
+        stated = {key: value for key, value in _defaults(device).items() if value != UNSET}
+        dimensions = machine | device.dimensions | stated | spec.options
         if self.version:
             dimensions[OPFARM_VERSION] = self.version
         if device.variant:

@@ -13,14 +13,14 @@ from opfarm_worker.backends.browser.host import BrowserBackend
 from opfarm_worker.browser import wire
 from opfarm_worker.browser.backend import Program, Variant
 from opfarm_worker.browser.facts import Api
-from opfarm_worker.translation.onnx import require_onnx
+from opfarm_worker.translation.onnx import opsets, require_onnx
 from opfarm_worker.translation.onnx.refusals import OPTIMISER_FAULT, REFUSAL
 
 
-def _program(graph: Graph, inputs: Mapping[str, Array], _: Setup) -> Program:
+def _program(graph: Graph, inputs: Mapping[str, Array], setup: Setup) -> Program:
     from opfarm_worker.translation.onnx.model import translate
 
-    model = translate(graph, inputs)
+    model = translate(graph, inputs, opsets.chosen(setup.options))
     foreign = graph.onnx.foreign if graph.onnx else {}
     for name in foreign.keys() & {*model.feeds, *graph.outputs}:
         if foreign[name].sequence or not re.fullmatch(wire.TYPES, foreign[name].element):
@@ -42,7 +42,7 @@ def _program(graph: Graph, inputs: Mapping[str, Array], _: Setup) -> Program:
 def _variant(name: str, needs: Api) -> Variant:
     """Its builds are what `import "onnxruntime-web"` gives, and what `import "onnxruntime-web/NAME"` does."""
     options = {"optimization": ("all", "extended", "basic", "disabled"), "build": ("default", name)}
-    return Variant(name, needs, options=options)
+    return Variant(name, needs, options=options | opsets.CHOICES)
 
 
 BACKEND = BrowserBackend(

@@ -12,6 +12,7 @@ from onnxruntime.datasets import get_example  # type: ignore[import-untyped]
 from opfarm_worker.backend import Device, Unavailable
 from opfarm_worker.backends.onnxruntime import wheels
 from opfarm_worker.machine.reading import output
+from opfarm_worker.translation.onnx import opsets
 from opfarm_worker.translation.onnx.refusals import REFUSAL
 
 CPU = "cpu"
@@ -53,7 +54,7 @@ def devices() -> list[Device]:
         Device(
             variant=variant,
             dimensions={"library_version": onnxruntime.__version__} | _gpu(variant),
-            options={"optimization": tuple(_LEVELS)},
+            options={"optimization": tuple(_LEVELS)} | opsets.CHOICES,
             flags=variant != CPU,
             onnx=True,
             usual=variant != "tensorrt",  # It builds an engine for each case.

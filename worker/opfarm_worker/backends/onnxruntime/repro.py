@@ -13,9 +13,10 @@ from opfarm_suites.tensor import Array
 from opfarm_worker.backend import Unsupported
 from opfarm_worker.protocol.spec import Spec
 from opfarm_worker.repro import Cases, Source, filled, literal, packed
-from opfarm_worker.translation.onnx import require_onnx
+from opfarm_worker.translation.onnx import opsets, require_onnx
 
 _MOST_LISTED_BYTES = 2**20
+_OWN_OPTIONS = ("optimization", opsets.OPTION)
 
 
 def write(target: Target, cases: Cases) -> Source:
@@ -26,20 +27,19 @@ def write(target: Target, cases: Cases) -> Source:
         Path(__file__).with_name("repro.py.template"),
         provider=f"{spec.variant}executionprovider".replace("directml", "dml"),
         level="ORT_DISABLE_ALL" if level == "disabled" else f"ORT_ENABLE_{level.upper()}",
-        flags={name: value for name, value in spec.options.items() if name != "optimization"},
+        flags={name: value for name, value in spec.options.items() if name not in _OWN_OPTIONS},
     )
     needs = f"numpy and onnxruntime {target.dimensions.get('library_version', '')}"
-    return Source(
-        needs, preamble, [list(_body(graph, inputs)) for graph, inputs in cases], reads_inputs=False
-    )
+    bodies = [list(_body(graph, inputs, opsets.chosen(spec.options))) for graph, inputs in cases]
+    return Source(needs, preamble, bodies, reads_inputs=False)
 
 
-def _body(graph: Graph, inputs: Mapping[str, Array]) -> Iterator[str]:
+def _body(graph: Graph, inputs: Mapping[str, Array], opset: int) -> Iterator[str]:
     import onnx
 
     from opfarm_worker.translation.onnx.model import translate
 
-    model = translate(graph, inputs)
+    model = translate(graph, inputs, opset)
     if len(model.serialized) <= _MOST_LISTED_BYTES:
         for line in onnx.printer.to_text(onnx.load_from_string(model.serialized))[:4000].splitlines():
             yield f"# {printable(line)}"

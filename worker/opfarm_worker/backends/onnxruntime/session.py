@@ -13,6 +13,7 @@ from opfarm_suites.graph import Graph
 from opfarm_suites.tensor import Array, DType
 from opfarm_worker.backend import Float16Mode, ForeignError, Outputs, Setup, Unavailable, Unsupported
 from opfarm_worker.backends.onnxruntime import providers, values
+from opfarm_worker.translation.onnx import opsets
 from opfarm_worker.translation.onnx.model import Model, translate
 from opfarm_worker.translation.onnx.precision import float16_mode
 from opfarm_worker.translation.onnx.refusals import OPTIMISER_FAULT, REFUSAL
@@ -37,6 +38,7 @@ class ProviderSession:
         self._provider = providers.present()[setup.device.variant]
         self._flags = setup.flags
         self._optimization = setup.options.get("optimization", "all")
+        self._opset = opsets.chosen(setup.options)
         # Only the CPU provider is given casts: on another they would be a fallback, which is off.
         self._casts = setup.device.variant == providers.CPU
         # Many cases differ only in their values, and a small model costs far more to load than to run.
@@ -45,7 +47,7 @@ class ProviderSession:
             raise Unavailable(trouble)
 
     def run(self, graph: Graph, inputs: Mapping[str, Array]) -> Outputs:
-        model = translate(graph, inputs, weights_outside=True)
+        model = translate(graph, inputs, self._opset, weights_outside=True)
         tensors = graph.types.values()
         small = not graph.onnx and sum(tensor.size for tensor in tensors) <= _SMALL_ELEMENTS
         find_mode = self._casts and any(tensor.dtype is DType.FLOAT16 for tensor in tensors)

@@ -1,7 +1,7 @@
 """WebNN graphs as ONNX models, for ONNX Runtime and its web build.
 
-`model.translate` is the way in. Only that module and `precision` import the `onnx` package, which is
-optional and takes over a second to load.
+`model.translate` is the way in. Only that module, `schemas` and `precision` import the `onnx` package, which
+is optional and takes over a second to load.
 """
 
 from importlib.util import find_spec

@@ -34,6 +34,7 @@ class Draft:
     types: Mapping[str, TensorType]
     inputs: Mapping[str, Array]
     constants: frozenset[str]
+    opset: int
     nodes: list[Node] = field(default_factory=list)
     feeds: dict[str, Array] = field(default_factory=dict)
     initializers: dict[str, Array] = field(default_factory=dict)
@@ -41,6 +42,8 @@ class Draft:
     """The ONNX name of each WebNN tensor that has been used or computed so far."""
     held_as: dict[str, np.dtype[Any]] = field(default_factory=dict)
     """By ONNX name, the results whose type is not WebNN's: booleans, and positions in int64."""
+    written_out: list[str] = field(default_factory=list)
+    """The operators that were written in simpler nodes, since the opset lacks their own."""
     _numbers: "count[int]" = field(default_factory=count)
 
     def new_name(self) -> str:
@@ -128,6 +131,12 @@ class OnnxCall:
     def reshaped(self, name: str, shape: Shape) -> str:
         return self.node("Reshape", name, self.integers(shape))
 
+    def reduced(self, operator: str, name: str, axes: Sequence[int], *, keep: bool) -> str:
+        """The axes became an input in opset 18, and those of ReduceSum in opset 13."""
+        if self.draft.opset < 18 and operator != "ReduceSum":
+            return self.node(operator, name, axes=axes, keepdims=keep)
+        return self.node(operator, name, self.integers(axes), keepdims=keep)
+
     def arranged(self, name: str, source: Sequence[object], target: Sequence[object]) -> str:
         """From one order of axes to another, such as from nhwc to nchw."""
         order = [source.index(axis) for axis in target]
@@ -139,3 +148,15 @@ class OnnxCall:
 
 Rule: TypeAlias = Callable[[OnnxCall], str | list[str]]
 """Adds the nodes of one step and names its results, or raises Unsupported."""
+
+
+def since(opset: int, rule: Rule, *, before: Rule) -> Rule:
+    """For an operator that came with that opset. `before` is the pattern that exporters wrote until then."""
+
+    def by_opset(call: OnnxCall) -> str | list[str]:
+        if call.draft.opset >= opset:
+            return rule(call)
+        call.draft.written_out.append(call.step.operator)
+        return before(call)
+
+    return by_opset

@@ -12,13 +12,10 @@ from opfarm_suites.models.building import build
 from opfarm_suites.models.carrying import Value, measurable
 from opfarm_suites.tensor import Array, DType, Shape
 from opfarm_worker.backend import Unsupported
-from opfarm_worker.translation.onnx import rules
+from opfarm_worker.translation.onnx import opsets, rules, schemas
 from opfarm_worker.translation.onnx.call import Attribute, Draft, OnnxCall, Rule
 from opfarm_worker.walker import WEBNN_TYPES, Rulebook, Walk, rules_in
 
-OPSET = 21
-"""The first with blocked quantization. Providers lag behind newer ones."""
-_IR_VERSION = 10
 _MOST_BYTES = 2 * 10**9
 
 RULES: Mapping[str, Rule] = rules_in(rules)
@@ -50,10 +47,12 @@ class Model:
         }
 
 
-def translate(graph: Graph, inputs: Mapping[str, Array], *, weights_outside: bool = False) -> Model:
-    """Raises Unsupported for what ONNX cannot say. Types without a kernel are left to the runtime.
+def translate(
+    graph: Graph, inputs: Mapping[str, Array], opset: int = opsets.DEFAULT, *, weights_outside: bool = False
+) -> Model:
+    """Raises Unsupported for what the opset cannot say. Types without a kernel are left to the runtime.
 
-    A model's own nodes are passed on as they are. `weights_outside` is for those, as `build` has it.
+    A model's own nodes keep their own opset. `weights_outside` is for those, as `build` has it.
     """
     if graph.onnx:
         if not weights_outside and sum(x.nbytes for x in inputs.values()) > _MOST_BYTES:
@@ -62,15 +61,18 @@ def translate(graph: Graph, inputs: Mapping[str, Array], *, weights_outside: boo
         names = {name: name for name in graph.outputs}
         return Model(built.model.SerializeToString(), built.feeds, names, graph, outside=built.outside)
     walk = Walk(graph, _RULEBOOK)
-    draft = Draft(walk.types, inputs, _initializers(graph, walk.steps))
+    draft = Draft(walk.types, inputs, _initializers(graph, walk.steps), opset)
 
     def apply(rule: Rule, step: Step) -> list[str]:
         names = rule(OnnxCall(step, draft))
         return [names] if isinstance(names, str) else names
 
     walk.visit(draft.names, apply)
+    for node in draft.nodes:
+        schemas.require_in(opset, node)
     outputs = {output: draft.names[output] for output in graph.outputs}
-    return Model(_serialized(draft, graph.outputs), draft.feeds, outputs, graph, walk.decomposed)
+    decomposed = tuple(dict.fromkeys((*walk.decomposed, *draft.written_out)))
+    return Model(_serialized(draft, graph.outputs), draft.feeds, outputs, graph, decomposed)
 
 
 def _initializers(graph: Graph, steps: Iterable[Step]) -> frozenset[str]:
@@ -94,8 +96,8 @@ def _as_webnn(result: Array, dtype: DType) -> Array:
 
 def _serialized(draft: Draft, outputs: Iterable[str]) -> bytes:
     """Fills the messages in place: `onnx.helper` would build and copy each one."""
-    model = ModelProto(ir_version=_IR_VERSION)
-    model.opset_import.add(version=OPSET)
+    model = ModelProto(ir_version=schemas.ir_version(draft.opset))
+    model.opset_import.add(version=draft.opset)
     graph = model.graph
     graph.name = "case"
     for node in draft.nodes:

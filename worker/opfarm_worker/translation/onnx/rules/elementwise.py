@@ -1,12 +1,14 @@
 """Arithmetic, activations, comparisons and logic."""
 
+import math
+
 import numpy as np
 
-from opfarm_worker.translation.onnx.call import OnnxCall, Rule
+from opfarm_worker.translation.onnx.call import OnnxCall, Rule, since
 
 _SAME_NAME = (
-    "Abs Add Ceil Cos Div Erf Exp Floor Gelu HardSwish Identity Log Max Min Mul Neg Pow Reciprocal Relu "
-    "Sigmoid Sign Sin Softplus Softsign Sqrt Sub Tan Tanh"
+    "Abs Add Ceil Cos Div Erf Exp Floor Identity Log Max Min Mul Neg Pow Reciprocal Relu Sigmoid Sign Sin "
+    "Softplus Softsign Sqrt Sub Tan Tanh"
 )
 """WebNN's names for these differ only in the case of the first letter."""
 _TESTS = {
@@ -46,6 +48,16 @@ def _linear(call: OnnxCall) -> str:
     return call.node("Add", call.node("Mul", call.x, alpha), beta)
 
 
+def _gelu_by_erf(call: OnnxCall) -> str:
+    erf = call.node("Erf", call.node("Div", call.x, call.constant(math.sqrt(2))))
+    half = call.node("Mul", call.x, call.constant(0.5))
+    return call.node("Mul", half, call.node("Add", erf, call.constant(1)))
+
+
+def _hard_swish_by_gate(call: OnnxCall) -> str:
+    return call.node("Mul", call.x, call.node("HardSigmoid", call.x, alpha=1 / 6, beta=0.5))
+
+
 def _prelu(call: OnnxCall) -> str:
     """ONNX broadcasts only the slope."""
     shape = call.output.shape
@@ -60,7 +72,9 @@ RULES: dict[str, Rule] = {
     "cast": lambda call: call.node("Cast", call.x, to=np.dtype(call.step.text("dataType"))),
     "clamp": _clamp,
     "elu": _same("Elu", "alpha"),
+    "gelu": since(20, _same("Gelu"), before=_gelu_by_erf),
     "hardSigmoid": _same("HardSigmoid", "alpha", "beta"),
+    "hardSwish": since(14, _same("HardSwish"), before=_hard_swish_by_gate),
     "leakyRelu": _same("LeakyRelu", "alpha"),
     "linear": _linear,
     "notEqual": _not_equal,

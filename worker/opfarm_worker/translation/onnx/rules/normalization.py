@@ -1,11 +1,17 @@
 """Normalizations. ONNX fixes where their axes lie, and mostly requires a scale and a bias."""
 
 import math
+from collections.abc import Callable
+from functools import partial
+from typing import TypeAlias
 
 import numpy as np
 
 from opfarm_suites.tensor import Shape
-from opfarm_worker.translation.onnx.call import OnnxCall, Rule
+from opfarm_worker.translation.onnx.call import OnnxCall, Rule, since
+
+_Normalise: TypeAlias = Callable[[OnnxCall, str, str, str, range], str]
+"""Takes the names of an input, its scale and its bias, and the input's last axes."""
 
 
 def _scale(call: OnnxCall, shape: Shape) -> str:
@@ -39,26 +45,45 @@ def _instance(call: OnnxCall) -> str:
     return call.arranged(result, "nchw", layout)
 
 
-def _layer(call: OnnxCall) -> str:
+def _layer(normalise: _Normalise, call: OnnxCall) -> str:
     axes, every = call.step.integers("axes"), range(len(call.shape))
     if not axes:
-        return _layer_of_single_elements(call)
+        return _layer_of_single_elements(normalise, call)
     order = [*(axis for axis in every if axis not in axes), *axes]
     scale = _scale(call, tuple(call.shape[axis] for axis in axes))
     operands = (call.arranged(call.x, every, order), scale, call.operand("bias"))
-    result = call.node("LayerNormalization", *operands, axis=len(every) - len(axes), epsilon=_epsilon(call))
+    result = normalise(call, *operands, every[-len(axes) :])
     return call.arranged(result, order, every)
 
 
-def _layer_of_single_elements(call: OnnxCall) -> str:
+def _layer_of_single_elements(normalise: _Normalise, call: OnnxCall) -> str:
     x = call.reshaped(call.x, (call.output.size, 1))
     scale, bias = (call.reshaped(operand(call, ()), (1,)) for operand in (_scale, _bias))
-    result = call.node("LayerNormalization", x, scale, bias, axis=1, epsilon=_epsilon(call))
-    return call.reshaped(result, call.shape)
+    return call.reshaped(normalise(call, x, scale, bias, range(1, 2)), call.shape)
+
+
+def _in_one_node(call: OnnxCall, x: str, scale: str, bias: str, axes: range) -> str:
+    return call.node("LayerNormalization", x, scale, bias, axis=axes.start, epsilon=_epsilon(call))
+
+
+def _by_means(call: OnnxCall, x: str, scale: str, bias: str, axes: range) -> str:
+    """As LayerNormalization does, this takes the statistics of float16 in float32."""
+    single, own = np.dtype(np.float32), call.output.dtype.numpy
+    two, epsilon = (call.draft.add(np.array(n, single), constant=True) for n in (2, _epsilon(call)))
+    last = range(-len(axes), 0)
+    if own != single:
+        x = call.node("Cast", x, to=single)
+    centred = call.node("Sub", x, call.reduced("ReduceMean", x, last, keep=True))
+    variance = call.reduced("ReduceMean", call.node("Pow", centred, two), last, keep=True)
+    result = call.node("Div", centred, call.node("Sqrt", call.node("Add", variance, epsilon)))
+    if own != single:
+        result = call.node("Cast", result, to=own)
+    result = call.node("Mul", result, scale)
+    return call.node("Add", result, bias) if bias else result
 
 
 RULES: dict[str, Rule] = {
     "batchNormalization": _batch,
     "instanceNormalization": _instance,
-    "layerNormalization": _layer,
+    "layerNormalization": since(17, partial(_layer, _in_one_node), before=partial(_layer, _by_means)),
 }

@@ -11,10 +11,10 @@ _SAME_NAME = ("L1", "L2", "LogSum", "LogSumExp", "Max", "Mean", "Min", "Sum", "S
 
 def _reduction(operator: str, call: OnnxCall) -> str:
     if axes := call.step.integers("axes"):
-        return call.node(operator, call.x, call.integers(axes), keepdims=call.step.flag("keepDimensions"))
+        return call.reduced(operator, call.x, axes, keep=call.step.flag("keepDimensions"))
     # WebNN reduces each element alone. In ONNX no axes mean all of them, or else a no-op.
     alone = call.reshaped(call.x, (*call.shape, 1))
-    return call.node(operator, alone, call.integers([len(call.shape)]), keepdims=False)
+    return call.reduced(operator, alone, [len(call.shape)], keep=False)
 
 
 def _position(operator: str, call: OnnxCall) -> str:
