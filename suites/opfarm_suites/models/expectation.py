@@ -133,9 +133,9 @@ def _in_precision(case: Case, model: Model, name: str, shelf: Shelf | None) -> E
     size = finite_part(abs(wide(values)))
     share = _SAFE_NODE if len(computing) == 1 else _SAFE_MODEL
     narrow = any(x.dtype is model.precision for x in (*case.inputs.values(), *model.results.values()))
-    limit = (
-        Limit(absolute=np.asarray(share * np.maximum(size, root_mean_square(size)))) if narrow else Limit()
-    )
+    # The index beside the right one is as wrong as any other. Narrower integers are quantised numbers.
+    exact = not narrow or (not is_float(values) and values.itemsize >= 4)
+    limit = Limit() if exact else Limit(absolute=np.asarray(share * np.maximum(size, root_mean_square(size))))
     return replace(_within(name, values, limit), caveats={Caveat.OUT_OF_RANGE: loss} if loss else {})
 
 

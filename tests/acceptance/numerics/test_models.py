@@ -262,6 +262,17 @@ def test_in_float16_a_node_that_cancels_loses_its_accuracy(bench):
     assert (found["y"].status, found["y"].findings[0]) == (Status.FAIL, Finding.INACCURATE)
 
 
+def test_in_float16_the_class_beside_the_right_one_is_not_safe(bench):
+    def statuses(best):
+        x = np.float32([*[0] * 500, 1, best])
+        return [
+            each.status.value for each in in_float16(bench, "e = Abs(x)  y = ArgMax(e)", {"x": x}).values()
+        ]
+
+    assert statuses(2) == ["pass", "pass", "pass"]
+    assert statuses(1.0001) == ["fail", "pass", "fail"]
+
+
 def test_what_onnx_allows_only_in_float32_stays_so_between_casts(bench):
     body = 'r = Resize<mode="nearest">(x, , scales)  q, y, z = DynamicQuantizeLinear(r)'
     found = in_float16(bench, body, {"x": normal(1, 1, 4, 4)}, {"scales": np.float32([1, 1, 2, 2])})
