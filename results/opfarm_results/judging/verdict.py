@@ -80,6 +80,8 @@ def judge(
     inaccurate, flush_over = _over_budget(rows, terms, usage, flat)
     flushed = seen[Deviation.FLUSHED] | (~flat & _has(usage, FLUSHED))
     unspecified = seen[Deviation.UNSPECIFIED] | (~flat & _has(usage, UNSPECIFIED))
+    # A stand-in is no right answer, so no profile may hold a target to it.
+    fail_unspecified = terms["fail_unspecified"] & ~_with_caveat(rows, Caveat.NO_REFERENCE)
     verdicts: dict[Finding, tuple[Array, Array | bool]] = {
         Finding.INACCURATE: (inaccurate, True),
         Finding.SIGNED_ZERO: (seen[Deviation.SIGNED_ZERO], terms["fail_signed_zero"]),
@@ -88,7 +90,7 @@ def judge(
         Finding.OUT_OF_BOUNDS: (seen[Deviation.OUT_OF_BOUNDS], True),
         Finding.NOT_EXACT: (seen[Deviation.NOT_EXACT], True),
         Finding.WRONG_SHAPE: (_has(rows["deviations"], WRONG_SHAPE), True),
-        Finding.UNSPECIFIED: (unspecified, terms["fail_unspecified"]),
+        Finding.UNSPECIFIED: (unspecified, fail_unspecified),
         Finding.ROUNDED_INPUT: (_has(rows["deviations"], ROUNDED_INPUT), False),
         Finding.OUT_OF_RANGE: (_with_caveat(rows, Caveat.OUT_OF_RANGE), True),
     }

@@ -5,6 +5,7 @@ import onnx
 import pytest
 from onnx import TensorProto, helper, numpy_helper
 
+from opfarm_results.judging.profile import BUILT_IN
 from opfarm_results.records.records import Finding, Status
 from opfarm_suites.cases.parts import Cutter, native_graph
 from opfarm_suites.cases.shelf import Shelf
@@ -204,6 +205,14 @@ def test_a_random_node_costs_itself_and_the_whole_but_not_the_nodes_after_it(ben
     assert bench.statuses(cases) == ["inconclusive", "inconclusive", "pass", "pass"]
     assert "the node 'r'" in bench.verdict(cases[0]).reason
     assert bench.statuses(cases[:1], lambda y: y[:7]) == ["inconclusive"]
+
+
+@pytest.mark.parametrize("profile", BUILT_IN.values(), ids=BUILT_IN)
+def test_no_profile_holds_a_random_node_to_its_stand_in(bench, profile):
+    for case in bench.read("y = RandomNormalLike(x)", {"x": normal(50)}):
+        prepared = Prepared(case, bench.shelf, onnx=True)
+        verdict = verdict_on(case, prepared, {"y": normal(50, seed=1)}, profile=profile)
+        assert verdict.status is Status.INCONCLUSIVE
 
 
 def test_an_output_that_a_random_node_does_not_reach_is_still_judged(bench):
