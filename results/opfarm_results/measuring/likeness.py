@@ -35,7 +35,7 @@ def fitted(expected: Expected, actual: Array | None) -> Expected:
     if actual is None or not actual.size:
         return expected
     if actual.shape != expected.values.shape:
-        if Caveat.NO_REFERENCE not in expected.caveats:
+        if Caveat.NO_REFERENCE not in expected.caveats or expected.unspecified is None:
             return expected
         # Without a reference even the shape is open, as it is after a random node.
         blank = np.zeros(actual.shape, expected.values.dtype)

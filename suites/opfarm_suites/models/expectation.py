@@ -47,7 +47,10 @@ def expect_model(
         alone = expect(case, graph, {name: inputs[name] for name in graph.inputs}, wide_sums)
         return tuple(map(_with_faint_tail, alone)) if computing[0].operator in kinds.FADING else alone
     disturbed = Disturbed(case, inputs, wide_sums)
-    return tuple(_by_spread(case, model, name, disturbed, shelf) for name in case.outputs)
+    first, *rest = (_by_spread(case, model, name, disturbed, shelf) for name in case.outputs)
+    if unseen := _unseen(model):
+        first = replace(first, caveats={Caveat.NO_REFERENCE: _reason(case, unseen)})
+    return first, *rest
 
 
 def why_not_run(case: Case) -> str:
@@ -55,6 +58,12 @@ def why_not_run(case: Case) -> str:
     assert case.model is not None
     node = next((node for node in case.model.nodes if node.unjudged), None)
     return _reason(case, node) if node else "It has no output that can be measured."
+
+
+def _unseen(model: Model) -> Node | None:
+    """A node that gives an output of the model which the case lacks, since no tensor can carry it."""
+    seen = {*model.results, *(name for node in model.nodes for name in node.reads)}
+    return next((node for node in model.nodes if node.unjudged and seen.isdisjoint(node.writes)), None)
 
 
 def _with_faint_tail(expected: Expected) -> Expected:

@@ -30,7 +30,7 @@ class Bench:
 
     def read(self, body, feeds, weights=None, outputs="y", **options):
         """`body` is in ONNX's text form. The whole comes first."""
-        header = '<ir_version: 9, opset_import: ["": 20, "com.microsoft": 1, "made.up": 1]>'
+        header = '<ir_version: 9, opset_import: ["": 20, "com.microsoft": 1, "ai.onnx.ml": 1, "made.up": 1]>'
         model = onnx.parser.parse_model(f"{header} g ({', '.join(feeds)}) => ({outputs}) {{ {body} }}")
         return read_model("m", Loaded(model, weights or {}), feeds, self.shelf, **options)
 
@@ -218,6 +218,15 @@ def test_no_profile_holds_a_random_node_to_its_stand_in(bench, profile):
 def test_an_output_that_a_random_node_does_not_reach_is_still_judged(bench):
     whole, *_ = bench.read("r = RandomNormalLike(x)  y = Exp(x)", {"x": normal(50)}, outputs="r, y")
     assert bench.statuses([whole], np.negative) == ["fail"]
+
+
+def test_a_whole_with_an_output_that_is_not_measured_can_fail_but_not_pass(bench):
+    body = "y = Exp(x)  z = ai.onnx.ml.ZipMap<classlabels_int64s=[0, 1]>(y)"
+    whole, *_ = bench.read(body, {"x": normal(3, 2)}, outputs="y, z")
+    assert bench.statuses([whole]) == ["inconclusive"]
+    assert "the node 'z'" in bench.verdict(whole).reason
+    for wrong in (np.negative, np.transpose):
+        assert bench.statuses([whole], wrong) == ["fail"]
 
 
 def test_after_a_node_that_nothing_can_run_there_is_nothing_to_measure(bench):
