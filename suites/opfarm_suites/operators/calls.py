@@ -64,3 +64,12 @@ def call(operator: str, /, *inputs: Source, **arguments: Source | Option | None)
     named = {name: value for name, value in arguments.items() if isinstance(value, Source)}
     options = {n: v for n, v in arguments.items() if v is not None and not isinstance(v, Source)}
     return Call(operator, inputs, named, options)
+
+
+def reshape(x: Source, *shape: int) -> Call:
+    return call("reshape", x, newShape=shape)
+
+
+def widened(x: Named) -> Source:
+    """In float32, for a decomposition whose inner values would not fit the operand's own type."""
+    return x if x.dtype is DType.FLOAT32 else call("cast", x, dataType="float32")

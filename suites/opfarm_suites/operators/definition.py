@@ -108,8 +108,8 @@ class Operator:
     """On either side of zero. Between two inputs with one result, all then have that result."""
     shape: Callable[..., Shape | list[Shape]] = _same_shape
     """Checks the operands against each other, and gives the shape of each output."""
-    result: Callable[..., DType] | None = None
-    """The type of the outputs, where it is not the tested operand's."""
+    result: Callable[..., DType | list[DType]] | None = None
+    """The type of the outputs, or of each, where it is not the tested operand's."""
     count: Callable[[Step], int] | None = None
     """The number of outputs, where WebNN returns a list."""
 
@@ -125,8 +125,8 @@ class Operator:
     """It feeds its own results back, so that its errors grow or fade as those of a graph do."""
     jumps: bool = False
     """The least error in an operand can change a float result by much."""
-    unspecified: Callable[..., Array | bool] | None = None
-    """Where WebNN leaves the answer open."""
+    unspecified: Callable[..., Array | bool | list[Array]] | None = None
+    """Where the answer is left open: in every output alike, or in each."""
     bounds: Callable[..., Range] | None = None
     """The range of the result, given the ranges of the operands."""
     candidates: Callable[..., tuple[Array, Array]] | None = None

@@ -43,6 +43,16 @@ def double(default: float) -> Parameter:
     return Parameter(lambda value, x: _cast(_finite(value), x), default)
 
 
+def single(default: Default) -> Parameter:
+    """A finite coefficient in float32, whatever the tested operand's type is."""
+
+    def read(value: Option, _: TensorType) -> float:
+        with np.errstate(over="ignore", under="ignore"):
+            return _finite(float(np.float32(_finite(value))))
+
+    return Parameter(read, default)
+
+
 def integer(default: int | None = None, *, least: int = 0, most: int = _LARGEST) -> Parameter:
     return Parameter(lambda value, _: _whole(value, least, most), default)
 
@@ -62,7 +72,7 @@ def count_or_sizes() -> Parameter:
     )
 
 
-def axis(default: int | None = None) -> Parameter:
+def axis(default: Default = None) -> Parameter:
     return Parameter(_axis, default)
 
 

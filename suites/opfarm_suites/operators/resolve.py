@@ -128,8 +128,9 @@ def _resolve_step(step: Step, types: dict[str, TensorType]) -> Step:
     shapes = shapes if isinstance(shapes, list) else [shapes]
     if len(shapes) != len(step.outputs):
         raise BadInput(f"has {_counted(len(shapes), 'output')}, but the step names {len(step.outputs)}")
-    dtype = call(operator.result, step, types) if operator.result else tested.dtype
-    for name, shape in zip(step.outputs, shapes, strict=True):
+    dtypes = call(operator.result, step, types) if operator.result else tested.dtype
+    dtypes = dtypes if isinstance(dtypes, list) else [dtypes] * len(shapes)
+    for name, dtype, shape in zip(step.outputs, dtypes, shapes, strict=True):
         if name in types:
             raise BadInput(f"the name {name!r} is already taken")
         types[name] = _within_limits(name, dtype, shape)

@@ -159,6 +159,8 @@ class Group(Flag):
     """An input of nothing but NaN could not fail, so its case also gets numbers."""
     OPEN_AT_EXTREMES = auto()
     """An input of NaN, infinities and the largest values could not fail, so its case also gets small ones."""
+    FINITE_ONLY = auto()
+    """One NaN or infinity leaves all of its answer open, so no case has any."""
 
 
 @dataclass(frozen=True)

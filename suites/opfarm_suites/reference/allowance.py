@@ -195,10 +195,11 @@ def _with_unspecified(
     operator = definition_of(step)
     if operator.unspecified:
         output = graph.types[step.outputs[0]]
-        where = np.asarray(call(operator.unspecified, step, operands_of(step, values), output))
-        if where.size == output.size and not operator.elementwise:
-            where = where.reshape(output.shape)
-        found = [open_up(error, where) for error in found]
+        where = call(operator.unspecified, step, operands_of(step, values), output)
+        if not isinstance(where, list):
+            fills = np.size(where) == output.size and not operator.elementwise
+            where = [np.reshape(where, output.shape) if fills else np.asarray(where)] * len(found)
+        found = list(map(open_up, found, where))
     return [
         error
         if error is None or error.shape == values[name].shape

@@ -18,7 +18,8 @@ _UNBOUNDED = (-math.inf, math.inf)
 def bounds_of(graph: Graph, inputs: Mapping[str, Array]) -> Range | None:
     """The range of a graph's one output. Integers need none unless they are left open."""
     output, first = graph.types[graph.outputs[0]], graph.steps[0]
-    if len(graph.steps) == 1 and (candidates := definition_of(first).candidates):
+    candidates = definition_of(first).candidates
+    if len(graph.steps) == 1 and candidates and not output.dtype.is_float:
         least, most = call(candidates, first, inputs)
         return np.reshape(least, output.shape), np.reshape(most, output.shape)
     if not output.dtype.is_float or definition_of(graph.steps[-1]).bounds is None:

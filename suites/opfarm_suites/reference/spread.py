@@ -72,12 +72,13 @@ class Spread:
                 results = self._typically(step, {**self._values, **run})
                 run |= zip(step.outputs, [self._drawn(x.value, x) for x in results], strict=True)
         else:
-            floats = self._graph.types[step.outputs[0]].dtype.is_float
+            floats = [name for name in step.outputs if self._graph.types[name].dtype.is_float]
             typical = self._typically(step, self._values) if floats and is_rounding(self._graph, step) else []
             for run in self._runs:
                 run |= results_of(self._graph, step, run)
                 for name, result in zip(step.outputs, typical, strict=False):
-                    run[name] = self._drawn(wide(run[name]), result)
+                    if name in floats:
+                        run[name] = self._drawn(wide(run[name]), result)
         for name in {name for name in step.operands if self._last_reader[name] is step}:
             for run in self._runs:
                 del run[name]

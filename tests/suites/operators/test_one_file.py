@@ -47,16 +47,16 @@ def test_it_joins_the_suites_and_changes_no_other_case(python):
     done = python(NEW, "-c", CASES)
     assert done.returncode == 0, done.stderr
     added = set(done.stdout.split())
-    assert {name.split("/")[0] for name in added} == {"silu", "logSoftmax", "rmsNormalization"}
+    assert {name.split("/")[0] for name in added} == {"mish", "softmin", "l2Normalization"}
     assert added >= {
-        "silu/float16/ordinary",
-        "silu/float16/range-every-negative",
-        "silu/float32/cancellation-tail-8",
-        "silu/float32/exhaustive/ff",
-        "logSoftmax/float32/limits-lanes-65539",
-        "logSoftmax/float32/cache-axis-forward-2",
-        "rmsNormalization/float16/options-epsilon0.25",
-        "rmsNormalization/float32/cancellation-mean-1000",
+        "mish/float16/ordinary",
+        "mish/float16/range-every-negative",
+        "mish/float32/cancellation-tail-8",
+        "mish/float32/exhaustive/ff",
+        "softmin/float32/limits-lanes-65539",
+        "softmin/float32/cache-axis-forward-2",
+        "l2Normalization/float16/options-epsilon0.25",
+        "l2Normalization/float32/cancellation-mean-1000",
     }
 
 
@@ -65,47 +65,48 @@ def test_the_tests_of_records_and_of_generated_cases_take_it_in(python):
         NEW, *pytest_on(HERE / "test_records.py", GENERATORS, "-k", "records or every_o or is_valid")
     )
     assert done.returncode == 0, done.stdout
-    assert "precise_formula[silu-float32] PASSED" in done.stdout
+    assert "precise_formula[mish-float32] PASSED" in done.stdout
 
 
 def test_those_tests_catch_a_wrong_reference_and_a_wrong_decomposition(python):
-    wrong = NEW.replace("x * sigmoid(x),", "x * sigmoid(1.0001 * x),").replace("axes) + epsilon", "axes)")
+    wrong = NEW.replace("np.exp(x)", "np.exp(1.0001 * x)").replace("axes) + epsilon", "axes)")
     done = python(wrong, *pytest_on(HERE / "test_records.py", "-k", "not description"))
-    for test in ("precise_formula[silu-float32]", "worked_example", "on_the_ordinary_cases"):
+    for test in ("precise_formula[mish-float32]", "worked_example", "on_the_ordinary_cases"):
         assert f"{test} FAILED" in done.stdout
 
 
 def test_backends_run_its_decomposition_and_without_one_it_is_unsupported(python):
     command = ("-m", "opfarm_orchestrator")
     backends = ("--backend", "wasmtime:simd", "--backend", "onnxruntime:cpu")
-    module = NEW.replace("decomposition=_rms_in_parts,", "")
-    cases = ("--case", "silu/float32/ordinary", "--case", "rmsNormalization/float32/ordinary")
+    module = NEW.replace("decomposition=_l2_in_parts,", "")
+    cases = ("--case", "mish/float32/ordinary", "--case", "l2Normalization/float32/ordinary")
     python(module, *command, "run", "--suite", "standard", *cases, *backends)
 
     results = json.loads(python(module, *command, "report", "--format", "json").stdout)["results"]
 
     assert len(results) == 4
     for result in results:
-        if result["operator"] == "silu":
-            # ONNX Runtime's own sigmoid is over its budget in the tail, so only the control must pass.
+        if result["operator"] == "mish":
+            # ONNX Runtime's own functions may be over their budgets in the tail, so only the control must pass.
             assert result["status"] == "pass" or "onnxruntime" in result["target"]
             assert result["max_abs"] < 1e-6
-            assert "lacks silu, and ran its decomposition" in result["detail"]
+            assert "lacks mish, and ran its decomposition" in result["detail"]
         else:
             assert result["status"] == "unsupported"
-            assert "has nothing for rmsNormalization" in result["detail"]
+            assert "has nothing for l2Normalization" in result["detail"]
 
 
 def test_it_is_in_the_manual(python):
-    shown = python(NEW, "-m", "opfarm_orchestrator", "operators", "silu").stdout
-    assert [" ".join(line.split()) for line in shown.splitlines()[-4:]] == [
+    shown = python(NEW, "-m", "opfarm_orchestrator", "operators", "mish").stdout
+    assert [" ".join(line.split()) for line in shown.splitlines() if line.startswith("its")] == [
         "its budget 35 ULP in float32",
-        "its budget 11 ULP in float16",
-        "its decomposition inner0 = sigmoid(x), where x is float32[4,6]",
-        "its decomposition y = mul(x, inner0), where x is float32[4,6], inner0 is float32[4,6]",
+        "its budget 35 ULP in float16",
+        "its decomposition inner0 = softplus(x), where x is float32[4,6]",
+        "its decomposition inner1 = tanh(inner0), where inner0 is float32[4,6]",
+        "its decomposition y = mul(x, inner1), where x is float32[4,6], inner1 is float32[4,6]",
     ]
 
 
 def test_a_name_cannot_be_taken_twice(python):
-    done = python(NEW.replace('"silu"', '"relu"'), "-c", "import opfarm_suites.operators")
+    done = python(NEW.replace('"mish"', '"relu"'), "-c", "import opfarm_suites.operators")
     assert "the operator relu is defined twice" in done.stderr

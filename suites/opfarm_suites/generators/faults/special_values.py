@@ -57,7 +57,7 @@ def _each_operator(
 def through_lanes() -> Iterator[Case]:
     """One special value in every third row, a column further on each time. All else must stay clean."""
     columns = 16
-    for operator, dtype in typed(groups.EVERY, WEBNN_FLOATS):
+    for operator, dtype in typed(groups.TAKING_NAN, WEBNN_FLOATS):
         data = ordinary_data(operator, dtype)
         for name, value in {"nan": math.nan, "infinity": math.inf, "minus-infinity": -math.inf}.items():
             planted = Planted(base=data.first, at=(0,), values=(value,), every=3 * columns + 1)

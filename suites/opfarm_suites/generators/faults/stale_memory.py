@@ -6,7 +6,14 @@ from collections.abc import Iterator
 from opfarm_suites.cases.case import Case
 from opfarm_suites.cases.recipes import Planted, Recipe
 from opfarm_suites.generators.notation.draft import case, filled, in_sequence
-from opfarm_suites.generators.notation.groups import BINARY, EVERY, OPEN_AT_NAN, PRODUCTS, main_type, typed
+from opfarm_suites.generators.notation.groups import (
+    BINARY,
+    OPEN_AT_NAN,
+    PRODUCTS,
+    TAKING_NAN,
+    main_type,
+    typed,
+)
 from opfarm_suites.generators.notation.sampling import exact_data, shape_case, typical
 from opfarm_suites.operators.calls import Operand, call
 from opfarm_suites.operators.samples import F32, I32, WEBNN_FLOATS, Data, whole
@@ -16,7 +23,7 @@ from opfarm_suites.operators.webnn.indexing import condition
 def after_nan() -> Iterator[Case]:
     """NaN survives a product with zero, so it shows in any element that is padded, skipped or accumulated."""
     shape = (5, 7)
-    for operator, dtype in typed(EVERY, [F32]):
+    for operator, dtype in typed(TAKING_NAN, [F32]):
         nan: Recipe = filled(dtype, math.nan)
         if operator in OPEN_AT_NAN:
             # The last row and the corner above it are numbers, so that this case too can fail.

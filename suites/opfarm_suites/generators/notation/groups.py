@@ -54,6 +54,7 @@ RECURRENT = _in(Group.RECURRENT)
 MOVES = _where(lambda operator: operator.kind is Kind.MOVE and not operator.variant)
 OPEN_AT_NAN = _in(Group.OPEN_AT_NAN)
 OPEN_AT_EXTREMES = _in(Group.OPEN_AT_EXTREMES)
+TAKING_NAN = _where(lambda operator: Group.FINITE_ONLY not in operator.samples.groups)
 
 KERNELS = names(
     "add argMax concat conv2d cumulativeSum gather gemm layerNormalization matmul maxPool2d reduceMax "

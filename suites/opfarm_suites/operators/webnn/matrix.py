@@ -69,7 +69,7 @@ def _gemm_unspecified(
     return np.broadcast_to(product | addend, output.shape)
 
 
-def _product_shape(a: Shape, b: Shape) -> Shape:
+def product_shape(a: Shape, b: Shape) -> Shape:
     if a[-1] != b[-2]:
         raise BadInput(f"a has {a[-1]} columns, but b has {b[-2]} rows")
     return (*broadcast(a[:-2], b[:-2]), a[-2], b[-1])
@@ -77,12 +77,12 @@ def _product_shape(a: Shape, b: Shape) -> Shape:
 
 def _matmul_shape(a: TensorType, b: TensorType) -> Shape:
     require_rank("b", b, HAS_TWO_AXES)
-    return _product_shape(a.shape, b.shape)
+    return product_shape(a.shape, b.shape)
 
 
 def _gemm_shape(a: TensorType, b: TensorType, options: _Gemm, c: TensorType | None = None) -> Shape:
     require_rank("b", b, rank(2))
-    shape = _product_shape(
+    shape = product_shape(
         a.shape[::-1] if options.a_transpose else a.shape, b.shape[::-1] if options.b_transpose else b.shape
     )
     if c is not None:

@@ -25,7 +25,7 @@ def _aligned(x: Value, axes: Axes, ndim: int) -> Value:
     return x.transpose(tuple(np.argsort(axes))).reshape(tuple(sizes.get(axis, 1) for axis in range(ndim)))
 
 
-def _scaled(x: Floats, axes: Axes, scale: Floats | None, bias: Floats | None) -> Floats:
+def scale_and_shift(x: Floats, axes: Axes, scale: Floats | None, bias: Floats | None) -> Floats:
     if scale is not None:
         x = x * _aligned(scale, axes, x.ndim)
     return x if bias is None else x + _aligned(bias, axes, x.ndim)
@@ -41,16 +41,16 @@ def _batch(
     bias: Floats | None = None,
 ) -> Floats:
     means, variances = _aligned(means, (axis,), x.ndim), _aligned(variances, (axis,), x.ndim)
-    return _scaled((x - means) / np.sqrt(variances + epsilon), (axis,), scale, bias)
+    return scale_and_shift((x - means) / np.sqrt(variances + epsilon), (axis,), scale, bias)
 
 
-def _standardized(x: Floats, axes: Axes, epsilon: float) -> Floats:
+def standardize(x: Floats, axes: Axes, epsilon: float) -> Floats:
     centered = x - mean(x, axes)
     deviation: Floats = np.sqrt(mean(centered * centered, axes) + epsilon)
     return centered / deviation
 
 
-def _scaled_formula(x: Approx, axes: Axes, scale: Approx | None, bias: Approx | None) -> Approx:
+def scale_and_shift_formula(x: Approx, axes: Axes, scale: Approx | None, bias: Approx | None) -> Approx:
     if scale is not None:
         x = x * _aligned(scale, axes, x.ndim)
     return x if bias is None else in_range(x) + _aligned(bias, axes, x.ndim)
@@ -68,15 +68,17 @@ def _batch_formula(
     """Runtimes fold this into `x * a + b`, which rounds three times at the size of the mean."""
     means = means.loosened(3 * x.arithmetic.ulp(means.value))
     means, variances = _aligned(means, (axis,), x.ndim), _aligned(variances, (axis,), x.ndim)
-    return _scaled_formula(in_range(in_range(x - means) / np.sqrt(variances + epsilon)), (axis,), scale, bias)
+    return scale_and_shift_formula(
+        in_range(in_range(x - means) / np.sqrt(variances + epsilon)), (axis,), scale, bias
+    )
 
 
-def _standardized_formula(x: Approx, axes: Axes, epsilon: float) -> Approx:
+def standardize_formula(x: Approx, axes: Axes, epsilon: float) -> Approx:
     """Two passes, with the squares scaled into range."""
     terms = count(x.shape, axes)
     center = mean(x, axes)
     spread = norm(lambda squares: squares.mean(axes, keepdims=True), x - center.value, terms=terms)
-    deviation = _with_epsilon(spread, epsilon)
+    deviation = with_epsilon(spread, epsilon)
     if x.error is None:
         # Whatever a sum may cost, a mean that misses by half a deviation has lost the answer.
         most = np.maximum(deviation.value / 2, x.arithmetic.ulp(center.value))
@@ -88,7 +90,7 @@ def _standardized_formula(x: Approx, axes: Axes, epsilon: float) -> Approx:
     return result
 
 
-def _with_epsilon(spread: Approx, epsilon: float) -> Approx:
+def with_epsilon(spread: Approx, epsilon: float) -> Approx:
     """`sqrt(spread ** 2 + epsilon)`, where the square has all the range that it needs."""
     arithmetic, rounded = spread.arithmetic, spread.lift(epsilon)
     value = np.sqrt(spread.value**2 + epsilon)
@@ -130,7 +132,7 @@ def _batch_shape(
     return x.shape
 
 
-def _layer_shape(
+def layer_shape(
     x: TensorType, axes: Axes, scale: TensorType | None = None, bias: TensorType | None = None
 ) -> Shape:
     require_shape(tuple(x.shape[axis] for axis in axes), scale=scale, bias=bias)
@@ -205,12 +207,12 @@ FAMILY = (
     ),
     _normalization(
         "instanceNormalization",
-        _instance(_standardized, _scaled),
+        _instance(standardize, scale_and_shift),
         budget=Budget(per_type(840, 8400), in_graphs=False),
         parameters={**_EPSILON, "layout": choice("nchw", "nhwc")},
         ranks=rank(4),
-        shape=lambda x, layout, scale=None, bias=None: _layer_shape(x, (layout.index("c"),), scale, bias),
-        formula=_instance(_standardized_formula, _scaled_formula),
+        shape=lambda x, layout, scale=None, bias=None: layer_shape(x, (layout.index("c"),), scale, bias),
+        formula=_instance(standardize_formula, scale_and_shift_formula),
         samples=_samples(
             typical=lambda s: s.call(s.image, scale=s.data.other(2), bias=offsets(2)),
             variants=_instance_variants,
@@ -218,11 +220,11 @@ FAMILY = (
     ),
     _normalization(
         "layerNormalization",
-        _layer(_standardized, _scaled),
+        _layer(standardize, scale_and_shift),
         budget=Budget(per_type(14, 30), in_graphs=False),
         parameters={"axes": parameters.axes(lambda x, options: every_axis(x, options)[1:]), **_EPSILON},
-        shape=_layer_shape,
-        formula=_layer(_standardized_formula, _scaled_formula),
+        shape=layer_shape,
+        formula=_layer(standardize_formula, scale_and_shift_formula),
         samples=_samples(
             groups=Group.NORMALIZATION | Group.AXIAL, typical=_typical_layer, variants=_layer_variants
         ),

@@ -61,7 +61,7 @@ def _shift(x: Floats, axes: Axes) -> Floats:
     return finite_part(x.max(axes, keepdims=True))
 
 
-def _log_sum_exp(x: Floats, axes: Axes) -> Floats:
+def log_sum_exp(x: Floats, axes: Axes) -> Floats:
     shift = _shift(x, axes)
     largest = x == shift
     others = np.exp(np.where(largest, -math.inf, x - shift)).sum(axes, keepdims=True)
@@ -102,7 +102,7 @@ def _product_formula(x: Approx, axes: Axes) -> Approx:
     return product.opened((large > most) | ((small < least) & comes_back))
 
 
-def _softmax(x: Floats, axis: int) -> Floats:
+def softmax(x: Floats, axis: int) -> Floats:
     powers: Floats = np.exp(x - plain(x).max(axis, keepdims=True))
     return powers / total(powers, (axis,))
 
@@ -248,7 +248,7 @@ FAMILY = (
     ),
     _reduction(
         "reduceLogSumExp",
-        _log_sum_exp,
+        log_sum_exp,
         budget=_per_term(2, 18),
         formula=_log_sum_exp_formula,
         samples=_samples(between(1.5, 5), decisive=6),
@@ -294,7 +294,7 @@ FAMILY = (
     ),
     _along(
         "softmax",
-        _softmax,
+        softmax,
         Kind.COMPOSITE,
         Budget(lambda x, axis: 3 * x.shape[axis] + 3),
         parameters={"axis": parameters.axis()},
