@@ -1,0 +1,83 @@
+"""Operators that work element by element."""
+
+from functools import partial
+
+from opfarm_worker.translation.source import Operand, Rule, SourceCall
+
+_FUNCTIONS = {
+    **{name: f"jnp.{name}" for name in ("abs", "add", "ceil", "cos", "exp", "floor", "log", "reciprocal")},
+    **{name: f"jnp.{name}" for name in ("sign", "sin", "sqrt", "tan", "tanh", "where")},
+    **{name: f"jax.nn.{name}" for name in ("relu", "sigmoid", "softplus")},
+    "erf": "lax.erf",
+    "hardSwish": "jax.nn.hard_swish",
+    "identity": "jnp.copy",
+    "max": "jnp.maximum",
+    "min": "jnp.minimum",
+    "mul": "jnp.multiply",
+    "neg": "jnp.negative",
+    "pow": "jnp.power",
+    "prelu": "jax.nn.leaky_relu",
+    "roundEven": "jnp.round",
+    "softsign": "jax.nn.soft_sign",
+    "sub": "jnp.subtract",
+}
+_TESTS = {
+    "equal": "equal",
+    "greater": "greater",
+    "greaterOrEqual": "greater_equal",
+    "isInfinite": "isinf",
+    "isNaN": "isnan",
+    "lesser": "less",
+    "lesserOrEqual": "less_equal",
+    "logicalAnd": "logical_and",
+    "logicalNot": "logical_not",
+    "logicalOr": "logical_or",
+    "logicalXor": "logical_xor",
+    "notEqual": "not_equal",
+}
+
+
+def _applied(function: str, call: SourceCall, *operands: Operand) -> str:
+    return f"{function}({', '.join(map(str, operands))})"
+
+
+def _test(function: str, call: SourceCall, *operands: Operand) -> str:
+    return f"{_applied(f'jnp.{function}', call, *operands)}.astype(jnp.uint8)"
+
+
+def _div(call: SourceCall, a: Operand, b: Operand) -> str:
+    """Of integers, jnp.divide gives a float and jnp.floor_divide rounds down. lax.div cuts off, as WebNN does."""
+    return f"jnp.divide({a}, {b})" if a.dtype.is_float else f"lax.div(*jnp.broadcast_arrays({a}, {b}))"
+
+
+def scalar(value: float, like: Operand) -> str:
+    """A Python integer would have to fit JAX's default type, which has 32 bits and a sign."""
+    return f"np.array({value}, jnp.{like.dtype})"
+
+
+def _clamp(call: SourceCall, x: Operand) -> str:
+    low, high = (scalar(call.step.number(name), x) for name in ("minValue", "maxValue"))
+    return f"jnp.clip({x}, {low}, {high})"
+
+
+def _linear(call: SourceCall, x: Operand) -> str:
+    return f"{call.step.number('alpha')} * {x} + {call.step.number('beta')}"
+
+
+def _hard_sigmoid(call: SourceCall, x: Operand) -> str:
+    is_jaxs = (call.step.number("alpha"), call.step.number("beta")) == (1 / 6, 0.5)
+    return f"jax.nn.hard_sigmoid({x})" if is_jaxs else f"jnp.clip({_linear(call, x)}, 0, 1)"
+
+
+RULES: dict[str, Rule] = {
+    **{operator: partial(_applied, function) for operator, function in _FUNCTIONS.items()},
+    **{operator: partial(_test, function) for operator, function in _TESTS.items()},
+    "cast": lambda call, x: f"{x}.astype(jnp.{call.output.dtype})",
+    "clamp": _clamp,
+    "div": _div,
+    "elu": lambda call, x: f"jax.nn.elu({x}, {call.step.number('alpha')})",
+    "gelu": lambda call, x: f"jax.nn.gelu({x}, approximate=False)",
+    "hardSigmoid": _hard_sigmoid,
+    "leakyRelu": lambda call, x: f"jax.nn.leaky_relu({x}, {call.step.number('alpha')})",
+    "linear": _linear,
+}

@@ -1,0 +1,22 @@
+"""resample2d."""
+
+from opfarm_worker.translation.source import Operand, Rule, SourceCall
+
+
+def _resample(call: SourceCall, x: Operand) -> str:
+    if call.step.text("mode") == "linear":
+        blended = f"jax.image.resize({x}, {call.shape}, 'linear', antialias=False)"
+        return blended if x.dtype.is_float else f"jnp.round({blended}).astype(jnp.{x.dtype})"
+    # Halfway between two elements JAX takes the later, and WebNN the earlier. In a mirror they agree.
+    tied = tuple(axis for axis in range(4) if _has_ties(x.shape[axis], call.shape[axis]))
+    if not tied:
+        return f"jax.image.resize({x}, {call.shape}, 'nearest')"
+    return f"jnp.flip(jax.image.resize(jnp.flip({x}, {tied}), {call.shape}, 'nearest'), {tied})"
+
+
+def _has_ties(source: int, target: int) -> bool:
+    """Whether `(i + 0.5) * source / target` is ever whole: so if the source has more factors of two."""
+    return source & -source > target & -target
+
+
+RULES: dict[str, Rule] = {"resample2d": _resample}
