@@ -13,7 +13,9 @@ from opfarm_worker.backend import Outputs, Setup, Unavailable, Unsupported
 from opfarm_worker.backends.torch.repro import preamble
 from opfarm_worker.translation.torch.graph import translate
 
-_REFUSAL = re.compile(r"not implemented for|is not supported|does(n't| not) support|Expected more than 1 ")
+_REFUSAL = re.compile(
+    r"not implemented for|is not supported|does(n't| not) support|Expected more than 1 |needs to be greater"
+)
 """Not every refusal of a type or a shape is a NotImplementedError."""
 
 

@@ -1,5 +1,1 @@
-"""From a graph to the source of a Python function of PyTorch calls. Writing it needs no PyTorch.
-
-The backend executes that source and a repro script prints it, so the two cannot differ. It may use `torch`,
-`F`, `inf` and `nan`. Its tensors are numbered, since a case's own names may be anything.
-"""
+"""From a graph to the source of a function of PyTorch calls, which may use `torch`, `F`, `inf` and `nan`."""

@@ -1,72 +1,24 @@
-"""What a rule works with: its operands as expressions, and the function that is being written."""
+"""What PyTorch's rules work with, beyond what `source.py` gives."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from typing import TypeAlias
+from collections.abc import Sequence
 
-from opfarm_suites.tensor import DType, Shape
-from opfarm_worker.walker import StepCall
+from opfarm_suites.tensor import DType
+from opfarm_worker.translation.source import Expression, Operand, SourceCall
 
 
-@dataclass(frozen=True)
-class Operand:
-    """A tensor of the graph. In a formatted string it is its variable."""
-
-    variable: str
-    dtype: DType
-    shape: Shape
-
-    def __str__(self) -> str:
-        return self.variable
-
-    @property
-    def wide(self) -> str:
-        """For a formula of several calls: float16 as float32, as PyTorch's own kernels compute it."""
-        return f"{self}.float()" if self.dtype is DType.FLOAT16 else str(self)
+def wide(x: Operand) -> str:
+    """For a formula of several calls: float16 as float32, as PyTorch's own kernels compute it."""
+    return f"{x}.float()" if x.dtype is DType.FLOAT16 else str(x)
 
 
-Expression: TypeAlias = str | Operand
-
-
-@dataclass
-class Body:
-    lines: list[str] = field(default_factory=list)
-    _count: int = 0
-
-    def assign(self, expression: Expression, count: int = 1) -> list[str]:
-        """Adds a statement, and returns its new variables. Several of them unpack the expression."""
-        variables = [f"t{self._count + i}" for i in range(count)]
-        self._count += count
-        self.lines.append(f"{', '.join(variables)} = {expression}")
-        return variables
-
-
-@dataclass(slots=True)
-class TorchCall(StepCall[Operand]):
-    body: Body
-    shapes: Sequence[Shape]
-    """Those of all outputs."""
-
-    def let(self, expression: Expression) -> str:
-        """A variable for a value that is read more than once."""
-        return str(expression) if str(expression).isidentifier() else self.body.assign(expression)[0]
-
+class TorchCall(SourceCall):
     def typed(self, expression: Expression) -> str:
-        """In the output's type, for a call that gives booleans, int64 or the type of `Operand.wide`."""
+        """In the output's type, for a call that gives booleans, int64 or the type of `wide`."""
         return f"{expression}.to(torch.{self.output.dtype})"
 
     def narrowed(self, expression: str) -> str:
-        """Undoes `Operand.wide`."""
+        """Undoes `wide`."""
         return f"({expression}).half()" if self.output.dtype is DType.FLOAT16 else expression
-
-
-Rule: TypeAlias = Callable[..., str | list[str]]
-"""Takes a `TorchCall` and the positional operands, and gives an expression for each output."""
-
-
-def template(text: str) -> Rule:
-    """A rule that only fills in: positional operands by number, and options by name."""
-    return lambda call, *operands: text.format(*operands, **call.step.options)
 
 
 def arranged(x: Expression, source: Sequence[object], target: Sequence[object]) -> str:

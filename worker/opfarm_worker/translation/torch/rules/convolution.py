@@ -1,7 +1,8 @@
 """Convolutions. PyTorch pads both ends of an axis alike, and sees nhwc as nchw in channels-last memory."""
 
 from opfarm_worker.sliding import slides
-from opfarm_worker.translation.torch.call import Operand, Rule, TorchCall, arranged, sides
+from opfarm_worker.translation.source import Operand, Rule
+from opfarm_worker.translation.torch.call import TorchCall, arranged, sides
 
 
 def _shared_arguments(call: TorchCall, weights: Operand, layout: str) -> str:

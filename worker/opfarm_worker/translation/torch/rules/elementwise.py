@@ -2,7 +2,8 @@
 
 import math
 
-from opfarm_worker.translation.torch.call import Operand, Rule, TorchCall, template
+from opfarm_worker.translation.source import Operand, Rule, template
+from opfarm_worker.translation.torch.call import TorchCall, wide
 
 _UNARY = "abs ceil cos erf exp floor log neg reciprocal relu sigmoid sign sin sqrt tan tanh"
 _BINARY = "add mul pow sub"
@@ -33,6 +34,7 @@ _CALLS = {
     "max": "torch.maximum({0}, {1})",
     "min": "torch.minimum({0}, {1})",
     "roundEven": "torch.round({0})",
+    "silu": "F.silu({0})",
     "softplus": "F.softplus({0})",
     "softsign": "F.softsign({0})",
     "where": "torch.where({0}.bool(), {1}, {2})",
@@ -44,7 +46,7 @@ def _div(call: TorchCall, a: Operand, b: Operand) -> str:
 
 
 def _line(call: TorchCall, x: Operand) -> str:
-    return f"{x.wide} * {call.step.number('alpha')} + {call.step.number('beta')}"
+    return f"{wide(x)} * {call.step.number('alpha')} + {call.step.number('beta')}"
 
 
 def _hard_sigmoid(call: TorchCall, x: Operand) -> str:

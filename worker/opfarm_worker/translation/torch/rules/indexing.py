@@ -1,6 +1,7 @@
 """Gathers and scatters. WebNN clamps an index that is out of range, where PyTorch makes it an error."""
 
-from opfarm_worker.translation.torch.call import Expression, Operand, Rule, TorchCall
+from opfarm_worker.translation.source import Expression, Operand, Rule
+from opfarm_worker.translation.torch.call import TorchCall
 
 
 def _in_range(indices: Expression, size: int) -> str:

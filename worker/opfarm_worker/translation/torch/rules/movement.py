@@ -2,7 +2,8 @@
 
 import math
 
-from opfarm_worker.translation.torch.call import Operand, Rule, TorchCall, sides, template
+from opfarm_worker.translation.source import Operand, Rule, template
+from opfarm_worker.translation.torch.call import TorchCall, sides
 
 _PAD_MODES = {"edge": "replicate", "reflection": "reflect"}
 

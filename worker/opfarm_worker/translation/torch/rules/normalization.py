@@ -1,6 +1,9 @@
 """Normalizations. PyTorch fixes where their axes lie."""
 
-from opfarm_worker.translation.torch.call import Operand, Rule, TorchCall, arranged, with_last
+from functools import partial
+
+from opfarm_worker.translation.source import Operand, Rule
+from opfarm_worker.translation.torch.call import TorchCall, arranged, with_last
 
 
 def _affine(call: TorchCall, reshaping: str = "") -> str:
@@ -24,16 +27,20 @@ def _instance(call: TorchCall, x: Operand) -> str:
     return arranged(f"F.instance_norm({arranged(x, layout, 'nchw')}, {_affine(call)})", "nchw", layout)
 
 
-def _layer(call: TorchCall, x: Operand) -> str:
+def _over_axes(function: str, call: TorchCall, x: Operand) -> str:
     axes, every = call.step.integers("axes"), range(len(x.shape))
     if not axes:
-        return f"F.layer_norm({x}[..., None], (1,), {_affine(call, '[None]')})[..., 0]"
+        return f"F.{function}({x}[..., None], (1,), {_affine(call, '[None]')})[..., 0]"
     order, sizes = with_last(axes, len(every)), tuple(x.shape[axis] for axis in axes)
-    return arranged(f"F.layer_norm({arranged(x, every, order)}, {sizes}, {_affine(call)})", order, every)
+    return arranged(f"F.{function}({arranged(x, every, order)}, {sizes}, {_affine(call)})", order, every)
 
 
 RULES: dict[str, Rule] = {
     "batchNormalization": _batch,
     "instanceNormalization": _instance,
-    "layerNormalization": _layer,
+    "groupNormalization": lambda call, x: (
+        f"F.group_norm({x}, {call.step.integer('groups')}, {_affine(call)})"
+    ),
+    "layerNormalization": partial(_over_axes, "layer_norm"),
+    "rmsNormalization": partial(_over_axes, "rms_norm"),
 }

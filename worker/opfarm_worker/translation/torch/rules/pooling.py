@@ -6,7 +6,8 @@ from math import inf
 
 from opfarm_suites.dtypes import format_of
 from opfarm_worker.sliding import Slide, slides
-from opfarm_worker.translation.torch.call import Operand, Rule, TorchCall, arranged, sides
+from opfarm_worker.translation.source import Operand, Rule
+from opfarm_worker.translation.torch.call import TorchCall, arranged, sides
 
 _Pool = Callable[[TorchCall, str, list[Slide]], str]
 
@@ -50,9 +51,9 @@ def _sums(image: str, axes: list[Slide]) -> str:
 def _average(call: TorchCall, image: str, axes: list[Slide]) -> str:
     if not _is_dilated(axes) and (padding := _own_padding(axes)):
         return f"F.avg_pool2d({image}, {_window(axes)}, {padding}, count_include_pad=False)"
-    wide = call.let(f"{image}.float()")
-    counts = call.let(_sums(f"torch.ones_like({wide})", axes))
-    return call.typed(f"({_sums(wide, axes)} / {counts}.clamp(min=1))")
+    floats = call.let(f"{image}.float()")
+    counts = call.let(_sums(f"torch.ones_like({floats})", axes))
+    return call.typed(f"({_sums(floats, axes)} / {counts}.clamp(min=1))")
 
 
 def _l2(call: TorchCall, image: str, axes: list[Slide]) -> str:
@@ -61,13 +62,27 @@ def _l2(call: TorchCall, image: str, axes: list[Slide]) -> str:
     return f"F.lp_pool2d({_padded(image, axes)}, 2, {_window(axes)})"
 
 
+def _has_empty_window(axis: Slide) -> bool:
+    """Whether one holds only padding. The Web Platform Tests want 0 of it."""
+    starts = range(0, axis.outputs * axis.stride, axis.stride)
+    return not all(
+        any(axis.before <= place <= axis.last for place in range(start, start + axis.span, axis.dilation))
+        for start in starts
+    )
+
+
 def _max(call: TorchCall, image: str, axes: list[Slide]) -> str:
     window = f"{_window(axes)}, dilation={tuple(axis.dilation for axis in axes)}"
     if padding := _own_padding(axes):
-        return f"F.max_pool2d({image}, {window}, {padding})"
-    dtype = call.output.dtype
-    lowest = -inf if dtype.is_float else format_of(dtype.numpy).lowest
-    return f"F.max_pool2d({_padded(image, axes, lowest)}, {window})"
+        result = f"F.max_pool2d({image}, {window}, {padding})"
+    else:
+        dtype = call.output.dtype
+        lowest = -inf if dtype.is_float else format_of(dtype.numpy).lowest
+        result = f"F.max_pool2d({_padded(image, axes, lowest)}, {window})"
+    if not any(map(_has_empty_window, axes)):
+        return result
+    counts = _sums(f"torch.ones_like({image}, dtype=torch.float32)", axes)
+    return f"{call.let(result)}.masked_fill({counts} == 0, 0)"
 
 
 def _in_nchw(pool: _Pool, call: TorchCall, x: Operand) -> str:

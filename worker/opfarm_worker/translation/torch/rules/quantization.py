@@ -1,7 +1,8 @@
 """Quantization, by its formulas: PyTorch's quantized tensors are deprecated, and have no blocks."""
 
 from opfarm_suites.dtypes import format_of
-from opfarm_worker.translation.torch.call import Operand, Rule, TorchCall
+from opfarm_worker.translation.source import Operand, Rule
+from opfarm_worker.translation.torch.call import TorchCall, wide
 
 _BEYOND_32_BITS = 2**40
 
@@ -16,7 +17,7 @@ def _repeated(call: TorchCall, blocks: Operand) -> str:
 
 def _quantize(call: TorchCall, x: Operand, scale: Operand, zero_point: Operand) -> str:
     limits = format_of(zero_point.dtype.numpy)
-    rounded = f"torch.round({x.wide} / {_repeated(call, scale)})"
+    rounded = f"torch.round({wide(x)} / {_repeated(call, scale)})"
     steps = call.let(f"{rounded}.nan_to_num().clamp({-_BEYOND_32_BITS}, {_BEYOND_32_BITS}).long()")
     return call.typed(f"({steps} + {_repeated(call, zero_point)}).clamp({limits.lowest}, {limits.highest})")
 

@@ -6,7 +6,8 @@ written out step by step.
 
 from collections.abc import Sequence
 
-from opfarm_worker.translation.torch.call import Operand, Rule, TorchCall
+from opfarm_worker.translation.source import Operand, Rule
+from opfarm_worker.translation.torch.call import TorchCall, wide
 
 _GATES = {"gru": "rzn", "lstm": "ifgo"}
 """PyTorch's orders, in WebNN's letters."""
@@ -25,7 +26,7 @@ class _Layer:
         self.reset_before = self.kind == "gru" and not step.flag("resetAfter")
         peepholes = call.named.get("peepholeWeight")
         self.fused = self.activations == _ACTIVATIONS[self.kind] and not (self.reset_before or peepholes)
-        self.peepholes = peepholes and f"{peepholes.wide}{row}"
+        self.peepholes = peepholes and f"{wide(peepholes)}{row}"
         layout, gates = step.text("layout"), _GATES[self.kind]
         order = [layout.index(gate) for gate in gates]
         reorder = "" if layout == gates else f".unflatten(0, ({len(gates)}, -1))[{order}].flatten(0, 1)"
@@ -34,7 +35,7 @@ class _Layer:
         self.weights = [call.let(f"{self.held(x)}{row}{reorder}" if x else zeros) for x in operands]
 
     def held(self, x: Operand) -> str:
-        return str(x) if self.fused else x.wide
+        return str(x) if self.fused else wide(x)
 
     def advance(self, x: str, states: Sequence[str]) -> list[str]:
         """The states after one step."""

@@ -2,7 +2,8 @@
 
 from functools import partial
 
-from opfarm_worker.translation.torch.call import Operand, Rule, TorchCall, arranged, template, with_last
+from opfarm_worker.translation.source import Operand, Rule, template
+from opfarm_worker.translation.torch.call import TorchCall, arranged, wide, with_last
 
 _CALLS = {
     "reduceL1": "torch.linalg.vector_norm({x}, 1, {over})",
@@ -22,9 +23,9 @@ def _reduction(call: TorchCall, x: Operand) -> str:
     text = (_CALLS if x.dtype.is_float else _FOR_INTEGERS)[call.step.operator]
     if axes := call.step.integers("axes"):
         over = f"dim={axes}, keepdim={call.step.flag('keepDimensions')}"
-        return call.typed(text.format(x=x, wide=x.wide, over=over))
+        return call.typed(text.format(x=x, wide=wide(x), over=over))
     # WebNN reduces each element alone. In PyTorch no axes mean all of them.
-    return call.typed(text.format(x=f"{x}[..., None]", wide=f"{x.wide}[..., None]", over="dim=-1"))
+    return call.typed(text.format(x=f"{x}[..., None]", wide=f"{wide(x)}[..., None]", over="dim=-1"))
 
 
 def _product(call: TorchCall, x: Operand) -> str:
@@ -51,11 +52,19 @@ def _cumulative_sum(call: TorchCall, x: Operand) -> str:
     return call.typed(f"torch.cumsum({terms}, {axis}){flip}")
 
 
+def _top(call: TorchCall, x: Operand) -> list[str]:
+    step = call.step
+    found = call.let(f"torch.topk({x}, {step.integer('k')}, {step.integer('axis')}, {step.flag('largest')})")
+    return [f"{found}.values", f"{found}.indices.to(torch.{step.text('outputDataType')})"]
+
+
 RULES: dict[str, Rule] = {
     **dict.fromkeys(_CALLS, _reduction),
     "reduceProduct": _product,
     "argMax": partial(_position, "argmax"),
     "argMin": partial(_position, "argmin"),
     "cumulativeSum": _cumulative_sum,
+    "topK": _top,
+    "logSoftmax": template("torch.log_softmax({0}, {axis})"),
     "softmax": template("torch.softmax({0}, {axis})"),
 }

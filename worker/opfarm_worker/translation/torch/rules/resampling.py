@@ -1,6 +1,7 @@
 """resample2d. It goes by sizes, never scales: in WebNN the ratio of the rounded sizes places the samples."""
 
-from opfarm_worker.translation.torch.call import Operand, Rule, TorchCall, arranged, with_last
+from opfarm_worker.translation.source import Operand, Rule
+from opfarm_worker.translation.torch.call import TorchCall, arranged, with_last
 
 _AXES = range(4)
 
