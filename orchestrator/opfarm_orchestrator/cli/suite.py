@@ -72,7 +72,9 @@ def show(
 def check(
     paths: Annotated[
         list[Path],
-        typer.Argument(metavar="FILE|DIR", help="TOML or JSON files, models, ONNX test folders, or folders."),
+        typer.Argument(
+            metavar="FILE|DIR", help="TOML, JSON or WPT's .js files, models, ONNX test folders, or folders."
+        ),
     ],
 ) -> None:
     """Validate case files. Their expected outputs are held against the reference."""

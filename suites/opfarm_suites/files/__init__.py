@@ -1,4 +1,4 @@
-"""Users' suite files: JSON in the shape of WebNN's Web Platform Tests, a short TOML form, and ONNX models.
+"""Users' suite files: WebNN's Web Platform Tests as JSON or as scripts, a short TOML form, and ONNX models.
 
 Profiles share this package's decoding, so the operators are imported only once a suite is read or written.
 """
@@ -13,7 +13,7 @@ from opfarm_suites.models.options import ModelOptions
 
 
 def load(path: Path, shelf: Shelf | None = None, options: ModelOptions | None = None) -> Suite:
-    """Reads a .json or .toml file, a model, or all such files and ONNX test folders under a folder.
+    """Reads a .json, .toml or .js file, a model, or all such files and ONNX test folders under a folder.
 
     Every case that it returns is valid. A model needs a shelf, on which its large tensors are put.
     """

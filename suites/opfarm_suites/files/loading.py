@@ -1,6 +1,7 @@
 """A suite from a file or a folder."""
 
 import difflib
+import re
 from collections.abc import Iterator, Sequence
 from importlib.util import find_spec
 from itertools import groupby
@@ -13,11 +14,16 @@ from opfarm_suites.errors import BadInput
 from opfarm_suites.files import assembly, toml, wpt
 from opfarm_suites.files.decoding import parse_json, parse_toml, read_text
 from opfarm_suites.files.forms import at
+from opfarm_suites.files.scripts import reading as scripts
 from opfarm_suites.models import folders
 from opfarm_suites.models.options import ModelOptions
 from opfarm_suites.models.recognising import is_model, refuse_mistakes
 
-_SUFFIXES = (".json", ".toml")
+_SUFFIXES = (".json", ".toml", ".js")
+_IN_FOLDERS = (".json", ".toml", ".any.js")
+"""WPT's other scripts are only helpers."""
+_ENDING = re.compile(r"(\.https)?\.any\.js$|\.\w+$", re.IGNORECASE)
+_ONLY_API = f"it {scripts.NO_CASE}"
 
 
 def read_suite(path: Path, shelf: Shelf | None, options: ModelOptions) -> Suite:
@@ -41,12 +47,14 @@ def _read_files(path: Path, files: Sequence[Path]) -> Suite:
     folder = path if path.is_dir() else path.parent
     for file in files:
         # A name that is not UTF-8 on disk could not be stored.
-        stem = file.relative_to(folder).with_suffix("").as_posix().encode(errors="replace").decode()
-        entries = _read(file, stem, ids)
+        stem = _ENDING.sub("", file.relative_to(folder).as_posix()).encode(errors="replace").decode()
+        entries = _read(file, stem, ids, named=file == path)
         cases += (entry for entry in entries if isinstance(entry, Case))
         skipped += (entry for entry in entries if isinstance(entry, Skipped))
         with at(path):
             assembly.require_room(len(cases))
+    if skipped and not cases and all(each.reason == _ONLY_API for each in skipped):
+        raise BadInput(f"{path}: holds no case, since each of its files {scripts.NO_CASE}.")
     return Suite(str(path), tuple(cases), tuple(skipped))
 
 
@@ -65,13 +73,15 @@ def _files(path: Path) -> list[Path]:
     if path.is_dir():
         if files := list(_under(path)):
             return files
-        raise BadInput(f"{path}: holds no .json or .toml file.")
+        raise BadInput(f"{path}: holds no .json or .toml file, and no .any.js file of WPT.")
     if not path.exists():
         close = difflib.get_close_matches(path.name, [file.name for file in path.parent.glob("*")], n=1)
         raise BadInput(f"{path}: does not exist.{f' Did you mean {close[0]!r}?' if close else ''}")
     if path.suffix.lower() not in _SUFFIXES:
         refuse_mistakes(path)
-        raise BadInput(f"{path}: a suite file's name ends with .json or .toml, and a model's with .onnx.")
+        raise BadInput(
+            f"{path}: a suite file's name ends with .json or .toml, a WPT script's with .js, and a model's with .onnx."
+        )
     return [path]
 
 
@@ -85,17 +95,26 @@ def _under(folder: Path) -> Iterator[Path]:
     """In the same order on every system. Hidden files are left out: macOS puts a `._x.json` beside x.json."""
     for parts in sorted(path.relative_to(folder).parts for path in folder.rglob("*")):
         path = folder.joinpath(*parts)
-        if path.suffix.lower() in _SUFFIXES and path.is_file() and not any(p.startswith(".") for p in parts):
+        if (
+            path.name.lower().endswith(_IN_FOLDERS)
+            and path.is_file()
+            and not any(p.startswith(".") for p in parts)
+        ):
             yield path
 
 
-def _read(file: Path, stem: str, ids: assembly.Ids) -> Sequence[Case | Skipped]:
+def _read(file: Path, stem: str, ids: assembly.Ids, *, named: bool) -> Sequence[Case | Skipped]:
     text = read_text(file)
     with at(file):
         if file.suffix.lower() == ".json":
             entries = list(wpt.read(parse_json(text), stem, ids))
-        else:
+        elif file.suffix.lower() == ".toml":
             entries = list(toml.read(parse_toml(text), stem, ids, file.parent))
+        elif named or scripts.REGISTER in text:
+            entries = scripts.read(text, file.parent, stem, ids)
+        else:
+            # WPT's folder also has tests of the browser's interface.
+            entries = [Skipped(stem, _ONLY_API)]
         _require_whole_sequences([entry for entry in entries if isinstance(entry, Case)])
     return entries
 

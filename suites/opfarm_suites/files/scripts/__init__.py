@@ -1,0 +1,1 @@
+"""WPT's `*.any.js` files, which are run in a sandbox to learn their cases. `reading` is the way in."""

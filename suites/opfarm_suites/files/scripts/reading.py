@@ -1,0 +1,57 @@
+"""The cases that a conformance file gives to `webnn_conformance_test`, with WPT's own tolerances."""
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TypeAlias
+
+from pydantic import JsonValue
+
+from opfarm_suites.cases.case import Case
+from opfarm_suites.cases.suite import Skipped
+from opfarm_suites.errors import BadInput
+from opfarm_suites.files import assembly, wpt
+from opfarm_suites.files.decoding import MAX_FILE_BYTES, parse_json, read_text
+from opfarm_suites.files.scripts.sandbox import Script, evaluate
+from opfarm_suites.operators.resolve import resolve
+
+_Operands: TypeAlias = Mapping[str, Mapping[str, object]]
+
+REGISTER = "webnn_conformance_test"
+NO_CASE = f"registers no case with {REGISTER}"
+
+_INCLUDED = re.compile(r"^// *META: *script=((?:\.\./)?(?:resources/)?[\w.-]+\.js) *$", re.MULTILINE)
+"""A file may ask only for scripts beside it or among WPT's resources, and so cannot read any other."""
+
+
+def read(text: str, folder: Path, stem: str, ids: assembly.Ids) -> list[Case | Skipped]:
+    tests = _tests(text, folder, [])
+    entries = list(wpt.read(tests, stem, assembly.Ids()))
+    # The tolerance of a graph depends on the shapes inside it, which are known only once it has been read.
+    if any(isinstance(entry, Case) and len(entry.steps) > 1 for entry in entries):
+        tests = _tests(text, folder, [_operands(entry) for entry in entries])
+    return list(wpt.read(tests, stem, ids))
+
+
+def _tests(text: str, folder: Path, operands: Sequence[_Operands | None]) -> JsonValue:
+    names = list(dict.fromkeys(_INCLUDED.findall(text)))
+    included = [Script(read_text(folder / name), name) for name in names if (folder / name).is_file()]
+    harness = Script(Path(__file__).with_name("harness.js").read_text("utf-8"))
+    whole = bool(included) and len(included) == len(names)
+    listed = evaluate(
+        [harness, *included, Script("opfarm.listen()"), Script(text)],
+        f"opfarm.cases({json.dumps(operands)}, {json.dumps(whole)})",
+    )
+    if len(listed) > MAX_FILE_BYTES:
+        raise BadInput(f"makes cases that are over the limit of {MAX_FILE_BYTES >> 20} MiB as JSON.")
+    if not (tests := parse_json(listed)):
+        raise BadInput(f"{NO_CASE}.")
+    return tests
+
+
+def _operands(entry: Case | Skipped) -> _Operands | None:
+    """What a tolerance function reads of WebNN's MLOperand."""
+    if isinstance(entry, Skipped):
+        return None
+    return {name: {"shape": x.shape, "dataType": x.dtype.value} for name, x in resolve(entry).types.items()}
