@@ -49,7 +49,9 @@ def mapped(node: Evaluated, header: ModelProto) -> Mapped | None:
     arrays = {name: x for name, x in node.operands.items() if isinstance(x, np.ndarray)}
     if len(arrays) < len(node.operands) or operator_of(node.proto) != node.proto.op_type:
         return None
-    return map_node(node.proto, opsets_of(header).get("", 1), arrays, node.fixed, f"{node.writes[0]}#")
+    # A model may well call a tensor `y#0` itself.
+    prefix = f"{node.writes[0]}#step"
+    return map_node(node.proto, opsets_of(header).get("", 1), arrays, node.fixed, prefix)
 
 
 class Forward:

@@ -132,6 +132,13 @@ def test_a_model_that_maps_passes_on_opfarms_own_backends(bench, backend):
         assert run(session, case, Prepared(case, bench.shelf)).status is Status.PASS, case.id
 
 
+def test_a_numbered_name_is_not_taken_for_a_tensor_between_a_nodes_steps(bench):
+    body = '"y#0" = Neg(x)  y = Sum(x, x, x)  z = Mul(y, "y#0")'
+    whole, *_ = bench.read(body, {"x": normal(4)}, outputs="z")
+    session = open_session(registry.load("numpy"), float16="float32")
+    assert run(session, whole, Prepared(whole, bench.shelf)).status is Status.PASS
+
+
 def test_nodes_on_shapes_get_no_case_and_the_others_come_in_the_graphs_order(bench):
     cases = bench.read("n = Shape(x)  e = Exp(x)  idle = Neg(x)  y = Reshape(e, n)", {"x": normal(2, 3)})
     assert [case.id for case in cases] == ["m/whole", "m/Exp/1", "m/Reshape/3"]
