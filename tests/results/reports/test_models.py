@@ -112,10 +112,11 @@ def test_a_whole_that_fails_alone_names_the_nodes_that_it_was_narrowed_to(show, 
 
 
 def test_a_crash_is_told_with_its_cause(show, store):
-    run = stored(store, "r", model(), (target("a"), right(), 0, ("crash", "killed by SIGSEGV"), 99, 0))
+    crash = "crash", "killed by SIGSEGV. Its last output:\nA long log"
+    run = stored(store, "r", model(), (target("a"), right(), 0, crash, 99, 0))
 
     text = flat(show(run))
-    assert "Node /layer/1 crashes. Sqrt(float32[2,3]) -> float32[2,3] Killed by SIGSEGV" in text
+    assert "Node /layer/1 crashes. Sqrt(float32[2,3]) -> float32[2,3] Killed by SIGSEGV Also" in text
     assert "Also failing: 1 node of Add. On these inputs, the whole model's outputs are still right." in text
 
 
