@@ -80,7 +80,7 @@ def _files(path: Path) -> list[Path]:
     if path.suffix.lower() not in _SUFFIXES:
         refuse_mistakes(path)
         raise BadInput(
-            f"{path}: a suite file's name ends with .json or .toml, a WPT script's with .js, and a model's with .onnx."
+            f"{path}: a suite file's name ends with .json, .toml or .js, and a model's with .onnx."
         )
     return [path]
 

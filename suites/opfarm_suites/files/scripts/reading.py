@@ -36,13 +36,17 @@ def read(text: str, folder: Path, stem: str, ids: assembly.Ids) -> list[Case | S
 
 def _tests(text: str, folder: Path, operands: Sequence[_Operands | None]) -> JsonValue:
     names = list(dict.fromkeys(_INCLUDED.findall(text)))
-    included = [Script(read_text(folder / name), name) for name in names if (folder / name).is_file()]
+    missing = [name for name in names if not (folder / name).is_file()]
+    included = [Script(read_text(folder / name), name) for name in names if name not in missing]
     harness = Script(Path(__file__).with_name("harness.js").read_text("utf-8"))
-    whole = bool(included) and len(included) == len(names)
-    listed = evaluate(
-        [harness, *included, Script("opfarm.listen()"), Script(text)],
-        f"opfarm.cases({json.dumps(operands)}, {json.dumps(whole)})",
-    )
+    scripts = [harness, *included, Script("opfarm.listen()"), Script(text)]
+    whole = bool(included) and not missing
+    try:
+        listed = evaluate(scripts, f"opfarm.cases({json.dumps(operands)}, {json.dumps(whole)})")
+    except BadInput as error:
+        if not missing:
+            raise
+        raise BadInput(f"{error} (it ran without {missing[0]}, which is not there)") from None
     if len(listed) > MAX_FILE_BYTES:
         raise BadInput(f"makes cases that are over the limit of {MAX_FILE_BYTES >> 20} MiB as JSON.")
     if not (tests := parse_json(listed)):
