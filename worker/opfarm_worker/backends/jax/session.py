@@ -39,7 +39,7 @@ class JaxSession:
         return Outputs(dict(zip(graph.outputs, results, strict=True)), decomposed=function.decomposed)
 
     def reset(self) -> None:
-        """JAX keeps a program for each shape that it has met, so this bounds its memory by one job's cases."""
+        """JAX keeps a program for each shape that it has met. This limits them to those of one job."""
         self._defined.cache_clear()
         self._jax.clear_caches()
 

@@ -2,12 +2,13 @@
 
 from functools import partial
 
-from opfarm_worker.translation.source import Operand, Rule, SourceCall
+from opfarm_worker.translation.jax.expressions import scalar, typed, wide
+from opfarm_worker.translation.source import Operand, Rule, SourceCall, template
 
 _FUNCTIONS = {
     **{name: f"jnp.{name}" for name in ("abs", "add", "ceil", "cos", "exp", "floor", "log", "reciprocal")},
     **{name: f"jnp.{name}" for name in ("sign", "sin", "sqrt", "tan", "tanh", "where")},
-    **{name: f"jax.nn.{name}" for name in ("relu", "sigmoid", "softplus")},
+    **{name: f"jax.nn.{name}" for name in ("relu", "sigmoid", "silu", "softplus")},
     "erf": "lax.erf",
     "hardSwish": "jax.nn.hard_swish",
     "identity": "jnp.copy",
@@ -46,13 +47,8 @@ def _test(function: str, call: SourceCall, *operands: Operand) -> str:
 
 
 def _div(call: SourceCall, a: Operand, b: Operand) -> str:
-    """Of integers, jnp.divide gives a float and jnp.floor_divide rounds down. lax.div cuts off, as WebNN does."""
+    """Of integers, jnp.divide gives a float and jnp.floor_divide rounds down. lax.div cuts off."""
     return f"jnp.divide({a}, {b})" if a.dtype.is_float else f"lax.div(*jnp.broadcast_arrays({a}, {b}))"
-
-
-def scalar(value: float, like: Operand) -> str:
-    """A Python integer would have to fit JAX's default type, which has 32 bits and a sign."""
-    return f"np.array({value}, jnp.{like.dtype})"
 
 
 def _clamp(call: SourceCall, x: Operand) -> str:
@@ -60,24 +56,24 @@ def _clamp(call: SourceCall, x: Operand) -> str:
     return f"jnp.clip({x}, {low}, {high})"
 
 
-def _linear(call: SourceCall, x: Operand) -> str:
-    return f"{call.step.number('alpha')} * {x} + {call.step.number('beta')}"
+def _affine(call: SourceCall, x: Operand) -> str:
+    return f"{call.step.number('alpha')} * {wide(x)} + {call.step.number('beta')}"
 
 
 def _hard_sigmoid(call: SourceCall, x: Operand) -> str:
     is_jaxs = (call.step.number("alpha"), call.step.number("beta")) == (1 / 6, 0.5)
-    return f"jax.nn.hard_sigmoid({x})" if is_jaxs else f"jnp.clip({_linear(call, x)}, 0, 1)"
+    return f"jax.nn.hard_sigmoid({x})" if is_jaxs else typed(call, f"jnp.clip({_affine(call, x)}, 0, 1)")
 
 
 RULES: dict[str, Rule] = {
     **{operator: partial(_applied, function) for operator, function in _FUNCTIONS.items()},
     **{operator: partial(_test, function) for operator, function in _TESTS.items()},
-    "cast": lambda call, x: f"{x}.astype(jnp.{call.output.dtype})",
+    "cast": template("{0}.astype(jnp.{dataType})"),
     "clamp": _clamp,
     "div": _div,
-    "elu": lambda call, x: f"jax.nn.elu({x}, {call.step.number('alpha')})",
-    "gelu": lambda call, x: f"jax.nn.gelu({x}, approximate=False)",
+    "elu": template("jax.nn.elu({0}, {alpha})"),
+    "gelu": template("jax.nn.gelu({0}, approximate=False)"),
     "hardSigmoid": _hard_sigmoid,
-    "leakyRelu": lambda call, x: f"jax.nn.leaky_relu({x}, {call.step.number('alpha')})",
-    "linear": _linear,
+    "leakyRelu": template("jax.nn.leaky_relu({0}, {alpha})"),
+    "linear": lambda call, x: typed(call, _affine(call, x)),
 }

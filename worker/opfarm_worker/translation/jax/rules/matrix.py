@@ -1,6 +1,6 @@
 """Matrix products."""
 
-from opfarm_worker.translation.source import Operand, Rule, SourceCall
+from opfarm_worker.translation.source import Operand, Rule, SourceCall, template
 
 
 def _gemm(call: SourceCall, a: Operand, b: Operand) -> str:
@@ -16,4 +16,18 @@ def _times(factor: float, x: str) -> str:
     return x if factor == 1 else f"{factor} * {x}"
 
 
-RULES: dict[str, Rule] = {"gemm": _gemm, "matmul": lambda call, a, b: f"jnp.matmul({a}, {b})"}
+def _integer_product(call: SourceCall, a: Operand, b: Operand) -> str:
+    """Without zero points XLA gets the bytes themselves, as its int8 kernels need."""
+    left, right = str(a), str(b)
+    if zero_point := call.named.get("aZeroPoint"):
+        left = f"{a}.astype(jnp.int32) - {zero_point}.reshape(-1, 1)"
+    if zero_point := call.named.get("bZeroPoint"):
+        right = f"{b}.astype(jnp.int32) - {zero_point}"
+    return f"jnp.matmul({left}, {right}, preferred_element_type=jnp.int32)"
+
+
+RULES: dict[str, Rule] = {
+    "gemm": _gemm,
+    "matmul": template("jnp.matmul({0}, {1})"),
+    "matmulInteger": _integer_product,
+}

@@ -5,8 +5,8 @@ WebNN clamps an index that is out of range, where JAX by default reads a filler 
 
 from itertools import accumulate
 
-from opfarm_worker.translation.jax.rules.elementwise import scalar
-from opfarm_worker.translation.source import Operand, Rule, SourceCall
+from opfarm_worker.translation.jax.expressions import scalar
+from opfarm_worker.translation.source import Operand, Rule, SourceCall, template
 
 
 def _concat(call: SourceCall, *parts: Operand) -> str:
@@ -37,7 +37,7 @@ def _slice(call: SourceCall, x: Operand) -> str:
 
 
 def _triangular(call: SourceCall, x: Operand) -> str:
-    """JAX adds the diagonal to an int32 index, and one that lies outside the matrix says no more than its edge."""
+    """JAX adds the diagonal to an int32 index, so one that lies outside the matrix is brought to its edge."""
     rows, columns = x.shape[-2:]
     diagonal = min(max(call.step.integer("diagonal"), -rows), columns)
     return f"jnp.{'triu' if call.step.flag('upper') else 'tril'}({x}, {diagonal})"
@@ -48,33 +48,20 @@ def _gather(call: SourceCall, x: Operand, indices: Operand) -> str:
     return f"{x}.at[{':, ' * call.step.integer('axis')}{indices}].get(mode='clip')"
 
 
-def _gather_elements(call: SourceCall, x: Operand, indices: Operand) -> str:
-    return f"jnp.take_along_axis({x}, {indices}, {call.step.integer('axis')}, mode='clip')"
-
-
-def _scatter_elements(call: SourceCall, x: Operand, indices: Operand, updates: Operand) -> str:
-    axis = call.step.integer("axis")
-    return f"jnp.put_along_axis({x}, {indices}, {updates}, {axis}, inplace=False, mode='clip')"
-
-
-def _slices(x: Operand, indices: Operand) -> str:
-    return f"{x}.at[jnp.unstack({indices}, axis=-1)]"
-
-
 RULES: dict[str, Rule] = {
     "concat": _concat,
-    "expand": lambda call, x: f"jnp.broadcast_to({x}, {call.shape})",
+    "expand": template("jnp.broadcast_to({0}, {newShape})"),
     "gather": _gather,
-    "gatherElements": _gather_elements,
-    "gatherND": lambda call, x, indices: f"{_slices(x, indices)}.get(mode='clip')",
+    "gatherElements": template("jnp.take_along_axis({0}, {1}, {axis}, mode='clip')"),
+    "gatherND": template("{0}.at[jnp.unstack({1}, axis=-1)].get(mode='clip')"),
     "pad": _pad,
-    "reshape": lambda call, x: f"jnp.reshape({x}, {call.shape})",
-    "reverse": lambda call, x: f"jnp.flip({x}, {call.step.integers('axes')})",
-    "scatterElements": _scatter_elements,
-    "scatterND": lambda call, x, indices, updates: f"{_slices(x, indices)}.set({updates}, mode='clip')",
+    "reshape": template("jnp.reshape({0}, {newShape})"),
+    "reverse": template("jnp.flip({0}, {axes})"),
+    "scatterElements": template("jnp.put_along_axis({0}, {1}, {2}, {axis}, inplace=False, mode='clip')"),
+    "scatterND": template("{0}.at[jnp.unstack({1}, axis=-1)].set({2}, mode='clip')"),
     "slice": _slice,
     "split": _split,
-    "tile": lambda call, x: f"jnp.tile({x}, {call.step.integers('repetitions')})",
-    "transpose": lambda call, x: f"jnp.transpose({x}, {call.step.integers('permutation')})",
+    "tile": template("jnp.tile({0}, {repetitions})"),
+    "transpose": template("jnp.transpose({0}, {permutation})"),
     "triangular": _triangular,
 }

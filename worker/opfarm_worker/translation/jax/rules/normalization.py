@@ -2,15 +2,8 @@
 
 from collections.abc import Sequence
 
+from opfarm_worker.translation.jax.expressions import spread
 from opfarm_worker.translation.source import Operand, Rule, SourceCall
-
-
-def spread(values: Operand, axes: Sequence[int], rank: int) -> str:
-    """The values, whose axes stand for these axes of a tensor of that rank, lined up with that tensor."""
-    order = tuple(sorted(range(len(axes)), key=axes.__getitem__))
-    ordered = str(values) if list(axes) == sorted(axes) else f"{values}.transpose({order})"
-    sizes = dict(zip(axes, values.shape, strict=True))
-    return f"{ordered}.reshape({tuple(sizes.get(axis, 1) for axis in range(rank))})"
 
 
 def _standardized(call: SourceCall, x: Operand, statistics: str, axes: Sequence[int]) -> str:

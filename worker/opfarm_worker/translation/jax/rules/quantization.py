@@ -1,6 +1,7 @@
 """Quantization, for which JAX has no operator, in the arithmetic that its users write."""
 
 from opfarm_suites.dtypes import format_of
+from opfarm_worker.translation.jax.expressions import wide
 from opfarm_worker.translation.source import Operand, Rule, SourceCall
 
 
@@ -13,7 +14,7 @@ def _repeated(blocks: Operand, x: Operand) -> str:
     return result
 
 
-def _wide(x: Operand) -> str:
+def _roomy(x: Operand) -> str:
     """A type that holds each sum and difference of such integers."""
     return "jnp.int32" if format_of(x.dtype.numpy).width < 32 else "jnp.int64"
 
@@ -21,13 +22,13 @@ def _wide(x: Operand) -> str:
 def _quantize(call: SourceCall, x: Operand, scale: Operand, zero_point: Operand) -> str:
     limits = format_of(zero_point.dtype.numpy)
     reach = float(2 ** (limits.width + 1))
-    steps = call.let(f"jnp.round({x} / {_repeated(scale, x)}).astype(jnp.float32).clip({-reach}, {reach})")
-    moved = f"{steps}.astype({_wide(zero_point)}) + {_repeated(zero_point, x)}"
+    steps = call.let(f"jnp.round({wide(x)} / {_repeated(scale, x)}).clip({-reach}, {reach})")
+    moved = f"{steps}.astype({_roomy(zero_point)}) + {_repeated(zero_point, x)}"
     return f"jnp.clip({moved}, {limits.lowest}, {limits.highest}).astype(jnp.{zero_point.dtype})"
 
 
 def _dequantize(call: SourceCall, x: Operand, scale: Operand, zero_point: Operand) -> str:
-    steps = f"({x}.astype({_wide(x)}) - {_repeated(zero_point, x)}).astype(jnp.float32)"
+    steps = f"({x}.astype({_roomy(x)}) - {_repeated(zero_point, x)}).astype(jnp.float32)"
     return f"({steps} * {_repeated(scale, x)}).astype(jnp.{scale.dtype})"
 
 

@@ -2,32 +2,35 @@
 
 from functools import partial
 
-from opfarm_worker.translation.source import Operand, Rule, SourceCall
+from opfarm_worker.translation.jax.expressions import typed, wide
+from opfarm_worker.translation.source import Operand, Rule, SourceCall, template
 
 _REDUCTIONS = {
     "reduceL1": "jnp.sum(jnp.abs({x}), {over})",
     "reduceL2": "jnp.linalg.vector_norm({x}, {over})",
-    "reduceLogSum": "jnp.log(jnp.sum({x}, {over}))",
+    "reduceLogSum": "jnp.log(jnp.sum({wide}, {over}))",
     "reduceLogSumExp": "jax.nn.logsumexp({x}, {over})",
     "reduceMax": "jnp.max({x}, {over})",
     "reduceMean": "jnp.mean({x}, {over})",
     "reduceMin": "jnp.min({x}, {over})",
     "reduceProduct": "jnp.prod({x}, {over})",
     "reduceSum": "jnp.sum({x}, {over})",
-    "reduceSumSquare": "jnp.sum(jnp.square({x}), {over})",
+    "reduceSumSquare": "jnp.sum(jnp.square({wide}), {over})",
 }
 
 
-def _reduced(template: str, call: SourceCall, x: Operand) -> str:
+def _reduced(text: str, call: SourceCall, x: Operand) -> str:
     over = f"axis={call.step.integers('axes')}, keepdims={call.step.flag('keepDimensions')}"
-    result = template.format(x=x, over=over)
-    # JAX widens a sum or a product of integers to its default integer type.
-    return result if x.dtype.is_float else f"{result}.astype(jnp.{x.dtype})"
+    return typed(call, text.format(x=x, wide=wide(x), over=over))
 
 
-def _position(function: str, call: SourceCall, x: Operand) -> str:
-    axis, keep = call.step.integer("axis"), call.step.flag("keepDimensions")
-    return f"jnp.{function}({x}, {axis}, keepdims={keep}).astype(jnp.{call.output.dtype})"
+def _top(call: SourceCall, x: Operand) -> list[str]:
+    """lax.top_k finds only the largest."""
+    step, sign = call.step, "" if call.step.flag("largest") else "-"
+    values, indices = call.body.assign(
+        f"lax.top_k({sign}{x}, {step.integer('k')}, axis={step.integer('axis')})", 2
+    )
+    return [f"{sign}{values}", f"{indices}.astype(jnp.{step.text('outputDataType')})"]
 
 
 def _cumulative_sum(call: SourceCall, x: Operand) -> str:
@@ -41,9 +44,11 @@ def _cumulative_sum(call: SourceCall, x: Operand) -> str:
 
 
 RULES: dict[str, Rule] = {
-    **{operator: partial(_reduced, template) for operator, template in _REDUCTIONS.items()},
-    "argMax": partial(_position, "argmax"),
-    "argMin": partial(_position, "argmin"),
+    **{operator: partial(_reduced, text) for operator, text in _REDUCTIONS.items()},
+    "argMax": template("jnp.argmax({0}, {axis}, keepdims={keepDimensions}).astype(jnp.{outputDataType})"),
+    "argMin": template("jnp.argmin({0}, {axis}, keepdims={keepDimensions}).astype(jnp.{outputDataType})"),
     "cumulativeSum": _cumulative_sum,
-    "softmax": lambda call, x: f"jax.nn.softmax({x}, {call.step.integer('axis')})",
+    "logSoftmax": template("jax.nn.log_softmax({0}, {axis})"),
+    "softmax": template("jax.nn.softmax({0}, {axis})"),
+    "topK": _top,
 }

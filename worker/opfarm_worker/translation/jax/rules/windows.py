@@ -2,8 +2,7 @@
 
 from opfarm_suites.dtypes import format_of
 from opfarm_worker.sliding import sizes, slides
-from opfarm_worker.translation.jax.rules.elementwise import scalar
-from opfarm_worker.translation.jax.rules.normalization import spread
+from opfarm_worker.translation.jax.expressions import scalar, spread, typed, wide
 from opfarm_worker.translation.source import Operand, Rule, SourceCall
 
 
@@ -59,7 +58,7 @@ def _folded(call: SourceCall, x: Operand, values: str, start: str, function: str
 
 
 def _counts(call: SourceCall, x: Operand) -> str:
-    """How many elements each window holds. float16 could not count beyond 2,048."""
+    """How many elements each window holds."""
     plane = tuple(
         n if letter in "hw" else 1 for letter, n in zip(call.step.text("layout"), x.shape, strict=True)
     )
@@ -67,7 +66,13 @@ def _counts(call: SourceCall, x: Operand) -> str:
 
 
 def _average(call: SourceCall, x: Operand) -> str:
-    return f"{_folded(call, x, str(x), '0.0', 'lax.add')} / jnp.maximum({_counts(call, x)}, 1)"
+    total = _folded(call, x, wide(x), "0.0", "lax.add")
+    return typed(call, f"{total} / jnp.maximum({_counts(call, x)}, 1)")
+
+
+def _l2(call: SourceCall, x: Operand) -> str:
+    total = _folded(call, x, f"jnp.square({wide(x)})", "0.0", "lax.add")
+    return typed(call, f"jnp.sqrt({total})")
 
 
 def _max(call: SourceCall, x: Operand) -> str:
@@ -82,6 +87,6 @@ RULES: dict[str, Rule] = {
     "averagePool2d": _average,
     "conv2d": _conv2d,
     "convTranspose2d": _conv_transpose2d,
-    "l2Pool2d": lambda call, x: f"jnp.sqrt({_folded(call, x, f'jnp.square({x})', '0.0', 'lax.add')})",
+    "l2Pool2d": _l2,
     "maxPool2d": _max,
 }
