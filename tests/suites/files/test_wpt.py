@@ -163,7 +163,7 @@ def test_a_path_that_is_no_suite(tmp_path):
     load_tests(tmp_path, unary())
     with pytest.raises(BadInput, match=r"t\.json: does not exist\. Did you mean 's\.json'"):
         files.load(tmp_path / "t.json")
-    with pytest.raises(BadInput, match=r"ends with \.json or \.toml"):
+    with pytest.raises(BadInput, match=r"ends with \.json, \.toml or \.js"):
         load_text(tmp_path, "", "s.yaml")
 
 

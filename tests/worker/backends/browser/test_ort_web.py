@@ -104,14 +104,14 @@ def test_the_opset_of_the_spec_reaches_the_browser(opfarm):
     """Add has int8 only since opset 14, and the refusal of it is the library's own."""
     needs.program("npm", package="npm")
     opfarm.env |= browsers.chromium()
-    cases = ("--suite=standard", "--case=add/int8/ordinary", "--case=gelu/float32/ordinary")
+    cases = ("--suite=standard", "--case=add/int8/ordinary", "--case=layerNormalization/float32/ordinary")
 
     opfarm("run", "--no-confirm", *cases, "--backend=ort-web@1.31.1:wasm,opset=13")
 
-    results = {result["operator"]: result for result in opfarm.report()["results"]}
-    assert (results["add"]["status"], results["gelu"]["status"]) == ("unsupported", "pass")
-    assert "'tensor(int8)' of input parameter" in results["add"]["detail"]
-    assert "decomposition" in results["gelu"]["detail"]
+    add, layer = sorted(opfarm.report()["results"], key=lambda result: result["case"])
+    assert (add["status"], layer["status"]) == ("unsupported", "pass")
+    assert "'tensor(int8)' of input parameter" in add["detail"]
+    assert "decomposition" in layer["detail"]
 
 
 def test_without_onnx_it_names_the_extra(monkeypatch):
