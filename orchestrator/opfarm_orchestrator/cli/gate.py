@@ -34,7 +34,10 @@ def apply(farm: Farm, request: ReportRequest, expectations: Expectations) -> Exi
         for choice in found.unmeasured:
             print(f"  not measured: a required target, with {choice}")
         if found.idle:
-            print("  nothing to judge: no target supports any of these cases, or a kernel ran on none")
+            print(
+                "  nothing to judge: no target supports any of these cases, or a kernel ran on none, "
+                "or no model ran whole"
+            )
         if matrix.absent:
             print(f"  absent: {printable(listed(matrix.absent, SHOWN))}, being offline")
         if not matrix.complete:

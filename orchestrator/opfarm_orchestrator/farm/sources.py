@@ -21,6 +21,7 @@ from opfarm_orchestrator.protocol import (
 from opfarm_results.judging.profile import load_profile
 from opfarm_suites import files
 from opfarm_suites.cases.packing import pack
+from opfarm_suites.cases.parts import unread
 from opfarm_suites.cases.shelf import Shelf
 from opfarm_suites.cases.suite import Suite
 from opfarm_suites.errors import BadInput, unknown
@@ -113,7 +114,9 @@ def _read_models(names: Sequence[str], models: ModelReading, backends: Sequence[
         options = replace(options, name=called, progress=partial(models.progress, called))
         if name == names[-1]:
             options = replace(options, accepted=partial(models.farm.prepare, backends))
-        suites[name] = load_suite(name, models.farm.shelf, options)
+        suite = load_suite(name, models.farm.shelf, options)
+        broken = (unread(each.name, f"It could not be read: {each.reason}") for each in suite.skipped)
+        suites[name] = replace(suite, cases=(*suite.cases, *broken), skipped=())
     return suites
 
 

@@ -173,7 +173,7 @@ def gate(matrix: Matrix, expectations: Expectations) -> Gate:
         unmeasured=tuple(choice for choice in lacking if choice not in gone),
         inconclusive=inconclusive & ~excused,
         inconclusive_in_part=in_part,
-        idle=matrix.complete and (not measured(matrix) or bool(matrix.idle_kernels)),
+        idle=matrix.complete and (not measured(matrix) or matrix.beside_the_point),
         whole=matrix.complete and not matrix.absent,
         stale=tuple(stale),
         unused=tuple(unused),

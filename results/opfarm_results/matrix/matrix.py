@@ -142,8 +142,15 @@ class Matrix:
 
     @property
     def passed(self) -> bool:
-        """Whether any result passed. Stock columns cannot speak for a user's kernel that never ran."""
-        return bool(among(self.grid["status"], (Status.PASS,)).any()) and not self.idle_kernels
+        """Whether any result passed, and speaks for what the run was about."""
+        return bool(among(self.grid["status"], (Status.PASS,)).any()) and not self.beside_the_point
+
+    @property
+    def beside_the_point(self) -> bool:
+        """Stock columns cannot speak for a kernel that never ran, nor nodes where no model ran whole."""
+        wholes = [index for index, case in enumerate(self.cases) if case.place and case.place.node is None]
+        planned = self.grid["status"][:, wholes][self.grid["planned"][:, wholes]]
+        return bool(self.idle_kernels or (planned.size and among(planned, (Status.UNSUPPORTED,)).all()))
 
     @property
     def idle_kernels(self) -> list[str]:

@@ -116,6 +116,12 @@ class Cutter:
         )
 
 
+def unread(name: str, reason: str) -> Case:
+    """Stands for a model that could not be read. It is inconclusive, and so keeps a gate from passing."""
+    node = Node(number=0, name=name, operator="", proto=b"", reads=(), writes=(), unjudged=reason)
+    return Cutter(Model(header=b"", nodes=(node,), results={}), {}, (), Place(model=name)).whole()
+
+
 def native_graph(case: Case) -> Graph:
     """A model's case in its own nodes, for a device that reads ONNX."""
     model = case.model

@@ -55,11 +55,16 @@ def restored(array: Array, foreign: Foreign | None) -> Value:
     return parts if foreign.sequence else parts[0]
 
 
-def measurable(value: Value) -> Array | None:
-    """An output as it is measured: its carrier, but that doubles are rounded to float32."""
+def measurable(value: Value, like: Foreign | None = None) -> Array | None:
+    """An output as it is measured: its carrier, but that doubles are rounded to float32.
+
+    A flat carrier hides shapes. If they are not those of `like`, it gains an axis, and so has a wrong one.
+    """
     if (found := carried(value)) is None:
         return None
     array, foreign = found
+    if like and array.ndim == 1 and (foreign is None or foreign.shapes != like.shapes):
+        array = array[np.newaxis]
     if foreign and foreign.element == _DOUBLE:
         with np.errstate(over="ignore"):
             return array.view(np.float64).astype(np.float32)

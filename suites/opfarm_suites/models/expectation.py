@@ -9,11 +9,11 @@ import numpy as np
 from opfarm_suites.cases.case import Case
 from opfarm_suites.cases.model import Model, Node
 from opfarm_suites.cases.shelf import Shelf
-from opfarm_suites.dtypes import Array, is_float, wide
+from opfarm_suites.dtypes import Array, format_of, is_float, wide
 from opfarm_suites.models import kinds
 from opfarm_suites.models.carrying import Value, each, holds_floats, measurable, parts_of, restored
 from opfarm_suites.models.spread import DEVIATIONS, Disturbed
-from opfarm_suites.numerics.scans import greatest, root_mean_square
+from opfarm_suites.numerics.scans import greatest, root_mean_square, some
 from opfarm_suites.numerics.summation import finite_part
 from opfarm_suites.operators.resolve import resolve
 from opfarm_suites.reference.expected import Allowance, Caveat, Expected, Limit
@@ -27,8 +27,10 @@ _SAFE_NODE, _SAFE_MODEL = 0.02, 0.1
 """Under `--precision`, the share of its size, or of its tensor's, by which an element may be off."""
 _FEWEST_AVERAGED, _AVERAGE_MARGIN, _MOST_AVERAGE = 1024, 3, 0.5
 """So many elements may be off by this many times the worst run's mean, while that is below this share."""
-_FAINT = 2.0**-21
-"""The share of its tensor's greatest element by which an activation may be off: about 4 ULP of that."""
+_FAINT, _MOST_FAINT = 2.0**-21, 2.0**-10
+"""An activation may be off by 4 ULP of 1 or of its greatest element, but by no more than 0.1% of that."""
+_MASK = -1e4
+"""An element at or below this is taken for a masked one, whose rounding says nothing about the others'."""
 _FEW_TIPPED = 0.02
 """While a smaller share of whole numbers differs between the runs, the others are held to be exact."""
 
@@ -57,6 +59,8 @@ def why_not_run(case: Case) -> str:
     """The reason why a model's case has no output to measure."""
     assert case.model is not None
     node = next((node for node in case.model.nodes if node.unjudged), None)
+    if node and not node.writes:  # It stands for a whole model that was not read.
+        return node.unjudged
     return _reason(case, node) if node else "It has no output that can be measured."
 
 
@@ -69,7 +73,8 @@ def _unseen(model: Model) -> Node | None:
 def _with_faint_tail(expected: Expected) -> Expected:
     """An error that the next sum would drown makes no culprit. Where it matters, the whole fails."""
     limit = expected.limits[Allowance.DEFAULT]
-    floor = np.float32(_FAINT * greatest(finite_part(abs(wide(expected.values)))))
+    largest = greatest(finite_part(abs(wide(expected.values))))
+    floor = np.float32(min(_FAINT * max(largest, 1), _MOST_FAINT * largest))
     absolute = np.broadcast_to(np.maximum(limit.absolute, floor), expected.values.shape)
     limits = {**expected.limits, Allowance.DEFAULT: Limit(limit.ulp, absolute)}
     return replace(expected, limits=limits, bounds=None)
@@ -120,6 +125,9 @@ def _spread(name: str, disturbed: Disturbed) -> tuple[Array, Array]:
         if np.count_nonzero(farthest) < max(_FEW_TIPPED * exact.size, 2):
             return values, np.asarray(farthest)
     absolute = DEVIATIONS * deviation(exact, list(map(wide, runs)))
+    if some(masked := exact <= _MASK):
+        others = DEVIATIONS * deviation(exact, [np.where(masked, exact, run) for run in runs])
+        absolute = np.where(masked, absolute, others)
     # The limit counts from the rounded value, and an infinity is right only where it may not be finite.
     absolute = absolute + np.where(absolute > 0, finite_part(abs(wide(exact) - wide(values))), 0)
     return values, np.asarray(absolute)
@@ -143,7 +151,7 @@ def _in_precision(case: Case, model: Model, name: str, shelf: Shelf | None) -> E
     share = _SAFE_NODE if len(computing) == 1 else _SAFE_MODEL
     narrow = any(x.dtype is model.precision for x in (*case.inputs.values(), *model.results.values()))
     # The index beside the right one is as wrong as any other. Narrower integers are quantised numbers.
-    exact = not narrow or (not is_float(values) and values.itemsize >= 4)
+    exact = not narrow or (not is_float(values) and format_of(values.dtype).size >= 4)
     limit = Limit() if exact else Limit(absolute=np.asarray(share * np.maximum(size, root_mean_square(size))))
     return replace(_within(name, values, limit), caveats={Caveat.OUT_OF_RANGE: loss} if loss else {})
 

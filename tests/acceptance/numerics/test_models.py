@@ -181,6 +181,21 @@ def test_an_activations_faint_tail_is_no_culprit_unless_the_tail_is_all_there_is
     assert bench.statuses([mixed], lambda y: y * np.float32(1.00002)) == ["fail"]
 
 
+def test_scores_that_are_all_low_pass_on_a_runtime_that_is_accurate_only_near_1(bench):
+    _, node = bench.read("y = Sigmoid(x)", {"x": normal(500, scale=0.2) - 6})
+    assert bench.statuses([node]) == ["pass"]
+    assert bench.statuses([node], lambda y: y * np.float32(1.002)) == ["fail"]
+
+
+def test_a_mask_does_not_hide_an_error_in_its_row(bench):
+    mask = np.float32([0] * 7 + [-1e9])
+    whole, *_ = bench.read(
+        "m = MatMul(x, w)  y = Add(m, mask)", {"x": normal(4, 8)}, {"w": normal(8, 8), "mask": mask}
+    )
+    assert bench.statuses([whole]) == ["pass"]
+    assert bench.statuses([whole], lambda y: y * np.float32([1.01] + [1] * 7)) == ["fail"]
+
+
 def test_a_weight_that_is_taken_in_parts_is_judged_in_all_of_them(bench):
     whole, node = bench.read("y = MatMul(x, w)", {"x": normal(2, 64)}, {"w": normal(64, 70_000)})
     assert bench.statuses([whole, node]) == ["pass", "pass"]

@@ -40,3 +40,11 @@ def test_nothing_carries_what_has_no_type_or_no_real_numbers(value):
 
 def test_doubles_are_measured_as_numbers_and_not_as_their_bits():
     assert measurable(np.array([0.1, 1e300])).tolist() == [np.float32(0.1), np.inf]
+
+
+def test_the_same_elements_in_other_shapes_are_not_measured_as_the_same():
+    x = np.arange(6, dtype=np.float32)
+    for right, wrong in (([x[:3], x[3:]], [x[:2], x[2:]]), (np.zeros((0, 2), x.dtype), np.zeros(1, x.dtype))):
+        array, foreign = carried(right)
+        assert measurable(right, foreign).shape == array.shape
+        assert measurable(wrong, foreign).shape != array.shape

@@ -128,13 +128,13 @@ def _length(case: Case) -> int:
 
 def _send(child: Child, position: int, case: Case, references: References, onnx: bool) -> Prepared | Measured:
     """Gives the result at once where there is nothing to ask the backend."""
+    if not case.outputs:
+        return _measured(position, None, Answer(), not_run(why_not_run(case)))
     if case.model and not (case.steps or onnx):
         unmapped = (node.operator for node in case.model.nodes if node.computes and not node.steps)
         lacking = listed(list(dict.fromkeys(unmapped)), _MOST_NAMED)
         detail = f"it takes an ONNX runtime: this form of {lacking} does not map onto opfarm's operators"
         return _measured(position, None, Answer(outcome=Outcome.UNSUPPORTED, detail=detail), None)
-    if not case.outputs:
-        return _measured(position, None, Answer(), not_run(why_not_run(case)))
     try:
         prepared = references.prepare(case, onnx)
     except Exception as error:

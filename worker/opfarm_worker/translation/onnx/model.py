@@ -39,8 +39,9 @@ class Model:
 
     def finish(self, results: Mapping[str, Array]) -> dict[str, Array]:
         """From the model's results to the graph's outputs."""
-        if self.graph.onnx:
-            return {name: x for name in self.outputs if (x := measurable(results[name])) is not None}
+        if onnx := self.graph.onnx:
+            arrays = {name: measurable(results[name], onnx.foreign.get(name)) for name in self.outputs}
+            return {name: array for name, array in arrays.items() if array is not None}
         return {
             output: _as_webnn(results[name], self.graph.types[output].dtype)
             for output, name in self.outputs.items()
@@ -101,7 +102,12 @@ def _serialized(draft: Draft, outputs: Iterable[str]) -> bytes:
     graph = model.graph
     graph.name = "case"
     for node in draft.nodes:
-        attributes = graph.node.add(op_type=node.operator, input=node.inputs, output=node.outputs).attribute
+        domain, _, operator = node.operator.rpartition(".")
+        if domain and all(each.domain != domain for each in model.opset_import):
+            model.opset_import.add(domain=domain, version=1)
+        attributes = graph.node.add(
+            op_type=operator, domain=domain or None, input=node.inputs, output=node.outputs
+        ).attribute
         for name, value in node.attributes.items():
             _fill(attributes.add(name=name), value)
     for name, array in draft.initializers.items():
