@@ -26,6 +26,6 @@ def test_nodes_cannot_pass_for_a_model_that_no_target_runs_whole(opfarm):
     onnx.save(onnx.parser.parse_model(f"{HEADER} {body}"), opfarm.folder / "m.onnx")
 
     assert "no model ran whole" in opfarm("run", "m.onnx", "--backend=numpy", "--check", status=3).stderr
-    (opfarm.folder / "known.toml").write_text("")
+    opfarm("expect", "-o", "known.toml")
     assert "no model ran whole" in opfarm("wait", "--expect=known.toml", status=3).stdout
     opfarm("run", "m.onnx", "--backend=numpy", "--backend=onnxruntime:cpu", "--check")
