@@ -2,9 +2,10 @@
 
 import os
 from importlib import import_module
+from importlib.util import find_spec
 from types import ModuleType
 
-from opfarm_worker.backend import Device
+from opfarm_worker.backend import Device, Unavailable
 from opfarm_worker.backends.torch import flags
 from opfarm_worker.machine.reading import file_text, output
 
@@ -18,9 +19,7 @@ _OVERRIDES = ("NVIDIA_TF32_OVERRIDE", "PYTORCH_MPS_FAST_MATH", "PYTORCH_MPS_PREF
 
 
 def devices() -> list[Device]:
-    # With these on, the CPU would answer for an operator that the GPU lacks. They are read on import.
-    os.environ.update(PYTORCH_ENABLE_MPS_FALLBACK="0", PYTORCH_ENABLE_XPU_FALLBACK="0")
-    torch = import_module("torch")
+    torch = _imported()
     version = str(torch.__version__)
     lacking = {
         variant: f"PyTorch {version} finds no such device: it needs {needs}"
@@ -37,6 +36,17 @@ def devices() -> list[Device]:
         for variant in ("cpu", *_NEEDS)
         if variant not in lacking
     ]
+
+
+def _imported() -> ModuleType:
+    if not find_spec("torch"):
+        raise Unavailable('it is not installed: pip install "opfarm[torch]"')
+    # With these on, the CPU would answer for an operator that the GPU lacks. They are read on import.
+    os.environ.update(PYTORCH_ENABLE_MPS_FALLBACK="0", PYTORCH_ENABLE_XPU_FALLBACK="0")
+    try:
+        return import_module("torch")
+    except (ImportError, OSError) as error:
+        raise Unavailable(f"it is installed, but cannot be imported: {error}") from None
 
 
 def _dimensions(torch: ModuleType, variant: str) -> dict[str, str]:
