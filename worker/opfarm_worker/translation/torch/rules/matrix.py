@@ -23,7 +23,7 @@ def _signed(call: TorchCall, x: Operand, role: str) -> tuple[str, str | None]:
     """The operand as int8, and its zero point as int32. Both are less by 128 if they were uint8."""
     zero_point = call.named.get(role)
     if x.dtype is DType.INT8:
-        return str(x), zero_point and call.let(f"{zero_point}.int()")
+        return str(x), call.let(f"{zero_point}.int()") if zero_point else None
     zeros = f"{zero_point}.int()" if zero_point else f"{x}.new_zeros((), dtype=torch.int32)"
     return call.let(f"({x}.int() - 128).to(torch.int8)"), call.let(f"{zeros} - 128")
 
