@@ -16,6 +16,8 @@ class Manifest(NamedTuple):
 
     backend: str
     """Its `Backend`, as `module:name`."""
+    rulebook: str
+    """Its `walker.Rulebook`, as `module:name`."""
     repro: str | None = None
     """Its `repro.Write`, as `module:name`."""
     in_browser: bool = False

@@ -42,8 +42,8 @@ class Proposal:
     """The columns with a result."""
     left_out: tuple[int, ...]
     values: int
-    wpt: Limit
-    """What WPT allows the case that sets the budget."""
+    wpt: Limit | None
+    """What WPT allows the case that sets the budget. It has nothing for an operator that WebNN lacks."""
     in_float16: tuple[int, ...] | None = None
     """The columns whose results show float16 arithmetic. None where the row reads no float16."""
 
@@ -115,7 +115,7 @@ def _propose(matrix: Matrix, cases: Array, share: float) -> Proposal | None:
         measured=tuple(measured.tolist()),
         left_out=tuple(measured[needs == math.inf if budget is None else needs > budget].tolist()),
         values=sum(info.size for info in infos),
-        wpt=webnn_limit(resolve(matrix.stored_case(*spot))),
+        wpt=None if entry.case.is_extension else webnn_limit(resolve(matrix.stored_case(*spot))),
     )
 
 

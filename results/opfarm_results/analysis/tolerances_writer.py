@@ -11,6 +11,7 @@ from opfarm_results.text import listed, plural, printable
 from opfarm_results.wording.escaping import as_csv, as_text, as_toml, inert
 from opfarm_suites.dtypes import float_format
 from opfarm_suites.files.forms import FORMAT
+from opfarm_suites.reference.expected import Limit
 
 FEW_TARGETS = 3
 FEW_VALUES = 1000
@@ -48,7 +49,7 @@ def write_markdown(matrix: Matrix, proposals: Sequence[Proposal], share: float) 
             printable(each.row),
             each.dtype,
             budget,
-            _amount(*_wpt(each)),
+            _amount(*_wpt(each.wpt)) if each.wpt else "no budget",
             met,
             " ".join(_remarks(matrix, each)),
         )
@@ -66,7 +67,10 @@ def write_csv(matrix: Matrix, proposals: Sequence[Proposal], share: float) -> st
         ["row", "dtype", "ulp", "absolute", "wpt_ulp", "wpt_absolute", "met_by", "targets", "remarks"]
     ]
     for each in proposals:
-        limits = *columns(each.budget, each.absolute), *columns(*_wpt(each))
+        limits = (
+            *columns(each.budget, each.absolute),
+            *(columns(*_wpt(each.wpt)) if each.wpt else (None, None)),
+        )
         met, remarks = None if each.budget is None else _met(each), " ".join(_remarks(matrix, each))
         rows.append([inert(each.row), each.dtype, *limits, met, len(each.measured), remarks])
     return as_csv(rows).decode()
@@ -125,10 +129,10 @@ def _met(proposal: Proposal) -> int:
     return len(proposal.measured) - len(proposal.left_out)
 
 
-def _wpt(proposal: Proposal) -> tuple[float, bool]:
+def _wpt(limit: Limit) -> tuple[float, bool]:
     """The limit that WPT sets, and whether that is absolute."""
-    absolute = float(proposal.wpt.absolute)
-    return absolute or float(proposal.wpt.ulp), bool(absolute)
+    absolute = float(limit.absolute)
+    return absolute or float(limit.ulp), bool(absolute)
 
 
 def _amount(limit: float, absolute: bool) -> str:
@@ -136,7 +140,9 @@ def _amount(limit: float, absolute: bool) -> str:
 
 
 def _against_wpt(proposal: Proposal) -> str:
-    theirs, absolute = _wpt(proposal)
+    if proposal.wpt is None:
+        return "WebNN lacks the operator, so WPT has no budget for it."
+    theirs, absolute = _wpt(proposal.wpt)
     ours = (proposal.budget if proposal.absolute else None) if absolute else proposal.ulp
     if ours is None:
         return f"WPT allows {_amount(theirs, absolute)}."

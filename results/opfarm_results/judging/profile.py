@@ -8,6 +8,7 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
+from opfarm_results.records.case_info import is_extension
 from opfarm_results.records.records import Run
 from opfarm_suites.errors import BadInput, unknown
 from opfarm_suites.files.decoding import parse_toml, read_text
@@ -105,7 +106,10 @@ class Profile:
 
         A case's own tolerance replaces the budget, and holds for flushes too unless a rule says otherwise.
         """
-        terms = replace(self.base, subnormals=Policy.MEASURE) if has_tolerance else self.base
+        base = self.base
+        if base.allowance is Allowance.WEBNN and is_extension(operator):
+            base = BUILT_IN["default"].base  # WPT has no budget for an operator that WebNN lacks.
+        terms = replace(base, subnormals=Policy.MEASURE) if has_tolerance else base
         for rule in self.rules:
             terms = rule.apply(terms, operator, row, dtype)
         return (

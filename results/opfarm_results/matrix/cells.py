@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache
-from itertools import compress
+from itertools import compress, product
 
 import numpy as np
 
@@ -100,12 +100,22 @@ class Table:
     rows: dict[str, tuple[Cell, ...]]
     """The rows are in alphabetical order, and each has a cell for every column."""
     scores: tuple[Score, ...]
+    extensions: bool = False
+    """Whether its rows are those of the operators that WebNN lacks."""
+
+    @property
+    def title(self) -> str:
+        return f"{self.dtype}, not WebNN" if self.extensions else self.dtype
 
 
 def tabulate(
     cases: Sequence[CaseInfo], status: Array, held: Array, max_ulp: Array, has_ulp: Array, other_mode: Array
 ) -> tuple[Table, ...]:
-    """Sums up the cases that each column holds, in a table for each type. Arrays are columns by cases."""
+    """Sums up the cases that each column holds, in a table for each type, and then one for its extensions.
+
+    Arrays are columns by cases.
+    """
+    apart = {case.row for case in cases if case.is_extension}
     keys = sorted({(case.dtype, case.row) for case in cases}, key=_order)
     codes = {key: code for code, key in enumerate(keys)}
     row = np.array([codes[case.dtype, case.row] for case in cases], np.intp)
@@ -117,11 +127,12 @@ def tabulate(
     ]
     lines = list(zip(*columns, strict=True)) if columns else [()] * len(keys)
     tables = []
-    for dtype in dict.fromkeys(dtype for dtype, _ in keys):
-        rows = {key[1]: lines[code] for key, code in codes.items() if key[0] is dtype}
-        of_type = np.array([key[0] is dtype for key in keys])[row]
-        scores = tuple(Score.of(column[of_type & own]) for column, own in zip(status, held, strict=True))
-        tables.append(Table(dtype, rows, scores))
+    for dtype, extensions in product(DType, (False, True)):
+        belongs = [of is dtype and (name in apart) == extensions for of, name in keys]
+        if rows := {name: line for (_, name), line in compress(zip(keys, lines, strict=True), belongs)}:
+            counted = np.array(belongs)[row]
+            scores = tuple(Score.of(column[counted & own]) for column, own in zip(status, held, strict=True))
+            tables.append(Table(dtype, rows, scores, extensions))
     return tuple(tables)
 
 

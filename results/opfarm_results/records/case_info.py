@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cache
 from typing import TypeAlias
 
 import numpy as np
@@ -44,6 +45,19 @@ class CaseInfo:
             piece=case.piece,
             place=case.place,
         )
+
+    @property
+    def is_extension(self) -> bool:
+        """Whether it tests one of the operators that WebNN lacks."""
+        return is_extension(self.operator)
+
+
+@cache
+def is_extension(operator: str) -> bool:
+    # Imported late, since a command that shows no result has no need of the operators.
+    from opfarm_suites.operators import EXTENSIONS
+
+    return operator in EXTENSIONS
 
 
 Kind: TypeAlias = tuple[str, str, DType, bool]

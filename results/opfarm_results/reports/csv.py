@@ -13,7 +13,7 @@ from opfarm_results.wording.options import Options
 _HEADER = (
     *("case", "operator", "row", "dtype", "ordinary", "target", "worker", "backend", "spec", "device"),
     *("status", "findings", "max_ulp", "max_abs", "index", "inputs", "expected", "actual", "detail"),
-    *("computed_as", "node"),
+    *("computed_as", "node", "extension"),
 )
 
 
@@ -35,7 +35,15 @@ def _rows(matrix: Matrix, options: Options) -> Iterator[Sequence[object]]:
             verdict = entry.status, " ".join(entry.findings)
             mode = inert(entry.result.computed_as or "") if entry.result else None
             node = inert(case.place.node or "") if case.place else None
-            yield *what, *where, *verdict, *_figures(entry, matrix.profile), mode, node
+            yield (
+                *what,
+                *where,
+                *verdict,
+                *_figures(entry, matrix.profile),
+                mode,
+                node,
+                str(case.is_extension).lower(),
+            )
     for name in matrix.absent:
         absent = {"worker": inert(name), "status": Status.MISSING, "detail": f"absent: {doubts.ABSENT}"}
         yield [absent.get(field) for field in _HEADER]

@@ -32,9 +32,14 @@ def render(matrix: Matrix, options: Options) -> bytes:
 
 
 def _notes(matrix: Matrix) -> dict[tuple[DType, str], list[str]]:
-    """Each row's notes give its first inconclusive result, its first rounded input, and any other rules."""
+    """Each row's notes give its first inconclusive result, its first rounded input, and any other rules.
+
+    They also mark the rows that are not WebNN's.
+    """
     inconclusive, rounded = doubts.doubtful(matrix)
     notes = defaultdict(list)
+    for row in {(case.dtype, case.row) for case in matrix.cases if case.is_extension}:
+        notes[row].append(wording.NOT_WEBNN)
     for where in (inconclusive, rounded & np.array([case.ordinary for case in matrix.cases], bool)):
         cases = np.flatnonzero(where.any(axis=0)).tolist()
         first = {(matrix.cases[case].dtype, matrix.cases[case].row): case for case in reversed(cases)}

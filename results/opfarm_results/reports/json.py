@@ -111,6 +111,7 @@ def record(entry: Entry, profile: Profile) -> schema.ReportResult:
         row=case.row,
         dtype=case.dtype,
         ordinary=case.ordinary,
+        extension=case.is_extension,
         status=entry.status,
         findings=entry.findings,
         max_ulp=measurement.max_ulp if measurement else None,

@@ -67,7 +67,8 @@ def _suite(matrix: Matrix, index: int) -> Element:
 def _case(entry: Entry, profile: Profile) -> Element:
     time = f"{_seconds(entry):.3f}"
     name = printable(evidence.with_node(entry.case))
-    case = Element("testcase", classname=entry.column.label, name=name, time=time)
+    group = f"{entry.column.label}, not WebNN" if entry.case.is_extension else entry.column.label
+    case = Element("testcase", classname=group, name=name, time=time)
     if tag := _TAGS.get(entry.status) if entry.planned else "skipped":
         blamed = evidence.blame(entry.findings) if tag == "failure" else None
         cause = blamed or entry.status

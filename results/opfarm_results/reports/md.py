@@ -106,7 +106,7 @@ def _tables(section: Device, only_failing: bool) -> Iterator[list[str]]:
     for table, columns in sheets(section.matrix):
         labels = [as_text(wording.label(column)) for column in columns]
         rows = [row for row, cells in table.rows.items() if not only_failing or any(map(_lacking, cells))]
-        yield [_line([table.dtype, *labels]), "|---" + "|--:" * len(labels) + "|", *_rows(table, rows)]
+        yield [_line([table.title, *labels]), "|---" + "|--:" * len(labels) + "|", *_rows(table, rows)]
         if hidden := len(table.rows) - len(rows):
             yield [f"Left out to fit a comment: {hidden:,} of the rows, in which every case passed."]
 

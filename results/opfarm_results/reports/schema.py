@@ -114,6 +114,8 @@ class ReportResult(_Published):
     row: str
     dtype: DType
     ordinary: bool
+    extension: bool = False
+    """Whether the operator is one that WebNN lacks."""
     status: Status
     findings: tuple[Finding, ...]
     max_ulp: int | None = None

@@ -90,7 +90,7 @@ def _tables(table: Table, columns: Sequence[Column], pen: _Pen) -> Iterator[list
     """One data type, in as few tables as the width allows."""
     counted = [status for status in wording.COUNTED if any(score[status] for score in table.scores)]
     names = [(_clip(wording.row_name(row), pen.width - 16), "") for row in table.rows]
-    stub = _Strip([table.dtype], names, ["passed", *(wording.COUNTED[status] for status in counted)])
+    stub = _Strip([table.title], names, ["passed", *(wording.COUNTED[status] for status in counted)])
     room = pen.width - stub.width
 
     def layout(wrap_at: int) -> list[list[_Strip]]:

@@ -74,9 +74,10 @@ class PageTarget(Record):
 
 
 class PageSheet(Record):
-    """The table of one data type."""
+    """A table of one data type."""
 
     dtype: DType
+    title: str
     unit: str
     columns: list[tuple[tuple[int, ...], tuple[str, ...]]]
     """Each column is the positions of the targets that it stands for, and its heading."""
@@ -141,6 +142,7 @@ def summary(whole: Matrix, *, by_device: bool = False) -> Summary:
     sheets = [
         PageSheet(
             dtype=table.dtype,
+            title=table.title,
             unit="ULP" if table.dtype.is_float else "difference",
             columns=[(members, wording.heading(column)) for members, column in folded(matrix, table).items()],
             rows=[(printable(name), [places[cell] for cell in row]) for name, row in table.rows.items()],

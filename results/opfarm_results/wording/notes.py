@@ -7,6 +7,7 @@ import numpy as np
 
 from opfarm_results.judging.selectors import facts_of
 from opfarm_results.judging.verdict import FINDING_BITS
+from opfarm_results.matrix.cells import Score
 from opfarm_results.matrix.columns import named
 from opfarm_results.matrix.matrix import Matrix
 from opfarm_results.records import float16
@@ -17,6 +18,8 @@ from opfarm_results.text import listed, plural, printable, shorten
 from opfarm_results.wording.conformance import within_wgsl
 from opfarm_results.wording.doubts import doubts
 from opfarm_results.wording.evidence import case_name, explain
+from opfarm_results.wording.wording import fraction
+from opfarm_suites.reference.expected import Allowance
 from opfarm_suites.tensor import Array
 
 _TOLERATED = {
@@ -33,6 +36,7 @@ _LEFT_OUT = "outputs that are flushed, non-finite, unspecified or misshapen"
 def notes(matrix: Matrix) -> Iterator[str]:
     for some in (
         doubts,
+        _webnn_alone,
         within_wgsl,
         _errors,
         _missing,
@@ -51,6 +55,22 @@ def _counted(matrix: Matrix, words: str, where: Array) -> Iterator[str]:
     """Yields a note on the results that `where` marks, if there are any. It is columns by cases."""
     if (columns := np.nonzero(where)[0]).size:
         yield f"{words}: {plural(columns.size, 'result')} on {named(matrix.columns, columns)}."
+
+
+def _webnn_alone(matrix: Matrix) -> Iterator[str]:
+    """A target's count takes in the operators that WebNN lacks, so this gives it without them."""
+    matrix = matrix.without_models
+    if not (apart := sum(case.is_extension for case in matrix.cases)):
+        return
+    if matrix.profile.base.allowance is Allowance.WEBNN:
+        yield (
+            f"WPT has no budget for the operators that WebNN lacks, so their {plural(apart, 'case')} "
+            "got the default allowance."
+        )
+    if tables := [table.scores for table in matrix.tables if not table.extensions]:
+        totals = (fraction(sum(scores, Score())) for scores in zip(*tables, strict=True))
+        counts = [f"{total} on {column.label}" for total, column in zip(totals, matrix.columns, strict=True)]
+        yield f"Passed on WebNN's operators alone: {listed(counts, 8)}."
 
 
 def _errors(matrix: Matrix) -> Iterator[str]:

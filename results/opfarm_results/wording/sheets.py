@@ -16,7 +16,8 @@ def sheets(matrix: Matrix) -> Iterator[tuple[Table, list[Column]]]:
         shown = folded(matrix, table)
         firsts = [members[0] for members in shown]
         rows = {row: tuple(map(cells.__getitem__, firsts)) for row, cells in table.rows.items()}
-        yield Table(table.dtype, rows, tuple(table.scores[index] for index in firsts)), list(shown.values())
+        scores = tuple(table.scores[index] for index in firsts)
+        yield replace(table, rows=rows, scores=scores), list(shown.values())
 
 
 def folded(matrix: Matrix, table: Table) -> dict[tuple[int, ...], Column]:

@@ -56,6 +56,7 @@ _LEGEND = {
     "(native)": "wholly in float16",
     "~MODE": "some cases were computed in that mode instead",
 }
+NOT_WEBNN = "Not one of WebNN's operators."
 FIGURES = "Each cell is the max ULP on ordinary inputs (for integers, the difference) and a verdict."
 
 

@@ -27,7 +27,7 @@ def described(operator: Operator) -> Iterator[tuple[str, str]]:
         else:
             yield "option", f"{name} = {parameter.default}"
 
-    graph = _typical(operator, main_type(operator.name))
+    graph = example_of(operator)
     yield "example", _written(graph.steps[0], graph)
     for _, dtype in typed([operator.name], WEBNN_FLOATS):
         limit = webnn_limit(_typical(operator, dtype))
@@ -35,6 +35,10 @@ def described(operator: Operator) -> Iterator[tuple[str, str]]:
         yield "its budget", f"{amount} in {dtype}"
     for inner in graph.decompositions.values():
         yield from (("its decomposition", _written(step, inner)) for step in inner.steps)
+
+
+def example_of(operator: Operator) -> Graph:
+    return _typical(operator, main_type(operator.name))
 
 
 def _typical(operator: Operator, dtype: DType) -> Graph:

@@ -35,6 +35,7 @@ FAULT_KINDS = (
     "faults.kernel_variants",
     "faults.broadcast",
     "faults.window_geometry",
+    "extensions",
     "faults.fusion",
     "faults.stale_memory",
     "faults.races",

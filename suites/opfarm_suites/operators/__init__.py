@@ -26,6 +26,8 @@ def _discovered() -> dict[str, Operator]:
 
 
 OPERATORS: Mapping[str, Operator] = MappingProxyType(_discovered())
+EXTENSIONS = frozenset(OPERATORS) - {operator.name for operator in defined_in("webnn")}
+"""The names of those that WebNN lacks."""
 
 
 def definition_of(step: Step) -> Operator:

@@ -8,6 +8,7 @@ import pytest
 from opfarm_results.records.records import Status
 from opfarm_suites.cases.suite import units
 from opfarm_suites.generators.catalog import built_in
+from opfarm_suites.operators import EXTENSIONS
 from opfarm_worker.jobs.references import References
 from tests.acceptance.numerics.faults import FAULTS
 from tests.acceptance.numerics.faults.backend import SOUND, FaultySession
@@ -57,6 +58,10 @@ def test_every_kind_is_planted_more_than_once():
     kinds = [fault.kind for fault in FAULTS]
     assert set(kinds) == KINDS
     assert min(map(kinds.count, KINDS)) >= 2
+
+
+def test_each_operator_that_webnn_lacks_has_one():
+    assert {fault.operator for fault in FAULTS} >= EXTENSIONS
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,17 @@ def lines(*arguments):
 def test_the_list_has_a_row_for_each_operator():
     rows = lines()[1:]
     assert [row.split()[0] for row in rows] == list(OPERATORS)
-    assert "logicalNot uint8" in rows
+    assert {"logicalNot WebNN uint8", "matmulInteger extension uint8 int8"} <= set(rows)
+
+
+def test_one_operator_shows_the_backends_that_run_it():
+    def backends(operator, way):
+        return {name for line in lines(operator) if line.startswith(way) for name in line.split()}
+
+    assert {"onnxruntime", "wgpu", "wasmtime"} <= backends("attention", "runs by a rule on")
+    assert "webnn" in backends("attention", "runs decomposed on")
+    assert backends("add", "unsupported on") == set()
+    assert "tfjs" in backends("quantizeLinear", "unsupported on")
 
 
 def test_one_operator_shows_its_operands_options_and_budget():

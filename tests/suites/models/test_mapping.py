@@ -91,6 +91,10 @@ def _recurrent(gates, directions, *rest):
     return floats(5, 2, 4), *weights, floats(directions, gates * 6) / 4, *rest
 
 
+def _packed():
+    return floats(2, 40), integers(3, 3, 8, dtype=np.uint8), floats(9)
+
+
 AGREEING = [
     (7, "Softmax", BLOCK),
     (11, "Softmax <axis=0>", BLOCK),
@@ -172,6 +176,18 @@ AGREEING = [
     (10, "QuantizeLinear", X, np.float32(0.01)),
     (13, "QuantizeLinear <axis=-1>", X, abs(floats(4)), np.int8([1, -2, 3, 0])),
     (13, "DequantizeLinear <axis=0>", integers(3, dtype=np.int32) * 1234567, abs(floats(3))),
+    (11, "y, z, w = DynamicQuantizeLinear", BLOCK),
+    (10, "MatMulInteger", integers(4, dtype=np.uint8), integers(4, 3, dtype=np.uint8), np.uint8([9])),
+    (11, "y, z = TopK <axis=1, largest=0>", BLOCK, [2]),
+    (9, "y, z = TopK <k=3>", BLOCK),
+    (21, "GroupNormalization <num_groups=2>", floats(2, 4, 9), floats(4), floats(4)),
+    (23, "RMSNormalization <axis=1>", BLOCK, floats(4)),
+    (17, "SimplifiedLayerNormalization <epsilon=1e-6>", BLOCK, floats(4)),
+    (23, "Attention <is_causal=1>", floats(2, 4, 3, 8), floats(2, 2, 5, 8), floats(2, 2, 5, 6), floats(3, 5)),
+    (23, "Attention <q_num_heads=2, kv_num_heads=1>", BLOCK, floats(2, 3, 2), floats(2, 3, 2), np.tri(3) > 0),
+    (23, "RotaryEmbedding <interleaved=1>", IMAGE, floats(9, 3), floats(9, 3), [[8, 0, 3, 3]]),
+    (23, "RotaryEmbedding <num_heads=1, rotary_embedding_dim=2>", BLOCK, floats(2, 3, 1), floats(2, 3, 1)),
+    (21, "com.microsoft.MatMulNBits <K=40, N=3, block_size=16>", *_packed(), integers(6, dtype=np.uint8)),
     (7, "Upsample <scales=[1.0,1.0,2.0,3.0]>", IMAGE),
     (10, "Resize", IMAGE, np.float32([1, 1, 3, 7])),
     (11, 'Resize <mode="linear">', IMAGE, floats(0), floats(0), [1, 2, 7, 5]),
@@ -199,6 +215,14 @@ AGREEING = [
 
 DECLINED = {
     "a tie": (13, "ArgMax", np.float32([1, 3, 3])),
+    "a tie for the last place": (11, "y, z = TopK", np.float32([1, 3, 1]), [2]),
+    "a row that is masked throughout": (23, "Attention", IMAGE, IMAGE, IMAGE, np.tri(4, k=-1) > 0),
+    "capped scores": (23, "Attention <softcap=30.0>", IMAGE, IMAGE, IMAGE),
+    "an operand that may be rounded": (
+        21,
+        "com.microsoft.MatMulNBits <K=40, N=3, block_size=16, accuracy_level=4>",
+        *_packed(),
+    ),
     "the sign of NaN": (13, "Sign", SPECIAL),
     "a bound that is NaN": (13, "Clip", X, np.float32(math.nan)),
     "an index out of range": (13, "Gather", X, [3]),
@@ -313,6 +337,8 @@ def test_a_value_that_is_no_tensor_is_declined(value):
         ("clamp", (13, "Clip", X, np.float32(0), np.float32(6))),
         ("conv2d", (11, 'Conv <auto_pad="SAME_LOWER">', IMAGE, floats(3, 2, 2, 2), floats(3))),
         ("layerNormalization", (17, "LayerNormalization", HALVES, HALVES[0], HALVES[1])),
+        ("rmsNormalization", (23, "RMSNormalization", HALVES, HALVES[0])),
+        ("silu", (24, "Swish", X)),
         ("identity", (13, "Cast <to=1>", X)),
     ],
 )

@@ -32,9 +32,11 @@ def mapped_cases():
 
 def test_most_cases_map_and_every_rule_has_one(mapped_cases):
     assert len(mapped_cases) >= 550
-    # All its cases also ask for the mean, and test_mapping.py has others.
+    # All cases of the first also ask for the mean, and the others are not ONNX's. test_mapping.py has some.
     assert RULES.keys() - {case.model.graph.node[0].op_type for case, *_ in mapped_cases} <= {
-        "LayerNormalization"
+        "LayerNormalization",
+        "SimplifiedLayerNormalization",
+        "com.microsoft.MatMulNBits",
     }
 
 

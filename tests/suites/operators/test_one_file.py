@@ -87,7 +87,7 @@ def test_backends_run_its_decomposition_and_without_one_it_is_unsupported(python
     assert len(results) == 4
     for result in results:
         if result["operator"] == "mish":
-            # ONNX Runtime's own functions may be over their budgets in the tail, so only the control must pass.
+            # ONNX Runtime's own functions may be over their budgets, so only the control must pass.
             assert result["status"] == "pass" or "onnxruntime" in result["target"]
             assert result["max_abs"] < 1e-6
             assert "lacks mish, and ran its decomposition" in result["detail"]

@@ -14,7 +14,7 @@ from opfarm_suites.operators.definition import Kind, Operator, snake_case
 from opfarm_suites.operators.resolve import resolve
 from opfarm_suites.operators.samples import WEBNN_FLOATS
 from opfarm_suites.reference.reference import evaluate
-from tests.suites.calls import expect_case, outside, result
+from tests.suites.calls import expect_case, outside, results
 
 
 def having(field):
@@ -47,7 +47,7 @@ def test_the_reference_agrees_with_the_precise_formula(name, dtype):
 def test_the_reference_gives_each_worked_example():
     for name in having("examples"):
         for example in OPERATORS[name].examples:
-            found = result(name, *example.operands, **example.options)
+            found = results(name, *example.operands, **example.options)[0]
             np.testing.assert_array_equal(found, example.answer, err_msg=name, strict=True)
 
 

@@ -14,12 +14,12 @@ from opfarm_worker.lowering.primitives import Buffer, Program
 from opfarm_worker.walker import WEBNN_TYPES, Rulebook, StepCall, Walk, rules_in
 
 LOWERINGS: Mapping[str, Lowering] = rules_in(rules)
-_RULEBOOK = Rulebook("opfarm's lowering", LOWERINGS, WEBNN_TYPES)
+RULEBOOK = Rulebook("opfarm's lowering", LOWERINGS, WEBNN_TYPES)
 
 
 def lower(graph: Graph, *, float16: Float16Mode, staged: bool) -> Program:
     """With `staged`, no primitive loops over more than a short chunk; without, each loop is whole."""
-    walk, builder = Walk(graph, _RULEBOOK), Builder(float16, staged)
+    walk, builder = Walk(graph, RULEBOOK), Builder(float16, staged)
     tensors = {
         name: empty(builder, graph.types[name].dtype, graph.types[name].shape) for name in graph.inputs
     }

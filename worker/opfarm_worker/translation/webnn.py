@@ -38,7 +38,7 @@ _SIGNATURES = {
 }
 ARGUMENTS = {name: tuple(key.split()) for key, names in _SIGNATURES.items() for name in names.split()}
 """The positional arguments of each of WebNN's operators, in order."""
-_RULEBOOK = Rulebook("WebNN", ARGUMENTS, WEBNN_TYPES)
+RULEBOOK = Rulebook("WebNN", ARGUMENTS, WEBNN_TYPES)
 
 
 class BuilderCall(TypedDict):
@@ -61,7 +61,7 @@ class Calls(TypedDict):
 
 
 def translate(graph: Graph) -> Calls:
-    walk = Walk(graph, _RULEBOOK)
+    walk = Walk(graph, RULEBOOK)
     # dispatch() refuses an input that no output depends on.
     needed = set(graph.outputs)
     calls = []

@@ -1,4 +1,4 @@
-// The matrix: filters, a tab for each data type, and the chosen type's table.
+// The matrix: filters, a tab for each data type, and the chosen type's tables.
 import { counted, factList, h, put } from "./dom.js";
 import { filtered, filters, switchedOn } from "./filters.js";
 import { columnsOf, sheet } from "./sheet.js";
@@ -6,7 +6,7 @@ import { change, view } from "./view.js";
 
 export function matrix(results) {
   const controls = filters(results);
-  const types = results.sheets.map(({ dtype }) => dtype);
+  const types = [...new Set(results.sheets.map(({ dtype }) => dtype))];
   const tabs = types.map((type) => h("button", { type: "button", onclick: () => change({ type }) }));
   const sheets = h("div.sheets");
   let drawn;
@@ -15,7 +15,9 @@ export function matrix(results) {
     const byDevice = switchedOn(results, "devices");
     const section = (some) => [
       byDevice && h("h3", results.devices[some[0].device]),
-      sheet(results, rows, columnsOf(rows[0].sheet, some, switchedOn(results, "group"))),
+      ...[...Map.groupBy(rows, (row) => row.sheet)].map(([each, own]) =>
+        sheet(results, own, columnsOf(each, some, switchedOn(results, "group"))),
+      ),
     ];
     put(sheets, [...Map.groupBy(targets, (target) => byDevice && target.device).values()].map(section));
   }

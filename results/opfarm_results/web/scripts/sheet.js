@@ -47,7 +47,7 @@ export function sheet(results, rows, columns) {
   };
   const table = h(
     columns.length > 10 ? "table.matrix.crowded" : "table.matrix",
-    h("thead", h("tr", h("th", { scope: "col" }, dtype), columns.map(columnHeading))),
+    h("thead", h("tr", h("th", { scope: "col" }, rows[0].sheet.title), columns.map(columnHeading))),
     h("tbody", { onclick, onkeydown: moveByArrows, onfocusin: keepTabStop }),
   );
   fillAsSeen(table.tBodies[0], rows, line, Math.max(20, Math.ceil(CELLS_AT_ONCE / columns.length)));

@@ -7,6 +7,7 @@ from opfarm_suites.cases.recipes import Planted, Ramp
 from opfarm_suites.generators.notation.draft import case, filled
 from opfarm_suites.generators.notation.groups import AXIAL, EVERY, KERNELS, RECURRENT, main_type, names, typed
 from opfarm_suites.generators.notation.sampling import exact_data, shape_case
+from opfarm_suites.operators import EXTENSIONS
 from opfarm_suites.operators.calls import Operand, call
 from opfarm_suites.operators.samples import F16, F32, I32, spell
 from opfarm_suites.operators.webnn.indexing import descending
@@ -30,6 +31,8 @@ def long_axes() -> Iterator[Case]:
 def _lengths(operator: str) -> tuple[int, ...]:
     if operator in KERNELS:
         return 2051, 16387, 32771, 65539
+    if operator in EXTENSIONS:
+        return (65539,)
     # A cell has the same kernels as its network, and costs a fraction of it.
     return (2051,) if operator in ("gru", "lstm") else (2051, 65539)
 

@@ -10,6 +10,7 @@ from onnx import IR_VERSION, NodeProto, checker, defs
 
 from opfarm_suites.errors import BadInput
 from opfarm_suites.models.mapping import (
+    attention,
     conversion,
     elementwise,
     indexing,
@@ -28,6 +29,7 @@ from opfarm_suites.tensor import Array
 __all__ = ["RULES", "Mapped", "map_node"]
 
 RULES: Mapping[str, Rule] = {
+    **attention.RULES,
     **conversion.RULES,
     **elementwise.RULES,
     **indexing.RULES,
@@ -41,6 +43,8 @@ RULES: Mapping[str, Rule] = {
 }
 _OLDEST_OPSET, _NEWEST_OPSET = 7, 29
 """The rules were written against every version of an operator that holds in one of these opsets."""
+_CONTRIBUTED = ("SimplifiedLayerNormalization", "com.microsoft.MatMulNBits")
+"""These are ONNX Runtime's own operators."""
 _MALFORMED = (checker.ValidationError, defs.SchemaError, ValueError, IndexError, ZeroDivisionError)
 """What comes of a node whose attributes and shapes do not fit together."""
 
@@ -63,6 +67,9 @@ def map_node(
 
 
 def _checked_schema(node: NodeProto, opset: int) -> defs.OpSchema:
+    if operator_of(node) in _CONTRIBUTED:
+        # onnx has no schemas for these, so their rules read inputs by position, and state the defaults.
+        return defs.OpSchema(node.op_type, node.domain, 1)
     schema = defs.get_schema(node.op_type, max(opset, _OLDEST_OPSET))
     require(schema.since_version <= min(opset, _NEWEST_OPSET))
     context = checker.C.CheckerContext()

@@ -55,9 +55,16 @@ def _dequantize(node: Mapper) -> Term:
     return result
 
 
+def _quantize_dynamically(node: Mapper) -> list[Term]:
+    # For other inputs opfarm leaves the scale open.
+    require(node.value(0).any() and np.isfinite(node.value(0)).all())
+    return node.step_with_outputs("dynamicQuantizeLinear", node.x)
+
+
 RULES: dict[str, Rule] = {
     "Cast": lambda node: _cast(node, _numpy_type(node.integer("to"))),
     "CastLike": lambda node: _cast(node, node.value(1).dtype),
     "DequantizeLinear": _dequantize,
+    "DynamicQuantizeLinear": _quantize_dynamically,
     "QuantizeLinear": _quantize,
 }

@@ -103,7 +103,9 @@ def _gelu(node: Mapper) -> Term:
 
 def _swish(node: Mapper) -> Term:
     x, alpha = node.x, node.number("alpha")
-    return node.step("mul", x, node.step("sigmoid", x if alpha == 1 else node.step("linear", x, alpha=alpha)))
+    if alpha == 1:
+        return node.step("silu", x)
+    return node.step("mul", x, node.step("sigmoid", node.step("linear", x, alpha=alpha)))
 
 
 def _mish(node: Mapper) -> Term:

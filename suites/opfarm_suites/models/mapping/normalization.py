@@ -1,10 +1,14 @@
-"""Normalizations, outside training. `stash_type` stays unread, and so must be its default of float32."""
+"""Normalizations, outside training. `stash_type` must be its default of float32."""
 
 import math
+
+from onnx import TensorProto
 
 from opfarm_suites.dtypes import format_of
 from opfarm_suites.models.mapping.mapper import Mapper, Rule, Term, require
 from opfarm_suites.tensor import DType, Shape
+
+_EPSILON = 1e-5
 
 
 def _holds_epsilon(node: Mapper) -> bool:
@@ -12,13 +16,13 @@ def _holds_epsilon(node: Mapper) -> bool:
 
     1e-5 moves by less than this limit, and so moves no result by more than two units of float16.
     """
-    epsilon, dtype = node.number("epsilon"), node.x.dtype
+    epsilon, dtype = node.number("epsilon", _EPSILON), node.x.dtype
     in_range = dtype.is_float and abs(epsilon) <= format_of(dtype.numpy).highest
     return in_range and math.isclose(float(dtype.rounded(epsilon)), epsilon, rel_tol=2**-9)
 
 
 def _last_axes(node: Mapper) -> Shape:
-    return tuple(range(node.x.axis(node.integer("axis")), node.x.rank))
+    return tuple(range(node.x.axis(node.integer("axis", -1)), node.x.rank))
 
 
 def _scaled(node: Mapper, normalized: Term) -> Term:
@@ -56,15 +60,28 @@ def _layer(node: Mapper) -> Term:
 
 
 def _root_mean_square(node: Mapper) -> Term:
-    x = node.cast(node.x, DType.FLOAT32)
-    mean = node.step("reduceMean", node.step("mul", x, x), axes=_last_axes(node), keepDimensions=True)
-    root = node.step("sqrt", node.step("linear", mean, beta=node.number("epsilon")))
-    return _scaled(node, node.step("div", x, root))
+    require(node.integer("stash_type", TensorProto.FLOAT) == TensorProto.FLOAT)
+    x, scale, axes, epsilon = node.x, node.operand(1), _last_axes(node), node.number("epsilon", _EPSILON)
+    if _holds_epsilon(node) and scale.shape == x.shape[axes[0] :]:
+        return node.step("rmsNormalization", x, scale=scale, axes=axes, epsilon=epsilon)
+    return _scaled(
+        node, node.step("rmsNormalization", node.cast(x, DType.FLOAT32), axes=axes, epsilon=epsilon)
+    )
+
+
+def _groups(node: Mapper) -> Term:
+    """Before opset 21 the scale and the bias were those of a group, and not of a channel."""
+    require(node.version >= 21 and _holds_epsilon(node))
+    x, scale, bias = node.operands()
+    groups, epsilon = node.integer("num_groups"), node.number("epsilon")
+    return node.step("groupNormalization", x, groups=groups, scale=scale, bias=bias, epsilon=epsilon)
 
 
 RULES: dict[str, Rule] = {
     "BatchNormalization": _batch,
+    "GroupNormalization": _groups,
     "InstanceNormalization": _instance,
     "LayerNormalization": _layer,
     "RMSNormalization": _root_mean_square,
+    "SimplifiedLayerNormalization": _root_mean_square,
 }

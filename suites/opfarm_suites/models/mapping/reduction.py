@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -56,16 +57,19 @@ def _rows(node: Mapper) -> tuple[Term, int]:
     return node.reshaped(x, (*x.shape[:axis], -1)) if flattens else x, axis
 
 
-def _softmax(node: Mapper) -> Term:
+def _softmax(operator: str, node: Mapper) -> Term:
     rows, axis = _rows(node)
-    return node.reshaped(node.step("softmax", rows, axis=axis), node.x.shape)
+    return node.reshaped(node.step(operator, rows, axis=axis), node.x.shape)
 
 
-def _log_softmax(node: Mapper) -> Term:
-    rows, axis = _rows(node)
-    shifted = node.step("sub", rows, node.step("reduceMax", rows, axes=(axis,), keepDimensions=True))
-    total = node.step("reduceLogSumExp", shifted, axes=(axis,), keepDimensions=True)
-    return node.reshaped(node.step("sub", shifted, total), node.x.shape)
+def _top(node: Mapper) -> list[Term]:
+    x, k, largest = node.x, node.integer("K" if node.version >= 10 else "k"), bool(node.integer("largest", 1))
+    axis = x.axis(node.integer("axis"))
+    results = node.step_with_outputs("topK", x, k=k, axis=axis, largest=largest, outputDataType="int64")
+    # ONNX says which index of a tie comes first, and opfarm does not.
+    ordered = np.sort(np.moveaxis(node.value(0), axis, 0) * (-1 if largest else 1), 0)
+    require((ordered[:-1] < ordered[1:])[:k].all() and not np.isnan(ordered).any())
+    return results
 
 
 RULES: dict[str, Rule] = {
@@ -79,7 +83,8 @@ RULES: dict[str, Rule] = {
     "GlobalAveragePool": _global_pool("reduceMean"),
     "GlobalLpPool": _global_pool("reduceL2"),  # `p` stays unread, and so must be its default of 2
     "GlobalMaxPool": _global_pool("reduceMax"),
-    "LogSoftmax": _log_softmax,
+    "LogSoftmax": partial(_softmax, "logSoftmax"),
     "ReduceProd": _reduction("reduceProduct"),
-    "Softmax": _softmax,
+    "Softmax": partial(_softmax, "softmax"),
+    "TopK": _top,
 }

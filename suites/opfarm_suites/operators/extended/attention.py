@@ -107,7 +107,7 @@ def _variants(s: Sampler) -> Variants:
         "kept": Operand((2, 1, 5, 7), whole(0, 3), DType.UINT8),
         "kept-by-key": Operand((2, 1, 1, 7), whole(0, 3), DType.UINT8),
     }
-    for (name, mask), shared, causal in product(masks.items(), (4, 2), (False, True)):
+    for (name, mask), (shared, causal) in product(masks.items(), ((4, False), (2, True))):
         result = attention(s.data, rows=5, columns=7, heads=(4, shared), batch=2)
         yield spell(name, *["causal"] * causal, keyHeads=shared), result.but(mask=mask, causal=causal)
     result = attention(s.data, rows=7, columns=5, heads=(3, 1))
@@ -143,7 +143,8 @@ FAMILY = (
         ),
         samples=Samples(
             Data(uniform(-4, 4), uniform(0.1, 1)),
-            typical=lambda s: attention(s.data, rows=s.rows, columns=s.columns),
+            typical=lambda s: attention(s.data, rows=s.rows, columns=s.columns, depth=2, heads=(1, 1)),
+            ordinary_shape=(512, 8),
             variants=_variants,
             twins={"scale": 1.0, "causal": True},
         ),

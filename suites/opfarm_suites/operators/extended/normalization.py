@@ -87,12 +87,18 @@ def _rms_variants(s: Sampler) -> Variants:
         yield spell("scale-epsilon", axes=axes), s.call(x, axes=axes, scale=scale, epsilon=0.25)
 
 
+def _typical_groups(s: Sampler) -> Call:
+    """Each row is a group of two channels."""
+    channels = 2 * s.rows
+    x = s.data.x(1, channels, s.columns)
+    return s.call(x, groups=s.rows, scale=s.data.other(channels), bias=offsets(channels))
+
+
 def _group_variants(s: Sampler) -> Variants:
     for groups, shape in ((1, (2, 6, 4, 5)), (3, (2, 6, 4, 5)), (6, (2, 6, 7)), (2, (5, 6))):
         result = s.call(s.data.x(*shape), groups=groups, bias=offsets(6))
         name = spell(groups=groups, rank=len(shape))
-        yield f"{name}-bias", result
-        yield f"{name}-scale-bias-epsilon", result.but(scale=s.data.other(6), epsilon=0.25)
+        yield name, result.but(scale=s.data.other(6), epsilon=0.25) if groups % 2 else result
 
 
 _DATA = Data(uniform(-1, 1), uniform(0.5, 1))
@@ -141,9 +147,7 @@ FAMILY = (
         samples=Samples(
             _DATA,
             Group.NORMALIZATION,
-            typical=lambda s: s.call(
-                s.data.x(s.rows, 4, s.columns), groups=2, scale=s.data.other(4), bias=offsets(4)
-            ),
+            typical=_typical_groups,
             ordinary_shape=(16, 64),
             variants=_group_variants,
             twins={"epsilon": 0.5, "groups": 1},

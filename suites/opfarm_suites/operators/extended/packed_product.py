@@ -7,7 +7,7 @@ padded. `b` is [columns, blocks, bytes], with the first number of a byte in its 
 
 import math
 from dataclasses import dataclass, replace
-from itertools import pairwise, product
+from itertools import pairwise
 
 import numpy as np
 
@@ -136,12 +136,12 @@ def packed_product(data: Data, shape: Shape, columns: int, *, bits: int = 4, blo
 
 def _variants(s: Sampler) -> Variants:
     """Three blocks leave half of the last byte of zero points unused."""
-    packings = (*((4, size) for size in (16, 32, 64, 128, 256)), (8, 16), (8, 32), (2, 32))
-    for (bits, size), lacking in product(packings, (0, 5)):
+    ragged = ((4, 16, 5), (4, 32, 31), (4, 64, 1), (4, 128, 70), (4, 256, 9), (8, 32, 5), (2, 32, 5))
+    for bits, size, lacking in ((4, 32, 0), *ragged):
         result = packed_product(s.data, (2, 2, 3 * size - lacking), 7, bits=bits, block_size=size)
         name = spell("ragged" if lacking else "whole", bits=bits, block=size)
         yield name, result
-        if size == 32:
+        if size == 32 and lacking:
             yield f"{name}-symmetric-bias", result.but(zeroPoints=None, bias=s.data.other(7))
     result = packed_product(s.data, (3, 70), 7)
     yield "fed", result.on(*(replace(x, constant=False) for x in result.inputs if isinstance(x, Operand)))

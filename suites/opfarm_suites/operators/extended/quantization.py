@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from opfarm_suites.dtypes import wide
 from opfarm_suites.numerics.approx import Approx
 from opfarm_suites.numerics.formulas import Floats
 from opfarm_suites.operators.calls import Call, Named, call, reshape
@@ -18,12 +17,11 @@ def _byte(x: Floats) -> Floats:
 
 
 def _quantized(x: Floats) -> list[Array]:
-    """The integers are those of the scale as it is handed on, in float32."""
+    """The integers are those of the scale as it is handed on, and of quotients in float32, as in ONNX."""
     lowest, highest = x.min(initial=0), x.max(initial=0)
     scale = np.array((highest - lowest) / _STEPS or 1.0)
-    handed = wide(scale.astype(np.float32))
-    zero_point = _byte(np.rint(-lowest / handed))
-    return [_byte(np.rint(x / handed) + zero_point), scale, zero_point]
+    steps, below = (np.rint(np.divide(each, scale, dtype=np.float32)) for each in (x, -lowest))
+    return [_byte(steps + _byte(below)), scale, _byte(below)]
 
 
 def _formula(x: Approx) -> list[Approx]:

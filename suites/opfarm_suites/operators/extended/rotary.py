@@ -83,7 +83,9 @@ def rotary(data: Data, shape: Shape, table: Shape) -> Call:
 
 
 def _variants(s: Sampler) -> Variants:
-    for interleaved, pairs, dtype in product((False, True), (6, 4), (None, DType.INT32, DType.INT64)):
+    for interleaved, (pairs, dtype) in product(
+        (False, True), ((6, DType.INT32), (4, DType.INT64), (4, None))
+    ):
         result = rotary(s.data, (2, 3, 5, 12), (9, pairs))
         positions = dtype and Operand((2, 5), whole(0, 8), dtype)
         name = spell("interleaved" if interleaved else "halves", dtype or "counted", pairs=pairs)

@@ -108,8 +108,8 @@ FAMILY = (
         samples=Samples(
             groups=Group.AXIAL | Group.OPEN_AT_NAN,
             decisive=1000,
-            typical=lambda s: s.call(s.x, k=min(3, s.x.shape[s.axis]), axis=s.axis),
-            required={"k": 3},
+            typical=lambda s: s.call(s.x, k=min(2, s.x.shape[s.axis]), axis=s.axis),
+            required={"k": 2},
             ordinary_shape=(512, 24),
             variants=settings(
                 {"k": 1},
@@ -117,7 +117,7 @@ FAMILY = (
                 {"k": 2, "axis": 0, "outputDataType": "int64"},
                 {"k": 3, "axis": 1, "largest": False},
             ),
-            twins={"k": 2, "axis": 0, "largest": False},
+            twins={"k": 1, "axis": 0, "largest": False},
         ),
     ),
 )

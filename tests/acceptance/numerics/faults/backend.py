@@ -21,7 +21,10 @@ class Fault:
     operator: str
     """The operator that a report must blame."""
     kernel: Callable
-    """Takes a `Launch` and its positional operands. It gives the output, or None to take the sound path."""
+    """Takes a `Launch` and its positional operands. It gives the output or a list of them.
+
+    None takes the sound path.
+    """
     at: str
     """The operator whose step it replaces, which for a fusion may be the one after."""
 
@@ -73,6 +76,10 @@ class Launch:
         arguments = {name: self[name] for name in (*self.step.named, *self.step.options)} | changes
         return compute(self.step.operator, *operands, *self.operands[len(operands) :], **arguments)
 
+    def all_sound(self):
+        """The right results of a step that has several."""
+        return list(map(_run_alone(self.step, self.values).get, self.step.outputs))
+
 
 def compute(operator, *operands, **arguments):
     positional = {str(position): np.asarray(x) for position, x in enumerate(operands)}
@@ -104,8 +111,11 @@ class FaultySession:
             result = self.fault.kernel(launch, *launch.operands) if step.operator == self.fault.at else None
             strayed |= result is not None
             if result is not None:
-                typed = np.asarray(result).astype(launch.output.dtype.numpy)
-                values[step.outputs[0]] = typed.reshape(launch.output.shape)
+                for name, each in zip(
+                    step.outputs, result if len(step.outputs) > 1 else [result], strict=True
+                ):
+                    tensor = graph.types[name]
+                    values[name] = np.asarray(each).astype(tensor.dtype.numpy).reshape(tensor.shape)
             elif strayed or step is not graph.steps[-1]:
                 values |= _run_alone(step, values)
             else:

@@ -43,10 +43,9 @@ def _linear(call: LoweringCall, x: Tensor) -> Tensor:
     return call.step.number("alpha") * x + call.step.number("beta")
 
 
-def _softmax(call: LoweringCall, x: Tensor) -> Tensor:
-    axes = [call.step.integer("axis")]
-    weights = exp(x - greatest(x, axes))
-    return weights / total(weights, axes)
+def softmax(x: Tensor, axis: int) -> Tensor:
+    weights = exp(x - greatest(x, [axis]))
+    return weights / total(weights, [axis])
 
 
 RULES: dict[str, Lowering] = {
@@ -59,7 +58,7 @@ RULES: dict[str, Lowering] = {
     "prelu": lambda _, x, slope: _prelu(x, slope),
     "relu": lambda _, x: relu(x),
     "sigmoid": lambda _, x: sigmoid(x),
-    "softmax": _softmax,
+    "softmax": lambda call, x: softmax(x, call.step.integer("axis")),
     "softplus": lambda _, x: relu(x) + log1p(exp(-abs(x))),
     "softsign": _softsign,
     "tanh": lambda _, x: tanh(x),

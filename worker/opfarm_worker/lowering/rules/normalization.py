@@ -1,4 +1,4 @@
-"""Batch, instance and layer normalization."""
+"""Batch, instance, layer and root-mean-square normalization."""
 
 import math
 from collections.abc import Sequence
@@ -30,14 +30,19 @@ def _layer_normalization(call: LoweringCall, x: Tensor) -> Tensor:
     return _scale_and_shift(call, _standardize(x, axes, call.step.number("epsilon")), axes)
 
 
-def _standardize(x: Tensor, axes: Sequence[int], epsilon: float) -> Tensor:
+def _rms_normalization(call: LoweringCall, x: Tensor) -> Tensor:
+    axes = call.step.integers("axes")
+    return _scale_and_shift(call, _standardize(x, axes, call.step.number("epsilon"), center=False), axes)
+
+
+def _standardize(x: Tensor, axes: Sequence[int], epsilon: float, *, center: bool = True) -> Tensor:
     """(x - mean) / sqrt(variance + epsilon), in units that suit each row."""
     unit = binade(maximum(greatest(abs(x), axes), math.sqrt(abs(epsilon))) * (1 / _PEAK))
-    x = x / unit
-    bound = 8 * _PEAK
-    deviation = x - mean(x, axes, bound=bound)
-    # The mean was rounded, and where it dwarfs the spread that error rivals the deviations.
-    deviation = deviation - mean(deviation, axes, bound=bound)
+    deviation, bound = x / unit, 8 * _PEAK
+    if center:
+        deviation = deviation - mean(deviation, axes, bound=bound)
+        # The mean was rounded, and where it dwarfs the spread that error rivals the deviations.
+        deviation = deviation - mean(deviation, axes, bound=bound)
     variance = mean(deviation * deviation, axes, bound=bound**2)
     floor = epsilon / unit / unit
     if epsilon > 0:
@@ -64,4 +69,5 @@ RULES: dict[str, Lowering] = {
     "batchNormalization": _batch_normalization,
     "instanceNormalization": _instance_normalization,
     "layerNormalization": _layer_normalization,
+    "rmsNormalization": _rms_normalization,
 }

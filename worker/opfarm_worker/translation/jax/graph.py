@@ -6,11 +6,11 @@ from opfarm_worker.translation.jax import rules
 from opfarm_worker.translation.source import Function, Rule, function_of
 from opfarm_worker.walker import WEBNN_TYPES, Rulebook, rules_in
 
-_RULEBOOK: Rulebook[Rule] = Rulebook("jax", rules_in(rules), WEBNN_TYPES)
+RULEBOOK: Rulebook[Rule] = Rulebook("jax", rules_in(rules), WEBNN_TYPES)
 
 
 def translate(graph: Graph) -> Function:
-    return function_of(graph, _RULEBOOK)
+    return function_of(graph, RULEBOOK)
 
 
 def needs_x64(graph: Graph, function: Function) -> bool:

@@ -19,7 +19,7 @@ from opfarm_worker.walker import WEBNN_TYPES, Rulebook, Walk, rules_in
 _MOST_BYTES = 2 * 10**9
 
 RULES: Mapping[str, Rule] = rules_in(rules)
-_RULEBOOK = Rulebook("opfarm's translation to ONNX", RULES, WEBNN_TYPES)
+RULEBOOK = Rulebook("opfarm's translation to ONNX", RULES, WEBNN_TYPES)
 _ELEMENT_TYPES = {
     dtype: helper.np_dtype_to_tensor_dtype(dtype)
     for dtype in (np.dtype(bool), *(each.numpy for each in WEBNN_TYPES))
@@ -61,7 +61,7 @@ def translate(
         built = build(graph, inputs, weights_outside=weights_outside)
         names = {name: name for name in graph.outputs}
         return Model(built.model.SerializeToString(), built.feeds, names, graph, outside=built.outside)
-    walk = Walk(graph, _RULEBOOK)
+    walk = Walk(graph, RULEBOOK)
     draft = Draft(walk.types, inputs, _initializers(graph, walk.steps), opset)
 
     def apply(rule: Rule, step: Step) -> list[str]:

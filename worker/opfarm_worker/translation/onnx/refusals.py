@@ -14,6 +14,7 @@ REFUSAL = re.compile(
             r"Failed to find kernel for \S+",
             r"assigned to the default CPU EP, but fallback to CPU EP has been explicitly disabled",
             r"Pad should be smaller than kernel",
+            r"input1 zero point must be a scalar or 1D tensor of size 1",
             r"Batchwise recurrent operations \(layout == 1\) are not supported",
             r"[\w.:()-]+ is not a registered function/op",
             r"No Op registered for \w+ with domain_version of \d+",

@@ -19,6 +19,8 @@ def ir_version(opset: int) -> int:
 
 def require_in(opset: int, node: Node) -> None:
     """Raises Unsupported if the opset lacks the operator, or an attribute or an input that the node has."""
+    if "." in node.operator or node.operator == "SimplifiedLayerNormalization":
+        return  # These are ONNX Runtime's own, and it has them in every opset.
     attributes, most_inputs = _signature(node.operator, opset)
     for name in node.attributes:
         if name not in attributes:

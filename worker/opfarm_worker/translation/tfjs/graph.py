@@ -26,7 +26,7 @@ TRANSLATIONS: Mapping[str, Translation] = rules_in(rules)
 _IN_VERSION_0 = ("clamp", "concat", "max", "min", "pad", "slice", "split")
 """The other functions of 0.x differ from today's in their arguments or their meaning."""
 _GIVING_BOOL = (*TESTS, *LOGIC)
-_RULEBOOK = Rulebook("tfjs", TRANSLATIONS, (DType.FLOAT32, DType.INT32, DType.UINT8))
+RULEBOOK = Rulebook("tfjs", TRANSLATIONS, (DType.FLOAT32, DType.INT32, DType.UINT8))
 
 
 class ScriptOutput(TypedDict):
@@ -44,7 +44,7 @@ class Script:
 
 
 def translate(graph: Graph, inputs: Mapping[str, Array], version: str | None = None) -> Script:
-    walk, tf = Walk(graph, _RULEBOOK), Recorder()
+    walk, tf = Walk(graph, RULEBOOK), Recorder()
     operands: dict[str, Operand] = {}
 
     def apply(translation: Translation, step: Step) -> list[Operand]:

@@ -6,8 +6,8 @@ from opfarm_worker.translation.torch import rules
 from opfarm_worker.translation.torch.call import TorchCall
 from opfarm_worker.walker import WEBNN_TYPES, Rulebook, rules_in
 
-_RULEBOOK: Rulebook[Rule] = Rulebook("torch", rules_in(rules), WEBNN_TYPES)
+RULEBOOK: Rulebook[Rule] = Rulebook("torch", rules_in(rules), WEBNN_TYPES)
 
 
 def translate(graph: Graph) -> Function:
-    return function_of(graph, _RULEBOOK, TorchCall)
+    return function_of(graph, RULEBOOK, TorchCall)
