@@ -40,9 +40,14 @@ def _aligned(parameter: Named, axes: Axes, x: Named) -> Call:
 
 
 def _rms_in_parts(x: Named, axes: Axes, epsilon: float, scale: Named | None = None) -> Call:
+    """A large row is divided by its peak first, so that no square overflows."""
     wide = widened(x)
-    mean_square = call("reduceMean", call("mul", wide, wide), axes=axes, keepDimensions=True)
-    quotient = call("div", wide, call("sqrt", call("linear", mean_square, beta=epsilon)))
+    peak = call("reduceMax", call("abs", wide), axes=axes, keepDimensions=True)
+    unit = call("reciprocal", call("clamp", peak, minValue=1, maxValue=2.0**100))
+    small = call("mul", wide, unit)
+    mean_square = call("reduceMean", call("mul", small, small), axes=axes, keepDimensions=True)
+    floor = call("linear", call("mul", unit, unit), alpha=epsilon)
+    quotient = call("div", small, call("sqrt", call("add", mean_square, floor)))
     result = quotient if wide is x else call("cast", quotient, dataType=x.dtype.value)
     return call("mul", result, _aligned(scale, axes, x)) if scale else result
 

@@ -10,7 +10,7 @@ import numpy as np
 from opfarm_suites.errors import BadInput
 from opfarm_suites.numerics.approx import Approx
 from opfarm_suites.operators import parameters
-from opfarm_suites.operators.calls import Call, Named, call
+from opfarm_suites.operators.calls import Call, Named, call, reshape
 from opfarm_suites.operators.definition import Example, Kind, Operator
 from opfarm_suites.operators.samples import Group, Samples, settings
 from opfarm_suites.operators.shapes import HAS_AN_AXIS, with_size
@@ -72,7 +72,8 @@ def _in_parts(x: Named, k: int, axis: int, largest: bool, output_data_type: str)
     for _ in range(k):
         values.append(call(best_of, call("where", free, x, worst), axes=(axis,), keepDimensions=True))
         holders = call("cast", call("logicalAnd", free, call("equal", x, values[-1])), dataType="float32")
-        indices.append(call("argMax", holders, axis=axis, keepDimensions=True))
+        # Chromium 147 ignores argMax's keepDimensions inside a graph.
+        indices.append(reshape(call("argMax", holders, axis=axis), *with_size(x.shape, axis, 1)))
         free = call("logicalAnd", free, call("notEqual", places, indices[-1]))
     joined = call("concat", *indices, axis=axis)
     return [call("concat", *values, axis=axis), call("cast", joined, dataType=output_data_type)]
