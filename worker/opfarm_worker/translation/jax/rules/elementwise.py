@@ -7,7 +7,7 @@ from opfarm_worker.translation.source import Operand, Rule, SourceCall, template
 
 _FUNCTIONS = {
     **{name: f"jnp.{name}" for name in ("abs", "add", "ceil", "cos", "exp", "floor", "log", "reciprocal")},
-    **{name: f"jnp.{name}" for name in ("sign", "sin", "sqrt", "tan", "tanh", "where")},
+    **{name: f"jnp.{name}" for name in ("sin", "sqrt", "tan", "tanh", "where")},
     **{name: f"jax.nn.{name}" for name in ("relu", "sigmoid", "silu", "softplus")},
     "erf": "lax.erf",
     "hardSwish": "jax.nn.hard_swish",
@@ -51,6 +51,11 @@ def _div(call: SourceCall, a: Operand, b: Operand) -> str:
     return f"jnp.divide({a}, {b})" if a.dtype.is_float else f"lax.div(*jnp.broadcast_arrays({a}, {b}))"
 
 
+def _sign(call: SourceCall, x: Operand) -> str:
+    """The sign of NaN is 0 in WebNN, and NaN in JAX."""
+    return f"jnp.nan_to_num(jnp.sign({x}))" if x.dtype.is_float else f"jnp.sign({x})"
+
+
 def _clamp(call: SourceCall, x: Operand) -> str:
     low, high = (scalar(call.step.number(name), x) for name in ("minValue", "maxValue"))
     return f"jnp.clip({x}, {low}, {high})"
@@ -76,4 +81,5 @@ RULES: dict[str, Rule] = {
     "hardSigmoid": _hard_sigmoid,
     "leakyRelu": template("jax.nn.leaky_relu({0}, {alpha})"),
     "linear": lambda call, x: typed(call, _affine(call, x)),
+    "sign": _sign,
 }

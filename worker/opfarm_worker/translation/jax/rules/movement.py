@@ -3,8 +3,10 @@
 WebNN clamps an index that is out of range, where JAX by default reads a filler and drops an update.
 """
 
+from functools import partial
 from itertools import accumulate
 
+from opfarm_suites.tensor import DType, Shape
 from opfarm_worker.translation.jax.expressions import scalar
 from opfarm_worker.translation.source import Operand, Rule, SourceCall, template
 
@@ -43,22 +45,38 @@ def _triangular(call: SourceCall, x: Operand) -> str:
     return f"jnp.{'triu' if call.step.flag('upper') else 'tril'}({x}, {diagonal})"
 
 
-def _gather(call: SourceCall, x: Operand, indices: Operand) -> str:
-    """jnp.take would clip a negative index to 0, which is to count from the end."""
-    return f"{x}.at[{':, ' * call.step.integer('axis')}{indices}].get(mode='clip')"
+def _narrowable(indices: Operand, sizes: int | Shape) -> str:
+    """JAX casts indices to int32 before it clips them, so those of another type are clipped first."""
+    if indices.dtype is DType.INT32:
+        return str(indices)
+    highest = f"np.array({sizes}, jnp.{indices.dtype})"
+    return f"jnp.clip({indices}, {0 if indices.dtype is DType.UINT32 else f'-{highest}'}, {highest})"
+
+
+def _along_axis(text: str, call: SourceCall, x: Operand, indices: Operand, *updates: Operand) -> str:
+    axis = call.step.integer("axis")
+    return text.format(x, _narrowable(indices, x.shape[axis]), *updates, axis=axis, skipped=":, " * axis)
+
+
+def _by_coordinates(text: str, call: SourceCall, x: Operand, indices: Operand, *updates: Operand) -> str:
+    coordinates = f"jnp.unstack({_narrowable(indices, x.shape[: indices.shape[-1]])}, axis=-1)"
+    return text.format(x, coordinates, *updates)
 
 
 RULES: dict[str, Rule] = {
     "concat": _concat,
     "expand": template("jnp.broadcast_to({0}, {newShape})"),
-    "gather": _gather,
-    "gatherElements": template("jnp.take_along_axis({0}, {1}, {axis}, mode='clip')"),
-    "gatherND": template("{0}.at[jnp.unstack({1}, axis=-1)].get(mode='clip')"),
+    # jnp.take would clip a negative index to 0, which is to count from the end.
+    "gather": partial(_along_axis, "{0}.at[{skipped}{1}].get(mode='clip')"),
+    "gatherElements": partial(_along_axis, "jnp.take_along_axis({0}, {1}, {axis}, mode='clip')"),
+    "gatherND": partial(_by_coordinates, "{0}.at[{1}].get(mode='clip')"),
     "pad": _pad,
     "reshape": template("jnp.reshape({0}, {newShape})"),
     "reverse": template("jnp.flip({0}, {axes})"),
-    "scatterElements": template("jnp.put_along_axis({0}, {1}, {2}, {axis}, inplace=False, mode='clip')"),
-    "scatterND": template("{0}.at[jnp.unstack({1}, axis=-1)].set({2}, mode='clip')"),
+    "scatterElements": partial(
+        _along_axis, "jnp.put_along_axis({0}, {1}, {2}, {axis}, inplace=False, mode='clip')"
+    ),
+    "scatterND": partial(_by_coordinates, "{0}.at[{1}].set({2}, mode='clip')"),
     "slice": _slice,
     "split": _split,
     "tile": template("jnp.tile({0}, {repetitions})"),

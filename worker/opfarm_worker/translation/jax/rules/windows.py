@@ -71,8 +71,8 @@ def _average(call: SourceCall, x: Operand) -> str:
 
 
 def _l2(call: SourceCall, x: Operand) -> str:
-    total = _folded(call, x, f"jnp.square({wide(x)})", "0.0", "lax.add")
-    return typed(call, f"jnp.sqrt({total})")
+    """A sum of squares would overflow, and since JAX has no such pool that would be no fault of its own."""
+    return typed(call, _folded(call, x, wide(x), "0.0", "jnp.hypot"))
 
 
 def _max(call: SourceCall, x: Operand) -> str:

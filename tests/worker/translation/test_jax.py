@@ -1,0 +1,58 @@
+"""What needs no JAX. tests/worker/backends/test_jax.py runs the library."""
+
+import sys
+
+import pytest
+
+from opfarm_suites.generators.catalog import built_in
+from opfarm_suites.operators import OPERATORS
+from opfarm_suites.operators.resolve import resolve
+from opfarm_worker import registry
+from opfarm_worker.backend import Unavailable, Unsupported
+from opfarm_worker.translation.jax import rules
+from opfarm_worker.translation.jax.graph import needs_x64, translate
+from opfarm_worker.walker import rules_in
+from tests.worker.test_walker import REFUSED, graph_of
+
+
+def test_only_operators_that_jax_lacks_are_left_to_their_decompositions():
+    assert set(OPERATORS) - set(rules_in(rules)) == {
+        "dynamicQuantizeLinear",
+        "groupNormalization",
+        "matmulNBits",
+        "rmsNormalization",
+        "rotaryEmbedding",
+    }
+
+
+def test_a_graph_is_written_in_jaxs_words_and_without_the_users_names():
+    assert translate(graph_of("exit() gelu jax", "jnp add exit() jax")).lines == [
+        "def graph(x0):",
+        "    t0 = jax.nn.gelu(x0, approximate=False)",
+        "    t1 = jnp.add(t0, x0)",
+        "    return [t1]",
+    ]
+
+
+def test_jax_leaves_its_default_mode_for_the_graphs_that_have_64_bit_integers_and_no_others():
+    graphs = [
+        resolve(case) for case in built_in("standard").cases if case.id.startswith(("cast/", "argMax/"))
+    ]
+    has_64_bits = [any("int64" in tensor.dtype for tensor in graph.types.values()) for graph in graphs]
+
+    assert [needs_x64(graph, translate(graph)) for graph in graphs] == has_64_bits
+    assert set(has_64_bits) == {False, True}
+
+
+@pytest.mark.parametrize(("graph", "x", "words"), REFUSED)
+def test_what_has_no_rule_is_unsupported(graph, x, words):
+    with pytest.raises(Unsupported, match=f"^jax {words}"):
+        translate(graph)
+
+
+def test_it_runs_only_when_named_and_its_absence_says_what_to_install(monkeypatch):
+    monkeypatch.setitem(sys.modules, "jax", None)
+
+    assert "jax" in registry.ON_REQUEST
+    with pytest.raises(Unavailable, match=r'^it is not installed: pip install "opfarm\[jax\]"$'):
+        registry.load("jax").devices()
