@@ -244,4 +244,4 @@ def test_names_stay_text(show, store, format):
         assert "<b>" not in outside_code
         assert "@you" not in outside_code
     if format is Format.CSV:
-        assert list(csv.reader(io.StringIO(text)))[2][-1].startswith("'=")
+        assert list(csv.DictReader(io.StringIO(text)))[1]["node"].startswith("'=")

@@ -52,7 +52,7 @@ def test_ordinary_inputs_have_a_specified_and_varied_answer():
         for expected in expect(member, resolve(member), member.make_inputs()):
             values = expected.values
             assert np.isfinite(values).all(), member.id
-            assert values.min() < values.max(), member.id
+            assert values.min() < values.max() or (values.ndim == 0 and len(member.outputs) > 1), member.id
             # Small integers sometimes tie for the maximum.
             assert expected.unspecified is None or expected.unspecified.mean() < 0.1, member.id
 

@@ -1,0 +1,61 @@
+"""The operators that WebNN lacks stand apart from its own in every report."""
+
+import csv
+import json
+
+import pytest
+
+from opfarm_results.judging.profile import BUILT_IN
+from opfarm_results.matrix.matrix import Matrix
+from opfarm_results.reports import csv as by_result
+from opfarm_results.reports import csv_matrix, junit, md, table
+from opfarm_results.reports import json as as_json
+from opfarm_results.web.summary import summary
+from opfarm_results.wording.notes import notes
+from opfarm_results.wording.options import Options
+from opfarm_suites.reference.expected import Allowance
+from opfarm_suites.tensor import DType
+from tests.results.samples import case, stored, target, wrong
+
+
+@pytest.fixture
+def run(store):
+    cases = [case(f"{name}/float32/ordinary") for name in ("abs", "silu", "tanh")]
+    return stored(store, "r", cases, (target("a"), 0, wrong(99), 1))
+
+
+def text(report, matrix):
+    return report.render(matrix, Options()).decode()
+
+
+def test_they_have_a_table_and_a_score_of_their_own(store, run):
+    matrix = Matrix.load(store, [run])
+    found = [(each.title, list(each.rows), each.scores[0].passed) for each in matrix.tables]
+    assert found == [("float32", ["abs", "tanh"], 2), ("float32, not WebNN", ["silu"], 0)]
+    assert [sheet.title for sheet in summary(matrix).sheets] == ["float32", "float32, not WebNN"]
+    for report in (table, md):
+        assert "float32, not WebNN" in text(report, matrix)
+        assert "operators alone: 2/2 on" in text(report, matrix)
+
+
+def test_the_formats_for_programs_mark_them(store, run):
+    matrix = Matrix.load(store, [run])
+    assert [each["extension"] for each in json.loads(text(as_json, matrix))["results"]] == [
+        False,
+        True,
+        False,
+    ]
+    rows = csv.DictReader(text(by_result, matrix).splitlines())
+    assert [row["extension"] for row in rows] == ["false", "true", "false"]
+    rows = csv.DictReader(text(csv_matrix, matrix).splitlines())
+    assert [row["row"] for row in rows if "WebNN" in row["notes"]] == ["silu"]
+    assert (
+        text(junit, matrix).count(', not WebNN" name="silu/') == text(junit, matrix).count("not WebNN") == 1
+    )
+
+
+def test_the_profile_webnn_claims_no_budget_for_them_and_says_so(store, run):
+    profile = BUILT_IN["webnn"]
+    allowances = [profile.terms(name, name, DType.FLOAT32, False).allowance for name in ("tanh", "silu")]
+    assert allowances == [Allowance.WEBNN, Allowance.DEFAULT]
+    assert any("WPT has no budget" in note for note in notes(Matrix.load(store, [run], profile=profile)))
