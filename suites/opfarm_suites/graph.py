@@ -4,6 +4,7 @@ from typing import Annotated, TypeAlias, TypeVar
 
 from pydantic import BeforeValidator, Field, NonNegativeInt
 
+from opfarm_suites.layout import Placement
 from opfarm_suites.record import Record, read_non_finite
 from opfarm_suites.tensor import TensorType
 
@@ -95,6 +96,8 @@ class Graph(Record):
     inputs: tuple[str, ...]
     constants: tuple[str, ...] = ()
     """The inputs that a backend should bake into the graph, where it knows the difference."""
+    placements: dict[str, Placement] = Field(default_factory=dict)
+    """Where the elements lie, for each input that has a layout. Only a `Device.strided` gets any."""
     steps: tuple[Step, ...]
     outputs: tuple[str, ...]
     types: dict[str, TensorType]

@@ -85,6 +85,8 @@ class Device(Record):
     """The language in which it can run a user's kernel."""
     onnx: bool = False
     """Whether it runs `Graph.onnx`. Other devices get only those cases of a model that map onto steps."""
+    strided: bool = False
+    """Whether it reads the views that `Graph.placements` describes. Elsewhere such a case is unsupported."""
     usual: bool = True
     """Whether the backend's bare name selects it."""
     lacking: dict[str, str] = Field(default_factory=dict)

@@ -152,4 +152,4 @@ def _fitted(tensor: Tensor, shape: Shape, tail: bool) -> Tensor:
         cut = tensor.make()[tuple(slice(-size, None) if tail else slice(size) for size in shape)]
         same = np.array_equal(cut.ravel(), recipe.make(tensor.dtype, cut.size)) and not literal
         recipe = recipe if same else Values.of(cut)
-    return tensor.model_copy(update={"shape": shape, "recipe": recipe})
+    return tensor.but(shape=shape, recipe=recipe)

@@ -138,6 +138,8 @@ class _Search:
             self._take([self._ending(_judged_by_reference(case))])
         if can_cut(self.best[-1]):
             self._fewer_steps()
+        while self._take(map(self._ending, simpler.contiguous(self.best[-1]))):
+            pass
         if not self._resizable:
             return
         for _ in range(0 if case.model else _PASSES):

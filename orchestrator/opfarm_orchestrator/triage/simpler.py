@@ -25,8 +25,15 @@ def graphs(case: Case, witness: Element | None) -> Iterator[Case]:
         yield candidate
 
 
+def contiguous(case: Case) -> Iterator[Case]:
+    """Yields the case without the layout of one input."""
+    for name, tensor in case.inputs.items():
+        if tensor.layout:
+            yield case.but(inputs=case.inputs | {name: tensor.but(layout=None)})
+
+
 def _holding(tensor: Tensor, array: Array) -> Tensor:
-    return tensor.model_copy(update={"shape": array.shape, "recipe": Values.of(array)})
+    return tensor.but(shape=array.shape, recipe=Values.of(array))
 
 
 def _one_element(case: Case, witness: Element | None) -> Iterator[Case]:
@@ -42,7 +49,7 @@ def _one_element(case: Case, witness: Element | None) -> Iterator[Case]:
 
 def _flat(case: Case) -> Iterator[Case]:
     if any(len(tensor.shape) > 1 for tensor in case.inputs.values()):
-        inputs = {name: x.model_copy(update={"shape": (x.size,)}) for name, x in case.inputs.items()}
+        inputs = {name: x.but(shape=(x.size,)) for name, x in case.inputs.items()}
         yield case.but(inputs=inputs)
 
 
@@ -50,7 +57,7 @@ def values(case: Case, name: str, *, thorough: bool) -> Iterator[Case]:
     """Yields the case with plainer values in one input, and only a few where tries are dear."""
     tensor = case.inputs[name]
     for recipe in recipes(tensor, thorough):
-        yield case.but(inputs=case.inputs | {name: tensor.model_copy(update={"recipe": recipe})})
+        yield case.but(inputs=case.inputs | {name: tensor.but(recipe=recipe)})
 
 
 def recipes(tensor: Tensor, thorough: bool) -> Iterator[Recipe]:

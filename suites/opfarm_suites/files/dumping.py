@@ -66,6 +66,7 @@ def _tensor(tensor: Tensor) -> dict[str, object]:
         "descriptor": {"dataType": tensor.dtype, "shape": tensor.shape},
         **({"recipe": json.loads(tensor.recipe.model_dump_json())} if data is None else {"data": data}),
         **({"constant": True} if tensor.constant else {}),
+        **({"layout": tensor.layout} if tensor.layout else {}),
     }
 
 

@@ -21,6 +21,7 @@ class TensorForm(Form):
     shape: tensors.Sizes | None = None
     dtype: tensors.DataType | None = None
     constant: bool = False
+    layout: tensors.LayoutName | None = None
     values: Raw = None
     file: Text | None = None
     recipe: Table | None = None
@@ -73,7 +74,8 @@ class Source:
             if self.variables and isinstance(spec, dict):
                 spec = substituted(spec, point)
             form = TensorForm.model_validate(spec)
-            self._made[key] = self._make(form, wanted).model_copy(update={"constant": form.constant})
+            marks = {"constant": form.constant, "layout": form.layout}
+            self._made[key] = self._make(form, wanted).model_copy(update=marks)
         return self._made[key]
 
     def _make(self, form: TensorForm, wanted: Wanted) -> Tensor:

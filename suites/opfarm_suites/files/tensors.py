@@ -15,6 +15,7 @@ from opfarm_suites.cases.recipes import Recipe, Values
 from opfarm_suites.errors import BadInput, shown, unknown, wrong
 from opfarm_suites.files import literals
 from opfarm_suites.files.forms import Table, at, one_of, read_by
+from opfarm_suites.layout import Layout
 from opfarm_suites.reference.lost_numbers import lost_in
 from opfarm_suites.tensor import MAX_ELEMENTS, MAX_RANK, Array, DType, Shape
 
@@ -39,6 +40,7 @@ def _is_size(size: object) -> bool:
     return (type(size) is int or (type(size) is float and size.is_integer())) and size >= 1
 
 
+LayoutName: TypeAlias = Annotated[Layout, one_of("layout", Layout)]
 DataType: TypeAlias = Annotated[DType, one_of("data type", DType)]
 Sizes: TypeAlias = Annotated[Shape, read_by(_shape)]
 

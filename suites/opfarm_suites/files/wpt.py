@@ -38,6 +38,7 @@ class _TensorForm(Form):
     data: Raw = None
     recipe: Table = Field(default_factory=dict)
     constant: Raw = None
+    layout: tensors.LayoutName | None = None
 
 
 def _tensor(value: JsonValue) -> Tensor | None:
@@ -58,7 +59,7 @@ def _tensor(value: JsonValue) -> Tensor | None:
         return None
     if not isinstance(form.constant, bool | None):
         raise BadInput(f"constant: {wrong(form.constant, 'true or false')}")
-    return tensor.model_copy(update={"constant": True}) if form.constant else tensor
+    return tensor.model_copy(update={"constant": bool(form.constant), "layout": form.layout})
 
 
 def _input(value: JsonValue) -> Tensor:

@@ -36,6 +36,7 @@ FAULT_KINDS = (
     "faults.broadcast",
     "faults.window_geometry",
     "extensions",
+    "faults.strides",
     "faults.fusion",
     "faults.stale_memory",
     "faults.races",

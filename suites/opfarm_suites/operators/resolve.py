@@ -4,10 +4,11 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import count, islice
 
-from opfarm_suites.cases.case import Case
+from opfarm_suites.cases.case import Case, Tensor
 from opfarm_suites.cases.parts import outside_operands
 from opfarm_suites.errors import BadInput, unknown
 from opfarm_suites.graph import Graph, Option, Step
+from opfarm_suites.layout import NEEDS, Placement
 from opfarm_suites.operators import OPERATORS, definition_of
 from opfarm_suites.operators.calls import Call, Named, Source
 from opfarm_suites.operators.definition import Operator, call
@@ -29,7 +30,18 @@ def resolve(case: Case) -> Graph:
             raise BadInput(f"expected values: {unknown('output', name, graph.outputs)}")
         if (tensor.dtype, tensor.shape) != (graph.types[name].dtype, graph.types[name].shape):
             raise BadInput(f"the expected {name!r} is {tensor}, but the graph gives {graph.types[name]}")
-    return graph
+        if tensor.layout:
+            raise BadInput(f"the expected {name!r} has a layout, which only an input can have")
+    placements = dict(_placements(inputs))
+    return graph.model_copy(update={"placements": placements}) if placements else graph
+
+
+def _placements(inputs: Mapping[str, Tensor]) -> Iterator[tuple[str, Placement]]:
+    for name, tensor in inputs.items():
+        if placement := tensor.placement:
+            yield name, placement
+        elif tensor.layout:
+            raise BadInput(f"{name!r} is {tensor}, and to be {tensor.layout} it needs {NEEDS[tensor.layout]}")
 
 
 def resolve_steps(

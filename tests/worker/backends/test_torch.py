@@ -64,6 +64,8 @@ def test_standard_fails_only_where_the_library_is_known_to_be_wrong(opfarm):
     by_status = {status: [r for r in results if r["status"] == status] for status in ("pass", "fail")}
     failed = {result["case"] for result in by_status["fail"]}
     assert failed >= set(FAULTS)
+    # These fail by the same cancellation without their layouts.
+    assert {case.partition("/")[0] for case in failed if "/strided-" in case} == {"gelu"}
     assert {case.rpartition("/")[0] for case in failed} == {case.rpartition("/")[0] for case in FAULTS}
     assert {result["operator"] for result in by_status["pass"]} >= set(OPERATORS)
     floats = Counter(result["status"] for result in results if result["dtype"] == "float32")
@@ -135,6 +137,20 @@ def test_compile_gives_the_compilers_own_kernels(opfarm):
     compiles = {target["id"]: target["dimensions"]["compile"] for target in report["targets"]}
     statuses = {(r["operator"], compiles[r["target"]]): r["status"] for r in report["results"]}
     assert (statuses["l2Pool2d", "false"], statuses["l2Pool2d", "true"]) == ("fail", "pass")
+
+
+def test_a_script_gives_pytorch_the_strides_and_the_offset(opfarm):
+    cases = {case.id: case for case in built_in("standard").cases}
+    unit = tuple(cases[f"relu/float32/strided-{layout}"] for layout in ("offset", "stepped"))
+    offer = Offer(backend="torch", device=Device(variant="cpu"))
+    target = Inventory().target(offer, Spec.parse("torch:cpu"), worker_id="w", worker="w")
+    source = python_script(target, unit, key_of(unit[-1]), None)
+    spy = "    print(operands[0].stride(), operands[0].storage_offset())\n    with torch.no_grad():"
+    (script := opfarm.folder / "repro.py").write_text(source.replace("    with torch.no_grad():", spy))
+
+    done = run_without_opfarm(opfarm, script)
+
+    assert (done.returncode, done.stdout.splitlines()[:2]) == (0, ["(35, 1) 1", "(71, 2) 0"])
 
 
 def test_compile_never_runs_eagerly(opfarm):

@@ -60,6 +60,8 @@ class KernelSession:
         result = graph.types[step.outputs[0]]
         if reason := why_unserved(self._kernel.call, step, result.dtype, self._float16):
             raise Unsupported(f"{self._kernel.name} {reason}")
+        if graph.placements.keys() & step.inputs:
+            raise Unsupported(f"{self._kernel.name} takes only contiguous operands")
         operands = [np.broadcast_to(arrays[name], result.shape).ravel() for name in step.inputs]
         out = np.empty(result.size, np.float32)
         with np.errstate(all="ignore"):
@@ -74,4 +76,12 @@ def _alone(graph: Graph, index: int) -> Graph:
     inputs = tuple(dict.fromkeys(step.operands))
     types = {name: graph.types[name] for name in (*inputs, *step.outputs)}
     own = {0: graph.decompositions[index]} if index in graph.decompositions else {}
-    return Graph(inputs=inputs, steps=(step,), outputs=step.outputs, types=types, decompositions=own)
+    placements = {name: each for name, each in graph.placements.items() if name in inputs}
+    return Graph(
+        inputs=inputs,
+        placements=placements,
+        steps=(step,),
+        outputs=step.outputs,
+        types=types,
+        decompositions=own,
+    )

@@ -44,7 +44,7 @@ class KernelRefused(Exception):
 class Instance:
     def __init__(self, target: Target, setup: Setup) -> None:
         self._opening = Open(backend=target.backend, setup=setup)
-        self.reads_onnx = setup.device.onnx
+        self.device = setup.device
         self.last_used = time.monotonic()
         self._child: Child | None = None
         self._suspect = False

@@ -18,7 +18,7 @@ from opfarm_suites.cases.case import Case
 from opfarm_suites.cases.suite import units
 from opfarm_suites.dtypes import DType
 from opfarm_suites.models.expectation import why_not_run
-from opfarm_worker.backend import Float16Mode
+from opfarm_worker.backend import Device, Float16Mode
 from opfarm_worker.jobs.assignment import Deadline, Measured
 from opfarm_worker.jobs.instance import Instance, KernelRefused
 from opfarm_worker.jobs.references import Prepared, References
@@ -59,7 +59,7 @@ def run_job(
             if first.piece:
                 yield from _run_pieces(child, waiting, timeout)
             else:
-                yield from _run_cases(child, waiting, references, job.execution, instance.reads_onnx)
+                yield from _run_cases(child, waiting, references, job.execution, instance.device)
             if not child.alive:
                 instance.distrust()
 
@@ -84,7 +84,7 @@ def _wanted(job: Job, shard: Sequence[Case]) -> Iterator[list[tuple[int, Case]]]
 
 
 def _run_cases(
-    child: Child, waiting: _Waiting, references: References, execution: Execution, onnx: bool
+    child: Child, waiting: _Waiting, references: References, execution: Execution, device: Device
 ) -> Iterator[Measured]:
     """Takes cases off `waiting` as they are answered, until none is left or the child dies."""
     sent: deque[Prepared | Measured] = deque()
@@ -96,7 +96,7 @@ def _run_cases(
         # In bursts, since each one wakes a thread on either side of the pipe.
         wanted = min(len(waiting), _AHEAD_CASES) if len(sent) <= _AHEAD_CASES // 2 else 0
         while len(sent) < wanted and ahead < _AHEAD_BYTES:
-            sent.append(latest := _send(child, *waiting[len(sent)], references, onnx))
+            sent.append(latest := _send(child, *waiting[len(sent)], references, device))
             ahead += latest.nbytes if isinstance(latest, Prepared) else 0
         position, case = waiting.popleft()
         prepared = sent.popleft()
@@ -126,17 +126,23 @@ def _length(case: Case) -> int:
     return 1 + sum(tensor.size for tensor in tensors) // _ELEMENTS_PER_LIMIT
 
 
-def _send(child: Child, position: int, case: Case, references: References, onnx: bool) -> Prepared | Measured:
+def _send(
+    child: Child, position: int, case: Case, references: References, device: Device
+) -> Prepared | Measured:
     """Gives the result at once where there is nothing to ask the backend."""
     if not case.outputs:
         return _measured(position, None, Answer(), not_run(why_not_run(case)))
-    if case.model and not (case.steps or onnx):
+    if case.model and not (case.steps or device.onnx):
         unmapped = (node.operator for node in case.model.nodes if node.computes and not node.steps)
         lacking = listed(list(dict.fromkeys(unmapped)), _MOST_NAMED)
         detail = f"it takes an ONNX runtime: this form of {lacking} does not map onto opfarm's operators"
         return _measured(position, None, Answer(outcome=Outcome.UNSUPPORTED, detail=detail), None)
+    if not device.strided and any(tensor.layout for tensor in case.inputs.values()):
+        # A contiguous copy would pass whatever the backend does with strides.
+        detail = "it takes only contiguous operands"
+        return _measured(position, None, Answer(outcome=Outcome.UNSUPPORTED, detail=detail), None)
     try:
-        prepared = references.prepare(case, onnx)
+        prepared = references.prepare(case, device.onnx)
     except Exception as error:
         return _our_fault(position, error)
     child.send(Frame(Compute(graph=prepared.graph), prepared.inputs))

@@ -20,9 +20,7 @@ RULEBOOK = Rulebook("opfarm's lowering", LOWERINGS, WEBNN_TYPES)
 def lower(graph: Graph, *, float16: Float16Mode, staged: bool) -> Program:
     """With `staged`, no primitive loops over more than a short chunk; without, each loop is whole."""
     walk, builder = Walk(graph, RULEBOOK), Builder(float16, staged)
-    tensors = {
-        name: empty(builder, graph.types[name].dtype, graph.types[name].shape) for name in graph.inputs
-    }
+    tensors = {name: _input(builder, graph, name) for name in graph.inputs}
     inputs = {name: tensor.buffer for name, tensor in tensors.items()}
     walk.visit(tensors, partial(_lower_step, walk.types, tensors))
 
@@ -33,6 +31,15 @@ def lower(graph: Graph, *, float16: Float16Mode, staged: bool) -> Program:
         outputs[name] = tensors[name].copy().buffer if buffer in taken else buffer
         taken.add(buffer)
     return Program(inputs, builder.constants, tuple(builder.primitives), outputs, walk.decomposed)
+
+
+def _input(builder: Builder, graph: Graph, name: str) -> Tensor:
+    """One with a layout is a view of its whole storage, so that the kernels read it where it lies."""
+    x = graph.types[name]
+    if placement := graph.placements.get(name):
+        storage = empty(builder, x.dtype, (placement.size,))
+        return storage.strided(x.shape, placement.strides, placement.offset)
+    return empty(builder, x.dtype, x.shape)
 
 
 def _lower_step(

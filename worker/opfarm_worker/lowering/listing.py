@@ -15,9 +15,10 @@ def lowered(graph: Graph, target: Target, *, staged: bool) -> Program:
     return lower(graph, float16=mode, staged=staged)
 
 
-def given(program: Program) -> Iterator[tuple[Buffer, str]]:
+def given(graph: Graph, program: Program) -> Iterator[tuple[Buffer, str]]:
     """The source of each input and constant, as a flat array."""
-    yield from ((buffer, f"inputs[{name!r}].ravel()") for name, buffer in program.inputs.items())
+    for name, buffer in program.inputs.items():
+        yield buffer, f"inputs[{name!r}].{'base' if name in graph.placements else 'ravel()'}"
     yield from ((buffer, literal(values)) for buffer, values in program.constants.items())
 
 

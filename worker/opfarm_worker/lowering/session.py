@@ -25,7 +25,11 @@ class ProgramSession:
 
     def run(self, graph: Graph, inputs: Mapping[str, Array]) -> Outputs:
         program = lower(graph, float16=self.float16, staged=self.staged)
-        flat = self.execute(program, {name: inputs[name].ravel() for name in program.inputs})
+        flat = self.execute(program, {name: _stored(graph, name, inputs[name]) for name in program.inputs})
         arrays = {name: flat[name].reshape(graph.types[name].shape) for name in graph.outputs}
         has_float16 = any(tensor.dtype is DType.FLOAT16 for tensor in graph.types.values())
         return Outputs(arrays, self.float16 if has_float16 else None, program.decomposed)
+
+
+def _stored(graph: Graph, name: str, values: Array) -> Array:
+    return graph.placements[name].storage(values) if name in graph.placements else values.ravel()

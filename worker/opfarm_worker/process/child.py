@@ -34,7 +34,7 @@ class _Host:
     def _answers(self, requests: Sequence[Frame[Request]]) -> Iterator[Frame[Answer]]:
         for computing, group in groupby(requests, lambda request: isinstance(request.body, Compute)):
             if computing and self._session:
-                cases = [(r.body.graph, r.arrays) for r in group if isinstance(r.body, Compute)]
+                cases = [_laid_out(r.body.graph, r.arrays) for r in group if isinstance(r.body, Compute)]
                 yield from _compute(self._session, cases)
                 continue
             for request in group:
@@ -61,6 +61,11 @@ class _Host:
             case _:
                 raise OpfarmError(f"{request.kind} came before the target was open")
         return Answer()
+
+
+def _laid_out(graph: Graph, inputs: Mapping[str, Array]) -> tuple[Graph, Mapping[str, Array]]:
+    """The pipe carries only values, so the views are made here."""
+    return graph, {**inputs, **{name: each.view(inputs[name]) for name, each in graph.placements.items()}}
 
 
 def _compute(session: Session, cases: Sequence[tuple[Graph, Mapping[str, Array]]]) -> Iterator[Frame[Answer]]:

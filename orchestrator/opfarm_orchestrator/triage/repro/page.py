@@ -62,6 +62,8 @@ class PageTarget:
 
     def program(self, case: Case) -> Program:
         prepared = Prepared(case, onnx=self.backend.onnx)
+        if prepared.graph.placements:
+            raise Unsupported("it takes only contiguous operands")
         return self.backend.translate(prepared.graph, prepared.inputs, self.setup)
 
 

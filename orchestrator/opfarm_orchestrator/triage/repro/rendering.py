@@ -35,7 +35,7 @@ def call_of(case: Case) -> str:
     """Such as `matmul(float32[2,2], float32[2,2])`. Printable."""
     if case.model:
         return printable(_nodes_of(Cutter.of(case)))
-    calls: dict[str, str] = {name: str(tensor) for name, tensor in case.inputs.items()}
+    calls = {name: f"{x.layout} {x}" if x.layout else str(x) for name, x in case.inputs.items()}
     for step in case.steps:
         named = {role: calls[name] for role, name in step.named.items()}
         options = {name: list(v) if isinstance(v, tuple) else v for name, v in step.options.items()}

@@ -37,6 +37,7 @@ def python_script(target: Target, unit: Unit, key: AnswerKey, shown: Element | N
         spec=target.spec,
         titles=list(map(call_of, unit)),
         inputs=inputs,
+        placements=[{name: x.placement for name, x in case.inputs.items() if x.layout} for case in unit],
         source=source,
         key=key,
         reported=shown and (shown.output, key.position_of(shown), _text(shown.actual)),

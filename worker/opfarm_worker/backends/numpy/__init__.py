@@ -15,7 +15,8 @@ from opfarm_worker.lowering.session import ProgramSession
 class NumpyBackend:
     def devices(self) -> Iterable[Device]:
         modes = tuple(mode.value for mode in Float16Mode)
-        return [Device(dimensions={"library_version": np.__version__}, options={"float16": modes})]
+        dimensions = {"library_version": np.__version__}
+        return [Device(dimensions=dimensions, options={"float16": modes}, strided=True)]
 
     def open(self, setup: Setup) -> Session:
         mode = Float16Mode(setup.options.get("float16", Float16Mode.FLOAT32))

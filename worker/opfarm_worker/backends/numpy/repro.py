@@ -39,7 +39,7 @@ def _body(graph: Graph, program: Program) -> Iterator[str]:
                 return f'np.ndarray({shape}, "{buffer.dtype}", {names[buffer]}, {offset}, {steps})'
         return f"np.{value.__name__}" if isinstance(value, np.ufunc) else repr(value)
 
-    for buffer, source in given(program):
+    for buffer, source in given(graph, program):
         names[buffer] = f"b{len(names)}"
         yield f"{names[buffer]} = {source}"
     for primitive in program.primitives:

@@ -31,6 +31,7 @@ def devices() -> list[Device]:
             variant=variant,
             dimensions={"library_version": version} | _dimensions(torch, variant),
             options=flags.options(torch, variant),
+            strided=True,
             lacking=lacking if variant == "cpu" else {},
         )
         for variant in ("cpu", *_NEEDS)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import TypeAlias
 
 from opfarm_results.records.records import Target
 from opfarm_suites.graph import Graph
@@ -10,12 +11,20 @@ from opfarm_worker.protocol.spec import Spec
 from opfarm_worker.repro import Cases, Source, filled
 from opfarm_worker.translation.torch.graph import translate
 
+Placements: TypeAlias = dict[int, tuple[tuple[int, ...], int]]
+"""The strides and the offset of each input that has a layout, by its position."""
+
 
 def preamble(variant: str, options: Mapping[str, str]) -> str:
     """Imports PyTorch, makes the settings, and defines `run(graph, arrays)`."""
     template = Path(__file__).with_name("preamble.py.template")
     definitions = filled(template, device=variant, compile=options.get("compile") == "true")
     return definitions + "\n".join(flags.statements(variant, options))
+
+
+def placements(graph: Graph) -> Placements:
+    found = enumerate(map(graph.placements.get, graph.inputs))
+    return {index: (each.strides, each.offset) for index, each in found if each}
 
 
 def write(target: Target, cases: Cases) -> Source:
@@ -30,4 +39,5 @@ def write(target: Target, cases: Cases) -> Source:
 def _body(graph: Graph) -> Iterator[str]:
     yield from translate(graph).lines
     arrays = ", ".join(f"inputs[{name!r}]" for name in graph.inputs)
-    yield f"return dict(zip({graph.outputs!r}, run(graph, [{arrays}])))"
+    placed = f", {placements(graph)}" if graph.placements else ""
+    yield f"return dict(zip({graph.outputs!r}, run(graph, [{arrays}]{placed})))"

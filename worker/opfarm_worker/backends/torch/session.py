@@ -10,7 +10,7 @@ import numpy as np
 from opfarm_suites.graph import Graph
 from opfarm_suites.tensor import Array
 from opfarm_worker.backend import Outputs, Setup, Unavailable, Unsupported
-from opfarm_worker.backends.torch.repro import preamble
+from opfarm_worker.backends.torch.repro import placements, preamble
 from opfarm_worker.translation.torch.graph import translate
 
 _REFUSAL = re.compile(
@@ -30,13 +30,12 @@ class TorchSession:
     def run(self, graph: Graph, inputs: Mapping[str, Array]) -> Outputs:
         function = translate(graph)
         exec("\n".join(function.lines), self._names)
-        arrays = [inputs[name] for name in graph.inputs]
         try:
-            results = self._execute(arrays, compile=self._compiles)
+            results = self._execute(graph, inputs, compile=self._compiles)
         except Exception:
             if self._compiles:
                 # The compiler wraps a refusal in errors of its own. It is to blame unless eager mode refuses.
-                self._execute(arrays, compile=False)
+                self._execute(graph, inputs, compile=False)
             raise
         return Outputs(dict(zip(graph.outputs, results, strict=True)), decomposed=function.decomposed)
 
@@ -46,9 +45,12 @@ class TorchSession:
     def close(self) -> None:
         self._names.clear()
 
-    def _execute(self, arrays: list[Array], *, compile: bool) -> list[Array]:
+    def _execute(self, graph: Graph, inputs: Mapping[str, Array], *, compile: bool) -> list[Array]:
+        arrays = [inputs[name] for name in graph.inputs]
         try:
-            results: list[Array] = self._names["run"](self._names["graph"], arrays, compile)
+            results: list[Array] = self._names["run"](
+                self._names["graph"], arrays, placements(graph), compile
+            )
         except Exception as error:
             if not compile and (isinstance(error, NotImplementedError) or _REFUSAL.search(str(error))):
                 raise Unsupported(_first_line(error)) from None

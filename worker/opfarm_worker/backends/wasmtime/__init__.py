@@ -20,7 +20,14 @@ class WasmtimeBackend:
         for variant in _IS_USUAL:
             module_path(variant)
         return [
-            Device(variant=variant, dimensions=dimensions, options=options, kernels="wasm", usual=usual)
+            Device(
+                variant=variant,
+                dimensions=dimensions,
+                options=options,
+                kernels="wasm",
+                strided=True,
+                usual=usual,
+            )
             for variant, usual in _IS_USUAL.items()
         ]
 

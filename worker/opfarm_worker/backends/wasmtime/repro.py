@@ -26,7 +26,7 @@ def write(target: Target, cases: Cases) -> Source:
 def _body(graph: Graph, target: Target, start: int) -> Iterator[str]:
     program = lowered(graph, target, staged=True)
     arena = lay_out(program, start)
-    for buffer, source in given(program):
+    for buffer, source in given(graph, program):
         yield f"write({arena.addresses[buffer]}, {source}.tobytes())"
     code = b"".join(steps.encode(primitive, arena.addresses) for primitive in program.primitives)
     yield f"write({arena.end}, {packed(code)})"

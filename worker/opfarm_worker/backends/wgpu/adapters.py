@@ -94,6 +94,7 @@ def _describe(adapter: wgpu.GPUAdapter) -> Device:
         dimensions={name: value for name, value in dimensions.items() if value},
         options={"float16": tuple(mode.value for mode in modes)},
         kernels="wgsl",
+        strided=True,
     )
 
 

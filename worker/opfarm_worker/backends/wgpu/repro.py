@@ -27,7 +27,7 @@ def write(target: Target, cases: Cases) -> Source:
 def _body(graph: Graph, target: Target) -> Iterator[str]:
     program = without_torn_writes(lowered(graph, target, staged=True))
     names: dict[Buffer, str] = {}
-    for buffer, source in given(program):
+    for buffer, source in given(graph, program):
         names[buffer] = f"b{len(names)}"
         yield f"{names[buffer]} = upload({source}, {_storage(buffer)})"
     shaders = list(dict.fromkeys(map(shader_for, program.primitives)))
