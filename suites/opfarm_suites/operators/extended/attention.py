@@ -6,7 +6,6 @@ keys 0 to i, as in PyTorch, JAX and ONNX.
 """
 
 import math
-from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -111,10 +110,10 @@ def _variants(s: Sampler) -> Variants:
         result = attention(s.data, rows=5, columns=7, heads=(4, shared), batch=2)
         yield spell(name, *["causal"] * causal, keyHeads=shared), result.but(mask=mask, causal=causal)
     result = attention(s.data, rows=7, columns=5, heads=(3, 1))
-    query, key, value = result.inputs
+    query, key, _ = result.inputs
     yield "one-key-head-scale", result.but(scale=0.75)
     yield "causal-more-queries", result.but(causal=True)
-    yield "narrow-value", result.on(query, key, replace(value, shape=(1, 1, 5, 3)))
+    yield "narrow-value", result.on(query, key, s.data.other(1, 1, 5, 3))
 
 
 _TWO_STEPS = np.array([[[[2], [4]]]], "f")

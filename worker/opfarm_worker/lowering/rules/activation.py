@@ -22,6 +22,12 @@ def sigmoid(x: Tensor) -> Tensor:
     return where(x < 0, tail, 1) / (1 + tail)
 
 
+def _silu(_: LoweringCall, x: Tensor) -> Tensor:
+    # Far out the sigmoid is exp(x), which underflows before the answer does. Its root does not.
+    root = exp(x * 0.5)
+    return where(x < -80, x * root * root, x * sigmoid(x))
+
+
 def _softsign(_: LoweringCall, x: Tensor) -> Tensor:
     # From here on the answer rounds to 1. Stopping there avoids Infinity / Infinity.
     saturated = 2.0 ** (float_format(x.dtype.numpy).mantissa + 3)
@@ -48,6 +54,15 @@ def softmax(x: Tensor, axis: int) -> Tensor:
     return weights / total(weights, [axis])
 
 
+def _log_softmax(call: LoweringCall, x: Tensor) -> Tensor:
+    """The largest element's 1 is left out of the sum, where it would drown the others."""
+    axes = [call.step.integer("axis")]
+    shifted = x - greatest(x, axes)
+    is_largest = shifted.equals(0)
+    ties = total(is_largest.to(shifted.dtype), axes) - 1
+    return shifted - log1p(total(where(is_largest, 0, exp(shifted)), axes) + ties)
+
+
 RULES: dict[str, Lowering] = {
     "elu": _elu,
     "gelu": _gelu,
@@ -55,9 +70,11 @@ RULES: dict[str, Lowering] = {
     "hardSwish": lambda _, x: maximum(x, -3) * (clip(x + 3, 0, 6) / 6),
     "leakyRelu": lambda call, x: _prelu(x, call.step.number("alpha")),
     "linear": _linear,
+    "logSoftmax": _log_softmax,
     "prelu": lambda _, x, slope: _prelu(x, slope),
     "relu": lambda _, x: relu(x),
     "sigmoid": lambda _, x: sigmoid(x),
+    "silu": _silu,
     "softmax": lambda call, x: softmax(x, call.step.integer("axis")),
     "softplus": lambda _, x: relu(x) + log1p(exp(-abs(x))),
     "softsign": _softsign,
