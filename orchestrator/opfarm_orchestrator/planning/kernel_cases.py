@@ -40,7 +40,7 @@ class Calls:
             if any(step.operator == operator for step in case.steps):
                 graph = resolve(case)
                 steps = (step for step in graph.steps if step.operator == operator)
-                reasons = (why_unserved(call, s, graph.types[s.outputs[0]].dtype, mode) for s in steps)
+                reasons = (why_unserved(call, step, graph, mode) for step in steps)
                 if reason := next(filter(None, reasons), None):
                     unserved[position] = reason
                 elif _reaches_an_output(graph, operator):

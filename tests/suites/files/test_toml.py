@@ -198,7 +198,8 @@ def test_the_examples_in_the_docs_load(tmp_path):
     np.save(tmp_path / "weights.npy", np.ones((2, 1, 3, 3)))
     page = (ROOT / "docs" / "suites.md").read_text(encoding="utf-8")
     examples = re.findall(r"```(toml|json)\n(.*?)```", page, re.DOTALL)
-    assert [len(load_text(tmp_path, text, f"s.{kind}").cases) for kind, text in examples] == [1, 2, 46, 2, 1]
+    counts = [len(load_text(tmp_path, text, f"s.{kind}").cases) for kind, text in examples]
+    assert counts == [1, 2, 46, 2, 1, 1]
 
 
 def test_numbers_as_a_console_prints_them(tmp_path):

@@ -58,10 +58,8 @@ class KernelSession:
 
     def _apply(self, graph: Graph, step: Step, arrays: Mapping[str, Array]) -> Array:
         result = graph.types[step.outputs[0]]
-        if reason := why_unserved(self._kernel.call, step, result.dtype, self._float16):
+        if reason := why_unserved(self._kernel.call, step, graph, self._float16):
             raise Unsupported(f"{self._kernel.name} {reason}")
-        if graph.placements.keys() & step.inputs:
-            raise Unsupported(f"{self._kernel.name} takes only contiguous operands")
         operands = [np.broadcast_to(arrays[name], result.shape).ravel() for name in step.inputs]
         out = np.empty(result.size, np.float32)
         with np.errstate(all="ignore"):
