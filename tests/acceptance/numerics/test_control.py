@@ -15,6 +15,7 @@ def test_every_case_is_on_record_as_a_pass():
     }
 
 
+@pytest.mark.timeout(1800)  # It runs all of standard, on a core that other tests share.
 def test_the_control_measures_what_is_on_record():
     rows, changed = control.recorded(), []
     for now in control.measured(case for case in built_in("standard").cases if case.id in rows):

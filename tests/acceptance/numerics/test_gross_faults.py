@@ -22,6 +22,7 @@ def has_teeth(output):
     return Allowance.DEFAULT not in output.blind_spots and Caveat.NOTHING_SPECIFIED not in output.caveats
 
 
+@pytest.mark.timeout(1800)  # It runs most of standard, on a core that other tests share.
 @pytest.mark.parametrize("kind", ["float32", "float16", "int"])
 @np.errstate(all="ignore")
 def test_a_zeroed_doubled_or_negated_output_passes_only_if_it_is_right_or_a_flush(kind):
