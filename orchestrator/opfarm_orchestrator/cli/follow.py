@@ -7,7 +7,15 @@ from typing import NoReturn
 
 import typer
 from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Task, TaskID, TextColumn, TimeElapsedColumn
+from rich.progress import (
+    BarColumn,
+    MofNCompleteColumn,
+    ProgressColumn,
+    Task,
+    TaskID,
+    TextColumn,
+    TimeElapsedColumn,
+)
 from rich.progress import Progress as Bars
 
 from opfarm_orchestrator.cli import gate, output
@@ -34,13 +42,7 @@ _PACE_SECONDS = 600.0
 def follow(farm: Farm, run_id: str) -> Progress:
     """Shows a bar per worker on a terminal, and elsewhere a line now and then, each with the time left."""
     console = Console(stderr=True)
-    columns = (
-        TextColumn("{task.description}", markup=False),
-        BarColumn(),
-        MofNCompleteColumn(),
-        TimeElapsedColumn(),
-        TextColumn("{task.fields[note]}", markup=False),
-    )
+    columns = (*_columns(), TextColumn("{task.fields[note]}", markup=False))
     tasks: dict[str, TaskID] = {}
     started = said = time.monotonic()
     hidden = not console.is_terminal
@@ -66,13 +68,7 @@ def follow(farm: Farm, run_id: str) -> Progress:
 def reading() -> Iterator[Callable[[str, int, int], None]]:
     """Gives the function that shows how far a model has been read: as a bar, or as a line now and then."""
     console = Console(stderr=True)
-    columns = (
-        TextColumn("{task.description}", markup=False),
-        BarColumn(),
-        MofNCompleteColumn(),
-        TimeElapsedColumn(),
-    )
-    bars = Bars(*columns, console=console, transient=True)
+    bars = Bars(*_columns(), console=console, transient=True)
     task, said = bars.add_task("", total=None), time.monotonic()
 
     def show(name: str, done: int, total: int) -> None:
@@ -139,6 +135,11 @@ def detach(farm: Farm, run_id: str) -> None:
     if isinstance(farm, LocalFarm):
         resume_in_background(find_home(), run_id)
     print(run_id)
+
+
+def _columns() -> tuple[ProgressColumn, ...]:
+    name = TextColumn("{task.description}", markup=False)
+    return name, BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
 
 
 def _ask(farm: Farm, run_id: str) -> Progress:

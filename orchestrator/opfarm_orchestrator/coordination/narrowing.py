@@ -10,7 +10,7 @@ from typing import TypeAlias, TypeVar
 from opfarm_orchestrator.coordination.rounds import rounds_of
 from opfarm_suites.cases.case import Case
 from opfarm_suites.cases.model import Node, Place
-from opfarm_suites.cases.parts import Cutter
+from opfarm_suites.cases.parts import Cutter, upstream
 
 T = TypeVar("T")
 
@@ -109,7 +109,7 @@ class Narrowing:
         wanted = set(outputs)
         given = [name for node in kept for name in node.writes if name in wanted]
         among = [n for n in _nodes_of(self._best) if n.number in numbers or (shapes and not n.computes)]
-        part = self._cutter.part(self._cutter.upstream(given, among), given) if given else None
+        part = self._cutter.part(upstream(given, among), given) if given else None
         return part if part and part.outputs else None
 
     def _first(self, parts: Iterable[Case | None]) -> Asking[int | None]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from opfarm_suites.cases.case import Case, Tensor
 from opfarm_suites.cases.model import Model, Stated
-from opfarm_suites.cases.parts import Cutter
+from opfarm_suites.cases.parts import upstream
 from opfarm_suites.cases.shelf import Shelf
 from opfarm_suites.dtypes import Array, is_float, wide
 from opfarm_suites.graph import Foreign
@@ -20,7 +20,7 @@ def difference(case: Case, shelf: Shelf | None) -> str:
     model = case.model
     assert model is not None
     for name, tensor in case.expected.items():
-        if any(node.unjudged for node in Cutter.of(case).upstream([name], model.nodes)):
+        if any(node.unjudged for node in upstream([name], model.nodes)):
             continue
         theirs, ours = (_form(name, *x) for x in ((case.expected, model.stated), (model.results, model)))
         if theirs != ours:

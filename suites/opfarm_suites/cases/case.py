@@ -98,6 +98,11 @@ class Case(Record):
         return max((tensor.size for tensor in self.inputs.values()), default=0)
 
     @property
+    def model_tensors(self) -> tuple[Tensor, ...]:
+        """All that its nodes read and write. A case that is not of a model has none."""
+        return (*self.inputs.values(), *self.model.results.values()) if self.model else ()
+
+    @property
     def stored(self) -> set[str]:
         """The hashes of all its tensors that lie on a shelf. Its run must keep them."""
         results = self.model.results.values() if self.model else ()

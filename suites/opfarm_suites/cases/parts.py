@@ -24,10 +24,6 @@ class Cutter:
         self._outputs, self._place = tuple(outputs), place
         self._tensors = {**inputs, **model.results}
         self._writers = {name: node for node in model.nodes for name in node.writes}
-        self._readers: dict[str, set[int]] = {}
-        for node in model.nodes:
-            for name in node.reads:
-                self._readers.setdefault(name, set()).add(node.number)
 
     @classmethod
     def of(cls, case: Case) -> "Cutter":
@@ -42,23 +38,10 @@ class Cutter:
         id = f"{self._prefix}/{node.operator}/{node.number}"
         return self._case(id, node.operator, self.place_of(node), self._runnable([node]), node.writes)
 
-    def part(self, nodes: Sequence[Node], outputs: Sequence[str] | None = None) -> Case:
-        """By default its outputs are all that leaves it. What stays inside is left for a runtime to fuse."""
-        inside = {node.number for node in nodes}
-        if outputs is None:
-            written = (name for node in nodes if node.computes for name in node.writes)
-            outputs = [n for n in written if n in self._outputs or self._readers.get(n, set()) - inside]
+    def part(self, nodes: Sequence[Node], outputs: Sequence[str]) -> Case:
+        """All other results stay inside it, and are left for a runtime to fuse."""
         id = f"{self._prefix}/nodes/{nodes[0].number}-{nodes[-1].number}"
         return self._case(id, "nodes", self._place, self._runnable(nodes), outputs)
-
-    def upstream(self, outputs: Iterable[str], among: Sequence[Node]) -> list[Node]:
-        """Those of the nodes that these outputs depend on, in the graph's order."""
-        needed, kept = set(outputs), []
-        for node in reversed(among):
-            if needed.intersection(node.writes):
-                needed.update(node.reads)
-                kept.append(node)
-        return kept[::-1]
 
     def place_of(self, node: Node) -> Place:
         operands, results = (", ".join(map(self._type_of, names)) for names in (node.reads, node.writes))
@@ -141,6 +124,16 @@ def native_graph(case: Case) -> Graph:
             declared=model.declared,
         ),
     )
+
+
+def upstream(outputs: Iterable[str], among: Sequence[Node], given: Collection[str] = ()) -> list[Node]:
+    """Those of the nodes that these outputs depend on, in order. What is `given` needs no node."""
+    needed, kept = set(outputs), []
+    for node in reversed(among):
+        if needed.intersection(node.writes):
+            needed.update(name for name in node.reads if name not in given)
+            kept.append(node)
+    return kept[::-1]
 
 
 def outside_reads(nodes: Sequence[Node]) -> list[str]:

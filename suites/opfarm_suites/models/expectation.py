@@ -149,7 +149,7 @@ def _in_precision(case: Case, model: Model, name: str, shelf: Shelf | None) -> E
         return _unjudged(name, values, f"It reads a result that has already overflowed {model.precision}.")
     size = finite_part(abs(wide(values)))
     share = _SAFE_NODE if len(computing) == 1 else _SAFE_MODEL
-    narrow = any(x.dtype is model.precision for x in (*case.inputs.values(), *model.results.values()))
+    narrow = any(x.dtype is model.precision for x in case.model_tensors)
     # The index beside the right one is as wrong as any other. Narrower integers are quantised numbers.
     exact = not narrow or (not is_float(values) and format_of(values.dtype).size >= 4)
     limit = Limit() if exact else Limit(absolute=np.asarray(share * np.maximum(size, root_mean_square(size))))

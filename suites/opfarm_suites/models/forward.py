@@ -12,7 +12,7 @@ from opfarm_suites.models.carrying import Value, as_step_operand, carried, holds
 from opfarm_suites.models.loading import Loaded
 from opfarm_suites.models.mapping import Mapped, map_node
 from opfarm_suites.models.native import NodeReference, NoReference
-from opfarm_suites.models.protos import name_of, operator_of, opsets_of, reads_of
+from opfarm_suites.models.protos import header_of, name_of, operator_of, opsets_of, reads_of
 from opfarm_suites.reference.reference import evaluate
 
 _SHAPE_READERS = ("Shape", "Size")
@@ -39,10 +39,6 @@ class Evaluated:
     @property
     def writes(self) -> list[str]:
         return list(filter(None, self.proto.output))
-
-
-def header_of(model: ModelProto) -> ModelProto:
-    return ModelProto(ir_version=model.ir_version, opset_import=model.opset_import, functions=model.functions)
 
 
 def mapped(node: Evaluated, header: ModelProto) -> Mapped | None:

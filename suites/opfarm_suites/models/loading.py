@@ -13,7 +13,15 @@ from opfarm_suites.errors import BadInput, shown
 from opfarm_suites.models import limits, weights
 from opfarm_suites.models.carrying import Value
 from opfarm_suites.models.hoisting import hoist_weights
-from opfarm_suites.models.protos import all_nodes, reads_of, require_harmless, tensors_of
+from opfarm_suites.models.protos import (
+    all_nodes,
+    function_nodes,
+    header_of,
+    name_of,
+    reads_of,
+    require_harmless,
+    tensors_of,
+)
 from opfarm_suites.models.recognising import refuse_mistakes
 
 _EXPORT_AGAIN = "Export the model again."
@@ -38,13 +46,12 @@ def load_model(path: Path) -> Loaded:
 def _load(path: Path) -> Loaded:
     model = _parsed(path)
     graph = model.graph
-    defaults = [NodeProto(attribute=function.attribute_proto) for function in model.functions]
     nodes = list(all_nodes([*graph.node, *(node for each in model.functions for node in each.node)]))
     _require_text(graph, nodes)
     if (count := max(len(nodes), _nodes_run(model))) > limits.MAX_NODES:
         raise BadInput(f"{count:,} nodes is over the limit of {limits.MAX_NODES:,} in a model.")
     hoist_weights(graph)
-    holders = [*graph.node, *defaults, *(node for each in model.functions for node in each.node)]
+    holders = [*graph.node, *function_nodes(model)]
     inner = [tensor for node in all_nodes(holders) for tensor in tensors_of(node)]
     weights.require_room(graph, inner)
     weights.inline(inner, path)
@@ -52,7 +59,7 @@ def _load(path: Path) -> Loaded:
     arrays = weights.Weights(graph, path)
     ordered = _in_order(graph, {*arrays, *(each.name for each in graph.input)})
     # A message frees no memory until all of it goes, so the parts that stay are copied to a new one.
-    kept = ModelProto(ir_version=model.ir_version, opset_import=model.opset_import, functions=model.functions)
+    kept = header_of(model)
     kept.graph.node.extend(ordered)
     for field in ("input", "output", "value_info"):
         getattr(kept.graph, field).extend(getattr(graph, field))
@@ -163,4 +170,4 @@ def _on_a_cycle(awaited: Sequence[set[int]]) -> int:
 
 
 def _named(node: NodeProto) -> str:
-    return shown(node.name or next(filter(None, node.output), node.op_type))
+    return shown(name_of(node))

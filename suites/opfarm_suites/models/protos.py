@@ -20,6 +20,18 @@ def name_of(node: NodeProto) -> str:
     return node.name or next(filter(None, node.output), node.op_type)
 
 
+def header_of(model: ModelProto) -> ModelProto:
+    """A copy of all that the model's nodes depend on, without its graph."""
+    return ModelProto(ir_version=model.ir_version, opset_import=model.opset_import, functions=model.functions)
+
+
+def function_nodes(model: ModelProto) -> Iterator[NodeProto]:
+    """The nodes of the model's own functions. Each function's default attributes count as one more."""
+    for function in model.functions:
+        yield NodeProto(attribute=function.attribute_proto)
+        yield from function.node
+
+
 def opsets_of(model: ModelProto) -> dict[str, int]:
     """The version of each domain. ONNX's own is the empty one."""
     return {"" if each.domain in _OWN_DOMAINS else each.domain: each.version for each in model.opset_import}
@@ -66,8 +78,7 @@ def reads_of(node: NodeProto) -> list[str]:
 
 def require_harmless(nodes: Iterable[NodeProto], header: ModelProto) -> None:
     """A job may come from anyone, and must make a worker neither run host code nor read its files."""
-    defaults = [NodeProto(attribute=function.attribute_proto) for function in header.functions]
-    for node in all_nodes([*nodes, *defaults, *(each for f in header.functions for each in f.node)]):
+    for node in all_nodes([*nodes, *function_nodes(header)]):
         if node.op_type in _HOST_CODE:
             raise BadInput(
                 f"the node {node.name!r} is a {node.op_type}, which opfarm does not run: it is code."

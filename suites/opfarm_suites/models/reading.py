@@ -12,10 +12,10 @@ from opfarm_suites.cases.shelf import Shelf
 from opfarm_suites.errors import BadInput
 from opfarm_suites.graph import Foreign
 from opfarm_suites.models.carrying import Value, carried, measurable
-from opfarm_suites.models.forward import Evaluated, Forward, header_of
+from opfarm_suites.models.forward import Evaluated, Forward
 from opfarm_suites.models.loading import Loaded
 from opfarm_suites.models.precision import Retyping, declared_in
-from opfarm_suites.models.protos import name_of, operator_of, reads_of
+from opfarm_suites.models.protos import header_of, name_of, operator_of, reads_of
 from opfarm_suites.tensor import DType
 
 

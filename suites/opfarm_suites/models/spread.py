@@ -14,7 +14,7 @@ import numpy as np
 
 from opfarm_suites.cases.case import Case
 from opfarm_suites.cases.model import Node
-from opfarm_suites.cases.parts import outside_operands
+from opfarm_suites.cases.parts import outside_operands, upstream
 from opfarm_suites.dtypes import Array, DType, float_format, numpy_type, wide
 from opfarm_suites.graph import Graph, Step
 from opfarm_suites.models import kinds
@@ -61,7 +61,7 @@ class Disturbed:
         self.true: Values = {name: restored(x, self._model.foreign.get(name)) for name, x in inputs.items()}
         self.doubts: dict[str, Node] = {}
         """For each value that has no right answer, the node that is the cause."""
-        nodes = _between(self._model.nodes, set(inputs), case.outputs)
+        nodes = upstream(case.outputs, self._model.nodes, inputs)
         large = sum(x.size for x in self._model.results.values()) > _LARGE
         count = _RUNS if not large else _RUNS_OF_A_LARGE_NODE if len(nodes) == 1 else _RUNS_WHEN_LARGE
         self.runs: list[Values] = [{} for _ in range(count)]
@@ -213,15 +213,6 @@ class Disturbed:
             return array
         share = max(_UNKNOWN_FORMULA * growth, self._epsilon(name, array) / 2)
         return self._noise.disturbed(wide(array), share * np.maximum(abs(wide(array)), _size(array)))
-
-
-def _between(nodes: Sequence[Node], given: set[str], outputs: Sequence[str]) -> list[Node]:
-    needed, kept = set(outputs), []
-    for node in reversed(nodes):
-        if needed.intersection(node.writes):
-            needed.update(set(node.reads) - given)
-            kept.append(node)
-    return kept[::-1]
 
 
 def _growth(node: Node, operands: Values, result: Value) -> float:

@@ -148,7 +148,7 @@ def test_nodes_on_shapes_get_no_case_and_the_others_come_in_the_graphs_order(ben
 
 def test_a_part_keeps_its_inner_results_to_itself_and_reads_the_references_own(bench):
     whole, *nodes = bench.read(*blocks(2))
-    part = Cutter.of(whole).part(whole.model.nodes[4:7])
+    part = Cutter.of(whole).part(whole.model.nodes[4:7], ["a1"])
     assert part.outputs == ("a1",)
     assert part.inputs["x1"] == nodes[3].model.results["x1"]
     assert bench.statuses([part]) == ["pass"]

@@ -122,8 +122,7 @@ def _run_cases(
 
 def _length(case: Case) -> int:
     """How many times the usual limits a case may take. Only a large part of a model gets more than one."""
-    tensors = (*case.inputs.values(), *case.model.results.values()) if case.model else ()
-    return 1 + sum(tensor.size for tensor in tensors) // _ELEMENTS_PER_LIMIT
+    return 1 + sum(tensor.size for tensor in case.model_tensors) // _ELEMENTS_PER_LIMIT
 
 
 def _send(

@@ -53,8 +53,7 @@ class Prepared:
 
 def _has_float16(case: Case) -> bool:
     """Whether it is a model's case with any float16 tensor."""
-    tensors = (*case.inputs.values(), *case.model.results.values()) if case.model else ()
-    return any(tensor.dtype is DType.FLOAT16 for tensor in tensors)
+    return any(tensor.dtype is DType.FLOAT16 for tensor in case.model_tensors)
 
 
 def _key(case: Case, onnx: bool) -> tuple[bytes, bool]:
