@@ -136,69 +136,87 @@ def float_format(dtype: np.dtype[Any]) -> FloatFormat:
     return found
 
 
-def _check_float_row(name: str, found: FloatFormat, budgets: str | None) -> None:
-    """Refuses a row that would be misjudged without an error."""
-    if budgets not in ("float32", "float16"):
-        raise TypeError(f"the row of {name} must say whether it takes the budgets of float32 or of float16")
-    negative_zero = np.array(-0.0, found.numpy).view(found.unsigned)
-    if found.width not in (8, 16, 32) or negative_zero != found.sign_bit:
-        raise TypeError(f"{name} cannot be measured: a float needs 8, 16 or 32 bits, and a negative zero")
-
-
 class DType(StrEnum):
     """The types that a tensor can have.
 
-    A row gives the name under which numpy or ml_dtypes stores the type. A float's row also names the WebNN
-    type whose budgets it takes, since WPT has budgets for float32 and float16 only.
+    A row gives the name under which numpy or ml_dtypes stores the type, and whether it is a float. It asks
+    neither library anything until `numpy` or `bits` is read, so a loop over all rows should read neither.
     """
 
-    FLOAT32 = "float32", "float32"
-    FLOAT16 = "float16", "float16"
+    FLOAT32 = "float32", True
+    FLOAT16 = "float16", True
+    BFLOAT16 = "bfloat16", True
+    FLOAT8_E4M3FN = "float8_e4m3fn", True
+    FLOAT8_E5M2 = "float8_e5m2", True
     INT32 = "int32"
     UINT32 = "uint32"
     INT64 = "int64"
     UINT64 = "uint64"
     INT8 = "int8"
     UINT8 = "uint8"
+    INT4 = "int4"
+    UINT4 = "uint4"
 
-    numpy: np.dtype[Any]
-    bits: np.dtype[Any]
-    """The unsigned integer type of the same size, through which values are seen as bits."""
     is_float: bool
-    _budgets: str | None
 
-    def __new__(cls, name: str, budgets: str | None = None) -> "DType":
-        found = format_of(numpy_type(name))
-        if isinstance(found, FloatFormat):
-            _check_float_row(name, found, budgets)
+    def __new__(cls, name: str, is_float: bool = False) -> "DType":
         member = str.__new__(cls, name)
         member._value_ = name
-        member.numpy, member.bits, member.is_float = found.numpy, found.unsigned, found.is_float
-        member._budgets = budgets
+        member.is_float = is_float
         return member
 
     @classmethod
     def of(cls, array: Array) -> "DType":
-        return _BY_NUMPY[array.dtype]
+        found = _row_of(array.dtype)
+        if found is None:
+            raise KeyError(array.dtype)
+        return found
+
+    @cached_property
+    def numpy(self) -> np.dtype[Any]:
+        return numpy_type(self.value)
+
+    @cached_property
+    def bits(self) -> np.dtype[Any]:
+        """The unsigned integer type of the same size, through which values are seen as bits."""
+        return format_of(self.numpy).unsigned
 
     @cached_property
     def budgeted_as(self) -> "DType":
-        """The WebNN type whose budgets this float type takes."""
-        if self._budgets is None:
+        """The WebNN type whose budgets this float type takes, counted in its own ULP.
+
+        WPT has two sets. That of float16 is for a type that is computed in a wider one and then rounded.
+        """
+        if not self.is_float:
             raise TypeError(f"{self} is not a floating-point type, and so has no budgets")
-        return DType(self._budgets)
+        return self if self is DType.FLOAT32 else DType.FLOAT16
 
     def rounded(self, values: ArrayLike) -> Array:
         """The values in this type, rounded once. Before 0.7, ml_dtypes may round by way of float32."""
         return np.asarray(values, self.numpy, "C")
 
 
-_BY_NUMPY = {dtype.numpy: dtype for dtype in DType}
-_FLOATS = frozenset({np.dtype(np.float64), *(dtype.numpy for dtype in DType if dtype.is_float)})
+FLOATS_16 = (DType.FLOAT16, DType.BFLOAT16)
+"""The types that a target may compute in float32, as its compute mode says."""
+FLOATS_8 = (DType.FLOAT8_E4M3FN, DType.FLOAT8_E5M2)
+"""These are only stored, converted and multiplied as matrices."""
+INTEGERS_4 = (DType.INT4, DType.UINT4)
+"""These are only quantised to and from. In an array each value takes a byte, whose upper half is ignored."""
+
+
+@cache
+def _row_of(dtype: np.dtype[Any]) -> DType | None:
+    return next((row for row in DType if row == dtype.name and row.numpy == dtype), None)
+
+
+@cache
+def _is_float(dtype: np.dtype[Any]) -> bool:
+    row = _row_of(dtype)
+    return row.is_float if row else dtype == np.float64
 
 
 def is_float(values: Array) -> bool:
-    return values.dtype in _FLOATS
+    return _is_float(values.dtype)
 
 
 def wide(values: Array) -> Array:

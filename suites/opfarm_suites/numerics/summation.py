@@ -13,8 +13,8 @@ from opfarm_suites.numerics.scans import all_finite, least, some
 
 # Plain float64 is then still good to about 30 bits, which is enough for the steps that follow.
 _TOLERABLE_CANCELLATION = 2.0**-22
-_NARROWER = [dtype.numpy for dtype in DType if dtype.is_float and dtype is not DType.FLOAT32]
-_BELOW_A_TIE = 2 ** (22 - max(float_format(dtype).mantissa for dtype in _NARROWER)) - 1
+_BELOW_A_TIE = 2 ** (22 - float_format(DType.FLOAT16.numpy).mantissa) - 1
+_BELOW_BFLOAT16 = 2**16 - 1
 _plainly = ContextVar("plainly", default=False)
 
 
@@ -60,9 +60,11 @@ def _near_a_tie(value: Array, error: Array) -> Array:
     low, high = value - error, value + error
     near = np.asarray(low.astype(np.float32) < high.astype(np.float32))
     # A tie of a narrower type is a float32 value whose last bits are clear, which rules out nearly all.
-    if some(round_ones := value.astype(np.float32).view(np.uint32) & _BELOW_A_TIE == 0):
-        for narrower in _NARROWER:
-            near |= round_ones & (low.astype(narrower) < high.astype(narrower))
+    bits = (single := value.astype(np.float32)).view(np.uint32)
+    if some(round_ones := bits & _BELOW_A_TIE == 0):
+        near |= round_ones & (low.astype(np.float16) < high.astype(np.float16))
+        # bfloat16 is the upper half of float32, so its ties are found without importing ml_dtypes.
+        near |= (bits & _BELOW_BFLOAT16 == 2**15) & (low <= single) & (single <= high)
     return near
 
 

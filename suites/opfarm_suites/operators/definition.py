@@ -11,6 +11,7 @@ from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
+from opfarm_suites.dtypes import FLOATS_8, INTEGERS_4
 from opfarm_suites.graph import Option, Step
 from opfarm_suites.numerics.precise import Side
 from opfarm_suites.operators.calls import Call
@@ -20,8 +21,9 @@ from opfarm_suites.tensor import MAX_RANK, Array, DType, Shape, TensorType
 
 T = TypeVar("T")
 
-ANY = tuple(DType)
-FLOATS = tuple(dtype for dtype in DType if dtype.is_float)
+ANY = tuple(dtype for dtype in DType if dtype not in (*FLOATS_8, *INTEGERS_4))
+"""All but the types that are only for storage, which the few operators that take them name."""
+FLOATS = tuple(dtype for dtype in ANY if dtype.is_float)
 SIGNED = (*FLOATS, DType.INT32, DType.INT64, DType.INT8)
 SUMMABLE = (*FLOATS, DType.INT32, DType.UINT32, DType.INT64, DType.UINT64)
 

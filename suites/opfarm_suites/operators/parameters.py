@@ -10,7 +10,7 @@ import numpy as np
 from opfarm_suites.dtypes import format_of
 from opfarm_suites.errors import BadInput, shown, unknown
 from opfarm_suites.graph import Option
-from opfarm_suites.tensor import TensorType
+from opfarm_suites.tensor import DType, TensorType
 
 Default: TypeAlias = Option | Callable[[TensorType, Mapping[str, Option]], Option] | None
 """A value, or a function of the tested operand and the options declared earlier. None stays absent."""
@@ -27,15 +27,17 @@ class Parameter:
     read: Callable[[Option, TensorType], Option]
     """Checks a value against the tested operand, and gives its normal form."""
     default: Default = None
+    results: tuple[DType, ...] | None = None
+    """The only types of result that it applies to. A step with another result does not have the option."""
 
 
-def flag(default: bool) -> Parameter:
+def flag(default: bool, results: tuple[DType, ...] | None = None) -> Parameter:
     def read(value: Option, _: TensorType) -> bool:
         if not isinstance(value, bool):
             raise BadInput(f"must be true or false, not {_shown(value)}")
         return value
 
-    return Parameter(read, default)
+    return Parameter(read, default, results)
 
 
 def double(default: float) -> Parameter:

@@ -131,7 +131,7 @@ def _operator(step: Step) -> Operator:
 
 def _resolve_step(step: Step, types: dict[str, TensorType]) -> Step:
     """Also adds the step's outputs to `types`."""
-    operator = _operator(step)
+    operator, given = _operator(step), step.options
     tested = _check_types(operator, _operand_types(operator, step, types))
     if operator.parameters or step.options:
         step = step.model_copy(update={"options": _options(operator, step, tested)})
@@ -146,6 +146,12 @@ def _resolve_step(step: Step, types: dict[str, TensorType]) -> Step:
         if name in types:
             raise BadInput(f"the name {name!r} is already taken")
         types[name] = _within_limits(name, dtype, shape)
+    for name, parameter in operator.parameters.items():
+        if parameter.results and dtypes[0] not in parameter.results:
+            if name in given:
+                wanted = " or ".join(parameter.results)
+                raise BadInput(f"option {name}: is for a result in {wanted}, but this one is {dtypes[0]}")
+            del step.options[name]
     return step
 
 

@@ -5,22 +5,32 @@ from itertools import product
 
 import numpy as np
 
-from opfarm_suites.dtypes import format_of, is_float
+from opfarm_suites.dtypes import FLOATS_8, INTEGERS_4, format_of, is_float, wide
 from opfarm_suites.errors import BadInput
 from opfarm_suites.numerics.approx import Approx
 from opfarm_suites.numerics.formulas import Value
 from opfarm_suites.operators import samples
 from opfarm_suites.operators.calls import Call, Operand
 from opfarm_suites.operators.definition import ANY, FLOATS, Budget, Kind, Operator, per_type
-from opfarm_suites.operators.parameters import choice
+from opfarm_suites.operators.parameters import choice, flag
 from opfarm_suites.operators.samples import Data, Group, Sampler, Samples, Variants
 from opfarm_suites.operators.shapes import require_shape
 from opfarm_suites.tensor import Array, DType, Shape, TensorType
 
-_QUANTIZED = (DType.UINT8, DType.INT8, DType.UINT32, DType.INT32)
+_QUANTIZED = (DType.UINT8, DType.INT8, DType.UINT32, DType.INT32, *INTEGERS_4, *FLOATS_8)
+_CASTABLE = (*ANY, *FLOATS_8)
+_SATURATE = flag(True, FLOATS_8)
+"""As in ONNX. What is beyond the range gives the greatest value, or else infinity, or NaN for want of one."""
 
 
-def _cast(x: Array, output: TensorType) -> Array:
+def _saturated(x: Array, dtype: DType, saturate: bool) -> Array:
+    limits = format_of(dtype.numpy)
+    return np.clip(x, limits.lowest, limits.highest) if saturate else x
+
+
+def _cast(x: Array, output: TensorType, saturate: bool = False) -> Array:
+    if output.dtype in FLOATS_8:
+        return output.dtype.rounded(_saturated(wide(x), output.dtype, saturate))
     if output.dtype.is_float or not is_float(x):
         return output.dtype.rounded(x)
     # Out of range any answer will do. Saturating is the same on every machine.
@@ -65,8 +75,12 @@ def _repeated(blocks: Value, shape: Shape) -> Value:
     return blocks
 
 
-def _quantize(x: Array, scale: Array, zero_point: Array) -> Array:
-    limits = format_of(zero_point.dtype)
+def _quantize(x: Array, scale: Array, zero_point: Array, output: TensorType, saturate: bool = False) -> Array:
+    if output.dtype.is_float:
+        return _saturated(
+            x / _repeated(scale, x.shape) + _repeated(zero_point, x.shape), output.dtype, saturate
+        )
+    limits, zero_point = format_of(output.dtype.numpy), wide(zero_point)
     steps = np.rint(x / _repeated(scale, x.shape))
     return np.asarray(
         np.clip(np.nan_to_num(steps) + _repeated(zero_point, x.shape), limits.lowest, limits.highest)
@@ -84,7 +98,7 @@ def _quantize_formula(x: Approx, scale: Approx, zero_point: Approx, output: Tens
 
 
 def _dequantize(x: Array, scale: Array, zero_point: Array) -> Array:
-    return np.subtract(x, _repeated(zero_point, x.shape), dtype=float) * _repeated(scale, x.shape)
+    return (wide(x) - _repeated(wide(zero_point), x.shape)) * _repeated(scale, x.shape)
 
 
 def _bad_scale(x: Array, scale: Array) -> Array:
@@ -121,9 +135,12 @@ FAMILY = (
         _cast,
         Kind.ROUNDED,
         Budget(per_type(1, 1), in_graphs=False, nearest=True),
-        ANY,
+        _CASTABLE,
         arguments=("input", "dataType"),
-        parameters={"dataType": choice(*(dtype.value for dtype in DType), required=True)},
+        parameters={
+            "dataType": choice(*(dtype.value for dtype in _CASTABLE), required=True),
+            "saturate": _SATURATE,
+        },
         elementwise=True,
         result=lambda x, data_type: DType(data_type),
         formula=_cast_formula,
@@ -143,6 +160,7 @@ FAMILY = (
         Kind.COMPOSITE,
         Budget(lambda *_: 1, in_graphs=False),
         arguments=("input", "scale", "zeroPoint"),
+        parameters={"saturate": _SATURATE},
         other_dtypes={"zeroPoint": _QUANTIZED},
         shape=_blockwise_shape,
         result=lambda x, scale, zero: zero.dtype,

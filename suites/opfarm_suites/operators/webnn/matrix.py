@@ -1,4 +1,4 @@
-"""Matrix products."""
+"""Matrix products. That of two float8 matrices is summed in float32 and stays in it, as in real kernels."""
 
 import math
 from dataclasses import dataclass
@@ -7,11 +7,12 @@ from itertools import product
 
 import numpy as np
 
+from opfarm_suites.dtypes import FLOATS_8
 from opfarm_suites.errors import BadInput
 from opfarm_suites.numerics.approx import Approx
 from opfarm_suites.numerics.formulas import Value, side_by_side, summed
 from opfarm_suites.operators.calls import Call
-from opfarm_suites.operators.definition import Budget, Kind, Operator
+from opfarm_suites.operators.definition import FLOATS, Budget, Kind, Operator
 from opfarm_suites.operators.parameters import double, flag
 from opfarm_suites.operators.samples import (
     POSITIVE_TERMS,
@@ -23,7 +24,7 @@ from opfarm_suites.operators.samples import (
     spell,
 )
 from opfarm_suites.operators.shapes import HAS_TWO_AXES, broadcast, rank, require_broadcast, require_rank
-from opfarm_suites.tensor import Array, Shape, TensorType
+from opfarm_suites.tensor import Array, DType, Shape, TensorType
 
 _MOST_AT_ONCE = 2**22
 """A sum makes several copies of its factors, so a larger weight is taken some columns at a time."""
@@ -117,9 +118,11 @@ FAMILY = (
         matmul,
         Kind.COMPOSITE,
         Budget(lambda a, b: 2 * a.shape[-1]),
+        (*FLOATS, *FLOATS_8),
         arguments=("a", "b"),
         ranks=HAS_TWO_AXES,
         shape=_matmul_shape,
+        result=lambda a, b: DType.FLOAT32 if a.dtype in FLOATS_8 else a.dtype,
         one_sum=True,
         samples=_samples(typical=_typical),
     ),
