@@ -8,6 +8,7 @@ _PRECISIONS = ("highest", "high", "medium")
 _SWITCHES = {
     "cpu": {"mkldnn": "mkldnn.enabled"},
     "cuda": {
+        "bf16_reduced_reduction": "cuda.matmul.allow_bf16_reduced_precision_reduction",
         "cudnn_tf32": "cudnn.allow_tf32",
         "fp16_accumulation": "cuda.matmul.allow_fp16_accumulation",
         "fp16_reduced_reduction": "cuda.matmul.allow_fp16_reduced_precision_reduction",

@@ -8,20 +8,21 @@ from typing import Any
 import numpy as np
 
 from opfarm_suites.graph import Graph
-from opfarm_suites.tensor import Array
+from opfarm_suites.tensor import Array, DType
 from opfarm_worker.backend import Outputs, Setup, Unavailable, Unsupported
 from opfarm_worker.backends.torch.repro import placements, preamble
 from opfarm_worker.translation.torch.graph import translate
 
 _REFUSAL = re.compile(
-    r"not implemented for|is not supported|does(n't| not) support|Expected more than 1 |needs to be greater"
+    r"not implemented for|is (not|only) supported|does(n't| not) support"
+    r"|Expected more than 1 |needs to be greater"
 )
 """Not every refusal of a type or a shape is a NotImplementedError."""
 
 
 class TorchSession:
     def __init__(self, setup: Setup) -> None:
-        self._names: dict[str, Any] = {"inf": math.inf, "nan": math.nan}
+        self._names: dict[str, Any] = {"np": np, "inf": math.inf, "nan": math.nan}
         exec(preamble(setup.device.variant, setup.options), self._names)
         self._compiles = setup.options.get("compile") == "true"
         if self._compiles:
@@ -29,6 +30,7 @@ class TorchSession:
 
     def run(self, graph: Graph, inputs: Mapping[str, Array]) -> Outputs:
         function = translate(graph)
+        self._require_overflow(graph)
         exec("\n".join(function.lines), self._names)
         try:
             results = self._execute(graph, inputs, compile=self._compiles)
@@ -56,6 +58,14 @@ class TorchSession:
                 raise Unsupported(_first_line(error)) from None
             raise
         return results
+
+    def _require_overflow(self, graph: Graph) -> None:
+        """Newer versions saturate float8_e4m3fn by design, and then have no conversion that does not."""
+        unsaturated = (step for step in graph.steps if step.options.get("saturate") is False)
+        if any(graph.types[step.outputs[0]].dtype is DType.FLOAT8_E4M3FN for step in unsaturated):
+            torch = self._names["torch"]
+            if not torch.tensor(1e6).to(torch.float8_e4m3fn).float().isnan():
+                raise Unsupported(f"torch {torch.__version__} always saturates float8_e4m3fn")
 
     def _require_compiler(self) -> None:
         """Otherwise a machine without a C++ compiler or Triton would have a crash for every case."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from opfarm_suites.dtypes import format_of
 from opfarm_suites.tensor import DType
 from opfarm_worker.translation.source import Operand, SourceCall
 
@@ -20,6 +21,14 @@ def typed(call: SourceCall, expression: str) -> str:
     """In the output's type, for a value that is float32 or JAX's default integer."""
     dtype = call.output.dtype
     return expression if dtype is DType.FLOAT32 else f"({expression}).astype(jnp.{dtype})"
+
+
+def as_float8(call: SourceCall, expression: str) -> str:
+    """JAX's conversion never saturates, so its users clip first."""
+    limits = format_of(call.output.dtype.numpy)
+    if call.step.flag("saturate"):
+        expression = f"jnp.clip({expression}, {limits.lowest}, {limits.highest})"
+    return typed(call, expression)
 
 
 def spread(values: Operand, axes: Sequence[int], rank: int) -> str:

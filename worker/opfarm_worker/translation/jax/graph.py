@@ -1,12 +1,13 @@
 """A graph's function, and the mode that JAX must be in to run it."""
 
-from opfarm_suites.dtypes import format_of
+from opfarm_suites.dtypes import FLOATS_8, INTEGERS_4, DType, format_of
 from opfarm_suites.graph import Graph
 from opfarm_worker.translation.jax import rules
 from opfarm_worker.translation.source import Function, Rule, function_of
 from opfarm_worker.walker import WEBNN_TYPES, Rulebook, rules_in
 
-RULEBOOK: Rulebook[Rule] = Rulebook("jax", rules_in(rules), WEBNN_TYPES)
+_TYPES = (*WEBNN_TYPES, DType.BFLOAT16, *FLOATS_8, *INTEGERS_4)
+RULEBOOK: Rulebook[Rule] = Rulebook("jax", rules_in(rules), _TYPES)
 
 
 def translate(graph: Graph) -> Function:

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from opfarm_suites.tensor import DType
+from opfarm_suites.dtypes import FLOATS_8, FLOATS_16, format_of
 from opfarm_worker.translation.source import Expression, Operand, SourceCall
 
 
 def wide(x: Operand) -> str:
-    """For a formula of several calls: float16 as float32, as PyTorch's own kernels compute it."""
-    return f"{x}.float()" if x.dtype is DType.FLOAT16 else str(x)
+    """For a formula of several calls: a narrow float as float32, as PyTorch's own kernels compute it."""
+    return f"{x}.float()" if x.dtype in (*FLOATS_16, *FLOATS_8) else str(x)
 
 
 class TorchCall(SourceCall):
@@ -18,7 +18,14 @@ class TorchCall(SourceCall):
 
     def narrowed(self, expression: str) -> str:
         """Undoes `wide`."""
-        return f"({expression}).half()" if self.output.dtype is DType.FLOAT16 else expression
+        return self.typed(f"({expression})") if self.output.dtype in FLOATS_16 else expression
+
+    def as_float8(self, expression: Expression) -> str:
+        """PyTorch has no option to saturate, so its users clamp first."""
+        if not self.step.flag("saturate"):
+            return self.typed(expression)
+        limits = format_of(self.output.dtype.numpy)
+        return self.typed(f"{expression}.clamp({limits.lowest}, {limits.highest})")
 
 
 def arranged(x: Expression, source: Sequence[object], target: Sequence[object]) -> str:

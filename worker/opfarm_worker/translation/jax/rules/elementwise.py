@@ -2,7 +2,8 @@
 
 from functools import partial
 
-from opfarm_worker.translation.jax.expressions import scalar, typed, wide
+from opfarm_suites.dtypes import FLOATS_8, FLOATS_16, DType
+from opfarm_worker.translation.jax.expressions import as_float8, scalar, typed, wide
 from opfarm_worker.translation.source import Operand, Rule, SourceCall, template
 
 _FUNCTIONS = {
@@ -46,6 +47,13 @@ def _test(function: str, call: SourceCall, *operands: Operand) -> str:
     return f"{_applied(f'jnp.{function}', call, *operands)}.astype(jnp.uint8)"
 
 
+def _cast(call: SourceCall, x: Operand) -> str:
+    if call.output.dtype not in FLOATS_8:
+        return f"{x}.astype(jnp.{call.output.dtype})"
+    is_clipped_as_it_is = x.dtype in (DType.FLOAT32, *FLOATS_16) or not call.step.flag("saturate")
+    return as_float8(call, str(x) if is_clipped_as_it_is else f"{x}.astype(jnp.float32)")
+
+
 def _div(call: SourceCall, a: Operand, b: Operand) -> str:
     """Of integers, jnp.divide gives a float and jnp.floor_divide rounds down. lax.div cuts off."""
     return f"jnp.divide({a}, {b})" if a.dtype.is_float else f"lax.div(*jnp.broadcast_arrays({a}, {b}))"
@@ -73,7 +81,7 @@ def _hard_sigmoid(call: SourceCall, x: Operand) -> str:
 RULES: dict[str, Rule] = {
     **{operator: partial(_applied, function) for operator, function in _FUNCTIONS.items()},
     **{operator: partial(_test, function) for operator, function in _TESTS.items()},
-    "cast": template("{0}.astype(jnp.{dataType})"),
+    "cast": _cast,
     "clamp": _clamp,
     "div": _div,
     "elu": template("jax.nn.elu({0}, {alpha})"),

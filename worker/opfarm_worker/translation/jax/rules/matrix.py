@@ -1,6 +1,12 @@
 """Matrix products."""
 
-from opfarm_worker.translation.source import Operand, Rule, SourceCall, template
+from opfarm_suites.dtypes import FLOATS_8
+from opfarm_worker.translation.source import Operand, Rule, SourceCall
+
+
+def _matmul(call: SourceCall, a: Operand, b: Operand) -> str:
+    wider = f", preferred_element_type=jnp.{call.output.dtype}" if a.dtype in FLOATS_8 else ""
+    return f"jnp.matmul({a}, {b}{wider})"
 
 
 def _gemm(call: SourceCall, a: Operand, b: Operand) -> str:
@@ -28,6 +34,6 @@ def _integer_product(call: SourceCall, a: Operand, b: Operand) -> str:
 
 RULES: dict[str, Rule] = {
     "gemm": _gemm,
-    "matmul": template("jnp.matmul({0}, {1})"),
+    "matmul": _matmul,
     "matmulInteger": _integer_product,
 }

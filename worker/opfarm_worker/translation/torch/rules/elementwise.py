@@ -2,6 +2,7 @@
 
 import math
 
+from opfarm_suites.dtypes import FLOATS_8, FLOATS_16, DType
 from opfarm_worker.translation.source import Operand, Rule, template
 from opfarm_worker.translation.torch.call import TorchCall, wide
 
@@ -41,6 +42,13 @@ _CALLS = {
 }
 
 
+def _cast(call: TorchCall, x: Operand) -> str:
+    if call.output.dtype not in FLOATS_8:
+        return call.typed(x)
+    is_clamped_as_it_is = x.dtype in (DType.FLOAT32, *FLOATS_16) or not call.step.flag("saturate")
+    return call.as_float8(x if is_clamped_as_it_is else f"{x}.float()")
+
+
 def _div(call: TorchCall, a: Operand, b: Operand) -> str:
     return f"torch.div({a}, {b})" if a.dtype.is_float else f"torch.div({a}, {b}, rounding_mode='trunc')"
 
@@ -67,7 +75,7 @@ def _prelu(call: TorchCall, x: Operand, slope: Operand) -> str:
 
 RULES: dict[str, Rule] = {
     **{name: template(text) for name, text in _CALLS.items()},
-    "cast": lambda call, x: call.typed(x),
+    "cast": _cast,
     "div": _div,
     "hardSigmoid": _hard_sigmoid,
     "linear": lambda call, x: call.narrowed(_line(call, x)),

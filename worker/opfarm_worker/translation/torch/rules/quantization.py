@@ -16,6 +16,8 @@ def _repeated(call: TorchCall, blocks: Operand) -> str:
 
 
 def _quantize(call: TorchCall, x: Operand, scale: Operand, zero_point: Operand) -> str:
+    if zero_point.dtype.is_float:
+        return call.as_float8(f"({wide(x)} / {_repeated(call, scale)} + {_repeated(call, zero_point)})")
     limits = format_of(zero_point.dtype.numpy)
     rounded = f"torch.round({wide(x)} / {_repeated(call, scale)})"
     steps = call.let(f"{rounded}.nan_to_num().clamp({-_BEYOND_32_BITS}, {_BEYOND_32_BITS}).long()")
@@ -23,7 +25,8 @@ def _quantize(call: TorchCall, x: Operand, scale: Operand, zero_point: Operand) 
 
 
 def _dequantize(call: TorchCall, x: Operand, scale: Operand, zero_point: Operand) -> str:
-    return call.narrowed(f"({x}.long() - {_repeated(call, zero_point)}) * {_repeated(call, scale)}")
+    steps = wide(x) if x.dtype.is_float else f"{x}.long()"
+    return call.narrowed(f"({steps} - {_repeated(call, zero_point)}) * {_repeated(call, scale)}")
 
 
 RULES: dict[str, Rule] = {"dequantizeLinear": _dequantize, "quantizeLinear": _quantize}
