@@ -53,13 +53,13 @@ class ForeignError(Exception):
 
 
 class Float16Mode(StrEnum):
-    """How float16 is computed: the values of the spec option `float16`."""
+    """How float16 and bfloat16 are computed: the values of the spec option `float16`."""
 
     FLOAT32 = "float32"
     MIXED = "mixed"
-    """In float16, with a float32 accumulator."""
+    """In the 16-bit type, with a float32 accumulator."""
     NATIVE = "native"
-    """Wholly in float16."""
+    """Wholly in the 16-bit type."""
 
 
 UNSET = ""
@@ -124,7 +124,7 @@ class Setup(Record):
 class Outputs:
     arrays: Mapping[str, Array]
     computed_as: Float16Mode | None = None
-    """How float16 was computed, where the graph has any and the backend knows."""
+    """How float16 or bfloat16 was computed, where the graph has either and the backend knows."""
     decomposed: tuple[str, ...] = ()
     """The operators that were computed by their `Graph.decompositions`, since the backend lacks its own."""
 

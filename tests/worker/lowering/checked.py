@@ -13,12 +13,14 @@ from opfarm_worker.backends.numpy import execute
 from opfarm_worker.lowering.dataflow import read, written
 from opfarm_worker.lowering.primitives import (
     MAX_VIEW_RANK,
+    STORAGE_TYPES,
     Convert,
     Function,
     Gather,
     Map,
     MatMul,
     Reduce,
+    Reinterpret,
     Scan,
     Scatter,
 )
@@ -51,13 +53,14 @@ def case_of(operator, *arrays, **arguments):
 
 def run(case, float16=Float16Mode.FLOAT32, staged=True):
     graph = resolve(case)
+    types = {tensor.dtype for tensor in graph.types.values()}
 
     def checked(program, inputs):
         check_dataflow(program)
         for primitive in program.primitives:
             check_operands(primitive)
-            check_loop(primitive, staged)
-            check_types(primitive, float16, {tensor.dtype for tensor in graph.types.values()})
+            check_loop(primitive, staged, float16 is Float16Mode.NATIVE and DType.BFLOAT16 in types)
+            check_types(primitive, float16, types)
         check_indices(program, inputs)
         return execute(program, inputs)
 
@@ -110,7 +113,7 @@ def check_operands(primitive):
                 sources = sources[1:]
             (dtype,) = {source.dtype for source in sources}
             assert out.dtype is (DType.UINT8 if function in TESTS else dtype)
-        case Convert(_, source):
+        case Convert(_, source) | Reinterpret(_, source):
             assert out.size == source.size
         case Reduce(_, _, source, outer, length, inner, chunk):
             assert (out.dtype, out.size) == (source.dtype, outer * math.ceil(length / chunk) * inner)
@@ -130,10 +133,10 @@ def check_operands(primitive):
             assert indices.size == (out if isinstance(primitive, Gather) else source).size
 
 
-def check_loop(primitive, staged):
+def check_loop(primitive, staged, in_pairs):
     if isinstance(primitive, Reduce | Scan | MatMul):
         length = primitive.a.shape[2] if isinstance(primitive, MatMul) else primitive.length
-        assert 1 <= primitive.chunk <= 256 if staged else primitive.chunk == length
+        assert 1 <= primitive.chunk <= 256 if staged else in_pairs or primitive.chunk == length
 
 
 def check_types(primitive, float16, graph_types):
@@ -141,6 +144,7 @@ def check_types(primitive, float16, graph_types):
     assert used & {DType.INT64, DType.UINT64, DType.FLOAT16} <= graph_types
     function = getattr(primitive, "function", None)
     keeps_bits = isinstance(primitive, Gather | Scatter) or function in (Function.COPY, Function.SELECT)
+    assert keeps_bits or isinstance(primitive, Reinterpret) or not used & STORAGE_TYPES
     if DType.FLOAT16 in used and not keeps_bits and not isinstance(primitive, Convert):
         assert float16 is not Float16Mode.FLOAT32
         accumulates = not isinstance(primitive, Map) and function not in (Function.MAX, Function.MIN)

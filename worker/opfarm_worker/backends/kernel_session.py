@@ -6,8 +6,9 @@ from typing import Protocol
 import numpy as np
 
 from opfarm_suites.graph import Graph, Step
-from opfarm_suites.tensor import Array, DType
+from opfarm_suites.tensor import Array
 from opfarm_worker.backend import Float16Mode, Kernel, Outputs, Session, Unsupported
+from opfarm_worker.lowering.session import computed_as
 from opfarm_worker.protocol.kernel_calls import why_unserved
 
 BLOCK = 2**20
@@ -44,8 +45,7 @@ class KernelSession:
                 outputs = self._stock.run(_alone(graph, index), arrays)
                 arrays |= outputs.arrays
                 decomposed += outputs.decomposed
-        has_float16 = any(tensor.dtype is DType.FLOAT16 for tensor in graph.types.values())
-        mode = self._float16 if has_float16 else None
+        mode = computed_as(graph, self._float16)
         return Outputs({name: arrays[name] for name in graph.outputs}, mode, tuple(dict.fromkeys(decomposed)))
 
     def reset(self) -> None:

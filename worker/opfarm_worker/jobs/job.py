@@ -16,7 +16,7 @@ from opfarm_results.records.records import Execution, Outcome, Result
 from opfarm_results.text import listed
 from opfarm_suites.cases.case import Case
 from opfarm_suites.cases.suite import units
-from opfarm_suites.dtypes import DType
+from opfarm_suites.dtypes import FLOATS_16
 from opfarm_suites.models.expectation import why_not_run
 from opfarm_worker.backend import Device, Float16Mode
 from opfarm_worker.jobs.assignment import Deadline, Measured
@@ -90,7 +90,7 @@ def _run_cases(
     sent: deque[Prepared | Measured] = deque()
     ahead = 0
     previous = None
-    # The reference is computed before the answer is here, for the way that the last float16 case went.
+    # The reference is computed before the answer is here, for the way that the last 16-bit case went.
     computed_as: Float16Mode | None = Float16Mode.FLOAT32
     while waiting:
         # In bursts, since each one wakes a thread on either side of the pipe.
@@ -107,7 +107,7 @@ def _run_cases(
         prepared.anticipate(computed_as)
         frame = child.receive(execution.case_timeout * _length(case))
         answer = frame.body
-        if answer.outcome is Outcome.MEASURED and case.dtype is DType.FLOAT16:
+        if answer.outcome is Outcome.MEASURED and case.dtype in FLOATS_16:
             computed_as = answer.computed_as
         try:
             measurement, sample = _measure(case, prepared, frame, execution.sample)

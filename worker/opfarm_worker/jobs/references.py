@@ -8,7 +8,7 @@ from cachetools import LRUCache, cached
 from opfarm_suites.cases.case import Case
 from opfarm_suites.cases.parts import native_graph
 from opfarm_suites.cases.shelf import Shelf
-from opfarm_suites.dtypes import DType
+from opfarm_suites.dtypes import FLOATS_16
 from opfarm_suites.models.expectation import expect_model
 from opfarm_suites.operators.resolve import resolve
 from opfarm_suites.reference.evaluation import has_float16_sums
@@ -35,7 +35,7 @@ class Prepared:
         self._expected: dict[bool, tuple[Expected, ...]] = {}
 
     def expected(self, computed_as: str | None = None) -> tuple[Expected, ...]:
-        """A target that does not say how it computes float16 is taken to add it up in float16."""
+        """A target that does not say how it computes a 16-bit float is taken to add it up in that type."""
         case = self._case
         wide_sums = computed_as in _WIDE_SUMS and (_has_float16(case) or has_float16_sums(self.graph))
         if wide_sums not in self._expected:
@@ -52,8 +52,8 @@ class Prepared:
 
 
 def _has_float16(case: Case) -> bool:
-    """Whether it is a model's case with any float16 tensor."""
-    return any(tensor.dtype is DType.FLOAT16 for tensor in case.model_tensors)
+    """Whether it is a model's case with any float16 or bfloat16 tensor."""
+    return any(tensor.dtype in FLOATS_16 for tensor in case.model_tensors)
 
 
 def _key(case: Case, onnx: bool) -> tuple[bytes, bool]:

@@ -10,11 +10,11 @@ from opfarm_worker.lowering import rules
 from opfarm_worker.lowering.call import Lowering
 from opfarm_worker.lowering.expression.builder import Builder
 from opfarm_worker.lowering.expression.tensor import Tensor, empty
-from opfarm_worker.lowering.primitives import Buffer, Program
+from opfarm_worker.lowering.primitives import STORAGE_TYPES, Buffer, Program
 from opfarm_worker.walker import WEBNN_TYPES, Rulebook, StepCall, Walk, rules_in
 
 LOWERINGS: Mapping[str, Lowering] = rules_in(rules)
-RULEBOOK = Rulebook("opfarm's lowering", LOWERINGS, WEBNN_TYPES)
+RULEBOOK = Rulebook("opfarm's lowering", LOWERINGS, {*WEBNN_TYPES, *STORAGE_TYPES})
 
 
 def lower(graph: Graph, *, float16: Float16Mode, staged: bool) -> Program:

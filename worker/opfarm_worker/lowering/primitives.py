@@ -1,17 +1,22 @@
-"""The eight primitives that every operator lowers onto, and that each kernel set implements.
+"""The nine primitives that every operator lowers onto, and that each kernel set implements.
 
 A primitive works in one data type: the lowering converts between storage, compute and accumulator
 types, and splits long loops into stages. No primitive writes a buffer that it also reads, since WebGPU
 forbids that aliasing. Integer arithmetic wraps.
+
+The `STORAGE_TYPES` occur only in COPY, SELECT, Gather, Scatter and Reinterpret, so kernels need to know
+nothing of them but their size.
 """
 
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import TypeAlias
 
+from opfarm_suites.dtypes import FLOATS_8, INTEGERS_4
 from opfarm_suites.tensor import Array, DType, Shape
 
 MAX_VIEW_RANK = 8
+STORAGE_TYPES = frozenset({DType.BFLOAT16, *FLOATS_8, *INTEGERS_4})
 
 
 @dataclass(frozen=True, eq=False)
@@ -163,7 +168,18 @@ class Scatter:
     indices: Buffer
 
 
-Primitive: TypeAlias = Map | Convert | Iota | Reduce | Scan | MatMul | Gather | Scatter
+@dataclass(frozen=True)
+class Reinterpret:
+    """`out[i]` has the bits of `source[i]`, below zeros if it is longer. If it is shorter, they must fit it.
+
+    Neither type has more than 32 bits.
+    """
+
+    out: Buffer
+    source: Buffer
+
+
+Primitive: TypeAlias = Map | Convert | Iota | Reduce | Scan | MatMul | Gather | Scatter | Reinterpret
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass
 from typing import TypeAlias
 
+from opfarm_suites.dtypes import FLOATS_16
 from opfarm_suites.graph import Graph
-from opfarm_suites.tensor import Array, DType
+from opfarm_suites.tensor import Array
 from opfarm_worker.backend import Float16Mode, Outputs
 from opfarm_worker.lowering.graph import lower
 from opfarm_worker.lowering.primitives import Program
@@ -27,8 +28,12 @@ class ProgramSession:
         program = lower(graph, float16=self.float16, staged=self.staged)
         flat = self.execute(program, {name: _stored(graph, name, inputs[name]) for name in program.inputs})
         arrays = {name: flat[name].reshape(graph.types[name].shape) for name in graph.outputs}
-        has_float16 = any(tensor.dtype is DType.FLOAT16 for tensor in graph.types.values())
-        return Outputs(arrays, self.float16 if has_float16 else None, program.decomposed)
+        return Outputs(arrays, computed_as(graph, self.float16), program.decomposed)
+
+
+def computed_as(graph: Graph, mode: Float16Mode) -> Float16Mode | None:
+    """The mode, if the graph has a type that it governs."""
+    return mode if any(tensor.dtype in FLOATS_16 for tensor in graph.types.values()) else None
 
 
 def _stored(graph: Graph, name: str, values: Array) -> Array:

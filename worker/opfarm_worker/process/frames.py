@@ -9,14 +9,14 @@ from typing import IO, Generic, TypeVar
 import numpy as np
 from pydantic import TypeAdapter
 
-from opfarm_suites.dtypes import Array, format_of
+from opfarm_suites.dtypes import Array, format_of, numpy_type
 from opfarm_suites.record import Record
 
 Body = TypeVar("Body", bound=Record, covariant=True)
 
 _LENGTHS = struct.Struct("<II")
 _LAYOUT = TypeAdapter(dict[str, tuple[str, tuple[int, ...]]])
-"""By each array's name: numpy's name for its type, and its shape."""
+"""By each array's name: its type's name in numpy or ml_dtypes, and its shape."""
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ def read(stream: IO[bytes], bodies: TypeAdapter[Body]) -> Frame[Body]:
     body = bodies.validate_json(_exactly(stream, body_length))
     arrays = {}
     for name, (type_name, shape) in _LAYOUT.validate_json(_exactly(stream, layout_length)).items():
-        dtype = np.dtype(type_name)
+        dtype = numpy_type(type_name)
         data = _exactly(stream, format_of(dtype).size * math.prod(shape))
         arrays[name] = np.frombuffer(data, dtype).reshape(shape)
     return Frame(body, arrays)

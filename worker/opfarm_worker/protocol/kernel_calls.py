@@ -1,5 +1,6 @@
 """Which calls of its operator a user's kernel takes. A run's plan and a backend's session both go by this."""
 
+from opfarm_suites.dtypes import FLOATS_16
 from opfarm_suites.graph import Graph, Step
 from opfarm_suites.tensor import DType
 from opfarm_worker.backend import Float16Mode
@@ -8,9 +9,9 @@ from opfarm_worker.backend import Float16Mode
 def why_unserved(call: Step, step: Step, graph: Graph, float16: str) -> str | None:
     """Why the kernel for `call` cannot compute a resolved step, in words that follow the kernel's name."""
     dtype = graph.types[step.outputs[0]].dtype
-    if dtype not in (DType.FLOAT32, DType.FLOAT16):
+    if dtype not in (DType.FLOAT32, *FLOATS_16):
         return f"takes float32, not {dtype}"
-    if dtype is DType.FLOAT16 and float16 != Float16Mode.FLOAT32:
+    if dtype in FLOATS_16 and float16 != Float16Mode.FLOAT32:
         return f"takes float32, and this target has float16={float16}"
     if step.options != call.options:
         defaults = ", ".join(f"{key}={value}" for key, value in call.options.items())

@@ -10,9 +10,10 @@ import pytest
 from opfarm_suites.tensor import DType
 from opfarm_worker.backend import Unsupported
 from opfarm_worker.lowering.primitives import Buffer, Function, Map, Program, View
+from opfarm_worker.walker import WEBNN_TYPES
 
-FLOATS = [dtype for dtype in DType if dtype.is_float]
-INTEGERS = [dtype for dtype in DType if not dtype.is_float]
+FLOATS = [dtype for dtype in WEBNN_TYPES if dtype.is_float]
+INTEGERS = [dtype for dtype in WEBNN_TYPES if not dtype.is_float]
 _TESTS = (Function.EQUAL, Function.LESS, Function.LESS_EQUAL, Function.IS_NAN, Function.IS_INFINITE)
 
 

@@ -5,6 +5,7 @@ import pytest
 
 from opfarm_suites.tensor import DType
 from opfarm_worker.lowering.primitives import Buffer, Function, MatMul, Reduce, Scan
+from opfarm_worker.walker import WEBNN_TYPES
 from tests.worker.backends.kernels.programs import (
     FLOATS,
     assert_same_values,
@@ -50,7 +51,7 @@ def terms(dtype, shape, seed=0):
     return random_bits(dtype, int(np.prod(shape)), seed).reshape(shape) | 1
 
 
-@pytest.mark.parametrize("dtype", DType)
+@pytest.mark.parametrize("dtype", WEBNN_TYPES)
 @pytest.mark.parametrize("function", FOLDS)
 def test_reduce(targets, function, dtype):
     for *shape, chunk in SHAPES:
@@ -75,7 +76,7 @@ def test_reduce_spreads_nan_from_any_place_and_starts_from_its_first_term(target
                 assert_same_values(reduce(kernels, function, x.astype(dtype.numpy), 256), expected)
 
 
-@pytest.mark.parametrize("dtype", DType)
+@pytest.mark.parametrize("dtype", WEBNN_TYPES)
 def test_scan(targets, dtype):
     for *shape, chunk in SHAPES:
         x = terms(dtype, shape)
@@ -85,7 +86,7 @@ def test_scan(targets, dtype):
                 np.testing.assert_array_equal(scan(kernels, x, chunk), expected.ravel())
 
 
-@pytest.mark.parametrize("dtype", DType)
+@pytest.mark.parametrize("dtype", WEBNN_TYPES)
 @pytest.mark.parametrize("layout", ["dense", "transposed", "reversed", "broadcast"])
 def test_mat_mul(targets, layout, dtype):
     cut = {

@@ -6,6 +6,7 @@ import scipy.special
 
 from opfarm_suites.tensor import DType
 from opfarm_worker.lowering.primitives import Buffer, Function, Map
+from opfarm_worker.walker import WEBNN_TYPES
 from tests.worker.backends.kernels.programs import (
     FLOATS,
     INTEGERS,
@@ -198,7 +199,7 @@ def test_pow_has_the_signs_and_special_cases_of_c(targets, dtype):
             assert_same_values(actual[exact == 0], exact[exact == 0].astype(dtype.numpy))
 
 
-@pytest.mark.parametrize("dtype", DType)
+@pytest.mark.parametrize("dtype", WEBNN_TYPES)
 def test_moves_keep_every_bit(targets, dtype):
     a, b = random_bits(dtype, 3001, 1), random_bits(dtype, 3001, 2)
     condition = np.resize(np.uint8([0, 1, 0, 2, 128, 0, 255]), 3001)

@@ -11,6 +11,7 @@ from opfarm_worker.backends.wasmtime import BACKEND
 from opfarm_worker.backends.wasmtime.arena import lay_out
 from opfarm_worker.backends.wasmtime.runtime import Runtime, module_path
 from opfarm_worker.lowering.primitives import Buffer, Function, Iota, Map, Program, View
+from opfarm_worker.walker import WEBNN_TYPES
 from tests.worker.backends.kernels import test_loops
 from tests.worker.backends.kernels.programs import FLOATS, Kernels, assert_same_bits, operands, whole
 from tests.worker.backends.kernels.test_convert import convert
@@ -60,7 +61,7 @@ def test_simd_changes_no_bit_and_there_is_one_nan(wasm_variants, dtype):
     def results(kernels):
         for function in list(Function)[2:]:
             yield kernels.map(function, *([a, b] if function in BINARY else [a]))
-        for result in DType:
+        for result in WEBNN_TYPES:
             yield convert(kernels, a, result)
         for function in test_loops.FOLDS:
             yield test_loops.reduce(kernels, function, x, 16)

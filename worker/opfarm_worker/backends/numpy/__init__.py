@@ -28,7 +28,7 @@ BACKEND: Backend = NumpyBackend()
 
 def execute(program: Program, inputs: Mapping[str, Array]) -> dict[str, Array]:
     """Run a program on flat arrays."""
-    memory = _Memory(program.constants)
+    memory = Memory(program.constants)
     memory.update({buffer: inputs[name] for name, buffer in program.inputs.items()})
     with np.errstate(all="ignore"):
         for primitive, finished in zip(program.primitives, last_uses(program), strict=True):
@@ -39,7 +39,7 @@ def execute(program: Program, inputs: Mapping[str, Array]) -> dict[str, Array]:
     return {name: memory[buffer] for name, buffer in program.outputs.items()}
 
 
-class _Memory(dict[Buffer, Array]):
+class Memory(dict[Buffer, Array]):
     """Allocates each buffer when it is first used."""
 
     def __missing__(self, buffer: Buffer) -> Array:

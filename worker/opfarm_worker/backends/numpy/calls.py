@@ -19,6 +19,7 @@ from opfarm_worker.lowering.primitives import (
     MatMul,
     Primitive,
     Reduce,
+    Reinterpret,
     Scan,
     Scatter,
     View,
@@ -49,6 +50,8 @@ def call_for(primitive: Primitive) -> NumpyCall:
             return callee, leading + operands
         case Convert(_, source):
             return kernels.copy, (source,)
+        case Reinterpret(_, source):
+            return kernels.reinterpret, (source,)
         case Iota():
             return kernels.iota, ()
         case Reduce(function, _, source, outer, length, inner, chunk):

@@ -10,6 +10,10 @@ def copy(x: np.ndarray, out: np.ndarray) -> None:
     np.copyto(out, x, casting="unsafe")
 
 
+def reinterpret(x: np.ndarray, out: np.ndarray) -> None:
+    np.copyto(out.view(f"u{out.itemsize}"), x.view(f"u{x.itemsize}"), casting="unsafe")
+
+
 def select(condition: np.ndarray, if_true: np.ndarray, if_false: np.ndarray, out: np.ndarray) -> None:
     np.copyto(out, np.where(condition, if_true, if_false))
 

@@ -4,7 +4,7 @@ import struct
 from collections.abc import Mapping
 from typing import get_args
 
-from opfarm_suites.dtypes import format_of
+from opfarm_suites.dtypes import FLOATS_8, INTEGERS_4, DType, format_of
 from opfarm_worker.lowering.dataflow import read, written
 from opfarm_worker.lowering.primitives import (
     MAX_VIEW_RANK,
@@ -21,6 +21,9 @@ from opfarm_worker.walker import WEBNN_TYPES
 
 _PRIMITIVES = {kind: number for number, kind in enumerate(get_args(Primitive))}
 _DTYPES = {dtype: number for number, dtype in enumerate(WEBNN_TYPES)}
+# A storage type is only moved, which the kernels of any type of its size do alike.
+_DTYPES |= dict.fromkeys((*FLOATS_8, *INTEGERS_4), _DTYPES[DType.UINT8])
+_DTYPES[DType.BFLOAT16] = _DTYPES[DType.FLOAT16]
 _FUNCTIONS = {function: number for number, function in enumerate(Function)}
 
 _HEAD = struct.Struct("<5i")

@@ -16,6 +16,7 @@ from opfarm_worker.lowering.primitives import (
     MatMul,
     Primitive,
     Reduce,
+    Reinterpret,
     Scan,
     Scatter,
 )
@@ -74,6 +75,8 @@ def shader_for(primitive: Primitive) -> Shader:
             return Shader("convert", _as_converted(source.dtype), _as_converted(out.dtype))
         case Convert(out, source):
             return Shader("wrap", source.dtype.value, out.dtype.value)
+        case Reinterpret(out):
+            return Shader("copy", word_of(out.dtype).value)
         case Iota():
             return Shader("iota")
         case Reduce(function, out):

@@ -15,6 +15,7 @@ from opfarm_worker.lowering.primitives import (
     MatMul,
     Primitive,
     Reduce,
+    Reinterpret,
     Scan,
     Scatter,
 )
@@ -57,6 +58,8 @@ def step_for(primitive: Primitive) -> Step:
             return _fold(primitive)
         case MatMul():
             return _mat_mul(primitive)
+        case Reinterpret(out):
+            return Step((out.size,), [(1,), (1,), (0,), (0,)])
         case Convert(out=counted) | Iota(out=counted) | Gather(indices=counted) | Scatter(indices=counted):
             return Step((counted.size,), [(1,), (0,), (0,), (0,)])
 

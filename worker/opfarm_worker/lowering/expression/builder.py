@@ -1,9 +1,10 @@
-"""A program under construction: its primitives, its constants and its policy for float16 and long loops."""
+"""A program under construction: its primitives, its constants, and its policy for types and long loops."""
 
+from opfarm_suites.dtypes import FLOATS_8, FLOATS_16
 from opfarm_suites.errors import OpfarmError
 from opfarm_suites.tensor import Array, DType
 from opfarm_worker.backend import Float16Mode
-from opfarm_worker.lowering.primitives import Buffer, Convert, Primitive
+from opfarm_worker.lowering.primitives import Buffer, Primitive
 
 CHUNK = 256
 """The longest loop of a staged program. Mesa silently ends long loops, and staged sums are more accurate."""
@@ -17,14 +18,16 @@ class Builder:
         self.staged = staged
         self.primitives: list[Primitive] = []
         self.constants: dict[Buffer, Array] = {}
+        self.conversions: dict[tuple[Buffer, DType], Buffer] = {}
+        """A buffer never changes once it has been read, so one conversion serves every use."""
         self._constants_by_content: dict[tuple[DType, bytes], Buffer] = {}
-        self._conversions: dict[tuple[Buffer, DType], Buffer] = {}
 
     def compute_type(self, dtype: DType) -> DType:
-        return DType.FLOAT32 if dtype is DType.FLOAT16 and self.float16 is Float16Mode.FLOAT32 else dtype
+        return DType.FLOAT32 if dtype in FLOATS_16 and self.float16 is Float16Mode.FLOAT32 else dtype
 
     def accumulator_type(self, dtype: DType) -> DType:
-        return DType.FLOAT32 if dtype is DType.FLOAT16 and self.float16 is not Float16Mode.NATIVE else dtype
+        is_widened = dtype in FLOATS_8 or (dtype in FLOATS_16 and self.float16 is not Float16Mode.NATIVE)
+        return DType.FLOAT32 if is_widened else dtype
 
     def chunk(self, length: int) -> int:
         return min(length, CHUNK) if self.staged else length
@@ -43,10 +46,3 @@ class Builder:
             buffer = self._constants_by_content[key] = self.buffer(key[0], values.size)
             self.constants[buffer] = values.ravel()
         return self._constants_by_content[key]
-
-    def converted(self, source: Buffer, dtype: DType) -> Buffer:
-        """A buffer never changes once it has been read, so one conversion serves every use."""
-        if (source, dtype) not in self._conversions:
-            out = self._conversions[source, dtype] = self.buffer(dtype, source.size)
-            self.emit(Convert(out, source))
-        return self._conversions[source, dtype]

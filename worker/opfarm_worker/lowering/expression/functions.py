@@ -8,6 +8,7 @@ from opfarm_worker.lowering.primitives import Function
 maximum = partial(apply, Function.MAX)
 minimum = partial(apply, Function.MIN)
 is_infinite = partial(apply, Function.IS_INFINITE)
+is_nan = partial(apply, Function.IS_NAN)
 round_even = partial(apply, Function.ROUND_EVEN)
 sqrt = partial(apply, Function.SQRT)
 exp = partial(apply, Function.EXP)

@@ -1,7 +1,8 @@
 """Symbolic tensors. Reshaping and slicing are free; arithmetic emits a Map.
 
-Formulas need not know the float16 mode. Arithmetic with a float16 operand is done wholly in the mode's
-compute type, and a Python number takes the type of the tensors beside it.
+Formulas need not know the float16 mode. Arithmetic with a 16-bit float operand is done wholly in the mode's
+compute type, and a Python number takes the type of the tensors beside it. No kernel computes in bfloat16, so
+where that is the compute type, each primitive runs in float32 and its result is rounded.
 """
 
 import math
@@ -12,10 +13,21 @@ from typing import TypeAlias
 
 import numpy as np
 
+from opfarm_suites.dtypes import FLOATS_16
 from opfarm_suites.tensor import Array, DType, Shape
 from opfarm_worker.lowering.expression.builder import Builder
 from opfarm_worker.lowering.expression.strides import Strides, collapse, reshaped, row_major
-from opfarm_worker.lowering.primitives import TESTS, Buffer, Function, Iota, Map, View
+from opfarm_worker.lowering.primitives import (
+    STORAGE_TYPES,
+    TESTS,
+    Buffer,
+    Convert,
+    Function,
+    Iota,
+    Map,
+    Reinterpret,
+    View,
+)
 
 Operand: TypeAlias = "Tensor | int | float"
 Index: TypeAlias = int | slice | EllipsisType | None
@@ -119,7 +131,15 @@ class Tensor:
     def to(self, dtype: DType) -> "Tensor":
         if dtype is self.dtype:
             return self
-        buffer = self.builder.converted(self.buffer, dtype)
+        conversions, key = self.builder.conversions, (self.buffer, dtype)
+        if key not in conversions:
+            conversions[key] = _converted(self.builder, self.buffer, dtype)
+        return Tensor(self.builder, conversions[key], self.shape, self.strides, self.offset)
+
+    def reinterpreted(self, dtype: DType) -> "Tensor":
+        """The same bits in another type."""
+        buffer = self.builder.buffer(dtype, self.buffer.size)
+        self.builder.emit(Reinterpret(buffer, self.buffer))
         return Tensor(self.builder, buffer, self.shape, self.strides, self.offset)
 
     def like(self, value: int | float) -> "Tensor":
@@ -197,6 +217,9 @@ def apply(function: Function, *operands: Operand) -> Tensor:
     builder, dtype = _common_type(operands)
     dtype = builder.compute_type(dtype)
     typed = [_typed(builder, operand, dtype) for operand in operands]
+    if dtype is DType.BFLOAT16:
+        result = apply(function, *(x.to(DType.FLOAT32) for x in typed))
+        return result if function in TESTS else result.to(dtype)
     return _map(function, DType.UINT8 if function in TESTS else dtype, typed)
 
 
@@ -209,10 +232,20 @@ def where(condition: Tensor, if_true: Operand, if_false: Operand) -> Tensor:
     return _map(Function.SELECT, dtype, [condition, *choices])
 
 
+def _converted(builder: Builder, source: Buffer, dtype: DType) -> Buffer:
+    if source.dtype in STORAGE_TYPES or dtype in STORAGE_TYPES:
+        from opfarm_worker.lowering.expression import storage  # It is written in this module's tensors.
+
+        return storage.convert(whole(builder, source, (source.size,)), dtype).packed()
+    out = builder.buffer(dtype, source.size)
+    builder.emit(Convert(out, source))
+    return out
+
+
 def _common_type(operands: Sequence[Operand]) -> tuple[Builder, DType]:
     tensors = [operand for operand in operands if isinstance(operand, Tensor)]
-    has_float16 = any(tensor.dtype is DType.FLOAT16 for tensor in tensors)
-    return tensors[0].builder, DType.FLOAT16 if has_float16 else tensors[0].dtype
+    short = (tensor.dtype for tensor in tensors if tensor.dtype in FLOATS_16)
+    return tensors[0].builder, next(short, tensors[0].dtype)
 
 
 def _typed(builder: Builder, operand: Operand, dtype: DType) -> Tensor:

@@ -3,7 +3,7 @@
 from functools import partial
 
 from opfarm_worker.lowering.call import Lowering, LoweringCall
-from opfarm_worker.lowering.expression.functions import clip, maximum, minimum
+from opfarm_worker.lowering.expression.functions import clip, is_nan, maximum, minimum
 from opfarm_worker.lowering.expression.tensor import Tensor, apply, where
 from opfarm_worker.lowering.primitives import Function
 
@@ -17,7 +17,7 @@ def _same(function: Function) -> Lowering:
 def _sign(_: LoweringCall, x: Tensor) -> Tensor:
     """WebNN gives 0 for whatever is neither positive nor negative, NaN included."""
     sign = apply(Function.SIGN, x)
-    return where(apply(Function.IS_NAN, x), 0, sign) if x.dtype.is_float else sign
+    return where(is_nan(x), 0, sign) if x.dtype.is_float else sign
 
 
 def _float_test(function: Function, _: LoweringCall, x: Tensor) -> Tensor:
@@ -26,7 +26,6 @@ def _float_test(function: Function, _: LoweringCall, x: Tensor) -> Tensor:
 
 RULES: dict[str, Lowering] = {
     **{name: _same(Function(name)) for name in _SAME_NAME.split()},
-    "cast": lambda call, x: x.to(call.output.dtype),
     "clamp": lambda call, x: clip(x, call.step.number("minValue"), call.step.number("maxValue")),
     "greater": lambda _, a, b: a > b,
     "greaterOrEqual": lambda _, a, b: a >= b,

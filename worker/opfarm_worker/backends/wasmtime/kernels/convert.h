@@ -1,4 +1,4 @@
-// Convert, into this data type. The build makes a cast from float to integer saturate.
+// Convert and Reinterpret, into this data type. The build makes a cast from float to integer saturate.
 #pragma once
 
 #include "arithmetic.h"
@@ -23,5 +23,21 @@ static void convert(const Step *step) {
     case UINT64: FROM(uint64_t);
     case INT8: FROM(int8_t);
     case UINT8: FROM(uint8_t);
+    }
+}
+
+#define BITS_FROM(Source)                                                     \
+    for (int32_t i = 0; i < count; i++) out[i] = ((const Source *)source)[i]; \
+    return
+
+static void reinterpret(const Step *step) {
+    Bits *restrict out = step->out.first;
+    const void *source = step->operands[0].first;
+    int32_t count = step->out.shape[0];
+    switch (step->operands[0].dtype) {
+    case INT8: case UINT8: BITS_FROM(uint8_t);
+    case FLOAT16: BITS_FROM(uint16_t);
+    case FLOAT32: case INT32: case UINT32: BITS_FROM(uint32_t);
+    default: __builtin_trap();  // the type has more than 32 bits
     }
 }

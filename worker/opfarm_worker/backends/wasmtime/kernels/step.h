@@ -6,7 +6,7 @@
 enum { MAX_RANK = 8, MAX_VIEWS = 4 };
 
 // These three are in the order of their namesakes in Python.
-typedef enum { MAP, CONVERT, IOTA, REDUCE, SCAN, MAT_MUL, GATHER, SCATTER } Primitive;
+typedef enum { MAP, CONVERT, IOTA, REDUCE, SCAN, MAT_MUL, GATHER, SCATTER, REINTERPRET } Primitive;
 typedef enum { FLOAT32, FLOAT16, INT32, UINT32, INT64, UINT64, INT8, UINT8 } DType;
 typedef enum {
     COPY, SELECT, ADD, SUB, MUL, DIV, POW, MAX, MIN, NEG, ABS, SIGN,

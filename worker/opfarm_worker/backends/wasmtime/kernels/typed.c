@@ -15,5 +15,6 @@ void RUN(const Step *step) {
     case MAT_MUL: return mat_mul(step);
     case GATHER: return gather(step);
     case SCATTER: return scatter(step);
+    case REINTERPRET: return reinterpret(step);
     }
 }

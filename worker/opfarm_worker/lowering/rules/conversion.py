@@ -1,4 +1,4 @@
-"""Linear quantization. The zero point is applied in integers, which need never be wider than 32 bits."""
+"""Casts and linear quantization. An integer zero point is applied in integers of at most 32 bits."""
 
 from opfarm_suites.dtypes import DType, format_of
 from opfarm_worker.lowering.call import Lowering, LoweringCall
@@ -7,10 +7,21 @@ from opfarm_worker.lowering.expression.functions import clip, maximum, minimum, 
 from opfarm_worker.lowering.expression.tensor import Tensor, where
 
 
+def _cast(call: LoweringCall, x: Tensor) -> Tensor:
+    """Only a step whose result is float8 has the option `saturate`."""
+    dtype = call.output.dtype
+    if call.step.options.get("saturate"):
+        limits = format_of(dtype.numpy)
+        x = clip(x.to(DType.FLOAT32), limits.lowest, limits.highest)
+    return x.to(dtype)
+
+
 def _quantize_linear(call: LoweringCall, x: Tensor, scale: Tensor, zero: Tensor) -> Tensor:
     limits = format_of(zero.dtype.numpy)
     scale, zero = _blockwise(scale, x), _blockwise(zero, x)
-    if limits.width == 8:
+    if zero.dtype.is_float:
+        return _cast(call, x.to(DType.FLOAT32) / scale.to(DType.FLOAT32) + zero.to(DType.FLOAT32))
+    if limits.width <= 8:
         steps = clip(round_even(x / scale), -255, 255).to(DType.INT32)
         return clip(steps + zero.to(DType.INT32), limits.lowest, limits.highest)
 
@@ -24,7 +35,9 @@ def _quantize_linear(call: LoweringCall, x: Tensor, scale: Tensor, zero: Tensor)
 
 def _dequantize_linear(call: LoweringCall, x: Tensor, scale: Tensor, zero: Tensor) -> Tensor:
     scale, zero = _blockwise(scale, x), _blockwise(zero, x)
-    if format_of(x.dtype.numpy).width == 8:
+    if x.dtype.is_float:
+        return (x.to(DType.FLOAT32) - zero.to(DType.FLOAT32)) * scale.to(DType.FLOAT32)
+    if format_of(x.dtype.numpy).width <= 8:
         return (x.to(DType.INT32) - zero.to(DType.INT32)).to(x.builder.compute_type(scale.dtype)) * scale
 
     # As above: the distance fits uint32 where the difference may not fit int32, nor either float16.
@@ -40,4 +53,8 @@ def _blockwise(parameter: Tensor, x: Tensor) -> Tensor:
     return parameter
 
 
-RULES: dict[str, Lowering] = {"dequantizeLinear": _dequantize_linear, "quantizeLinear": _quantize_linear}
+RULES: dict[str, Lowering] = {
+    "cast": _cast,
+    "dequantizeLinear": _dequantize_linear,
+    "quantizeLinear": _quantize_linear,
+}
