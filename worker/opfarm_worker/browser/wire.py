@@ -1,4 +1,4 @@
-"""Messages between Python and a page: a length, a JSON header, and raw tensors. See `page/wire.js`."""
+"""Messages between Python and a page: a length, a JSON header, and packed tensors. See `page/wire.js`."""
 
 import json
 import math
@@ -9,13 +9,15 @@ from typing import Literal, TypedDict
 import numpy as np
 from pydantic import Field, NonNegativeInt
 
+from opfarm_suites.dtypes import numpy_type
 from opfarm_suites.record import Record
 from opfarm_suites.tensor import MAX_ELEMENTS, Array
 from opfarm_worker.browser.facts import Api, Facts
+from opfarm_worker.translation.packing import packed, unpacked
 
 MAX_BYTES = 8 * MAX_ELEMENTS + 2**20
 """The largest tensor in the widest type, and a header."""
-TYPES = r"^(bool|u?int(8|16|32|64)|float(16|32|64))$"
+TYPES = r"^(bool|u?int(4|8|16|32|64)|float(16|32|64))$"
 
 _LENGTH = struct.Struct("<I")
 _MAX_HEADER = 2**20
@@ -56,13 +58,13 @@ class Reply(Record):
 
 
 def encode(order: Order, arrays: Mapping[str, Array] = {}) -> bytes:
+    data = {name: packed(array).data for name, array in arrays.items()}
     tensors = [
-        {"name": name, "dtype": array.dtype.name, "shape": array.shape, "bytes": array.nbytes}
+        {"name": name, "dtype": array.dtype.name, "shape": array.shape, "bytes": data[name].nbytes}
         for name, array in arrays.items()
     ]
     header = json.dumps(_tagged({**order, "tensors": tensors}), allow_nan=False).encode()
-    data = (np.ascontiguousarray(array).reshape(-1).view(np.uint8).data for array in arrays.values())
-    return b"".join((_LENGTH.pack(len(header)), header, *data))
+    return b"".join((_LENGTH.pack(len(header)), header, *data.values()))
 
 
 def decode(message: bytes) -> tuple[Reply, dict[str, Array]]:
@@ -75,7 +77,7 @@ def decode(message: bytes) -> tuple[Reply, dict[str, Array]]:
     arrays = {}
     for tensor in reply.tensors:
         data = message[offset : offset + tensor.bytes]
-        arrays[tensor.name] = np.frombuffer(data, tensor.dtype).reshape(tensor.shape)
+        arrays[tensor.name] = unpacked(data, numpy_type(tensor.dtype), tensor.shape)
         offset += tensor.bytes
     return reply, arrays
 

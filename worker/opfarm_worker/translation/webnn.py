@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping
 from typing import TypedDict
 
+from opfarm_suites.dtypes import INTEGERS_4
 from opfarm_suites.graph import Graph, Option, Step
 from opfarm_suites.tensor import TensorType
 from opfarm_worker.walker import WEBNN_TYPES, Rulebook, Walk
@@ -38,7 +39,7 @@ _SIGNATURES = {
 }
 ARGUMENTS = {name: tuple(key.split()) for key, names in _SIGNATURES.items() for name in names.split()}
 """The positional arguments of each of WebNN's operators, in order."""
-RULEBOOK = Rulebook("WebNN", ARGUMENTS, WEBNN_TYPES)
+RULEBOOK = Rulebook("WebNN", ARGUMENTS, (*WEBNN_TYPES, *INTEGERS_4))
 
 
 class BuilderCall(TypedDict):

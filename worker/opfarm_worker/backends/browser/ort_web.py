@@ -21,11 +21,11 @@ def _program(graph: Graph, inputs: Mapping[str, Array], setup: Setup) -> Program
     from opfarm_worker.translation.onnx.model import translate
 
     model = translate(graph, inputs, opsets.chosen(setup.options))
-    foreign = graph.onnx.foreign if graph.onnx else {}
-    for name in foreign.keys() & {*model.feeds, *graph.outputs}:
-        if foreign[name].sequence or not re.fullmatch(wire.TYPES, foreign[name].element):
-            kind = "a sequence" if foreign[name].sequence else foreign[name].element
-            raise Unsupported(f"opfarm cannot pass ONNX Runtime Web {kind} as an input or an output")
+    if model.exchanges_sequences():
+        raise Unsupported("opfarm cannot pass ONNX Runtime Web a sequence as an input or an output")
+    for name in sorted(model.exchanged_types()):
+        if not re.fullmatch(wire.TYPES, name):
+            raise Unsupported(f"opfarm cannot pass ONNX Runtime Web {name} as an input or an output")
     # No tensor of a model can have the empty name.
     tensors = {"": np.frombuffer(model.serialized, np.uint8)}
     tensors |= {name: np.asarray(value) for name, value in model.feeds.items()}

@@ -1,7 +1,8 @@
 """A repro script that holds each case's ONNX model. Writing it needs no ONNX Runtime."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -9,18 +10,23 @@ from opfarm_results.records.records import Target
 from opfarm_results.text import printable
 from opfarm_suites.graph import Graph
 from opfarm_suites.models.carrying import TEXT, Value, is_text, parts_of
-from opfarm_suites.tensor import Array
 from opfarm_worker.backend import Unsupported
 from opfarm_worker.protocol.spec import Spec
 from opfarm_worker.repro import Cases, Source, filled, literal, packed
 from opfarm_worker.translation.onnx import opsets, require_onnx
 
+if TYPE_CHECKING:
+    from opfarm_worker.translation.onnx.model import Model
+
 _MOST_LISTED_BYTES = 2**20
 _OWN_OPTIONS = ("optimization", opsets.OPTION)
+_ELEMENTS = {"bfloat16": 16, "float8_e4m3fn": 17, "float8_e5m2": 19, "uint4": 21, "int4": 22}
 
 
 def write(target: Target, cases: Cases) -> Source:
     require_onnx()
+    from opfarm_worker.translation.onnx.model import translate
+
     spec = Spec.parse(target.spec)
     level = target.dimensions.get("optimization", "all")
     preamble = filled(
@@ -30,16 +36,16 @@ def write(target: Target, cases: Cases) -> Source:
         flags={name: value for name, value in spec.options.items() if name not in _OWN_OPTIONS},
     )
     needs = f"numpy and onnxruntime {target.dimensions.get('library_version', '')}"
-    bodies = [list(_body(graph, inputs, opsets.chosen(spec.options))) for graph, inputs in cases]
-    return Source(needs, preamble, bodies, reads_inputs=False)
+    models = [translate(graph, inputs, opsets.chosen(spec.options)) for graph, inputs in cases]
+    if any(model.needs_ort_values() for model in models):
+        preamble += "\n\n" + filled(Path(__file__).with_name("as_bits.py.template"), elements=_ELEMENTS)
+    return Source(needs, preamble, [list(_body(model)) for model in models], reads_inputs=False)
 
 
-def _body(graph: Graph, inputs: Mapping[str, Array], opset: int) -> Iterator[str]:
+def _body(model: "Model") -> Iterator[str]:
     import onnx
 
-    from opfarm_worker.translation.onnx.model import translate
-
-    model = translate(graph, inputs, opset)
+    graph = model.graph
     if len(model.serialized) <= _MOST_LISTED_BYTES:
         for line in onnx.printer.to_text(onnx.load_from_string(model.serialized))[:4000].splitlines():
             yield f"# {printable(line)}"
@@ -48,7 +54,9 @@ def _body(graph: Graph, inputs: Mapping[str, Array], opset: int) -> Iterator[str
     yield from (f"    {name!r}: {_source_of(value)}," for name, value in model.feeds.items())
     yield "}"
     outputs = {ours: (theirs, _measured_as(graph, ours)) for ours, theirs in model.outputs.items()}
-    yield f"return run(model, feeds, {outputs!r}, alone={not graph.onnx or len(graph.onnx.nodes) == 1})"
+    alone = not graph.onnx or len(graph.onnx.nodes) == 1
+    fetch = ", fetch=fetch_as_bits" if model.needs_ort_values() else ""
+    yield f"return run(model, feeds, {outputs!r}, alone={alone}{fetch})"
 
 
 def _source_of(value: Value) -> str:
@@ -56,7 +64,7 @@ def _source_of(value: Value) -> str:
         return f"[{', '.join(map(_source_of, parts_of(value)))}]"
     if is_text(value):
         return f"np.array({value.ravel().tolist()!r}, object).reshape({value.shape})"
-    if not hasattr(np, value.dtype.name):
+    if not hasattr(np, value.dtype.name) and value.dtype.name not in _ELEMENTS:
         raise Unsupported(f"numpy has no {value.dtype.name}")
     return literal(value) if value.size else f'np.zeros({value.shape}, "{value.dtype}")'
 

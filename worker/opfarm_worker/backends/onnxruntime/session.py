@@ -9,8 +9,9 @@ from typing import Any, TypedDict, Unpack
 
 from onnxruntime.capi import _pybind_state as native  # type: ignore[import-untyped]
 
+from opfarm_suites.dtypes import FLOATS_16
 from opfarm_suites.graph import Graph
-from opfarm_suites.tensor import Array, DType
+from opfarm_suites.tensor import Array
 from opfarm_worker.backend import Float16Mode, ForeignError, Outputs, Setup, Unavailable, Unsupported
 from opfarm_worker.backends.onnxruntime import providers, values
 from opfarm_worker.translation.onnx import opsets
@@ -50,7 +51,7 @@ class ProviderSession:
         model = translate(graph, inputs, self._opset, weights_outside=True)
         tensors = graph.types.values()
         small = not graph.onnx and sum(tensor.size for tensor in tensors) <= _SMALL_ELEMENTS
-        find_mode = self._casts and any(tensor.dtype is DType.FLOAT16 for tensor in tensors)
+        find_mode = self._casts and any(tensor.dtype in FLOATS_16 for tensor in tensors)
         try:
             if small:
                 session, mode = self._load_small(model.serialized, find_mode)

@@ -2,6 +2,9 @@
 
 const ARRAYS = {
   bool: Uint8Array,
+  // Two of these share a byte.
+  int4: Uint8Array,
+  uint4: Uint8Array,
   int8: Int8Array,
   uint8: Uint8Array,
   int16: Int16Array,

@@ -73,6 +73,11 @@ class OnnxCall:
         return self.type(0).shape
 
     @property
+    def saturation(self) -> dict[str, bool]:
+        """The attribute `saturate`, which a step has only if its result is float8."""
+        return {"saturate": self.step.flag("saturate")} if "saturate" in self.step.options else {}
+
+    @property
     def output(self) -> TensorType:
         return self.draft.types[self.step.outputs[0]]
 

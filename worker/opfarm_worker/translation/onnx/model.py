@@ -2,28 +2,29 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cache, lru_cache
 
 import numpy as np
 from onnx import AttributeProto, ModelProto, ValueInfoProto, helper
 
+from opfarm_suites.dtypes import FLOATS_8, INTEGERS_4, format_of, numpy_type
 from opfarm_suites.graph import Graph, Step
 from opfarm_suites.models.building import build
-from opfarm_suites.models.carrying import Value, measurable
+from opfarm_suites.models.carrying import TEXT, Value, measurable
 from opfarm_suites.tensor import Array, DType, Shape
 from opfarm_worker.backend import Unsupported
 from opfarm_worker.translation.onnx import opsets, rules, schemas
 from opfarm_worker.translation.onnx.call import Attribute, Draft, OnnxCall, Rule
+from opfarm_worker.translation.packing import packed
 from opfarm_worker.walker import WEBNN_TYPES, Rulebook, Walk, rules_in
 
 _MOST_BYTES = 2 * 10**9
 
 RULES: Mapping[str, Rule] = rules_in(rules)
-RULEBOOK = Rulebook("opfarm's translation to ONNX", RULES, WEBNN_TYPES)
-_ELEMENT_TYPES = {
-    dtype: helper.np_dtype_to_tensor_dtype(dtype)
-    for dtype in (np.dtype(bool), *(each.numpy for each in WEBNN_TYPES))
-}
+RULEBOOK = Rulebook(
+    "opfarm's translation to ONNX", RULES, (*WEBNN_TYPES, DType.BFLOAT16, *FLOATS_8, *INTEGERS_4)
+)
+_element_type = cache(helper.np_dtype_to_tensor_dtype)
 
 
 @dataclass(slots=True)
@@ -36,6 +37,34 @@ class Model:
     decomposed: tuple[str, ...] = ()
     outside: Mapping[str, Array] = field(default_factory=dict)
     """The values of the initializers that `serialized` only names."""
+
+    def exchanged_types(self) -> set[str]:
+        """The names of the element types of the inputs and outputs."""
+        if (onnx := self.graph.onnx) is None:
+            fed = {np.asarray(value).dtype.name for value in self.feeds.values()}
+            return fed | {self.graph.types[name].dtype.value for name in self.outputs}
+        return {
+            onnx.foreign[name].element if name in onnx.foreign else self.graph.types[name].dtype.value
+            for name in (*self.feeds, *self.outputs)
+        }
+
+    def exchanges_sequences(self) -> bool:
+        foreign = self.graph.onnx.foreign if self.graph.onnx else {}
+        return any(foreign[name].sequence for name in foreign.keys() & {*self.feeds, *self.outputs})
+
+    def needs_ort_values(self) -> bool:
+        """Whether a type that numpy lacks goes in or out, which the runtime's Python takes only as bits."""
+        types = self.exchanged_types()
+        if all(hasattr(np, name) for name in types - {TEXT}):
+            return False
+        if TEXT in types or self.exchanges_sequences():
+            raise Unsupported(
+                "opfarm cannot pass ONNX Runtime strings or sequences beside a type that numpy lacks"
+            )
+        for name in sorted(types - {"bool", *INTEGERS_4}):
+            if format_of(numpy_type(name)).width < 8:
+                raise Unsupported(f"opfarm cannot pass ONNX Runtime {name} as an input or an output")
+        return True
 
     def finish(self, results: Mapping[str, Array]) -> dict[str, Array]:
         """From the model's results to the graph's outputs."""
@@ -111,8 +140,8 @@ def _serialized(draft: Draft, outputs: Iterable[str]) -> bytes:
         for name, value in node.attributes.items():
             _fill(attributes.add(name=name), value)
     for name, array in draft.initializers.items():
-        data_type = _ELEMENT_TYPES[array.dtype]
-        graph.initializer.add(name=name, dims=array.shape, data_type=data_type, raw_data=array.tobytes())
+        data_type, data = _element_type(array.dtype), packed(array).tobytes()
+        graph.initializer.add(name=name, dims=array.shape, data_type=data_type, raw_data=data)
     for name, array in draft.feeds.items():
         graph.input.append(_declared(name, array.dtype, array.shape))
     # Outputs state no shape, so that a wrong one comes back to be reported.
@@ -127,7 +156,7 @@ def _declared(name: str, dtype: np.dtype, shape: Shape | None) -> ValueInfoProto
     """Many cases have the same ones, and copying a message is quicker than filling it."""
     declared = ValueInfoProto(name=name)
     tensor = declared.type.tensor_type
-    tensor.elem_type = _ELEMENT_TYPES[dtype]
+    tensor.elem_type = _element_type(dtype)
     if shape is not None:
         tensor.shape.SetInParent()
         for size in shape:
@@ -138,7 +167,7 @@ def _declared(name: str, dtype: np.dtype, shape: Shape | None) -> ValueInfoProto
 def _fill(attribute: AttributeProto, value: Attribute) -> None:
     match value:
         case np.dtype():
-            attribute.type, attribute.i = AttributeProto.INT, _ELEMENT_TYPES[value]
+            attribute.type, attribute.i = AttributeProto.INT, _element_type(value)
         case int():
             attribute.type, attribute.i = AttributeProto.INT, int(value)
         case float():

@@ -15,6 +15,8 @@ REFUSAL = re.compile(
             r"assigned to the default CPU EP, but fallback to CPU EP has been explicitly disabled",
             r"Pad should be smaller than kernel",
             r"input1 zero point must be a scalar or 1D tensor of size 1",
+            r"DequantizeLinear with type (int32 or )?float8 should have no zero point",
+            r"Unable to find any suitable algorithm due to CUBLAS_STATUS_NOT_SUPPORTED",
             r"Batchwise recurrent operations \(layout == 1\) are not supported",
             r"[\w.:()-]+ is not a registered function/op",
             r"No Op registered for \w+ with domain_version of \d+",

@@ -2,8 +2,6 @@
 
 import math
 
-import numpy as np
-
 from opfarm_worker.translation.onnx.call import OnnxCall, Rule, since
 
 _SAME_NAME = (
@@ -69,7 +67,7 @@ RULES: dict[str, Rule] = {
     **{operator[0].lower() + operator[1:]: _same(operator) for operator in _SAME_NAME.split()},
     **{name: _boolean(operator) for name, operator in _TESTS.items()},
     **{name: _boolean(operator, bool) for name, operator in _CONNECTIVES.items()},
-    "cast": lambda call: call.node("Cast", call.x, to=np.dtype(call.step.text("dataType"))),
+    "cast": lambda call: call.node("Cast", call.x, to=call.output.dtype.numpy, **call.saturation),
     "clamp": _clamp,
     "elu": _same("Elu", "alpha"),
     "gelu": since(20, _same("Gelu"), before=_gelu_by_erf),
