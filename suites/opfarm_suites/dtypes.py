@@ -183,10 +183,7 @@ class DType(StrEnum):
 
     @cached_property
     def budgeted_as(self) -> "DType":
-        """The WebNN type whose budgets this float type takes, counted in its own ULP.
-
-        WPT has two sets. That of float16 is for a type that is computed in a wider one and then rounded.
-        """
+        """The WebNN type from whose budgets those of this float type derive. WPT has two sets."""
         if not self.is_float:
             raise TypeError(f"{self} is not a floating-point type, and so has no budgets")
         return self if self is DType.FLOAT32 else DType.FLOAT16
@@ -222,6 +219,13 @@ def is_float(values: Array) -> bool:
 def wide(values: Array) -> Array:
     """The values in float64, which holds those of every float type exactly."""
     return np.asarray(values, np.float64)
+
+
+def canonical(values: Array) -> Array:
+    """The same values, with zeros in the half of a 4-bit integer's byte that means nothing."""
+    if _row_of(values.dtype) not in INTEGERS_4:
+        return values
+    return np.asarray(bits_of(values) & 0x0F).view(values.dtype)
 
 
 def bits_of(values: Array) -> Array:

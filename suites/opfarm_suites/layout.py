@@ -11,7 +11,7 @@ from opfarm_suites.record import Record
 from opfarm_suites.tensor import Shape
 
 _INTEGER_POISON = 91
-"""Every integer type holds it, and it is far from the small numbers that cases use."""
+"""It is far from the small numbers that cases use. Four bits keep -5 or 11 of it."""
 
 
 class Layout(StrEnum):
@@ -40,7 +40,7 @@ class Placement(Record):
 
     def storage(self, values: Array) -> Array:
         """The flat array that holds the values, and poison in every gap."""
-        storage = np.full(self.size, np.nan if is_float(values) else _INTEGER_POISON, values.dtype)
+        storage = np.full(self.size, np.array(np.nan if is_float(values) else _INTEGER_POISON), values.dtype)
         self._within(storage, values.shape)[...] = values
         return storage
 

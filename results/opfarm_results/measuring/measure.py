@@ -21,7 +21,7 @@ from opfarm_results.measuring.deviations import Differences
 from opfarm_results.measuring.gauges import Binades, Histogram, Peak, PerElement, UsageGauge, Where, position
 from opfarm_results.measuring.merge import UNUSED, identical, merge, misshapen
 from opfarm_results.records.measurement import Deviation, Element, Measurement, Scalar, Tally, Usage
-from opfarm_suites.dtypes import Array, DType, FloatFormat, bits_of, float_format, is_float, wide
+from opfarm_suites.dtypes import Array, DType, FloatFormat, bits_of, canonical, float_format, is_float, wide
 from opfarm_suites.numerics.scans import greatest, least, some
 from opfarm_suites.reference.expected import Allowance, Expected
 
@@ -38,6 +38,7 @@ def measure(expected: Sequence[Expected], outputs: Mapping[str, Array]) -> Measu
 def _measure(expected: Expected, actual: Array | None, seed: int) -> Measurement:
     wanted = expected.values
     if actual is not None and actual.dtype == wanted.dtype and actual.shape == wanted.shape:
+        actual = canonical(actual)
         if actual.size <= _SMALL and (found := _if_identical(expected, actual, seed)):
             return found
         with np.errstate(all="ignore"):
@@ -149,7 +150,7 @@ class _Comparison:
 
     def _integer_block(self, block: slice) -> None:
         expected, actual = self._expected[block], self._actual[block]
-        self._hash.update(actual.data)
+        self._hash.update(actual.view(self._bits).data)
         if (expected == actual).all():
             return
         steps = ulp.distance(expected, actual)
@@ -289,4 +290,4 @@ class _Comparison:
 
 
 def _scalar(value: Array) -> Scalar:
-    return Scalar(dtype=DType.of(value), bits=ulp.pattern(value))
+    return Scalar(dtype=DType.of(value), bits=ulp.pattern(canonical(value)))

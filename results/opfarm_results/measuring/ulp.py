@@ -5,7 +5,7 @@ import sys
 
 import numpy as np
 
-from opfarm_suites.dtypes import Array, DType, bits_of, float_format, is_float, wide
+from opfarm_suites.dtypes import Array, DType, bits_of, canonical, float_format, is_float, wide
 
 
 def distance(a: Array, b: Array) -> Array:
@@ -17,7 +17,7 @@ def distance(a: Array, b: Array) -> Array:
         steps: Array = np.abs(_ordinal(a) - _ordinal(b))
     else:
         # The difference may wrap in a signed type, but its bits are right.
-        steps = bits_of(np.subtract(np.maximum(a, b), np.minimum(a, b)))
+        steps = bits_of(canonical(np.subtract(np.maximum(a, b), np.minimum(a, b))))
     return steps.astype(np.uint64)
 
 

@@ -21,7 +21,7 @@ from pydantic import (
 )
 
 from opfarm_suites.cases.shelf import HASH, Shelf
-from opfarm_suites.dtypes import float_format, format_of
+from opfarm_suites.dtypes import canonical, float_format, format_of
 from opfarm_suites.errors import BadInput
 from opfarm_suites.record import Record, read_non_finite
 from opfarm_suites.tensor import MAX_ELEMENTS, Array, DType
@@ -46,7 +46,7 @@ class _Recipe(Record):
     def make(self, dtype: DType, count: int) -> Array:
         """The first `count` elements, as a new flat array."""
         self.check(dtype)
-        return self._make(dtype, count)
+        return canonical(self._make(dtype, count))
 
     def _make(self, dtype: DType, count: int) -> Array:
         raise NotImplementedError
@@ -212,7 +212,7 @@ class Bits(_Recipe):
     step: Whole = 1
 
     def check(self, dtype: DType) -> None:
-        if self.start > format_of(dtype.bits).highest:
+        if self.start >> format_of(dtype.numpy).width:
             raise BadInput(f"the bits recipe starts at {self.start:#x}, which is wider than {dtype}")
 
     def _make(self, dtype: DType, count: int) -> Array:

@@ -6,9 +6,8 @@ from opfarm_suites.generators.notation.draft import case
 from opfarm_suites.generators.notation.groups import main_type, typed
 from opfarm_suites.generators.notation.sampling import ordinary_data, typical
 from opfarm_suites.graph import Graph, Step
-from opfarm_suites.operators.definition import Operator
+from opfarm_suites.operators.definition import FLOATS, Operator
 from opfarm_suites.operators.resolve import resolve
-from opfarm_suites.operators.samples import WEBNN_FLOATS
 from opfarm_suites.reference.budgets import webnn_limit
 from opfarm_suites.tensor import DType
 
@@ -29,7 +28,7 @@ def described(operator: Operator) -> Iterator[tuple[str, str]]:
 
     graph = example_of(operator)
     yield "example", _written(graph.steps[0], graph)
-    for _, dtype in typed([operator.name], WEBNN_FLOATS):
+    for _, dtype in typed([operator.name], FLOATS):
         limit = webnn_limit(_typical(operator, dtype))
         amount = f"{limit.absolute:g} absolute" if limit.absolute else f"{limit.ulp:g} ULP"
         yield "its budget", f"{amount} in {dtype}"

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from opfarm_suites.cases.case import Case, Piece, Tensor
 from opfarm_suites.cases.recipes import Bits
+from opfarm_suites.dtypes import FLOATS_8
 from opfarm_suites.graph import Step
 from opfarm_suites.operators import OPERATORS
 from opfarm_suites.tensor import DType
@@ -23,11 +24,12 @@ def exhaustive() -> Iterator[Case]:
     inputs = [
         Tensor(dtype=DType.FLOAT32, shape=(_SIZE,), recipe=Bits(start=n * _SIZE)) for n in range(PIECES)
     ]
-    for name in UNARY:
-        piece = Piece(of=f"{name}/float32/exhaustive", count=PIECES)
-        # All other options keep their defaults, for which a user's kernel stands in.
-        options = dict(OPERATORS[name].samples.required)
-        step = Step(operator=name, inputs=("x",), outputs=("y",), options=options)
+    # All other options keep their defaults, for which a user's kernel stands in.
+    calls = [(name, "exhaustive", OPERATORS[name].samples.required) for name in UNARY]
+    calls += [("cast", f"exhaustive-{to}", {"dataType": str(to)}) for to in (DType.BFLOAT16, *FLOATS_8)]
+    for name, variant, options in calls:
+        piece = Piece(of=f"{name}/float32/{variant}", count=PIECES)
+        step = Step(operator=name, inputs=("x",), outputs=("y",), options=dict(options))
         for number, x in enumerate(inputs):
             yield Case(
                 id=f"{piece.of}/{number:02x}",

@@ -6,19 +6,21 @@ from itertools import product
 
 from opfarm_suites.cases.case import Case
 from opfarm_suites.cases.recipes import Planted, Ramp, Recipe, Scaled
+from opfarm_suites.dtypes import FLOATS_16
 from opfarm_suites.generators.notation.draft import case, filled
 from opfarm_suites.generators.notation.groups import names
 from opfarm_suites.generators.notation.sampling import exact_data, ordinary_data, typical
 from opfarm_suites.operators.calls import Call, Operand, call
+from opfarm_suites.operators.definition import FLOATS
 from opfarm_suites.operators.extended.attention import attention
 from opfarm_suites.operators.extended.integer_product import BYTES, any_bytes
 from opfarm_suites.operators.extended.packed_product import packed_product
 from opfarm_suites.operators.extended.rotary import rotary
 from opfarm_suites.operators.samples import (
+    BF16,
     F16,
     F32,
     SIGNED_TERMS,
-    WEBNN_FLOATS,
     Data,
     between,
     largest,
@@ -31,13 +33,14 @@ from opfarm_suites.tensor import DType
 
 # The type, each element of query and key, and the scale. In the last, only the unscaled product overflows.
 _SCORES = ((F32, 8, 0.25), (F32, 32, 0.25), (F16, 2, 0.25), (F16, 64, 2**-14))
-_EXPONENTS = ((F32, -70), (F32, 70), (F16, -12), (F16, 12))
+_EXPONENTS = ((F32, -70), (F32, 70), (F16, -12), (F16, 12), (BF16, -70), (BF16, 70))
 
 
 def model_shapes() -> Iterator[Case]:
     """The sizes are those of Qwen2-0.5B, BERT-base and Stable Diffusion's U-Net, with few tokens."""
     for name, dtype, result in _model_calls():
-        yield case(f"variants-{name}", dtype, result)
+        for each in FLOATS_16 if dtype == F16 else [dtype]:
+            yield case(f"variants-{name}", each, result)
     for dtype, rows in zip(BYTES, (1, 16), strict=True):
         a, b = any_bytes(DType.UINT8, rows, 768), any_bytes(dtype, 768, 768, constant=True)
         result = call("matmulInteger", a, b, aZeroPoint=any_bytes(DType.UINT8))
@@ -94,7 +97,7 @@ def attention_scores() -> Iterator[Case]:
 
 def masked_tiles() -> Iterator[Case]:
     """A running maximum meets whole tiles of -Infinity, or of the type's lowest value, before any key."""
-    for dtype, (place, start) in product(WEBNN_FLOATS, {"first": 0, "last": 297}.items()):
+    for dtype, (place, start) in product(FLOATS, {"first": 0, "last": 297}.items()):
         result = attention(ordinary_data("attention", dtype), rows=3, columns=300)
         for name, hidden in {"infinity": -math.inf, "lowest": -largest(dtype)}.items():
             mask = Planted(base=filled(dtype, hidden), at=(start, start + 1, start + 2), values=(0,))
@@ -123,10 +126,11 @@ def product_tails() -> Iterator[Case]:
 
 
 def long_sums() -> Iterator[Case]:
-    """Terms of one sign, so many that a float16 accumulator stops growing."""
+    """Terms of one sign, so many that a 16-bit accumulator stops growing."""
     data = Data(uniform(0.25, 0.75), uniform(0.01, 0.02))
-    for operator in names("attention groupNormalization logSoftmax matmulNBits rmsNormalization"):
-        yield case("narrow-terms-4099", F16, typical(operator, F16, (2, 4099), data))
+    operators = names("attention groupNormalization logSoftmax matmulNBits rmsNormalization")
+    for operator, dtype in product(operators, FLOATS_16):
+        yield case("narrow-terms-4099", dtype, typical(operator, dtype, (2, 4099), data))
 
 
 def rescaled_norms() -> Iterator[Case]:
@@ -138,7 +142,7 @@ def rescaled_norms() -> Iterator[Case]:
 
 
 def logits() -> Iterator[Case]:
-    for dtype in WEBNN_FLOATS:
+    for dtype in FLOATS:
         rows: dict[str, Recipe] = {
             "range-offset-1000": uniform(996, 1004),
             "range-spread-200": uniform(-200, 200),

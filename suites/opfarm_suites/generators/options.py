@@ -10,7 +10,8 @@ from opfarm_suites.generators.notation.groups import main_type, typed
 from opfarm_suites.generators.notation.sampling import alike, exact_data, typical
 from opfarm_suites.operators import OPERATORS
 from opfarm_suites.operators.calls import Operand, Source
-from opfarm_suites.operators.samples import SIGNED_TERMS, WEBNN_FLOATS, Sampler
+from opfarm_suites.operators.definition import FLOATS
+from opfarm_suites.operators.samples import SIGNED_TERMS, Sampler
 
 _TERMS = 41
 
@@ -29,7 +30,7 @@ def constant_operands() -> Iterator[Case]:
     for operator, dtype in typed(groups.EVERY):
         data = replace(exact_data(operator, dtype, _TERMS), constant=True)
         result = typical(operator, dtype, (4, 5), data)
-        if dtype in (*WEBNN_FLOATS, main_type(operator)) and len(result.inputs) + len(result.named) > 1:
+        if dtype in (*FLOATS, main_type(operator)) and len(result.inputs) + len(result.named) > 1:
             first, *rest = result.inputs
             named = {role: _baked(operand) for role, operand in result.named.items()}
             result = result.on(first, *map(_baked, rest)).but(**named)

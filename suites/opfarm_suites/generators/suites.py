@@ -1,6 +1,6 @@
 """Which generators make up each built-in suite."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from importlib import import_module
 from inspect import isgeneratorfunction
 from itertools import chain
@@ -8,10 +8,12 @@ from itertools import chain
 from opfarm_suites.cases.case import Case
 from opfarm_suites.generators import ordinary
 from opfarm_suites.generators.faults import argument_reduction, invariants, narrow_arithmetic, special_values
+from opfarm_suites.operators.definition import ANY
+from opfarm_suites.tensor import DType
 
 Generator = Callable[[], Iterator[Case]]
 
-FIELD_REPORTS: tuple[Generator, ...] = (
+FIELD_REPORTS: tuple[Callable[[Collection[DType]], Iterator[Case]], ...] = (
     argument_reduction.huge,
     special_values.zeros_and_subnormals,
     invariants.bounds,
@@ -36,6 +38,7 @@ FAULT_KINDS = (
     "faults.broadcast",
     "faults.window_geometry",
     "extensions",
+    "storage_types",
     "faults.strides",
     "faults.fusion",
     "faults.stale_memory",
@@ -47,17 +50,21 @@ FAULT_KINDS = (
 
 def quick() -> Iterator[Case]:
     yield from ordinary.table()
-    for case in _run(*FIELD_REPORTS):
-        if case.row in ordinary.TABLE_ROWS and case.dtype in ordinary.TABLE_TYPES:
-            yield case
+    yield from (case for case in _field_reports(ordinary.TABLE_TYPES) if case.row in ordinary.TABLE_ROWS)
 
 
 def standard() -> Iterator[Case]:
     first = {case.id: case for case in quick()}
     yield from first.values()
-    yield from (case for case in _run(ordinary.every_operator, *FIELD_REPORTS) if case.id not in first)
+    yield from (
+        case for case in chain(ordinary.every_operator(), _field_reports(ANY)) if case.id not in first
+    )
     for kind in FAULT_KINDS:
         yield from _run(*(each for each in _generators(kind) if each not in FIELD_REPORTS))
+
+
+def _field_reports(dtypes: Collection[DType]) -> Iterator[Case]:
+    return chain.from_iterable(generator(dtypes) for generator in FIELD_REPORTS)
 
 
 def _generators(kind: str) -> list[Generator]:

@@ -21,6 +21,10 @@ FLOAT32_NORMAL = float_format(DType.FLOAT32.numpy).smallest_normal
 _EXPONENT = np.uint64(0x7FF << 52)
 _PAIRED = (DType.FLOAT32, DType.FLOAT16)
 """The types that WPT and WGSL give figures for, in the order of each pair of figures here."""
+MOST_IN_BFLOAT16 = 4
+"""A bfloat16 function gets float16's budget, up to so many ULP: float16's 16 would pass an error of 12%."""
+CAPS = {DType.FLOAT32: 8192, DType.FLOAT16: 32, DType.BFLOAT16: 8}
+"""The cap on budgets that grow with size, which would otherwise pass a long sum that is percents off."""
 
 
 def is_often_flushed(dtype: DType) -> bool:
@@ -61,7 +65,7 @@ class Arithmetic(ABC):
         self.normal = limits.smallest_normal
         self.largest = limits.highest
         self.overflow = (self.largest + limits.beyond) / 2
-        """The magnitude from which a value rounds to infinity, or to NaN in a type that has none."""
+        """The magnitude from which a value rounds to infinity."""
         self._column = _PAIRED.index(dtype.budgeted_as)
         self._flushes = is_often_flushed(dtype)
 
@@ -142,13 +146,16 @@ class Default(Arithmetic):
 
     POWER: ClassVar[Literal[1, 2]] = 2
     FAITHFUL = (*Arithmetic.FAITHFUL, "divide")
-    CAP = (8192, 32)
-    """The cap on budgets that grow with size, which would otherwise pass a long sum that is percents off."""
+
+    def budget(self, function: str) -> float:
+        """In ULP."""
+        published = self.pick(WPT_ULP[function])
+        return min(published, MOST_IN_BFLOAT16) if self.dtype is DType.BFLOAT16 else published
 
     def own(self, function: str, value: Array, *operands: Array) -> Array | None:
         if function not in WPT_ULP:
             return None
-        error = self.pick(WPT_ULP[function]) * self.ulp(value)
+        error = self.budget(function) * self.ulp(value)
         if function == "exp" and not all_finite(operands[0]):
             # What is masked with -infinity contributes nothing at all.
             return np.where(operands[0] == -math.inf, 0.0, error)
@@ -178,7 +185,7 @@ class Default(Arithmetic):
         return error if flushed is error else np.where(error > 0, flushed, 0.0)
 
     def accumulation(self, magnitude: Array, operations: int) -> Array:
-        error = min(operations, self.pick(self.CAP)) * self.ulp(magnitude)
+        error = min(operations, CAPS[self.dtype]) * self.ulp(magnitude)
         # Partial sums may be flushed as well, which only shows at the very bottom of the range.
         return np.where(magnitude == 0, 0.0, error + np.minimum(magnitude, operations * FLOAT32_NORMAL))
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from opfarm_suites.numerics.arithmetic import FLOAT32_NORMAL, WPT_ULP, Default, Sum
+from opfarm_suites.numerics.arithmetic import CAPS, FLOAT32_NORMAL, Default, Sum
 from opfarm_suites.tensor import Array, DType, Shape
 
 _DEVIATION = 1 / math.sqrt(12)
@@ -29,8 +29,8 @@ class Typical(Default):
     def own(self, function: str, value: Array, *operands: Array) -> Array | None:
         error = super().own(function, value, *operands)
         if error is not None and self.dtype.budgeted_as is DType.FLOAT16:
-            # WPT's larger figures are float32's, repeated. Real float16 functions are within 2 ULP.
-            return error * min(1, 2 / self.pick(WPT_ULP[function]))
+            # WPT's larger figures are float32's, repeated. Real 16-bit functions are within 2 ULP.
+            return error * min(1, 2 / self.budget(function))
         return error
 
     def beyond_ulp(self, function: str, value: Array, x: Array) -> Array:
@@ -56,7 +56,7 @@ class Typical(Default):
 
     def _accumulated(self, size: Array, magnitude: Array, terms: int, walk: Array, slip: Array) -> Array:
         """A random walk of roundings, the drift of those that go one way, and two of the result."""
-        drift = 0.3 * min(terms, self._sums.pick(self.CAP)) * slip
+        drift = 0.3 * min(terms, CAPS[self._sums.dtype]) * slip
         error = _DEVIATION * self.combine([walk, drift, math.sqrt(2) * self.spacing(size)])
         return np.where(magnitude == 0, 0.0, error + np.minimum(magnitude, terms * FLOAT32_NORMAL))
 

@@ -13,6 +13,7 @@ import numpy as np
 
 from opfarm_suites.dtypes import FLOATS_8, INTEGERS_4
 from opfarm_suites.graph import Option, Step
+from opfarm_suites.numerics.arithmetic import MOST_IN_BFLOAT16
 from opfarm_suites.numerics.precise import Side
 from opfarm_suites.operators.calls import Call
 from opfarm_suites.operators.parameters import Parameter
@@ -45,9 +46,13 @@ class Kind(Enum):
     """The allowance depends on the input, and runs through the formula."""
 
 
-def per_type(float32: float, float16: float) -> Mapping[DType, float]:
-    """Any other float type takes one of these two figures, as its `budgeted_as` says. Integers get 0."""
-    return {DType.FLOAT32: float32, DType.FLOAT16: float16}
+def per_type(float32: float, float16: float, bfloat16: float | None = None) -> Mapping[DType, float]:
+    """WPT's two figures, and those that follow from them for the other float types. Integers get 0."""
+    return dict.fromkeys(FLOATS_8, float16) | {
+        DType.FLOAT32: float32,
+        DType.FLOAT16: float16,
+        DType.BFLOAT16: min(float16, MOST_IN_BFLOAT16) if bfloat16 is None else bfloat16,
+    }
 
 
 @dataclass(frozen=True)

@@ -11,11 +11,11 @@ from opfarm_suites.graph import Option
 from opfarm_suites.operators.calls import Call, Operand, Source, call
 from opfarm_suites.tensor import DType, Shape
 
-F32, F16, I32 = DType.FLOAT32, DType.FLOAT16, DType.INT32
+F32, F16, BF16, I32 = DType.FLOAT32, DType.FLOAT16, DType.BFLOAT16, DType.INT32
 WEBNN_FLOATS = (F32, F16)
 WEBNN_INTEGERS = (I32, DType.UINT32, DType.INT64, DType.UINT64, DType.INT8, DType.UINT8)
 WEBNN_TYPES = (*WEBNN_FLOATS, *WEBNN_INTEGERS)
-"""The built-in suites keep to these, whatever other types an operator allows."""
+"""`quick` keeps to these, which numpy has by itself."""
 
 
 @dataclass(frozen=True)

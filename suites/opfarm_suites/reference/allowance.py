@@ -23,7 +23,7 @@ from opfarm_suites.numerics.scans import all_finite, greatest, some
 from opfarm_suites.operators import definition_of
 from opfarm_suites.operators.definition import Kind, call
 from opfarm_suites.reference.budgets import capped
-from opfarm_suites.reference.evaluation import formula_of, operands_of, results_of, working_type
+from opfarm_suites.reference.evaluation import formula_of, is_quantized, operands_of, results_of, working_type
 from opfarm_suites.reference.tightening import Tightening
 from opfarm_suites.tensor import Array, DType
 
@@ -92,7 +92,8 @@ def _with_overflow(
     overflowed = {}
     for name in step.operands:
         dtype, value, error = graph.types[name].dtype, values[name], errors[name]
-        if dtype.is_float and name not in graph.inputs and some(where := _may_overflow(dtype, value, error)):
+        computed = name not in graph.inputs and not is_quantized(dtype)
+        if computed and some(where := _may_overflow(dtype, value, error)):
             overflowed[name] = np.where(where, np.copysign(math.inf, value), value)
     if not overflowed:
         return found
@@ -125,7 +126,7 @@ def _step_errors(
 
     dtype = working_type(graph, step)
     if dtype is None and not operator.interpolates:
-        return [open_up(None, _in_doubt(step, step.operands, errors))]
+        return [open_up(None, _in_doubt(step, step.operands, errors))] * len(step.outputs)
     nothing_rounds = operator.kind is Kind.EXACT or model is Exact
     if given and nothing_rounds and all(is_tame(values[name]) for name in step.operands):
         return [None] * len(step.outputs)
@@ -210,7 +211,7 @@ def _with_unspecified(
 
 def _from_rounded(dtype: DType, value: Array, rounded: Array, error: Array) -> tuple[Array]:
     """Turns a distance from the true value into one from the rounded value."""
-    if dtype.is_float:
+    if not is_quantized(dtype):
         value, rounded = wide(value), wide(rounded)
         distance = (error + abs(value - rounded)) * (1 + 2.0**-22)  # which outlasts rounding to float32
         overflow = _arithmetic(Default, dtype).overflow

@@ -5,7 +5,6 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from opfarm_suites.dtypes import float_format, wide
 from opfarm_suites.graph import Graph
 from opfarm_suites.numerics.extremes import flush
 from opfarm_suites.operators import definition_of
@@ -19,7 +18,7 @@ def bounds_of(graph: Graph, inputs: Mapping[str, Array]) -> Range | None:
     """The range of a graph's one output. Integers need none unless they are left open."""
     output, first = graph.types[graph.outputs[0]], graph.steps[0]
     candidates = definition_of(first).candidates
-    if len(graph.steps) == 1 and candidates and not output.dtype.is_float:
+    if len(graph.steps) == 1 and candidates and graph.outputs[0] == first.outputs[-1]:
         least, most = call(candidates, first, inputs)
         return np.reshape(least, output.shape), np.reshape(most, output.shape)
     if not output.dtype.is_float or definition_of(graph.steps[-1]).bounds is None:
@@ -49,8 +48,6 @@ def _finished(bound: Array | float, looser: np.ufunc, output: TensorType) -> Arr
     """A device may flush a subnormal bound, which is a finding of its own."""
     typed = output.dtype.rounded(bound)
     typed = looser(typed, flush(typed))
-    if not float_format(typed.dtype).has_infinity:
-        typed = np.where(np.isnan(typed), looser(*_UNBOUNDED), wide(typed))
     if typed.size == 1 or (typed == typed.flat[0]).all():
         return float(typed.flat[0])
     return np.broadcast_to(typed, output.shape)

@@ -1,14 +1,12 @@
 """The flat part of each allowance: what holds for every element of an output alike."""
 
 from opfarm_suites.graph import Graph, Step
-from opfarm_suites.numerics.arithmetic import Default
+from opfarm_suites.numerics.arithmetic import CAPS
 from opfarm_suites.operators import definition_of
-from opfarm_suites.operators.definition import Kind, call, per_type
-from opfarm_suites.reference.evaluation import is_rounding
+from opfarm_suites.operators.definition import Kind, call
+from opfarm_suites.reference.evaluation import is_quantized, is_rounding
 from opfarm_suites.reference.expected import Limit
 from opfarm_suites.tensor import DType
-
-_CAPS = per_type(*Default.CAP)
 
 
 def webnn_limit(graph: Graph) -> Limit:
@@ -21,13 +19,13 @@ def webnn_limit(graph: Graph) -> Limit:
 
 
 def capped(graph: Graph, step: Step) -> Limit:
-    """WPT's budget in ULP for one step, as the default allowance takes it. Integers are exact."""
+    """WPT's budget in ULP for one step, as the default allowance takes it. Quantised values are exact."""
     dtype = graph.types[step.outputs[0]].dtype
-    if not dtype.is_float or definition_of(step).budget.nearest:
+    if is_quantized(dtype) or definition_of(step).budget.nearest:
         return Limit()
     limit = _published(graph, step, dtype)
     least = 0 if definition_of(step).kind in (Kind.MOVE, Kind.EXACT) else 1
-    return Limit(min(max(limit.ulp, least), _CAPS[dtype.budgeted_as]))
+    return Limit(min(max(limit.ulp, least), CAPS[dtype]))
 
 
 def default_floor(graph: Graph) -> Limit:
@@ -35,7 +33,7 @@ def default_floor(graph: Graph) -> Limit:
     if len(graph.steps) == 1:
         return capped(graph, graph.steps[0])
     rounds = any(is_rounding(graph, step) for step in graph.steps)
-    return Limit(ulp=float(rounds and graph.types[graph.outputs[0]].dtype.is_float))
+    return Limit(ulp=float(rounds and not is_quantized(graph.types[graph.outputs[0]].dtype)))
 
 
 def wgsl_floor(graph: Graph) -> Limit:
@@ -50,5 +48,5 @@ def _published(graph: Graph, step: Step, dtype: DType) -> Limit:
         return Limit(ulp=float(call(budget.ulp, step, graph.types, graph.types[step.outputs[0]])))
     if not dtype.is_float:
         return Limit()
-    absolute = budget.absolute[dtype.budgeted_as] if budget.absolute else 0
-    return Limit(float(budget.ulp[dtype.budgeted_as]), float(absolute))
+    absolute = budget.absolute[dtype] if budget.absolute else 0
+    return Limit(float(budget.ulp[dtype]), float(absolute))

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from opfarm_suites.dtypes import is_float, wide
+from opfarm_suites.dtypes import FLOATS_8, FLOATS_16, is_float, wide
 from opfarm_suites.graph import Graph, Step
 from opfarm_suites.numerics.approx import Approx
 from opfarm_suites.operators import definition_of
@@ -43,10 +43,15 @@ def formula_of(graph: Graph, step: Step, operands: Mapping[str, Approx]) -> list
     return list(results) if operator.count else [results]
 
 
+def is_quantized(dtype: DType) -> bool:
+    """Nothing is computed in float8. Like an integer, such a value is right or a whole step off."""
+    return not dtype.is_float or dtype in FLOATS_8
+
+
 def working_type(graph: Graph, step: Step) -> DType | None:
-    """The float type that a step rounds in. None if it has only integers."""
+    """The float type that a step rounds in. None if it has only quantised values."""
     dtypes = (graph.types[name].dtype for name in (*step.outputs, *step.operands))
-    return next((dtype for dtype in dtypes if dtype.is_float), None)
+    return next((dtype for dtype in dtypes if not is_quantized(dtype)), None)
 
 
 def is_rounding(graph: Graph, step: Step) -> bool:
@@ -56,10 +61,11 @@ def is_rounding(graph: Graph, step: Step) -> bool:
 
 
 def has_float16_sums(graph: Graph) -> bool:
+    """In either 16-bit float type."""
     return any(
         not definition_of(step).elementwise
         and is_rounding(graph, step)
-        and working_type(graph, step) is DType.FLOAT16
+        and working_type(graph, step) in FLOATS_16
         for step in graph.steps
     )
 

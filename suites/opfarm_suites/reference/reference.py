@@ -8,7 +8,6 @@ from functools import partial
 import numpy as np
 
 from opfarm_suites.cases.case import Case
-from opfarm_suites.dtypes import float_format
 from opfarm_suites.errors import OpfarmError
 from opfarm_suites.graph import Graph, Step
 from opfarm_suites.numerics.arithmetic import Default, Exact, Unflushed, Unrounded, Wgsl, is_often_flushed
@@ -57,7 +56,7 @@ def expect(
 ) -> tuple[Expected, ...]:
     """What each output of a case must be. `graph` is the case once resolved.
 
-    `wide_sums` says that the target adds up float16 terms in float32, and is to be held to that.
+    `wide_sums` says that the target adds up 16-bit terms in float32, and is to be held to that.
     """
     models = (Exact,) if case.exact else (Default, Wgsl)
     outputs = _run(graph, inputs, models, wide_sums)
@@ -178,7 +177,7 @@ def _run(
 def _run_whole(graph: Graph, models: Sequence[Model], wide_sums: bool, *inputs: Array) -> list[Array | None]:
     values = true_values(graph, dict(zip(graph.inputs, inputs, strict=True)))
     rounded = {name: _rounded(graph, name, values) for name in graph.outputs}
-    undecided = [_undecided(graph, values[name], rounded[name]) for name in graph.outputs]
+    undecided = [rounding.undecided(graph, values[name], graph.types[name].dtype) for name in graph.outputs]
     running = [limit for model in models for limit in allowances(graph, values, rounded, model, wide_sums)]
     return [*rounded.values(), *undecided, *running]
 
@@ -188,17 +187,6 @@ def _rounded(graph: Graph, name: str, values: Mapping[str, Array]) -> Array:
     if others:
         return dtype.rounded(values[name])
     return rounding.rounded(step, [values[operand] for operand in step.inputs], values[name], dtype)
-
-
-def _undecided(graph: Graph, value: Array, rounded: Array) -> Array | None:
-    """For each element, the step in bits to another value that is as right. None stands for zeros."""
-    dtype = DType.of(rounded)
-    steps = rounding.undecided(graph, value, dtype)
-    if not dtype.is_float or float_format(dtype.numpy).has_infinity:
-        return steps
-    # OCP's 8-bit formats let an overflow give either NaN or the greatest value, whose bits come just before.
-    overflows = np.isnan(rounded) & ~np.isnan(value)
-    return np.where(overflows, -1, 0 if steps is None else steps).astype(np.int8)
 
 
 def _limit(floor: Limit, running: Array | None) -> Limit:

@@ -10,7 +10,7 @@ from opfarm_suites.graph import Graph
 from opfarm_suites.numerics.scans import least, root_mean_square, some
 from opfarm_suites.numerics.summation import finite_part
 from opfarm_suites.operators import definition_of
-from opfarm_suites.reference.evaluation import is_elementwise
+from opfarm_suites.reference.evaluation import is_elementwise, is_quantized
 from opfarm_suites.reference.expected import Allowance, Caveat, Expected, Limit
 from opfarm_suites.reference.tightening import is_deep
 
@@ -54,7 +54,7 @@ def _blind_spot(name: str, values: Array, limit: Limit, unspecified: Array | Non
     reason = _wholly_unjudged(name, values, limit, size, absolute)
     if reason or not carries_errors or not some((size > 0) & (size < math.inf)):
         return reason
-    jumps = [definition_of(s).jumps or not graph.types[s.outputs[0]].dtype.is_float for s in graph.steps]
+    jumps = [definition_of(s).jumps or is_quantized(graph.types[s.outputs[0]].dtype) for s in graph.steps]
     if jumps[-1] and is_elementwise(graph) and least(absolute) >= 1:
         return f"one rounding may tip every element of {name!r} to another whole number"
     if not any(jumps) and some(absolute):

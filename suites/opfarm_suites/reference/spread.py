@@ -15,7 +15,7 @@ from opfarm_suites.numerics.approx import Approx, settled
 from opfarm_suites.numerics.scans import some
 from opfarm_suites.numerics.typical import Noise, Typical
 from opfarm_suites.operators import definition_of
-from opfarm_suites.reference.evaluation import formula_of, is_rounding, results_of, working_type
+from opfarm_suites.reference.evaluation import formula_of, is_quantized, is_rounding, results_of, working_type
 
 _DEVIATIONS = 8
 """How many standard deviations an element may be off."""
@@ -72,7 +72,7 @@ class Spread:
                 results = self._typically(step, {**self._values, **run})
                 run |= zip(step.outputs, [self._drawn(x.value, x) for x in results], strict=True)
         else:
-            floats = [name for name in step.outputs if self._graph.types[name].dtype.is_float]
+            floats = [name for name in step.outputs if not is_quantized(self._graph.types[name].dtype)]
             typical = self._typically(step, self._values) if floats and is_rounding(self._graph, step) else []
             for run in self._runs:
                 run |= results_of(self._graph, step, run)

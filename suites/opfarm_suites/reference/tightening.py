@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from opfarm_suites.dtypes import FLOATS_8
 from opfarm_suites.graph import Graph, Step
 from opfarm_suites.numerics.approx import tighter
 from opfarm_suites.numerics.arithmetic import Default, InStep
@@ -13,7 +14,7 @@ from opfarm_suites.numerics.summation import finite_part
 from opfarm_suites.numerics.typical import Noise
 from opfarm_suites.operators import definition_of
 from opfarm_suites.operators.definition import Kind
-from opfarm_suites.reference.evaluation import is_rounding
+from opfarm_suites.reference.evaluation import is_quantized, is_rounding
 from opfarm_suites.reference.spread import Spread, typically
 from opfarm_suites.tensor import Array, DType
 
@@ -36,7 +37,7 @@ def is_deep(graph: Graph) -> bool:
 
 
 class Tightening:
-    """Call it with each step in turn. `wide_sums` says that float16 terms are added up in float32."""
+    """Call it with each step in turn. `wide_sums` says that 16-bit terms are added up in float32."""
 
     def __init__(self, graph: Graph, values: Mapping[str, Array], wide_sums: bool) -> None:
         self._graph, self._values, self._wide_sums = graph, values, wide_sums
@@ -60,9 +61,9 @@ class Tightening:
 
     def _in_graph(self, spread: Spread, step: Step, name: str, bound: Array, open_operand: bool) -> Array:
         operator = definition_of(step)
-        if operator.jumps or (operator.kind is not Kind.MOVE and not self._is_float(name)):
+        if operator.jumps or (operator.kind is not Kind.MOVE and self._is_quantized(name)):
             # Where errors are larger than a whole number, the runs cross edges by themselves.
-            whole_numbers = operator.kind is not Kind.MOVE
+            whole_numbers = operator.kind is not Kind.MOVE and self._graph.types[name].dtype not in FLOATS_8
             spread.tip(name, np.where(bound < math.inf, np.minimum(bound, 1), 0) if whole_numbers else bound)
             self._tipped |= some(bound)
             return bound
@@ -91,10 +92,10 @@ class Tightening:
         ]
 
     def _is_loose(self, name: str, bound: Array | None) -> bool:
-        if bound is None or not self._is_float(name):
+        if bound is None or self._is_quantized(name):
             return False
         size = root_mean_square(finite_part(self._values[name]))
         return greatest(finite_part(bound)) > _LOOSE[self._graph.types[name].dtype.budgeted_as] * size
 
-    def _is_float(self, name: str) -> bool:
-        return self._graph.types[name].dtype.is_float
+    def _is_quantized(self, name: str) -> bool:
+        return is_quantized(self._graph.types[name].dtype)

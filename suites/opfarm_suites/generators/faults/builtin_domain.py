@@ -8,7 +8,8 @@ from opfarm_suites.generators.notation.draft import both_signs, case, crossed, f
 from opfarm_suites.generators.notation.groups import ARITHMETIC, UNARY, typed
 from opfarm_suites.generators.notation.sampling import unary
 from opfarm_suites.operators.calls import Operand, call
-from opfarm_suites.operators.samples import F32, I32, WEBNN_FLOATS, is_signed, spell
+from opfarm_suites.operators.definition import FLOATS
+from opfarm_suites.operators.samples import F32, I32, is_signed, spell
 from opfarm_suites.tensor import DType
 
 
@@ -29,10 +30,10 @@ def crossings() -> Iterator[Case]:
     for operator, dtype in typed(ARITHMETIC):
         a, b = crossed(dtype, *_operands(operator, dtype))
         yield case("domain-inputs", dtype, call(operator, a, b))
-        if dtype in (*WEBNN_FLOATS, I32):
+        if dtype in (*FLOATS, I32):
             yield case("domain-constant-left", dtype, call(operator, replace(a, constant=True), b))
             yield case("domain-constant-right", dtype, call(operator, a, replace(b, constant=True)))
-    for operator, dtype in typed(UNARY, WEBNN_FLOATS):
+    for operator, dtype in typed(UNARY, FLOATS):
         yield case(
             "domain-inputs", dtype, unary(operator, dtype, literal(dtype, _operands(operator, dtype)[0]))
         )
@@ -40,7 +41,7 @@ def crossings() -> Iterator[Case]:
 
 def scalar_constants() -> Iterator[Case]:
     """Compilers rewrite these: a power to a product or a root, a quotient to a product, x + 0 to x."""
-    for operator, dtype in (*typed(["pow", "div"], (*WEBNN_FLOATS, I32)), *typed(["add", "mul"], [F32])):
+    for operator, dtype in (*typed(["pow", "div"], (*FLOATS, I32)), *typed(["add", "mul"], [F32])):
         left, right = _operands(operator, dtype)
         for value in right:
             scalar = Operand((), filled(dtype, value), constant=True)

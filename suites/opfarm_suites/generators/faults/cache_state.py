@@ -24,7 +24,7 @@ from opfarm_suites.generators.notation.groups import (
 from opfarm_suites.generators.notation.sampling import WINDOW_TERMS, exact_data, shape_case, typical
 from opfarm_suites.operators import OPERATORS
 from opfarm_suites.operators.calls import Call, call
-from opfarm_suites.operators.samples import F16, F32, I32, spell
+from opfarm_suites.operators.samples import BF16, F16, F32, I32, spell
 from opfarm_suites.tensor import DType
 
 # A texel holds 2 x 2 values, so these rows outgrow textures of 4,096, 8,192 and 16,384 texels a side.
@@ -79,6 +79,8 @@ def types() -> Iterator[Case]:
 
     for operator, dtype in typed(KERNELS, (F16, I32)):
         yield from _both_orders(dtype, typed_as(operator, F32), typed_as(operator, dtype))
+    for operator in KERNELS:  # A key that holds an element's size takes these for one type.
+        yield from _both_orders(BF16, typed_as(operator, F16), typed_as(operator, BF16))
 
 
 def activations() -> Iterator[Case]:

@@ -9,14 +9,24 @@ from opfarm_suites.generators.notation.draft import case, filled
 from opfarm_suites.generators.notation.groups import names, typed
 from opfarm_suites.generators.notation.sampling import ordinary_data, typical, unary
 from opfarm_suites.operators.calls import Operand, call
-from opfarm_suites.operators.samples import F32, SIGNED_TERMS, WEBNN_FLOATS, Data, magnitudes, spell, uniform
+from opfarm_suites.operators.definition import FLOATS
+from opfarm_suites.operators.samples import (
+    BF16,
+    F16,
+    SIGNED_TERMS,
+    Data,
+    magnitudes,
+    spell,
+    uniform,
+    whole_limit,
+)
 
 
 def signed_terms() -> Iterator[Case]:
     sums = names("averagePool2d cumulativeSum linear reduceLogSumExp reduceMean reduceSum resample2d")
     for operator, dtype in typed(
         (*sums, *groups.PRODUCTS, *groups.CONVOLUTIONS, *groups.NORMALIZATIONS, *groups.RECURRENT),
-        WEBNN_FLOATS,
+        FLOATS,
     ):
         result = typical(operator, dtype, (48, 24), SIGNED_TERMS)
         if operator in groups.NORMALIZATIONS:
@@ -28,7 +38,7 @@ def large_means() -> Iterator[Case]:
     """A variance taken as the mean square less the squared mean loses all its digits here."""
     for operator, dtype in typed(groups.NORMALIZATIONS):
         weights = ordinary_data(operator, dtype).rest
-        for mean in (10**power for power in range(7 if dtype == F32 else 4)):
+        for mean in (10**power for power in range(len(str(whole_limit(dtype) // 2)))):
             rows: dict[str, Recipe] = {
                 "mean": uniform(mean - 1, mean + 1),
                 "constant": filled(dtype, mean * 1.1),
@@ -43,15 +53,15 @@ def large_means() -> Iterator[Case]:
 
 
 def activation_tails() -> Iterator[Case]:
-    for operator, dtype in typed((*groups.ACTIVATIONS, "erf", "exp"), WEBNN_FLOATS):
+    for operator, dtype in typed((*groups.ACTIVATIONS, "erf", "exp"), FLOATS):
         for start in (2, 4, 8, 16, 32):
             x = Operand((512,), magnitudes(start, 2 * start))
             yield case(spell("cancellation-tail", start), dtype, unary(operator, dtype, x))
 
 
 def tiny_arguments() -> Iterator[Case]:
-    for operator, dtype in typed((*groups.ACTIVATIONS, *groups.TRIGONOMETRY, "erf", "exp"), WEBNN_FLOATS):
-        bands = {"small": (1e-4, 0.1), "tiny": (1e-30, 1e-4)} if dtype == F32 else {"small": (1e-4, 0.1)}
+    for operator, dtype in typed((*groups.ACTIVATIONS, *groups.TRIGONOMETRY, "erf", "exp"), FLOATS):
+        bands = {"small": (1e-4, 0.1), "tiny": (1e-30, 1e-4)} if dtype != F16 else {"small": (1e-4, 0.1)}
         for name, band in bands.items():
             yield case(
                 f"cancellation-{name}", dtype, unary(operator, dtype, Operand((512,), magnitudes(*band)))
@@ -59,8 +69,8 @@ def tiny_arguments() -> Iterator[Case]:
 
 
 def near_one() -> Iterator[Case]:
-    for dtype in WEBNN_FLOATS:
-        data = Data.all(uniform(0.99, 1.01))
+    for dtype in FLOATS:
+        data = Data.all(uniform(0.92, 1.08) if dtype == BF16 else uniform(0.99, 1.01))
         yield case("cancellation-near-one", dtype, call("log", data.x(512)))
         yield case("cancellation-near-one", dtype, call("sub", data.x(512), data.x(512)))
         yield case(

@@ -13,7 +13,8 @@ from opfarm_suites.generators.notation.draft import case
 from opfarm_suites.generators.notation.groups import CONVOLUTIONS, PRODUCTS, names, typed
 from opfarm_suites.generators.notation.sampling import exact_data, typical
 from opfarm_suites.operators.calls import Call, Operand, call
-from opfarm_suites.operators.samples import F32, WEBNN_FLOATS, Data, spell
+from opfarm_suites.operators.definition import FLOATS
+from opfarm_suites.operators.samples import BF16, F32, Data, spell
 
 _SIDE = 5
 _TERMS = 40
@@ -60,7 +61,7 @@ def _views(x: Operand) -> dict[str, Call]:
 
 
 def views_before() -> Iterator[Case]:
-    for operator, dtype in typed(_CONSUMERS, WEBNN_FLOATS):
+    for operator, dtype in typed(_CONSUMERS, FLOATS):
         data = exact_data(operator, dtype, _TERMS)
         result = typical(operator, dtype, (_SIDE, _SIDE), data)
         for position in range(2 if operator in (*PRODUCTS, "sub") else 1):
@@ -70,6 +71,8 @@ def views_before() -> Iterator[Case]:
                 fused = result.on(*result.inputs[:position], view)
                 if (operator, name) == ("argMax", "expand"):
                     fused = fused.but(axis=0)  # Along the expanded axis all elements tie.
+                if (operator, name, dtype) == ("layerNormalization", "expand", BF16):
+                    fused = fused.but(axes=(0,))  # Along it, one ULP in the mean outweighs the result.
                 yield case(f"fusion-after-{name}{_SUFFIXES[position]}", dtype, fused, exact=data.exact)
 
 
@@ -102,7 +105,7 @@ def _followers(result: Call, data: Data) -> dict[str, Call]:
 
 
 def steps_after() -> Iterator[Case]:
-    for operator, dtype in typed((*PRODUCTS, *CONVOLUTIONS, "add", "mul"), WEBNN_FLOATS):
+    for operator, dtype in typed((*PRODUCTS, *CONVOLUTIONS, "add", "mul"), FLOATS):
         data = replace(exact_data(operator, dtype, _TERMS), constant=True)
         for name, fused in _followers(typical(operator, dtype, (_SIDE, _SIDE), data), data).items():
             yield case(f"fusion-then-{name}", dtype, fused, operator=operator, exact=data.exact)

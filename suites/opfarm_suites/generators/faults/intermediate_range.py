@@ -1,14 +1,17 @@
 """`range`: input and answer fit the type, but an inner exp, square, cube or reciprocal does not."""
 
 from collections.abc import Iterator
+from itertools import permutations, product
 
 from opfarm_suites.cases.case import Case
 from opfarm_suites.cases.recipes import Bits, LogUniform, Scaled
-from opfarm_suites.generators.notation.draft import both_signs, case
+from opfarm_suites.dtypes import FLOATS_16
+from opfarm_suites.generators.notation.draft import both_signs, case, every_value
 from opfarm_suites.generators.notation.groups import ARITHMETIC, UNARY, names, typed
 from opfarm_suites.generators.notation.sampling import ordinary_data, typical, unary
 from opfarm_suites.operators.calls import Operand, call
-from opfarm_suites.operators.samples import F16, F32, WEBNN_FLOATS, Data, largest, magnitudes, spell, uniform
+from opfarm_suites.operators.definition import FLOATS
+from opfarm_suites.operators.samples import BF16, F16, F32, Data, largest, magnitudes, spell, uniform
 
 # Around the float32 arguments at which an inner result leaves the range. A wrong band can be under 1 wide.
 _BANDS = {
@@ -19,21 +22,24 @@ _BANDS = {
     "sqrt-max": (9e18, 4e19),
     "max": (8e37, largest(F32)),
 }
-_EXPONENTS = {F32: (-100, -70, -40, 40, 62, 70, 100), F16: (-12, -8, 6, 8, 12)}
+_EXPONENTS = {**dict.fromkeys((F32, BF16), (-100, -70, -40, 40, 62, 70, 100)), F16: (-12, -8, 6, 8, 12)}
 
 
-def every_float16() -> Iterator[Case]:
-    runs = {
-        "positive": (0, 0x7C00),
-        "negative": (0x8000, 0x7C00),
-        "positive-non-finite": (0x7C00, 0x400),
-        "negative-non-finite": (0xFC00, 0x400),
-    }
-    for name, (start, count) in runs.items():
-        x = Operand((count,), Bits(start=start))
-        for operator, dtype in typed(UNARY, [F16]):
-            yield case(f"range-every-{name}", dtype, unary(operator, dtype, x))
-        yield case(f"range-every-{name}", F16, call("cast", x, dataType=str(F32)))
+def every_16_bit_float() -> Iterator[Case]:
+    for dtype in FLOATS_16:
+        for name, x in every_value(dtype).items():
+            for operator, _ in typed(UNARY, [dtype]):
+                yield case(f"range-every-{name}", dtype, unary(operator, dtype, x))
+            yield case(f"range-every-{name}", dtype, call("cast", x, dataType=str(F32)))
+
+
+def between_float_types() -> Iterator[Case]:
+    """One 16-bit type has more range and the other more digits, and float32 ends just past bfloat16."""
+    for (source, target), name in product(permutations(FLOATS_16), ("positive", "negative")):
+        x = every_value(source)[name]
+        yield case(f"range-to-{target}-{name}", source, call("cast", x, dataType=str(target)))
+    x = Operand((512,), magnitudes(0.99 * largest(BF16), largest(F32)))
+    yield case("range-to-bfloat16-near-max", F32, call("cast", x, dataType=str(BF16)))
 
 
 def every_exponent() -> Iterator[Case]:
@@ -51,7 +57,7 @@ def every_exponent() -> Iterator[Case]:
 
 
 def pairs() -> Iterator[Case]:
-    for operator, dtype in typed(ARITHMETIC, WEBNN_FLOATS):
+    for operator, dtype in typed(ARITHMETIC, FLOATS):
         top = largest(dtype)
         for name, low in {"wide": 4 / top, "near-max": top / 8}.items():
             data = Data.all(magnitudes(low, top))
@@ -71,7 +77,7 @@ def rescaled_norms() -> Iterator[Case]:
 
 def large_logits() -> Iterator[Case]:
     for operator, dtype in typed(("softmax", "reduceLogSumExp")):
-        for size in (12, 50, 100, 1000, 60000, *((1e7, 1e30) if dtype == F32 else ())):
+        for size in (12, 50, 100, 1000, 60000, *(() if dtype == F16 else (1e7, 1e30))):
             rows = {spell("offset", offset): uniform(offset - 4, offset + 4) for offset in both_signs([size])}
             rows[spell("spread", size)] = uniform(-size, size)
             for name, recipe in rows.items():

@@ -1,6 +1,6 @@
 """`bounds` and `moved`: what no tolerance excuses. Bounds hold, and moved data keeps every bit."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from opfarm_suites.cases.case import Case
 from opfarm_suites.cases.recipes import Ramp
@@ -9,7 +9,6 @@ from opfarm_suites.generators.notation.groups import MOVES, typed
 from opfarm_suites.generators.notation.sampling import typical
 from opfarm_suites.operators.calls import Operand, call
 from opfarm_suites.operators.samples import (
-    WEBNN_FLOATS,
     Data,
     is_signed,
     largest,
@@ -18,11 +17,12 @@ from opfarm_suites.operators.samples import (
     uniform,
     whole,
 )
+from opfarm_suites.tensor import DType
 
 
-def bounds() -> Iterator[Case]:
+def bounds(dtypes: Collection[DType]) -> Iterator[Case]:
     """Values on either side of round bounds, and of bounds that no shorter mantissa holds."""
-    for dtype in WEBNN_FLOATS:
+    for dtype in (each for each in dtypes if each.is_float):
         for low, high in ((0, 1), (0, 6), (0.1, 0.3), (-0.7, 1000.5)):
             span = high - low
             x = Operand((1024,), uniform(low - span, high + span))
@@ -34,9 +34,9 @@ def bounds() -> Iterator[Case]:
             yield case(f"{variant}-after-max", dtype, call("min", call("max", x, floor), ceiling))
 
 
-def moved() -> Iterator[Case]:
+def moved(dtypes: Collection[DType]) -> Iterator[Case]:
     """Counting numbers, which are easy to read in a report, then values that use the type's every bit."""
-    for operator, dtype in typed(MOVES):
+    for operator, dtype in typed(MOVES, dtypes):
         if dtype.is_float:
             counting = Data.all(Ramp(start=1))
             yield case("moved-counting", dtype, typical(operator, dtype, (4, 6), counting), exact=True)

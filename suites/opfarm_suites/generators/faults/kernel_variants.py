@@ -12,7 +12,8 @@ from opfarm_suites.generators.notation.groups import main_type, names, typed
 from opfarm_suites.generators.notation.sampling import along, exact_data, ordinary_data, shape_case
 from opfarm_suites.operators import OPERATORS
 from opfarm_suites.operators.calls import Operand, call
-from opfarm_suites.operators.samples import F32, I32, WEBNN_FLOATS, spell
+from opfarm_suites.operators.definition import FLOATS
+from opfarm_suites.operators.samples import F32, I32, spell
 from opfarm_suites.operators.webnn.convolution import convolution
 from opfarm_suites.operators.webnn.normalization import offsets
 from opfarm_suites.operators.webnn.recurrent import recurrent
@@ -59,7 +60,7 @@ def seeded_shapes() -> Iterator[Case]:
 
 def tiled_products() -> Iterator[Case]:
     """Options and batches, at sizes where a tiled kernel takes over: of whole tiles, and ragged."""
-    for dtype, (m, k, n) in product(WEBNN_FLOATS, ((64, 32, 128), (67, 41, 35))):
+    for dtype, (m, k, n) in product(FLOATS, ((64, 32, 128), (67, 41, 35))):
         data = exact_data("matmul", dtype, k + 1)
         calls = {
             spell(left=left, right=right): call("matmul", data.x(*left, m, k), data.other(*right, k, n))
@@ -118,7 +119,7 @@ def recurrent_sizes() -> Iterator[Case]:
 
 
 def model_shapes() -> Iterator[Case]:
-    for dtype in WEBNN_FLOATS:
+    for dtype in FLOATS:
         for name, (rows, depth, columns) in _MODEL_PRODUCTS.items():
             data = exact_data("matmul", dtype, depth)
             result = call("matmul", data.x(rows, depth), Operand((depth, columns), data.rest, constant=True))
@@ -129,6 +130,6 @@ def model_shapes() -> Iterator[Case]:
                 "conv2d", data, plane=(side, side), window=(window, window), channels=channels, groups=count
             ).but(strides=(stride, stride), padding=(window // 2 * (window % 2),) * 4)
             yield case(f"variants-{name}", dtype, result, ordinary=True, exact=data.exact)
-    for operator, dtype in typed(_MODEL_ROWS, WEBNN_FLOATS):
+    for operator, dtype in typed(_MODEL_ROWS, FLOATS):
         for shape in _MODEL_ROWS[operator]:
             yield shape_case(spell("variants-model", shape), operator, dtype, shape)

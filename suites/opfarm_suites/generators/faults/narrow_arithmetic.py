@@ -1,6 +1,6 @@
 """`sums` and `narrow`: an accumulator or a multiplier keeps fewer bits than the answer needs."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from opfarm_suites.cases.case import Case
 from opfarm_suites.cases.recipes import Planted
@@ -9,16 +9,18 @@ from opfarm_suites.generators.notation.groups import CONVOLUTIONS, PRODUCTS, nam
 from opfarm_suites.generators.notation.sampling import typical
 from opfarm_suites.operators import samples
 from opfarm_suites.operators.calls import Operand, call
-from opfarm_suites.operators.samples import F32, I32, WEBNN_FLOATS, Data, spell
+from opfarm_suites.operators.definition import FLOATS
+from opfarm_suites.operators.samples import F16, F32, I32, Data, spell
 from opfarm_suites.operators.webnn.convolution import convolution
+from opfarm_suites.tensor import DType
 
 _AVERAGES = names("reduceL2 reduceLogSum reduceMean layerNormalization instanceNormalization")
 _TOTALS = (*names("cumulativeSum reduceL1 reduceLogSumExp reduceSum reduceSumSquare softmax"), *PRODUCTS)
 
 
-def byte_sums() -> Iterator[Case]:
+def byte_sums(dtypes: Collection[DType]) -> Iterator[Case]:
     """Sums of an image's bytes. Rounding errors cancel on uniform bytes, and pile up on bright ones."""
-    for dtype in (I32, F32):
+    for dtype in (each for each in (I32, F32) if each in dtypes):
         for name, recipe in {"uniform": samples.whole(0, 255), "bright": samples.whole(222, 254)}.items():
             for size in (2**power for power in range(23)):
                 total = call("reduceSum", Operand((size,), recipe))
@@ -30,7 +32,7 @@ def long_sums() -> Iterator[Case]:
     data = Data.all(samples.uniform(0.25, 0.75))
     for length in (1021, 4099, 70001):
         variant = spell("narrow-terms", length)
-        for operator, dtype in typed((*_TOTALS, *_AVERAGES), WEBNN_FLOATS):
+        for operator, dtype in typed((*_TOTALS, *_AVERAGES), FLOATS):
             yield case(variant, dtype, typical(operator, dtype, (2, length), data))
         for operator, dtype in typed(("averagePool2d", "l2Pool2d")):
             yield case(variant, dtype, call(operator, data.x(1, 2, 7, length // 7)))
@@ -46,9 +48,9 @@ def large_totals() -> Iterator[Case]:
         yield case("narrow-total", dtype, typical(operator, dtype, (3, 1021), data))
     for operator, dtype in typed(("averagePool2d", "l2Pool2d")):
         yield case("narrow-total", dtype, call(operator, data.x(1, 3, 32, 32)))
-    for operator, dtype in typed(("reduceSum", "reduceMean"), WEBNN_FLOATS):
+    for operator, dtype in typed(("reduceSum", "reduceMean"), FLOATS):
         # The first row may overflow in any accumulator, or at its end. The second does only in float16.
-        sizes = (samples.largest(dtype), samples.largest(dtype) / (64 if dtype == F32 else 2))
+        sizes = (samples.largest(dtype), samples.largest(dtype) / (2 if dtype == F16 else 64))
         terms = literal(dtype, [[size] * 17 + [-size] * 16 for size in sizes])
         yield case("narrow-overflow-then-cancel", dtype, call(operator, terms, axes=(1,)))
 

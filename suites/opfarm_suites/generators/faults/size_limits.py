@@ -4,12 +4,13 @@ from collections.abc import Iterator
 
 from opfarm_suites.cases.case import Case
 from opfarm_suites.cases.recipes import Planted, Ramp
+from opfarm_suites.dtypes import FLOATS_16
 from opfarm_suites.generators.notation.draft import case, filled
 from opfarm_suites.generators.notation.groups import AXIAL, EVERY, KERNELS, RECURRENT, main_type, names, typed
 from opfarm_suites.generators.notation.sampling import exact_data, shape_case
 from opfarm_suites.operators import EXTENSIONS
 from opfarm_suites.operators.calls import Operand, call
-from opfarm_suites.operators.samples import F16, F32, I32, spell
+from opfarm_suites.operators.samples import F32, I32, spell, whole_limit
 from opfarm_suites.operators.webnn.indexing import descending
 from opfarm_suites.tensor import DType
 
@@ -23,9 +24,9 @@ def long_axes() -> Iterator[Case]:
         for length in _lengths(operator):
             yield from _each_axis(operator, main_type(operator), length)
     for operator, dtype in typed(
-        names("argMax argMin gather gatherElements gatherND scatterElements"), [F16]
+        names("argMax argMin gather gatherElements gatherND scatterElements"), FLOATS_16
     ):
-        yield from _each_axis(operator, dtype, 2052)
+        yield from _each_axis(operator, dtype, whole_limit(dtype) + 4)
 
 
 def _lengths(operator: str) -> tuple[int, ...]:

@@ -12,8 +12,10 @@ from opfarm_suites.generators.notation import groups
 from opfarm_suites.generators.notation.draft import both_signs, case, crossed, filled, literal
 from opfarm_suites.generators.notation.groups import names, typed
 from opfarm_suites.generators.notation.sampling import ordinary_data, typical, unary
+from opfarm_suites.numerics.arithmetic import is_often_flushed
 from opfarm_suites.operators.calls import call
-from opfarm_suites.operators.samples import WEBNN_FLOATS, Data, largest, spell
+from opfarm_suites.operators.definition import FLOATS
+from opfarm_suites.operators.samples import Data, largest, spell
 from opfarm_suites.tensor import DType
 
 _ORDINARY = (1.5, -0.75, 3.0)
@@ -23,18 +25,18 @@ _PASSING_ON = (
 )
 
 
-def zeros_and_subnormals() -> Iterator[Case]:
-    for dtype in WEBNN_FLOATS:
+def zeros_and_subnormals(dtypes: Collection[DType]) -> Iterator[Case]:
+    for dtype in (each for each in dtypes if each.is_float):
         info = float_format(dtype.numpy)
         least, normal = info.smallest_subnormal, info.smallest_normal
         yield from _each_operator("special-zeros", dtype, both_signs([0.0]))
         subnormals = both_signs([least, 3 * least, normal / 2, normal - least, normal])
-        sums = names("cumulativeSum reduceSum") if dtype is DType.FLOAT32 else ()
+        sums = names("cumulativeSum reduceSum") if is_often_flushed(dtype) else ()
         yield from _each_operator("special-subnormals", dtype, subnormals, also_ordinary=sums)
 
 
 def non_finite() -> Iterator[Case]:
-    for dtype in WEBNN_FLOATS:
+    for dtype in FLOATS:
         values = [math.nan, *both_signs([math.inf, largest(dtype)])]
         yield from _each_operator("special-non-finite", dtype, values, also_ordinary=groups.OPEN_AT_EXTREMES)
 
@@ -57,7 +59,7 @@ def _each_operator(
 def through_lanes() -> Iterator[Case]:
     """One special value in every third row, a column further on each time. All else must stay clean."""
     columns = 16
-    for operator, dtype in typed(groups.TAKING_NAN, WEBNN_FLOATS):
+    for operator, dtype in typed(groups.TAKING_NAN, FLOATS):
         data = ordinary_data(operator, dtype)
         for name, value in {"nan": math.nan, "infinity": math.inf, "minus-infinity": -math.inf}.items():
             planted = Planted(base=data.first, at=(0,), values=(value,), every=3 * columns + 1)
@@ -69,7 +71,7 @@ def across_rows() -> Iterator[Case]:
     """A row that ends inside a vector, and a special value just past that end or just before its start."""
     columns = 7
     for operator, dtype in typed(
-        (*groups.AXIAL, *groups.PRODUCTS, *groups.CONVOLUTIONS, *groups.POOLS), WEBNN_FLOATS
+        (*groups.AXIAL, *groups.PRODUCTS, *groups.CONVOLUTIONS, *groups.POOLS), FLOATS
     ):
         data = ordinary_data(operator, dtype)
         planted = Planted(base=data.first, at=(2 * columns, 6 * columns - 1), values=(math.nan,))
@@ -78,7 +80,7 @@ def across_rows() -> Iterator[Case]:
 
 def masked() -> Iterator[Case]:
     """Rows of -Infinity but for three values, as an attention mask leaves them."""
-    for operator, dtype in typed(names("softmax reduceLogSumExp reduceMax argMax"), WEBNN_FLOATS):
+    for operator, dtype in typed(names("softmax reduceLogSumExp reduceMax argMax"), FLOATS):
         for length in (40, 300, 2100):
             for place, start in {"first": 0, "middle": length // 2, "last": length - 3}.items():
                 at = (start, start + 1, start + 2)

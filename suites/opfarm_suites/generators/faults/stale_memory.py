@@ -16,7 +16,8 @@ from opfarm_suites.generators.notation.groups import (
 )
 from opfarm_suites.generators.notation.sampling import exact_data, shape_case, typical
 from opfarm_suites.operators.calls import Operand, call
-from opfarm_suites.operators.samples import F32, I32, WEBNN_FLOATS, Data, whole
+from opfarm_suites.operators.definition import FLOATS
+from opfarm_suites.operators.samples import F32, I32, Data, whole
 from opfarm_suites.operators.webnn.indexing import condition
 
 
@@ -37,12 +38,12 @@ def after_nan() -> Iterator[Case]:
 
 def same_operand_twice() -> Iterator[Case]:
     for operator, dtype in typed(BINARY):
-        if dtype in (*WEBNN_FLOATS, I32, main_type(operator)):
+        if dtype in (*FLOATS, I32, main_type(operator)):
             x = Operand(
                 (5, 7), whole(1, 4) if operator in ("div", "pow") else exact_data(operator, dtype).first
             )
             yield case("aliased", dtype, call(operator, x, x), ordinary=True)
-    for operator, dtype in typed((*PRODUCTS, "conv2d", "concat", "where"), WEBNN_FLOATS):
+    for operator, dtype in typed((*PRODUCTS, "conv2d", "concat", "where"), FLOATS):
         data = exact_data(operator, dtype, 18)
         x, image = data.x(7, 7), data.x(2, 2, 3, 3)
         calls = {

@@ -7,11 +7,12 @@ import numpy as np
 
 from opfarm_suites.cases.case import Case, Tensor
 from opfarm_suites.cases.recipes import Values
+from opfarm_suites.dtypes import FLOATS_16
 from opfarm_suites.generators.notation.draft import case
 from opfarm_suites.generators.notation.groups import KERNELS, names, typed
 from opfarm_suites.generators.notation.sampling import alike, exact_data, shape_case
 from opfarm_suites.layout import Layout
-from opfarm_suites.operators.samples import F16, F32, PLANES, spell
+from opfarm_suites.operators.samples import F32, PLANES, spell
 
 _OTHERS = names(
     "attention averagePool2d batchNormalization cast clamp convTranspose2d div exp gatherElements gelu "
@@ -24,7 +25,7 @@ _SHAPE = (6, 35)
 
 
 def every_operand() -> Iterator[Case]:
-    typed_operators = chain(typed((*KERNELS, *_OTHERS), [F32]), typed(KERNELS, [F16]))
+    typed_operators = chain(typed((*KERNELS, *_OTHERS), [F32]), typed(KERNELS, FLOATS_16))
     for (operator, dtype), layout in product(typed_operators, Layout):
         plain = shape_case(spell("strided", layout), operator, dtype, _SHAPE)
         if layout is Layout.EXPANDED:

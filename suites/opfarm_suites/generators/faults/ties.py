@@ -8,33 +8,29 @@ import numpy as np
 
 from opfarm_suites.cases.case import Case
 from opfarm_suites.cases.recipes import Bits, Planted, Ramp
-from opfarm_suites.generators.notation.draft import both_signs, case, literal
+from opfarm_suites.generators.notation.draft import both_signs, case, literal, with_neighbours
 from opfarm_suites.generators.notation.groups import COMPARISONS, ROUNDING, typed
 from opfarm_suites.operators import samples
 from opfarm_suites.operators.calls import Operand, call
-from opfarm_suites.operators.samples import F16, F32, I32, WEBNN_FLOATS, WEBNN_INTEGERS, spell
+from opfarm_suites.operators.definition import FLOATS
+from opfarm_suites.operators.samples import BF16, F16, F32, I32, WEBNN_INTEGERS, spell
 from opfarm_suites.tensor import DType
-
-
-def _with_neighbours(dtype: DType, values: list[float]) -> Operand:
-    bits = np.array(values, dtype.numpy).view(dtype.bits)
-    return literal(dtype, np.stack([bits - 1, bits, bits + 1], axis=1).view(dtype.numpy))
 
 
 def halves() -> Iterator[Case]:
     small = [whole + part for whole in (0, 1, 2, 3, 4, 5, 100, 101) for part in (0.5, 1)]
-    for dtype in WEBNN_FLOATS:
+    for dtype in FLOATS:
         # Adding 0.5 and taking the floor goes wrong where the sum itself is rounded.
         last = samples.whole_limit(dtype) // 2
-        x = _with_neighbours(dtype, both_signs([*small, last - 1.5, last - 0.5, last + 1, 2 * last]))
+        x = with_neighbours(dtype, both_signs([*small, last - 1.5, last - 0.5, last + 1, 2 * last]))
         for operator in ROUNDING:
             yield case("ties-halves", dtype, call(operator, x))
         for target in WEBNN_INTEGERS:
-            x = _with_neighbours(dtype, both_signs(small) if samples.is_signed(target) else small)
+            x = with_neighbours(dtype, both_signs(small) if samples.is_signed(target) else small)
             yield case(f"ties-to-{target}", dtype, call("cast", x, dataType=str(target)))
         # Rounding after the zero point is added differs only where that is odd.
         for target, zero in product((DType.INT8, DType.UINT8), (8, 9)):
-            x = _with_neighbours(dtype, [value / 4 for value in both_signs([*small, 300])])
+            x = with_neighbours(dtype, [value / 4 for value in both_signs([*small, 300])])
             result = call("quantizeLinear", x, literal(dtype, [[0.25]]), literal(target, [[zero]]))
             yield case(spell("ties-to", target, zero=zero), dtype, result, exact=True)
 
@@ -46,13 +42,22 @@ def narrowing() -> Iterator[Case]:
         yield case(f"ties-{side}-float16", F32, call("cast", x, dataType=str(F16)))
         x = Operand((64,), Ramp(start=2**26 + 4 + offset, step=8))
         yield case(f"ties-{side}-float32", I32, call("cast", x, dataType=str(F32)))
+        x = Operand((256,), Bits(start=0x3F808000 + offset, step=0x10000))
+        yield case(f"ties-{side}-bfloat16", F32, call("cast", x, dataType=str(BF16)))
+        x = Operand((256,), Bits(start=0x3C04 + offset, step=8))
+        yield case(f"ties-{side}-bfloat16", F16, call("cast", x, dataType=str(BF16)))
+        x = Operand((64,), Ramp(start=2**12 + 16 + offset, step=32))
+        yield case(f"ties-{side}-bfloat16", I32, call("cast", x, dataType=str(BF16)))
+        # By way of float32 these are rounded twice, the first time onto the tie.
+        x = Operand((64,), Ramp(start=2**30 + 2**22 + offset, step=2**23))
+        yield case(f"ties-{side}-bfloat16-large", I32, call("cast", x, dataType=str(BF16)))
 
 
 def neighbours() -> Iterator[Case]:
-    for operator, dtype in typed((*COMPARISONS, "max", "min"), WEBNN_FLOATS):
+    for operator, dtype in typed((*COMPARISONS, "max", "min"), FLOATS):
         values = both_signs([0.001, 0.1, 1, 3, 1000])
         middles = literal(dtype, np.array(values).reshape(-1, 1))
-        yield case("ties-neighbours", dtype, call(operator, _with_neighbours(dtype, values), middles))
+        yield case("ties-neighbours", dtype, call(operator, with_neighbours(dtype, values), middles))
 
 
 def equal_extremes() -> Iterator[Case]:

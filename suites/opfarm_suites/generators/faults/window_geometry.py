@@ -4,6 +4,7 @@ Sides, strides, dilations and the four pads all differ, so that no two can be co
 """
 
 from collections.abc import Iterator
+from itertools import product
 
 from opfarm_suites.cases.case import Case
 from opfarm_suites.generators.notation.covering import three_way
@@ -11,7 +12,7 @@ from opfarm_suites.generators.notation.draft import case
 from opfarm_suites.generators.notation.groups import POOLS
 from opfarm_suites.generators.notation.sampling import exact_data
 from opfarm_suites.operators.calls import call
-from opfarm_suites.operators.samples import F32, spell
+from opfarm_suites.operators.samples import BF16, F32, spell
 from opfarm_suites.operators.webnn.convolution import FILTER_LAYOUTS, convolution
 from opfarm_suites.operators.windows import arranged
 
@@ -27,9 +28,11 @@ _GROUPINGS = ((1, (3, 2)), (2, (2, 3)), (4, (1, 1)), (3, (1, 2)))
 
 def convolutions() -> Iterator[Case]:
     for operator, filters in FILTER_LAYOUTS.items():
-        data = exact_data(operator, F32, 4 * 5 * 3 + 1)
         factors = (_WINDOWS, _PADDINGS, _STEPS, _DILATIONS, _GROUPINGS, _LAYOUTS, filters)
-        for w, p, s, d, g, i, f, bias in three_way(*map(len, factors), 2):
+        rows = list(three_way(*map(len, factors), 2))
+        # Geometry is seldom written anew for a type, so bfloat16 gets a sample.
+        for dtype, (w, p, s, d, g, i, f, bias) in (*product([F32], rows), *product([BF16], rows[::8])):
+            data = exact_data(operator, dtype, 4 * 5 * 3 + 1)
             groups, channels = _GROUPINGS[g]
             result = convolution(
                 operator,
@@ -45,7 +48,7 @@ def convolutions() -> Iterator[Case]:
             ).but(padding=_PADDINGS[p], strides=_STEPS[s], dilations=_DILATIONS[d])
             geometry = spell(_WINDOWS[w], p=_PADDINGS[p], s=_STEPS[s], d=_DILATIONS[d], g=groups)
             variant = spell("window", geometry, _LAYOUTS[i], filters[f], *["bias"] * bias)
-            yield case(variant, F32, result, ordinary=True, exact=data.exact)
+            yield case(variant, dtype, result, ordinary=True, exact=data.exact)
 
 
 def pools() -> Iterator[Case]:

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from opfarm_suites.cases.case import Case, Tensor
-from opfarm_suites.cases.recipes import Integers, LogUniform, Planted, Recipe, Scaled, Uniform, Values
+from opfarm_suites.cases.recipes import Bits, Integers, LogUniform, Planted, Recipe, Scaled, Uniform, Values
+from opfarm_suites.dtypes import float_format
 from opfarm_suites.graph import Step
 from opfarm_suites.operators.calls import Call, Operand, Source
 from opfarm_suites.operators.resolve import with_every_output
@@ -27,6 +28,25 @@ def crossed(dtype: DType, left: Sequence[float], right: Sequence[float]) -> tupl
     """Two operands of one shape that pair each left value with each right one."""
     rows, columns = np.meshgrid(np.array(left, dtype.numpy), np.array(right, dtype.numpy), indexing="ij")
     return literal(dtype, rows), literal(dtype, columns)
+
+
+def every_value(dtype: DType) -> dict[str, Operand]:
+    """All bit patterns of a small float type, in four runs."""
+    layout = float_format(dtype.numpy)
+    finite, minus = layout.highest_bits + 1, layout.sign_bit
+    runs = {
+        "positive": (0, finite),
+        "negative": (minus, finite),
+        "positive-non-finite": (finite, minus - finite),
+        "negative-non-finite": (minus + finite, minus - finite),
+    }
+    return {name: Operand((count,), Bits(start=start)) for name, (start, count) in runs.items()}
+
+
+def with_neighbours(dtype: DType, values: ArrayLike) -> Operand:
+    """A row for each value, which stands between the two nearest others."""
+    bits = np.array(values, dtype.numpy).view(dtype.bits)
+    return literal(dtype, np.stack([bits - 1, bits, bits + 1], axis=1).view(dtype.numpy))
 
 
 def both_signs(values: Iterable[float]) -> list[float]:

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Collection, Iterable, Iterator
 
 from opfarm_suites.operators import OPERATORS
-from opfarm_suites.operators.definition import Kind, Operator
-from opfarm_suites.operators.samples import WEBNN_TYPES, Group
+from opfarm_suites.operators.definition import ANY, Kind, Operator
+from opfarm_suites.operators.samples import Group
 from opfarm_suites.tensor import DType
 
 
@@ -63,7 +63,7 @@ KERNELS = names(
 """One operator for each usual kind of kernel, for families too large to run on all."""
 
 
-def typed(operators: Iterable[str], dtypes: Collection[DType] = WEBNN_TYPES) -> Iterator[tuple[str, DType]]:
+def typed(operators: Iterable[str], dtypes: Collection[DType] = ANY) -> Iterator[tuple[str, DType]]:
     """Each operator with each of these types that it allows."""
     for operator in operators:
         yield from ((operator, dtype) for dtype in dtypes if dtype in OPERATORS[operator].dtypes)

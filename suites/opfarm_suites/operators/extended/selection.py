@@ -7,11 +7,12 @@ import math
 
 import numpy as np
 
+from opfarm_suites.dtypes import is_float
 from opfarm_suites.errors import BadInput
 from opfarm_suites.numerics.approx import Approx
 from opfarm_suites.operators import parameters
 from opfarm_suites.operators.calls import Call, Named, call, reshape
-from opfarm_suites.operators.definition import Example, Kind, Operator
+from opfarm_suites.operators.definition import ANY, Example, Kind, Operator
 from opfarm_suites.operators.samples import Group, Samples, settings
 from opfarm_suites.operators.shapes import HAS_AN_AXIS, with_size
 from opfarm_suites.tensor import Array, DType, Shape, TensorType
@@ -21,7 +22,8 @@ _MOST_K = 1024
 
 
 def _order(x: Array, axis: int, largest: bool) -> Array:
-    return np.argsort(-x if largest else x, axis, kind="stable")
+    falling = -x if is_float(x) else ~x
+    return np.argsort(falling if largest else x, axis, kind="stable")
 
 
 def _top(x: Array, k: int, axis: int, largest: bool) -> list[Array]:
@@ -48,7 +50,7 @@ def _unspecified(x: Array, k: int, axis: int, largest: bool) -> list[Array]:
     """A NaN has no place in the order, and either of two zeros may come first."""
     (values, _), (least, most) = _top(x, k, axis, largest), _contenders(x, k, axis, largest)
     tied, nan = least != most, np.isnan(x).any(axis, keepdims=True)
-    return [nan | (tied & (values == 0)), tied]
+    return [nan | (tied & (values == 0) & is_float(x)), tied]
 
 
 def _formula(x: Approx, k: int, axis: int, largest: bool) -> list[Approx]:
@@ -90,6 +92,7 @@ FAMILY = (
         "topK",
         _top,
         Kind.EXACT,
+        dtypes=ANY,
         arguments=("input", "k"),
         parameters={
             "k": parameters.integer(least=1, most=_MOST_K),

@@ -23,14 +23,14 @@ _SATURATE = flag(True, FLOATS_8)
 """As in ONNX. What is beyond the range gives the greatest value, or else infinity, or NaN for want of one."""
 
 
-def _saturated(x: Array, dtype: DType, saturate: bool) -> Array:
+def _to_float8(x: Array, dtype: DType, saturate: bool) -> Array:
     limits = format_of(dtype.numpy)
-    return np.clip(x, limits.lowest, limits.highest) if saturate else x
+    return dtype.rounded(np.clip(wide(x), limits.lowest, limits.highest) if saturate else wide(x))
 
 
 def _cast(x: Array, output: TensorType, saturate: bool = False) -> Array:
     if output.dtype in FLOATS_8:
-        return output.dtype.rounded(_saturated(wide(x), output.dtype, saturate))
+        return _to_float8(x, output.dtype, saturate)
     if output.dtype.is_float or not is_float(x):
         return output.dtype.rounded(x)
     # Out of range any answer will do. Saturating is the same on every machine.
@@ -46,7 +46,9 @@ def _out_of_range(x: Array, output: TensorType) -> Array | bool:
     return np.asarray(~((x >= float(limits.lowest)) & (np.trunc(x) < float(limits.highest + 1))))
 
 
-def _cast_formula(x: Approx, output: TensorType) -> Approx:
+def _cast_formula(x: Approx, output: TensorType, saturate: bool = False) -> Approx:
+    if output.dtype in FLOATS_8:
+        return x.through(lambda value: _to_float8(value, output.dtype, saturate))
     if output.dtype.is_float:
         return _converted(x)
     value, error = x.read()
@@ -77,7 +79,7 @@ def _repeated(blocks: Value, shape: Shape) -> Value:
 
 def _quantize(x: Array, scale: Array, zero_point: Array, output: TensorType, saturate: bool = False) -> Array:
     if output.dtype.is_float:
-        return _saturated(
+        return _to_float8(
             x / _repeated(scale, x.shape) + _repeated(zero_point, x.shape), output.dtype, saturate
         )
     limits, zero_point = format_of(output.dtype.numpy), wide(zero_point)
@@ -87,11 +89,18 @@ def _quantize(x: Array, scale: Array, zero_point: Array, output: TensorType, sat
     )
 
 
-def _quantize_formula(x: Approx, scale: Approx, zero_point: Approx, output: TensorType) -> Approx:
+def _quantize_formula(
+    x: Approx, scale: Approx, zero_point: Approx, output: TensorType, saturate: bool = False
+) -> Approx:
     limits = format_of(output.dtype.numpy)
     scales, zeros = _repeated(scale, x.shape), _repeated(zero_point, x.shape)
     quotient: Approx = x / scales
-    result = quotient.through(lambda q: np.clip(np.rint(q) + zeros.value, limits.lowest, limits.highest))
+    if output.dtype.is_float:
+        total: Approx = quotient + zeros
+        return total.through(lambda value: _to_float8(value, output.dtype, saturate))
+    result = quotient.through(
+        lambda q: np.clip(np.rint(q) + wide(zeros.value), limits.lowest, limits.highest)
+    )
     if quotient.error is not None:
         result = result.opened(quotient.error == math.inf)
     return result if zeros.error is None else result.loosened(zeros.error)
@@ -104,6 +113,12 @@ def _dequantize(x: Array, scale: Array, zero_point: Array) -> Array:
 def _bad_scale(x: Array, scale: Array) -> Array:
     """WebNN defines nothing for a scale that is not positive."""
     return np.broadcast_to(_repeated(~(scale > 0), x.shape), x.shape)
+
+
+def _open_when_quantized(x: Array, scale: Array, output: TensorType) -> Array:
+    """No integer stands for NaN."""
+    nan = not output.dtype.is_float and np.isnan(x / _repeated(scale, x.shape))
+    return np.asarray(_bad_scale(x, scale) | nan)
 
 
 def _blockwise_shape(x: TensorType, scale: TensorType, zero_point: TensorType) -> Shape:
@@ -151,7 +166,7 @@ FAMILY = (
             integers=lambda _: Data.all(samples.whole(0, 100)),
             typical=lambda s: s.call(s.x, dataType="int32" if s.dtype == DType.FLOAT32 else "float32"),
             required={"dataType": "float16"},
-            variants=samples.settings(*({"dataType": str(dtype)} for dtype in samples.WEBNN_TYPES)),
+            variants=samples.settings(*({"dataType": str(dtype)} for dtype in _CASTABLE)),
         ),
     ),
     Operator(
@@ -165,7 +180,7 @@ FAMILY = (
         shape=_blockwise_shape,
         result=lambda x, scale, zero: zero.dtype,
         formula=_quantize_formula,
-        unspecified=lambda x, scale, zero: _bad_scale(x, scale) | np.isnan(x / _repeated(scale, x.shape)),
+        unspecified=lambda x, scale, zero, output: _open_when_quantized(x, scale, output),
         samples=_quantization_samples(Group.OPEN_AT_NAN, DType.INT8, DType.UINT8, DType.INT32, DType.UINT32),
     ),
     Operator(
@@ -180,6 +195,6 @@ FAMILY = (
         result=lambda x, scale, zero: scale.dtype,
         formula=lambda x, scale, zero: (x - _repeated(zero, x.shape)) * _repeated(scale, x.shape),
         unspecified=lambda x, scale, zero: _bad_scale(x, scale),
-        samples=_quantization_samples(Group.NONE, *samples.WEBNN_FLOATS),
+        samples=_quantization_samples(Group.NONE, *FLOATS),
     ),
 )

@@ -32,7 +32,7 @@ def _sign(x: Array) -> Array:
 
 def _fitted(name: str, reference: Callable[[Array], Array], float16: float, samples: Samples) -> Operator:
     """A function that mpmath has under the same name, and to which WPT gives an absolute bound."""
-    budget = _alone(per_type(0, 0), per_type(2**-10, float16))
+    budget = _alone(per_type(0, 0), per_type(2**-10, float16, bfloat16=8 * float16))
     return _unary(
         name, reference, Kind.COMPOSITE, budget, precise=lambda mp, x: getattr(mp, name)(x), samples=samples
     )
