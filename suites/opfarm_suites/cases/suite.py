@@ -56,7 +56,7 @@ def select(cases: Iterable[C], globs: Iterable[str]) -> tuple[C, ...]:
     for glob in globs:
         matches = matching(ids, glob)
         if not matches:
-            raise BadInput(f"no case matches {glob!r}. {_advice(ids, glob)}")
+            raise BadInput(f"no case matches {glob!r}. {advice(ids, glob)}")
         wanted.update(ids[position] for position in matches)
     if not wanted:
         return cases
@@ -79,7 +79,7 @@ def units(cases: Iterable[C]) -> Iterator[tuple[C, ...]]:
             yield tuple(neighbours)
 
 
-def _advice(ids: Sequence[str], glob: str) -> str:
+def advice(ids: Sequence[str], glob: str) -> str:
     if not ids:
         return "There is none to choose from."
     for guess in _guesses(ids, glob.strip()):

@@ -56,7 +56,7 @@ def resolve_steps(
     resolved = []
     for number, step in enumerate(steps, 1):
         try:
-            resolved.append(_resolve_step(step, types))
+            resolved.append(resolve_step(step, types))
         except BadInput as error:
             known = f" ({step.operator})" if step.operator in OPERATORS else ""
             raise BadInput(f"step {number}{known}: {error}") from None
@@ -129,7 +129,7 @@ def _operator(step: Step) -> Operator:
     return OPERATORS[step.operator]
 
 
-def _resolve_step(step: Step, types: dict[str, TensorType]) -> Step:
+def resolve_step(step: Step, types: dict[str, TensorType]) -> Step:
     """Also adds the step's outputs to `types`."""
     operator, given = _operator(step), step.options
     tested = _check_types(operator, _operand_types(operator, step, types))
