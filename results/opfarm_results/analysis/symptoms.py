@@ -1,5 +1,6 @@
 """The kind and size of a failure, and whether another failure is still the same one."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -7,8 +8,8 @@ from opfarm_results.judging.profile import Profile
 from opfarm_results.judging.selectors import facts_of
 from opfarm_results.matrix.matrix import Entry, Matrix
 from opfarm_results.records.measurement import Measurement
-from opfarm_results.records.records import Finding
-from opfarm_results.text import listed
+from opfarm_results.records.records import Finding, Status
+from opfarm_results.text import listed, printable, shorten
 
 KINDS = (
     Finding.WRONG_SHAPE,
@@ -29,6 +30,8 @@ _HEADROOM = 2
 """A failure may grow by this factor and still be the same one."""
 _MOSTLY, _NEARLY_ALL = 80, 99
 """A percentage that has no room to double is still not the same as an output that is all wrong."""
+_PARTICULARS = re.compile(r"""'[^']*'|"[^"]*"|[\[{(][-\d,x ]*[\]})]|\b0x\w+|-?\b[a-z_]*\d[\w.]*""")
+"""What a library's message says of one call: names, shapes, addresses and numbers."""
 
 
 @dataclass(frozen=True)
@@ -78,6 +81,21 @@ class Bounds:
         if self.max_percent is not None and symptom.percent > self.max_percent:
             return f"{symptom.percent:.3g}% of its elements are wrong, and at most {self.max_percent:g}% were"
         return ""
+
+
+def symptom_of(entry: Entry) -> str:
+    """A key that like failures share, from all that can be told of one without running anything."""
+    case = entry.case
+    words = entry.column.target.id, case.operator, case.dtype, entry.status, *entry.faults, gist_of(entry)
+    return " ".join(filter(None, words))
+
+
+def gist_of(entry: Entry) -> str:
+    """The first line of a crash, without what differs from case to case. Other results have none."""
+    if entry.status is not Status.CRASH or entry.result is None:
+        return ""
+    first = entry.result.detail.strip().partition("\n")[0]
+    return shorten(printable(_PARTICULARS.sub("_", first[:1000])), 300)
 
 
 def worsening(old: Symptom, new: Symptom) -> str:
