@@ -118,7 +118,7 @@ def tolerances(
     from opfarm_orchestrator.farm.sources import report_request
     from opfarm_results.analysis.tolerances import propose
     from opfarm_results.analysis.tolerances_writer import (
-        float16_gap,
+        gaps,
         write_csv,
         write_markdown,
         write_profile,
@@ -138,11 +138,9 @@ def tolerances(
             output.note("The cases of models are left out.")
         if not matrix.complete:
             output.note("Some results are missing or in error, so budgets may be too low.")
-        for sentence in float16_gap(proposals):
+        for sentence in gaps(proposals):
             output.note(sentence)
-        if hopeless := [
-            f"{p.row} in {p.dtype}" for p in proposals if p.budget is None and not p.lacks_float16
-        ]:
+        if hopeless := [f"{p.row} in {p.dtype}" for p in proposals if p.budget is None and not p.lacks_data]:
             output.note(f"No budget lets that share pass {listed(hopeless, 8)}.")
 
 

@@ -56,7 +56,7 @@ def try_(
         str | None,
         typer.Option(
             metavar="TYPE",
-            help="The type of the inputs. [default: float32]",
+            help="The type of the inputs. [default: what they name, or else float32]",
             autocompletion=completion.dtypes,
         ),
     ] = None,

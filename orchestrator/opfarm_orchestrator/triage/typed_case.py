@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TypeAlias
@@ -14,7 +14,7 @@ from opfarm_suites.errors import BadInput, unknown
 from opfarm_suites.files import assembly, literals
 from opfarm_suites.files.decoding import as_text, read_text
 from opfarm_suites.files.forms import Table, at
-from opfarm_suites.files.pasted import TOKEN, nested, spelt_shape
+from opfarm_suites.files.pasted import TOKEN, named_type, nested, spelt_shape
 from opfarm_suites.files.sources import TensorForm
 from opfarm_suites.files.toml import CaseForm, Entry
 from opfarm_suites.operators import OPERATORS
@@ -22,12 +22,11 @@ from opfarm_suites.operators.definition import Operator
 from opfarm_suites.operators.parameters import NotAList
 from opfarm_suites.tensor import DType, TensorType
 
-_PASTED_TYPE = re.compile(r"((?:float|u?int)\d+)(?:Array\(|['\"]?\))", re.IGNORECASE)
 _ANY_TENSOR = TensorType(dtype=DType.FLOAT32, shape=(1,))
 _ASSIGNMENT = re.compile(r"([A-Za-z]\w*)=(.*)", re.DOTALL)
 
 _Operand: TypeAlias = TensorForm | JsonValue
-"""A shape or a .npy file, or else the values themselves."""
+"""A shape, a .npy file or values that name their type, or else the values themselves."""
 
 
 @at()
@@ -41,15 +40,16 @@ def typed_case(
     operands: list[_Operand] = []
     named: dict[str, _Operand] = {}
     options: Table = {}
+    lacking: list[str] = []
     for word in _rejoined(words):
         if word.startswith("--"):
             raise BadInput(f"try has no flag {word!r}. An operator's option is given as NAME=VALUE.")
         if not (match := _ASSIGNMENT.fullmatch(word.strip())):
-            operands.append(_operand(word))
+            operands.append(_operand(word, lacking))
         elif match[1] in named or match[1] in options:
             raise BadInput(f"{match[1]} is given twice")
         elif match[1] in (*operator.operands, *operator.named):
-            named[match[1]] = _operand(match[2])
+            named[match[1]] = _operand(match[2], lacking)
         elif match[1] in operator.options:
             options[match[1]] = _option(operator, match[1], match[2])
         else:
@@ -59,7 +59,10 @@ def typed_case(
 
     def build(operands: Sequence[_Operand]) -> Case:
         inputs = _by_role(operator, operands, named)
-        form = CaseForm(operator=name, dtype=dtype or None, inputs=inputs, options=options)
+        common = dtype or _pasted_type(operator, inputs)
+        if dtype:
+            inputs = {role: _overruled(operator, role, x, dtype) for role, x in inputs.items()}
+        form = CaseForm(operator=name, dtype=common, inputs=inputs, options=options)
         (case,) = Entry(form, Path()).cases(file, assembly.Ids())
         return case
 
@@ -71,22 +74,32 @@ def typed_case(
                 case = build([_of_shape(str(operand)) for operand in operands])
                 return case, [f"Read the lists as shapes, since {name} cannot take them as values."]
         raise
-    return case, [] if dtype else _other_types(words, case)
+    notes = [f"opfarm has no type {each}, so it runs as {case.dtype}." for each in dict.fromkeys(lacking)]
+    return case, [] if dtype else notes
 
 
-def _other_types(words: Sequence[str], case: Case) -> list[str]:
-    pasted = {name.lower() for word in words for name in _PASTED_TYPE.findall(word)}
-    used = {tensor.dtype for tensor in case.inputs.values()}
-    unused = (dtype for dtype in DType if dtype in pasted and dtype not in used)
-    return [f"The text says {dtype}, but it runs as that only with --dtype {dtype}." for dtype in unused]
+def _pasted_type(operator: Operator, inputs: Mapping[str, _Operand]) -> DType | None:
+    """The type for operands that name none. That of indices or of a condition says nothing of them."""
+    forms = (
+        x for role, x in inputs.items() if isinstance(x, TensorForm) and role not in operator.other_dtypes
+    )
+    return next((form.dtype for form in forms if form.dtype), None)
+
+
+def _overruled(operator: Operator, role: str, operand: _Operand, dtype: str) -> _Operand:
+    """`--dtype` replaces a pasted type wherever the operand may have it."""
+    if isinstance(operand, TensorForm) and dtype in operator.other_dtypes.get(role, operator.dtypes):
+        return operand.model_copy(update={"dtype": None})
+    return operand
 
 
 def _rejoined(words: Sequence[str]) -> list[str]:
     """A shell splits an array that was pasted without quotes."""
     whole, depth = list[str](), 0
     for word in words:
-        whole.append(f"{whole.pop()} {word}" if depth > 0 else word)
-        depth += word.count("[") - word.count("]")
+        continues = depth > 0 or (whole and re.fullmatch(r"\w+Array\(\d+\)", whole[-1]))
+        whole.append(f"{whole.pop()} {word}" if continues else word)
+        depth += sum(map(word.count, "[(")) - sum(map(word.count, "])"))
     return whole
 
 
@@ -102,9 +115,9 @@ def _gathered(operator: Operator, operands: list[_Operand], named: dict[str, _Op
 
 def _by_role(
     operator: Operator, operands: Sequence[_Operand], named: dict[str, _Operand]
-) -> list[_Operand] | dict[str, _Operand]:
+) -> dict[str, _Operand]:
     if operator.variadic and operands:
-        return list(operands)
+        return {f"input{position}": operand for position, operand in enumerate(operands)}
     roles = [role for role in operator.operands if role not in named]
     if len(operands) != len(roles):
         raise BadInput(
@@ -114,17 +127,24 @@ def _by_role(
     return dict(zip(roles, operands, strict=True)) | named
 
 
-def _operand(word: str) -> _Operand:
+def _operand(word: str, lacking: list[str]) -> _Operand:
+    """Adds to `lacking` a type that the text names and opfarm does not have."""
     word = word.strip()
     if spelt_shape(word):
         return _of_shape(word)
     if word.lower().endswith(".npy"):
         return TensorForm(file=str(Path(word).expanduser()))
+    text = word
     if word == "-":
-        return nested(as_text(sys.stdin.buffer.read(), "standard input"))
-    if word.lower().endswith((".json", ".txt", ".csv")):
-        return nested(read_text(Path(word).expanduser()))
-    return nested(word)
+        text = as_text(sys.stdin.buffer.read(), "standard input")
+    elif word.lower().endswith((".json", ".txt", ".csv")):
+        text = read_text(Path(word).expanduser())
+    values, dtype = nested(text), named_type(text)
+    if dtype in list(DType):
+        return TensorForm(values=values, dtype=DType(dtype))
+    if dtype:
+        lacking.append(dtype)
+    return values
 
 
 def _of_shape(text: str) -> TensorForm:

@@ -32,7 +32,7 @@ class Proposal:
     row: str
     dtype: DType
     budget: float | None
-    """The budget is None where too many targets fail beyond any budget, or where it `lacks_float16`."""
+    """The budget is None where too many targets fail beyond any budget, or where it `lacks_data`."""
     absolute: bool
     ulp: float | None
     """What the budget would be in ULP."""
@@ -43,14 +43,16 @@ class Proposal:
     left_out: tuple[int, ...]
     values: int
     wpt: Limit | None
-    """What WPT allows the case that sets the budget. It has nothing for an operator that WebNN lacks."""
-    in_float16: tuple[int, ...] | None = None
-    """The columns whose results show float16 arithmetic. None where the row reads no float16."""
+    """What WPT allows the case that sets the budget. It has nothing for what WebNN lacks."""
+    narrow: DType | None = None
+    """The 16-bit float type that the row reads, if any."""
+    in_narrow: tuple[int, ...] = ()
+    """The columns whose results show that type's arithmetic."""
 
     @property
-    def lacks_float16(self) -> bool:
-        """Whether all results are of wider arithmetic, whose budget a float16 device would fail."""
-        return self.in_float16 == ()
+    def lacks_data(self) -> bool:
+        """Whether all results are of wider arithmetic, whose budget a 16-bit device would fail."""
+        return self.narrow is not None and not self.in_narrow
 
 
 def propose(matrix: Matrix, share: float) -> list[Proposal]:
@@ -120,13 +122,13 @@ def _propose(matrix: Matrix, cases: Array, share: float) -> Proposal | None:
 
 
 def _founded(proposal: Proposal, matrix: Matrix, cases: Array, evidence: Float16Evidence) -> Proposal:
-    """Withdraws a budget for float16 that no float16 arithmetic has had a part in."""
-    if not evidence.concerns(cases):
+    """Withdraws a budget for a 16-bit type that none of its arithmetic has had a part in."""
+    if (narrow := evidence.concern(cases, proposal.dtype)) is None:
         return proposal
     answered = among(matrix.grid["status"][:, cases], (Status.PASS, Status.FAIL))
-    if in_float16 := np.flatnonzero((evidence.shown(cases) & answered).any(axis=1)).tolist():
-        return replace(proposal, in_float16=tuple(in_float16))
-    return replace(proposal, in_float16=(), budget=None, absolute=False, left_out=())
+    if in_narrow := np.flatnonzero((evidence.shown(cases, narrow) & answered).any(axis=1)).tolist():
+        return replace(proposal, narrow=narrow, in_narrow=tuple(in_narrow))
+    return replace(proposal, narrow=narrow, budget=None, absolute=False, left_out=())
 
 
 def _absolute_is_honest(entry: Entry, ulp: float, absolute: float) -> bool:

@@ -1,7 +1,7 @@
 """Proposed budgets with their evidence: as a profile, or as a table for a specification."""
 
 import glob
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import tomlkit
 
@@ -9,7 +9,7 @@ from opfarm_results.analysis.tolerances import Proposal
 from opfarm_results.matrix.matrix import Matrix
 from opfarm_results.text import listed, plural, printable
 from opfarm_results.wording.escaping import as_csv, as_text, as_toml, inert
-from opfarm_suites.dtypes import float_format
+from opfarm_suites.dtypes import FLOATS_16, float_format
 from opfarm_suites.files.forms import FORMAT
 from opfarm_suites.reference.expected import Limit
 
@@ -26,7 +26,7 @@ def write_profile(matrix: Matrix, proposals: Sequence[Proposal], share: float) -
     for proposal in proposals:
         head, remarks = f"{printable(proposal.row)}, {proposal.dtype}:", _remarks(matrix, proposal)
         if proposal.budget is None:
-            outcome = "the default allowance stays" if proposal.lacks_float16 else "no budget will do"
+            outcome = "the default allowance stays" if proposal.lacks_data else "no budget will do"
             document.add(tomlkit.nl()).add(tomlkit.comment(f"{head} {outcome}. {' '.join(remarks)}"))
             continue
         evidence = f"{head} met by {_met(proposal)} of {len(proposal.measured)}. {_against_wpt(proposal)}"
@@ -86,30 +86,33 @@ def _heading(matrix: Matrix, proposals: Sequence[Proposal], share: float) -> lis
         f"Sampled in {runs}: true maxima may be higher." if sampled else f"From every input, in {runs}.",
         f"Every budget is met by {len(measured - left_out)} of {plural(len(measured), 'target')}.",
         *([] if matrix.complete else ["Some results are missing or in error, so budgets may be too low."]),
-        *float16_gap(proposals),
+        *gaps(proposals),
     ]
 
 
-def float16_gap(proposals: Sequence[Proposal]) -> list[str]:
-    """The sentences on the rows that get no budget for want of float16 arithmetic, if there are any."""
-    rows = list(dict.fromkeys(printable(each.row) for each in proposals if each.lacks_float16))
-    if not rows:
-        return []
-    return [
-        f"There is no data on float16 arithmetic for {listed(rows, 4)}, so float16 gets no budget there.",
-        "Run with --float16-modes, or add a target that computes in float16, such as numpy,float16=native.",
-    ]
+def gaps(proposals: Sequence[Proposal]) -> Iterator[str]:
+    """The sentences on the rows that get no budget for want of 16-bit arithmetic, if there are any."""
+    lacking = [each for each in proposals if each.lacks_data]
+    for dtype in FLOATS_16:
+        if rows := list(dict.fromkeys(printable(each.row) for each in lacking if each.narrow is dtype)):
+            where = listed(rows, 4)
+            yield f"There is no data on {dtype} arithmetic for {where}, so {dtype} gets no budget there."
+    if lacking:
+        yield "Run with --float16-modes, or add a 16-bit target, such as numpy,float16=native."
 
 
 def _remarks(matrix: Matrix, proposal: Proposal) -> list[str]:
     out = listed([matrix.columns[index].label for index in proposal.left_out], 5)
-    if proposal.lacks_float16:
-        return ["No data on float16 arithmetic: no target is known to have computed all of this in float16."]
+    narrow = proposal.narrow
+    if proposal.lacks_data:
+        return [
+            f"No data on {narrow} arithmetic: no target is known to have computed all of this in {narrow}."
+        ]
     if proposal.budget is None:
         return [f"These crash, or err in a way that no budget excuses: {out}."]
     remarks = [f"It leaves out {out}."] if out else []
-    if proposal.in_float16 and set(proposal.in_float16) <= set(proposal.left_out):
-        remarks.append("No target that computes in float16 meets it.")
+    if proposal.in_narrow and set(proposal.in_narrow) <= set(proposal.left_out):
+        remarks.append(f"No target that computes in {narrow} meets it.")
     if proposal.absolute:
         remarks.append(
             f"An absolute bound, as the error does not shrink with the result. In ULP: {proposal.ulp:,.0f}."
@@ -141,7 +144,7 @@ def _amount(limit: float, absolute: bool) -> str:
 
 def _against_wpt(proposal: Proposal) -> str:
     if proposal.wpt is None:
-        return "WebNN lacks the operator, so WPT has no budget for it."
+        return "WebNN lacks the operator or the type, so WPT has no budget for it."
     theirs, absolute = _wpt(proposal.wpt)
     ours = (proposal.budget if proposal.absolute else None) if absolute else proposal.ulp
     if ours is None:

@@ -101,7 +101,7 @@ class Table:
     """The rows are in alphabetical order, and each has a cell for every column."""
     scores: tuple[Score, ...]
     extensions: bool = False
-    """Whether its rows are those of the operators that WebNN lacks."""
+    """Whether WebNN lacks its type, or the operators of its rows."""
 
     @property
     def title(self) -> str:
@@ -115,7 +115,7 @@ def tabulate(
 
     Arrays are columns by cases.
     """
-    apart = {case.row for case in cases if case.is_extension}
+    apart = {(case.dtype, case.row) for case in cases if case.is_extension}
     keys = sorted({(case.dtype, case.row) for case in cases}, key=_order)
     codes = {key: code for code, key in enumerate(keys)}
     row = np.array([codes[case.dtype, case.row] for case in cases], np.intp)
@@ -128,7 +128,7 @@ def tabulate(
     lines = list(zip(*columns, strict=True)) if columns else [()] * len(keys)
     tables = []
     for dtype, extensions in product(DType, (False, True)):
-        belongs = [of is dtype and (name in apart) == extensions for of, name in keys]
+        belongs = [of is dtype and ((of, name) in apart) == extensions for of, name in keys]
         if rows := {name: line for (_, name), line in compress(zip(keys, lines, strict=True), belongs)}:
             counted = np.array(belongs)[row]
             scores = tuple(Score.of(column[counted & own]) for column, own in zip(status, held, strict=True))

@@ -9,6 +9,7 @@ import numpy as np
 
 from opfarm_suites.cases.case import Case, Piece
 from opfarm_suites.cases.model import Place
+from opfarm_suites.dtypes import FLOATS_8
 from opfarm_suites.tensor import Array, DType
 
 
@@ -48,16 +49,17 @@ class CaseInfo:
 
     @property
     def is_extension(self) -> bool:
-        """Whether it tests one of the operators that WebNN lacks."""
-        return is_extension(self.operator)
+        """Whether it tests an operator or a type that WebNN lacks."""
+        return is_extension(self.operator, self.dtype)
 
 
 @cache
-def is_extension(operator: str) -> bool:
+def is_extension(operator: str, dtype: DType) -> bool:
+    """The 4-bit integers count as WebNN's, since WPT tests them."""
     # Imported late, since a command that shows no result has no need of the operators.
     from opfarm_suites.operators import EXTENSIONS
 
-    return operator in EXTENSIONS
+    return operator in EXTENSIONS or dtype in (DType.BFLOAT16, *FLOATS_8)
 
 
 Kind: TypeAlias = tuple[str, str, DType, bool]

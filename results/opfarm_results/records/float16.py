@@ -1,4 +1,4 @@
-"""How float16 was computed: what a column says, and what its results say."""
+"""How float16 and bfloat16 were computed: what a column says, and what its results say."""
 
 import numpy as np
 
@@ -9,7 +9,7 @@ OPTION = "float16"
 """The spec option, and the dimension."""
 
 MODES = ("", "float32", "mixed", "native", "other")
-"""A mode's position here is stored. The first stands for no float16, or a backend that does not tell."""
+"""A mode's position here is stored. The first stands for neither type, or a backend that does not tell."""
 
 
 def code(mode: str | None) -> int:

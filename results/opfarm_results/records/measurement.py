@@ -26,7 +26,8 @@ class Scalar(Record):
     @classmethod
     def first(cls, array: Array, count: int) -> tuple["Scalar", ...]:
         dtype = DType.of(array)
-        return tuple(cls(dtype=dtype, bits=bits) for bits in array.ravel()[:count].view(dtype.bits).tolist())
+        patterns = array.ravel()[:count].view(dtype.bits) & (2 ** format_of(dtype.numpy).width - 1)
+        return tuple(cls(dtype=dtype, bits=bits) for bits in patterns.tolist())
 
     @property
     def value(self) -> int | float:

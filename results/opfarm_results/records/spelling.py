@@ -33,4 +33,4 @@ def show(scalar: Scalar) -> str:
 
 
 def hex_bits(scalar: Scalar) -> str:
-    return f"0x{scalar.bits:0{2 * format_of(scalar.dtype.numpy).size}x}"
+    return f"0x{scalar.bits:0{format_of(scalar.dtype.numpy).width // 4}x}"

@@ -14,6 +14,7 @@ from opfarm_results.records.statuses import FAILURES, among
 from opfarm_results.text import printable, shorten
 from opfarm_results.web.summary import WORST_FIRST, exact, row_numbers
 from opfarm_results.wording import commands, evidence
+from opfarm_suites.dtypes import DType, FloatFormat, format_of
 from opfarm_suites.errors import BadInput
 from opfarm_suites.record import Record
 
@@ -29,8 +30,11 @@ _RANKS = {status: rank for rank, status in enumerate(WORST_FIRST)}
 class PageElement(Record):
     title: str
     at: str
-    values: list[tuple[str, str, str]]
-    """Each is a number, its bits in hex and its type. The expected and the actual follow the inputs."""
+    values: list[tuple[str, str, list[int]]]
+    """Each is a number, its bits in hex, and the places at which those are set apart, from the highest.
+
+    The expected and the actual follow the inputs.
+    """
     ulp: int | str | None
 
 
@@ -156,5 +160,13 @@ def _element(title: str, element: Element) -> PageElement:
     return PageElement(title=title, at=printable(element.place), values=values, ulp=ulp)
 
 
-def _value(scalar: Scalar) -> tuple[str, str, str]:
-    return spelling.show(scalar), spelling.hex_bits(scalar), scalar.dtype
+def _value(scalar: Scalar) -> tuple[str, str, list[int]]:
+    return spelling.show(scalar), spelling.hex_bits(scalar), _bit_fields(scalar.dtype)
+
+
+def _bit_fields(dtype: DType) -> list[int]:
+    """A float is split into sign, exponent and mantissa, and an integer into bytes."""
+    facts = format_of(dtype.numpy)
+    if isinstance(facts, FloatFormat):
+        return [1, facts.width - facts.mantissa]
+    return list(range(8, facts.width, 8))

@@ -14,7 +14,7 @@ from opfarm_results.web.models import PageModels, page_models
 from opfarm_results.wording import traits, wording
 from opfarm_results.wording.highlights import Highlight, highlights
 from opfarm_results.wording.sheets import folded
-from opfarm_suites.dtypes import DType, FloatFormat, format_of
+from opfarm_suites.dtypes import DType
 from opfarm_suites.record import Record
 
 WORST_FIRST = (*FAILURES, Status.ERROR, Status.INCONCLUSIVE, Status.PASS, Status.UNSUPPORTED, Status.MISSING)
@@ -100,8 +100,6 @@ class Summary(Record):
     traits: list[tuple[str, ...]]
     statuses: tuple[PageStatus, ...]
     findings: tuple[Finding, ...] = tuple(Finding)
-    bit_fields: dict[DType, list[int]]
-    """For each type, the places at which its bits are set apart, counted from the highest."""
     targets: list[PageTarget]
     sheets: list[PageSheet]
     cells: list[PageCell]
@@ -162,7 +160,6 @@ def summary(whole: Matrix, *, by_device: bool = False) -> Summary:
         legend=wording.legend([matrix]),
         traits=traits.rows([matrix]),
         statuses=tuple(map(PageStatus.of, WORST_FIRST)),
-        bit_fields={dtype: _bit_fields(dtype) for dtype in DType},
         targets=targets,
         sheets=sheets,
         cells=[PageCell.of(cell) for cell in places],
@@ -189,14 +186,6 @@ def row_numbers(matrix: Matrix) -> list[int]:
 
 def exact(figure: int) -> int | str:
     return figure if figure < _EXACT else str(figure)
-
-
-def _bit_fields(dtype: DType) -> list[int]:
-    """A float is split into sign, exponent and mantissa, and an integer into bytes."""
-    facts = format_of(dtype.numpy)
-    if isinstance(facts, FloatFormat):
-        return [1, facts.width - facts.mantissa]
-    return list(range(8, facts.width, 8))
 
 
 def _gravity(cell: Cell) -> tuple[int, ...]:

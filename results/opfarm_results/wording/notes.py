@@ -58,19 +58,19 @@ def _counted(matrix: Matrix, words: str, where: Array) -> Iterator[str]:
 
 
 def _webnn_alone(matrix: Matrix) -> Iterator[str]:
-    """A target's count takes in the operators that WebNN lacks, so this gives it without them."""
+    """A target's count takes in what WebNN lacks, so this gives it without that."""
     matrix = matrix.without_models
     if not (apart := sum(case.is_extension for case in matrix.cases)):
         return
     if matrix.profile.base.allowance is Allowance.WEBNN:
         yield (
-            f"WPT has no budget for the operators that WebNN lacks, so their {plural(apart, 'case')} "
-            "got the default allowance."
+            f"WPT has no budget for the operators and types that WebNN lacks, "
+            f"so their {plural(apart, 'case')} got the default allowance."
         )
     if tables := [table.scores for table in matrix.tables if not table.extensions]:
         totals = (fraction(sum(scores, Score())) for scores in zip(*tables, strict=True))
         counts = [f"{total} on {column.label}" for total, column in zip(totals, matrix.columns, strict=True)]
-        yield f"Passed on WebNN's operators alone: {listed(counts, 8)}."
+        yield f"Passed on WebNN's operators and types alone: {listed(counts, 8)}."
 
 
 def _errors(matrix: Matrix) -> Iterator[str]:

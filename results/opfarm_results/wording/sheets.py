@@ -1,4 +1,4 @@
-"""A matrix's tables as people read them: float16's names each column's mode, and the others fold modes."""
+"""A matrix's tables as people read them: a 16-bit float's names each column's mode, and others fold modes."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -8,7 +8,7 @@ from opfarm_results.matrix.cells import Table
 from opfarm_results.matrix.columns import Column
 from opfarm_results.matrix.matrix import Matrix
 from opfarm_results.records import float16
-from opfarm_suites.tensor import DType
+from opfarm_suites.dtypes import FLOATS_16
 
 
 def sheets(matrix: Matrix) -> Iterator[tuple[Table, list[Column]]]:
@@ -22,7 +22,7 @@ def sheets(matrix: Matrix) -> Iterator[tuple[Table, list[Column]]]:
 
 def folded(matrix: Matrix, table: Table) -> dict[tuple[int, ...], Column]:
     """The columns that a table shows, each under the positions of the matrix's columns that it stands for."""
-    if table.dtype is DType.FLOAT16:
+    if table.dtype in FLOATS_16:
         modes = enumerate(zip(matrix.columns, matrix.float16_modes, strict=True))
         return {(index,): _headed(column, f"({mode})") if mode else column for index, (column, mode) in modes}
     families = defaultdict(list)

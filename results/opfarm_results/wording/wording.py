@@ -13,7 +13,7 @@ from opfarm_results.records.statuses import FAILURES, UNMEASURED
 from opfarm_results.store import RunSummary
 from opfarm_results.text import plural, printable, shorten
 from opfarm_results.wording.options import Options
-from opfarm_suites.tensor import DType
+from opfarm_suites.dtypes import FLOATS_16
 
 Tone = Literal["good", "bad", "mixed", "none"]
 
@@ -51,12 +51,12 @@ _LEGEND = {
     "!N": "N cases with extreme inputs failed",
     "?N": "N cases with extreme inputs were not measured, or are inconclusive",
     "*": "software device",
-    "(float32)": "float16 is computed in float32",
-    "(mixed)": "in float16 with a float32 accumulator",
-    "(native)": "wholly in float16",
+    "(float32)": "a 16-bit float is computed in float32",
+    "(mixed)": "in its own type, with a float32 accumulator",
+    "(native)": "wholly in its own type",
     "~MODE": "some cases were computed in that mode instead",
 }
-NOT_WEBNN = "Not one of WebNN's operators."
+NOT_WEBNN = "WebNN lacks this operator or type."
 FIGURES = "Each cell is the max ULP on ordinary inputs (for integers, the difference) and a verdict."
 
 
@@ -113,7 +113,7 @@ def legend(matrices: Iterable[Matrix]) -> list[tuple[str, str]]:
             used |= {shown.word, f"{shown.aside[:1]}N"}
             if cell.other_modes:
                 used.add("~MODE")
-        if any(table.dtype is DType.FLOAT16 for table in matrix.tables):
+        if any(table.dtype in FLOATS_16 for table in matrix.tables):
             used |= {f"({mode})" for mode in matrix.float16_modes}
     return [(symbol, meaning) for symbol, meaning in _LEGEND.items() if symbol in used]
 

@@ -23,7 +23,6 @@ _SUFFIXES = (".json", ".toml", ".js")
 _IN_FOLDERS = (".json", ".toml", ".any.js")
 """WPT's other scripts are only helpers."""
 _ENDING = re.compile(r"(\.https)?\.any\.js$|\.\w+$", re.IGNORECASE)
-_ONLY_API = f"it {scripts.NO_CASE}"
 
 
 def read_suite(path: Path, shelf: Shelf | None, options: ModelOptions) -> Suite:
@@ -48,12 +47,13 @@ def _read_files(path: Path, files: Sequence[Path]) -> Suite:
     for file in files:
         # A name that is not UTF-8 on disk could not be stored.
         stem = _ENDING.sub("", file.relative_to(folder).as_posix()).encode(errors="replace").decode()
-        entries = _read(file, stem, ids, named=file == path)
-        cases += (entry for entry in entries if isinstance(entry, Case))
-        skipped += (entry for entry in entries if isinstance(entry, Skipped))
+        found = _read(file, stem, ids, named=file == path)
+        if found is None:
+            skipped.append(Skipped(stem, f"it {scripts.NO_CASE}"))
+        cases += found or ()
         with at(path):
             assembly.require_room(len(cases))
-    if skipped and not cases and all(each.reason == _ONLY_API for each in skipped):
+    if skipped and not cases:
         raise BadInput(f"{path}: holds no case, since each of its files {scripts.NO_CASE}.")
     return Suite(str(path), tuple(cases), tuple(skipped))
 
@@ -103,20 +103,20 @@ def _under(folder: Path) -> Iterator[Path]:
             yield path
 
 
-def _read(file: Path, stem: str, ids: assembly.Ids, *, named: bool) -> Sequence[Case | Skipped]:
+def _read(file: Path, stem: str, ids: assembly.Ids, *, named: bool) -> list[Case] | None:
+    """Gives None for a test of the browser's interface, which WPT's folder also has."""
     text = read_text(file)
     with at(file):
         if file.suffix.lower() == ".json":
-            entries = list(wpt.read(parse_json(text), stem, ids))
+            cases = list(wpt.read(parse_json(text), stem, ids))
         elif file.suffix.lower() == ".toml":
-            entries = list(toml.read(parse_toml(text), stem, ids, file.parent))
+            cases = list(toml.read(parse_toml(text), stem, ids, file.parent))
         elif named or scripts.REGISTER in text:
-            entries = scripts.read(text, file.parent, stem, ids)
+            cases = scripts.read(text, file.parent, stem, ids)
         else:
-            # WPT's folder also has tests of the browser's interface.
-            entries = [Skipped(stem, _ONLY_API)]
-        _require_whole_sequences([entry for entry in entries if isinstance(entry, Case)])
-    return entries
+            return None
+        _require_whole_sequences(cases)
+    return cases
 
 
 def _require_whole_sequences(cases: Sequence[Case]) -> None:

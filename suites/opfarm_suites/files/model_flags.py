@@ -16,11 +16,12 @@ import numpy as np
 from pydantic import JsonValue
 
 from opfarm_suites.cases.shelf import MAX_TENSOR_BYTES
+from opfarm_suites.dtypes import FLOATS_16
 from opfarm_suites.errors import BadInput, shown, unknown
 from opfarm_suites.files import literals, pasted
 from opfarm_suites.files.decoding import as_text, read_text
 from opfarm_suites.files.forms import at
-from opfarm_suites.models import limits
+from opfarm_suites.models import limits, nameless
 from opfarm_suites.models.options import UNNAMED, Given, ModelOptions, Typed
 from opfarm_suites.tensor import Array, DType
 
@@ -60,11 +61,9 @@ class ModelFlags:
 def _precision(name: str | None) -> DType | None:
     if name is None:
         return None
-    if name == "bfloat16":
-        raise BadInput("--precision: opfarm has no bfloat16 yet. It can check float16.")
-    if name != DType.FLOAT16:
-        raise BadInput(f"--precision: {unknown('type', name, [DType.FLOAT16.value])}")
-    return DType.FLOAT16
+    if name not in FLOATS_16:
+        raise BadInput(f"--precision: {unknown('type', name, [dtype.value for dtype in FLOATS_16])}")
+    return DType(name)
 
 
 def _dim(word: str) -> tuple[str, int]:
@@ -193,6 +192,8 @@ def _numpy_file(path: Path) -> dict[str, Array]:
 
 
 def _plain(array: Array) -> Array:
+    if nameless.is_nameless(array):
+        return np.array(array, order="C")
     if array.dtype.type not in (np.str_, np.bytes_) and not np.isdtype(array.dtype, ("bool", "numeric")):
         raise BadInput(f"holds {array.dtype}, not numbers or strings.")
     return np.array(array, array.dtype.newbyteorder("="), order="C")

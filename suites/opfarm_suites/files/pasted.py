@@ -9,9 +9,13 @@ from opfarm_suites.files import literals
 from opfarm_suites.tensor import MAX_RANK, Shape
 
 TOKEN = re.compile(r"[\[\]]|[^\s,\[\]]+")
-# What numpy, PyTorch, tfjs and a browser's console print around an array.
+_DTYPE = r"\bdtype\s*=\s*(?:(?:\w+\.)*dtype\()?['\"]?(?:\w+\.)*(\w+)"
+_TYPED_ARRAY = r"\b(?:Big)?(\w+?)(?:Clamped)?Array\(\d+\)"
+_NAMING = re.compile(f"{_DTYPE}|{_TYPED_ARRAY}", re.IGNORECASE)
+# What numpy, PyTorch, JAX, tfjs and a browser's console print around an array.
 _WRAPPING = re.compile(
-    r"\bdtype\s*=\s*[\w.'\"]+|\b\w+Array\(\d+\)|\b(?:(?:np|numpy|torch|tf)\.)?(?:array|tensor\w*)\b|[()\"';]",
+    rf"{_NAMING.pattern}|\b(?:device|grad_fn|requires_grad|weak_type)\s*=\s*[\w:<>'\"]+"
+    r"|\b(?:(?:np|numpy|torch|tf|jnp)\.)?(?:array|tensor\w*)\b|[()\"';]",
     re.IGNORECASE,
 )
 _SHAPE = re.compile(r"[1-9]\d*(?:[x\u00d7][1-9]\d*)+")
@@ -20,6 +24,12 @@ _SHAPE = re.compile(r"[1-9]\d*(?:[x\u00d7][1-9]\d*)+")
 def spelt_shape(text: str) -> Shape | None:
     """The shape in a word such as `2x3`. None if it holds none."""
     return tuple(map(int, re.split("[x\u00d7]", text))) if _SHAPE.fullmatch(text) else None
+
+
+def named_type(text: str) -> str | None:
+    """The type that a printed array states, whether or not opfarm has it."""
+    match = _NAMING.search(text)
+    return (match[1] or match[2]).lower() if match else None
 
 
 def nested(text: str) -> JsonValue:

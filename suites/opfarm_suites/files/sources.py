@@ -8,6 +8,7 @@ from typing import Self
 from pydantic import JsonValue, model_validator
 
 from opfarm_suites.cases.case import Tensor
+from opfarm_suites.dtypes import format_of
 from opfarm_suites.errors import BadInput, wrong
 from opfarm_suites.files import literals, tensors
 from opfarm_suites.files.forms import Form, Raw, Table, Text, at
@@ -85,8 +86,8 @@ class Source:
         shape = wanted.shape if form.shape is None else form.shape
         if form.file is not None:
             with at("file"):
-                values = self._read(form.file)
-            own = next((allowed for allowed in wanted.allowed if allowed.numpy == values.dtype), None)
+                values = self._read(form.file, dtype)
+            own = next((allowed for allowed in wanted.allowed if allowed == values.dtype.name), None)
             return tensors.of_values(values, dtype or own or wanted.allowed[0], shape)
         dtype = dtype or wanted.allowed[0]
         if form.values is not None:
@@ -97,14 +98,14 @@ class Source:
         with at("recipe"):
             return tensors.of_recipe(recipe, dtype, shape or ())
 
-    def _read(self, name: str) -> Array:
+    def _read(self, name: str, dtype: DType | None) -> Array:
         if not name.lower().endswith(".npy"):
             raise wrong(name, "the name of a .npy file, or a variable of the sweep")
-        return tensors.read_npy(self._folder / name.replace("\\", "/"))
+        return tensors.read_npy(self._folder / name.replace("\\", "/"), dtype)
 
 
 def _plain_recipe(dtype: DType, binary: bool) -> Table:
     if dtype.is_float:
         return {"kind": "uniform", "low": -1, "high": 1}
     low, high = (0, 1) if binary else (1, 9)  # From 1, so that nothing is divided by zero.
-    return {"kind": "integers", "low": low, "high": high}
+    return {"kind": "integers", "low": low, "high": min(high, format_of(dtype.numpy).highest)}

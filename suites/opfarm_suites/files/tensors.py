@@ -16,6 +16,7 @@ from opfarm_suites.errors import BadInput, shown, unknown, wrong
 from opfarm_suites.files import literals
 from opfarm_suites.files.forms import Table, at, one_of, read_by
 from opfarm_suites.layout import Layout
+from opfarm_suites.models import nameless
 from opfarm_suites.reference.lost_numbers import lost_in
 from opfarm_suites.tensor import MAX_ELEMENTS, MAX_RANK, Array, DType, Shape
 
@@ -75,7 +76,7 @@ def _recipes() -> TypeAdapter[Recipe]:
     return TypeAdapter(Recipe)
 
 
-def read_npy(path: Path) -> Array:
+def read_npy(path: Path, stated: DType | None = None) -> Array:
     """Maps the file, so that too large a shape is refused before it is read. It never unpickles."""
     with at(path):
         try:
@@ -84,8 +85,10 @@ def read_npy(path: Path) -> Array:
             raise BadInput(f"cannot be read: {error.strerror}.") from error
         except (ValueError, OverflowError, EOFError, TokenError) as error:
             raise BadInput(f"is not a whole .npy file of numbers, as numpy.save writes: {error}") from error
-        if not np.isdtype(mapped.dtype, ("bool", "integral", "real floating")):
-            raise BadInput(f"holds {mapped.dtype}, not real numbers.")
         with at("shape"):
             _shape(list(mapped.shape))
+        if nameless.is_nameless(mapped):
+            return nameless.named(mapped, stated.numpy if stated else None)
+        if not np.isdtype(mapped.dtype, ("bool", "integral", "real floating")):
+            raise BadInput(f"holds {mapped.dtype}, not real numbers.")
     return np.array(mapped, mapped.dtype.newbyteorder("="), order="C")

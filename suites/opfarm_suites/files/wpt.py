@@ -4,10 +4,9 @@ import difflib
 from collections.abc import Collection, Iterator
 from typing import Annotated, Literal
 
-from pydantic import AliasChoices, BeforeValidator, Field, JsonValue, TypeAdapter, ValidationError
+from pydantic import AliasChoices, BeforeValidator, Field, JsonValue, TypeAdapter
 
 from opfarm_suites.cases.case import Case, Tensor, Tolerance
-from opfarm_suites.cases.suite import Skipped
 from opfarm_suites.errors import BadInput, wrong
 from opfarm_suites.files import assembly, literals, tensors
 from opfarm_suites.files.forms import TEXT, Form, Limit, OneOrMore, Raw, Table, Text, at, read_by, versioned
@@ -18,18 +17,8 @@ from opfarm_suites.operators.resolve import resolve
 _NAMES: TypeAdapter[tuple[str, ...]] = TypeAdapter(OneOrMore[Text])
 
 
-class _PackedType(ValueError):
-    """A type that the tests use and WebNN's specification lacks."""
-
-
-def _unpacked(value: JsonValue) -> JsonValue:
-    if value in ("int4", "uint4"):
-        raise _PackedType(value)
-    return value
-
-
 class _DescriptorForm(Form):
-    dataType: Annotated[tensors.DataType, BeforeValidator(_unpacked)]
+    dataType: tensors.DataType
     shape: tensors.Sizes | None = None
 
 
@@ -96,7 +85,7 @@ def _step(value: JsonValue) -> Step:
             elif key in operator.named:
                 named[key] = TEXT.validate_python(argument)
             else:
-                options[TEXT.validate_python(key)] = literals.option(_unpacked(argument))
+                options[TEXT.validate_python(key)] = literals.option(argument)
     with at("outputs"):
         outputs = _NAMES.validate_python(form.outputs)
     return Step(operator=form.name, inputs=tuple(inputs), named=named, options=options, outputs=outputs)
@@ -160,7 +149,7 @@ class _FileForm(_OpenForm):
     tests: OneOrMore[Raw]
 
 
-def read(document: JsonValue, file: str, ids: assembly.Ids) -> Iterator[Case | Skipped]:
+def read(document: JsonValue, file: str, ids: assembly.Ids) -> Iterator[Case]:
     """Takes `{"tests": [...]}`, the bare list, or one bare case."""
     # Another tool's file may use that key for a name of its own.
     if isinstance(document, dict) and isinstance(document.get("format"), int):
@@ -175,13 +164,8 @@ def read(document: JsonValue, file: str, ids: assembly.Ids) -> Iterator[Case | S
             yield _case(entry, ids.claim(file, assembly.name_of(entry) or f"case {number}"), file)
 
 
-def _case(entry: JsonValue, case_id: str, file: str) -> Case | Skipped:
-    try:
-        form = _CaseForm.model_validate(entry)
-    except ValidationError as error:
-        if isinstance(packed := error.errors()[0].get("ctx", {}).get("error"), _PackedType):
-            return Skipped(case_id, f"it uses {packed}, which is not one of WebNN's data types")
-        raise
+def _case(entry: JsonValue, case_id: str, file: str) -> Case:
+    form = _CaseForm.model_validate(entry)
     graph = form.graph
     expected = graph.expectedOutputs or {}
     operator, row = assembly.operator_and_row(graph.operators)

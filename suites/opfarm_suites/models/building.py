@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from onnx import ModelProto, NodeProto, TensorProto, TypeProto, helper, numpy_helper
 
-from opfarm_suites.dtypes import Array, numpy_type
+from opfarm_suites.dtypes import Array, format_of, numpy_type
 from opfarm_suites.graph import Graph
 from opfarm_suites.models.carrying import TEXT, Value, restored
 from opfarm_suites.models.protos import require_harmless, subgraphs_of
@@ -50,7 +50,7 @@ def build(graph: Graph, inputs: Mapping[str, Array], *, weights_outside: bool = 
             for size in kind.tensor_type.shape.dim if branches and name not in onnx.declared else ():
                 size.Clear()
             model.graph.input.add(name=name, type=kind)
-        elif weights_outside and name not in onnx.foreign and value.nbytes >= _LEAST_OUTSIDE_BYTES:
+        elif weights_outside and name not in onnx.foreign and _may_lie_outside(value):
             model.graph.initializer.append(_named_only(name, value, str(len(built.outside))))
             built.outside[name] = value
         else:
@@ -59,6 +59,11 @@ def build(graph: Graph, inputs: Mapping[str, Array], *, weights_outside: bool = 
     for name in graph.outputs:
         model.graph.output.add(name=name, type=_type_of(graph, name, shaped=False))
     return built
+
+
+def _may_lie_outside(array: Array) -> bool:
+    """ONNX packs 4-bit values, so an array's bytes are not those of their file."""
+    return array.nbytes >= _LEAST_OUTSIDE_BYTES and format_of(array.dtype).width >= 8
 
 
 def _type_of(graph: Graph, name: str, *, shaped: bool) -> TypeProto:

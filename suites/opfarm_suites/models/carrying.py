@@ -1,7 +1,7 @@
 """ONNX's values as opfarm's tensors, and back.
 
-ONNX also has booleans, doubles, narrow numbers, strings, empty tensors and sequences. A tensor of one of
-opfarm's types carries each without loss, and a `Foreign` says what it is.
+ONNX also has booleans, doubles, further narrow numbers, strings, empty tensors and sequences. A tensor of
+one of opfarm's types carries each without loss, and a `Foreign` says what it is.
 """
 
 import json
@@ -19,7 +19,7 @@ Value: TypeAlias = Array | list[Array] | None
 
 TEXT = "str"
 _DOUBLE = "float64"
-_OWN = frozenset(dtype.numpy for dtype in DType)
+_OWN = frozenset(DType)
 
 
 def carried(value: Value) -> tuple[Array, Foreign | None] | None:
@@ -28,7 +28,7 @@ def carried(value: Value) -> tuple[Array, Foreign | None] | None:
     if not parts or not all(isinstance(part, np.ndarray) for part in parts):
         return None
     sequence, dtype = isinstance(value, list), parts[0].dtype
-    if not sequence and dtype in _OWN and parts[0].size:
+    if not sequence and dtype.name in _OWN and parts[0].size:
         return parts[0], None
     joined = np.concatenate([part.reshape(-1) for part in parts]) if sequence else parts[0]
     if is_text(joined):
@@ -98,7 +98,7 @@ def holds_floats(array: Array) -> bool:
 
 
 def _as_own(array: Array) -> Array:
-    if array.dtype in _OWN:
+    if array.dtype.name in _OWN:
         return array
     if array.dtype == np.float64:
         return array.view(np.uint64)

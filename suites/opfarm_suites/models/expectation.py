@@ -9,12 +9,13 @@ import numpy as np
 from opfarm_suites.cases.case import Case
 from opfarm_suites.cases.model import Model, Node
 from opfarm_suites.cases.shelf import Shelf
-from opfarm_suites.dtypes import Array, format_of, is_float, wide
+from opfarm_suites.dtypes import Array, DType, format_of, is_float, wide
 from opfarm_suites.models import kinds
 from opfarm_suites.models.carrying import Value, each, holds_floats, measurable, parts_of, restored
 from opfarm_suites.models.spread import DEVIATIONS, Disturbed
 from opfarm_suites.numerics.scans import greatest, root_mean_square, some
 from opfarm_suites.numerics.summation import finite_part
+from opfarm_suites.operators.definition import FLOATS
 from opfarm_suites.operators.resolve import resolve
 from opfarm_suites.reference.expected import Allowance, Caveat, Expected, Limit
 from opfarm_suites.reference.reference import expect
@@ -96,7 +97,8 @@ def _by_spread(case: Case, model: Model, name: str, disturbed: Disturbed, shelf:
             absolute = np.maximum(absolute, 2 * spread)
         return _within(name, values, Limit(absolute=absolute))
     values, absolute = _spread(name, disturbed)
-    expected = _within(name, values, Limit(float(is_float(values) and absolute.any()), absolute))
+    rounds = DType.of(values) in FLOATS and absolute.any()
+    expected = _within(name, values, Limit(float(rounds), absolute))
     return _on_average(expected, disturbed) if expected.blind_spots else expected
 
 

@@ -111,7 +111,10 @@ class Retyping:
         return any(True for _ in subgraphs_of(proto)) or (proto.domain, proto.op_type) in functions
 
     def _only_single(self, proto: NodeProto) -> set[str]:
-        """The inputs and outputs that the operator's schema does not allow in the narrow type."""
+        """The inputs and outputs that the operator's schema allows in no 16-bit type.
+
+        Most operators gained bfloat16 only in opset 13 or 22. Kept in float32, they would seem safe untried.
+        """
         try:
             schema = defs.get_schema(
                 proto.op_type, opsets_of(self._header).get(proto.domain, 1), proto.domain
@@ -119,7 +122,7 @@ class Retyping:
         except defs.SchemaError:
             return set()
         formals = (*_paired(proto.input, schema.inputs), *_paired(proto.output, schema.outputs))
-        return {name for name, formal in formals if not any(f"({self._dtype})" in t for t in formal.types)}
+        return {name for name, formal in formals if not any("float16)" in t for t in formal.types)}
 
     def _retype_attributes(self, proto: NodeProto) -> None:
         given = {attribute.name: helper.get_attribute_value(attribute) for attribute in proto.attribute}

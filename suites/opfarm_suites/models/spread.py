@@ -15,7 +15,7 @@ import numpy as np
 from opfarm_suites.cases.case import Case
 from opfarm_suites.cases.model import Node
 from opfarm_suites.cases.parts import outside_operands, upstream
-from opfarm_suites.dtypes import Array, DType, float_format, numpy_type, wide
+from opfarm_suites.dtypes import FLOATS_8, Array, DType, float_format, numpy_type, wide
 from opfarm_suites.graph import Graph, Step
 from opfarm_suites.models import kinds
 from opfarm_suites.models.carrying import (
@@ -30,6 +30,7 @@ from opfarm_suites.models.carrying import (
 from opfarm_suites.numerics.scans import root_mean_square
 from opfarm_suites.numerics.summation import finite_part, plain_sums
 from opfarm_suites.numerics.typical import Noise
+from opfarm_suites.operators.definition import FLOATS
 from opfarm_suites.operators.resolve import resolve_steps
 from opfarm_suites.reference.evaluation import is_rounding, operands_of, results_of
 from opfarm_suites.reference.spread import deviation, typically
@@ -102,7 +103,7 @@ class Disturbed:
         """Few runs seldom cross an edge by themselves. So each pair moves the operands both ways, and far."""
         stepping = node.operator in kinds.STEPPING | kinds.QUANTISING
         smooth = (
-            node.operator.startswith("Cast") and node.steps and self._tensors[node.writes[0]].dtype.is_float
+            node.operator.startswith("Cast") and node.steps and self._tensors[node.writes[0]].dtype in FLOATS
         )
         if smooth or not (stepping or node.operator in kinds.CHOOSING):
             return
@@ -132,11 +133,11 @@ class Disturbed:
         moved = [{name: as_step_operand(run[name]) for name in operands if name in run} for run in runs]
         for step in graph.steps:
             shared = operands_of(step, exact)  # A weight is thereby widened once for all runs.
-            exact |= (results := results_of(graph, step, shared))
+            exact |= (results := _results_of(graph, step, shared))
             errors = self._errors(graph, step, shared | results)
             for run in moved:
                 if not run.keys().isdisjoint(step.operands):
-                    run |= results_of(graph, step, shared | run)
+                    run |= _results_of(graph, step, shared | run)
                 for name, error in errors.items():
                     run[name] = self._noise.disturbed(wide(run.get(name, results[name])), error)
         for values, found in zip((true, *runs), (exact, *moved), strict=True):
@@ -147,7 +148,7 @@ class Disturbed:
     def _errors(self, graph: Graph, step: Step, values: Mapping[str, Array]) -> dict[str, Array]:
         """The standard deviation of each result of a step that rounds."""
         dtype = graph.types[step.outputs[0]].dtype
-        if not (dtype.is_float and is_rounding(graph, step)):
+        if not (dtype in FLOATS and is_rounding(graph, step)):
             return {}
         typical = typically(graph, step, values, self._wide_sums, self._noise)
         errors = {name: np.asarray(x.error) for name, x in zip(step.outputs, typical, strict=True)}
@@ -213,6 +214,12 @@ class Disturbed:
             return array
         share = max(_UNKNOWN_FORMULA * growth, self._epsilon(name, array) / 2)
         return self._noise.disturbed(wide(array), share * np.maximum(abs(wide(array)), _size(array)))
+
+
+def _results_of(graph: Graph, step: Step, values: Mapping[str, Array]) -> dict[str, Array]:
+    """Rounding to float8 is a node's meaning, as that to integers is, and no error."""
+    results, dtype = results_of(graph, step, values), graph.types[step.outputs[0]].dtype
+    return {name: dtype.rounded(x) for name, x in results.items()} if dtype in FLOATS_8 else results
 
 
 def _growth(node: Node, operands: Values, result: Value) -> float:

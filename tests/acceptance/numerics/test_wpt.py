@@ -19,11 +19,8 @@ def test_suite_check_agrees_with_all_but_the_case_that_mpmath_refutes(opfarm, wp
         int, re.fullmatch(r"(\d+) agree, (\d+) disagree, (\d+) skipped", lines[-1]).groups()
     )
     assert agree > 2400
-    assert disagree == 1
+    assert (disagree, skipped) == (1, 0)
     assert sum(OFF_IN_WPT in line for line in lines) == 1
-    reasons = [case.reason for case in load(wpt_data).skipped]
-    assert len(reasons) == skipped
-    assert all("int4" in reason for reason in reasons)
 
 
 def test_wasmtime_and_numpy_pass_99_percent_and_the_rest_is_within_the_default_allowance(wpt_data):

@@ -55,7 +55,7 @@ def test_models_that_share_a_name_are_called_by_their_paths(farm):
         (["quick"], {"precision": "float16"}, "--precision is for a model"),
         (["modle.onnx"], {"dims": ["n=1"]}, "modle.onnx: does not exist"),
         (["test"], {"dims": ["n=1"]}, "a test folder has its own inputs"),
-        (["m.onnx"], {"precision": "bfloat16"}, "has no bfloat16 yet"),
+        (["m.onnx"], {"precision": "int4"}, "unknown type 'int4'"),
         (["m.onnx"], {"precision": "fp16"}, "unknown type 'fp16'.*float16"),
         (["m.onnx"], {"inputs": ["y=1"]}, "unknown input 'y'"),
         (["m.onnx", "empty.onnx"], {}, "empty.onnx: is empty"),

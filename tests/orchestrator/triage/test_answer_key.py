@@ -1,5 +1,6 @@
 """An answer key passes just what `measure` and `judge` pass."""
 
+import ml_dtypes
 import numpy as np
 import pytest
 
@@ -7,6 +8,7 @@ from opfarm_orchestrator.triage.repro import ranks
 from opfarm_orchestrator.triage.repro.answer_key import answer_key
 from opfarm_results.judging.profile import parse_profile
 from opfarm_suites.cases.case import Tensor, Tolerance
+from opfarm_suites.dtypes import DType, is_float
 from opfarm_worker.jobs.references import Prepared
 from tests.orchestrator.triage.answers import ROOTS, key_of, profile_of, verdict_of, verdicts_of
 from tests.worker.lowering.checked import case_of
@@ -25,7 +27,7 @@ PROFILES = [
 
 
 def extremes(dtype):
-    info = np.finfo(dtype)
+    info = ml_dtypes.finfo(dtype)
     values = [1.5, -0.0, info.smallest_subnormal * 40, -info.smallest_normal, info.max, -np.inf, np.nan]
     return np.array(values, dtype)
 
@@ -51,6 +53,15 @@ CASES = {
     "integers": case_of("add", np.int32([2**31 - 2, -5, 2**31 - 1]), np.int32([1])),
     "wide integers": case_of("abs", np.int64([2**63 - 1, -(2**62), 0])),
     "bytes": case_of("cast", np.float32([0, 255, 3.7, 1000]), dataType="uint8"),
+    "log in bfloat16": case_of("log", extremes(ml_dtypes.bfloat16)),
+    "no infinity": case_of("cast", np.float32([0.3, 1e-3, 1e4, -1e4, np.nan]), dataType="float8_e4m3fn"),
+    "past float8": case_of("cast", np.float32([440, -1e4]), dataType="float8_e4m3fn", saturate=False),
+    **{
+        name: case_of(
+            "quantizeLinear", np.float32([-99, 0.75, 99]), np.float32([0.3]), DType(name).rounded([1])
+        )
+        for name in ("int4", "uint4", "float8_e5m2")
+    },
     "two outputs": case_of("split", np.float32([1, 2]), splits=2),
     "its own ULP": with_tolerance("ULP", 500),
     "its own absolute": with_tolerance("ATOL", 0.5),
@@ -61,7 +72,7 @@ def candidates(output, flushed, position, random):
     """The ends of each range and their neighbours, the special values, and values at every distance."""
     dtype, last = output.values.dtype, int(np.iinfo(output.lows.dtype).max)
     marks = [*output.lows[:, position], *output.highs[:, position]]
-    if dtype.kind == "f":
+    if is_float(output.values):
         marks += [*ranks.of(np.array([-np.inf, 0, np.inf, np.nan], dtype))]
     near = {int(mark) + step for mark in marks for step in (-1, 0, 1)}
     for centre in (output.values, output.values if flushed is None else flushed):

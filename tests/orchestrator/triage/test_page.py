@@ -13,6 +13,7 @@ from playwright.sync_api import expect, sync_playwright
 from opfarm_orchestrator.libraries import contents
 from opfarm_orchestrator.triage.reporter import page_targets
 from opfarm_orchestrator.triage.repro.page import probe_page, repro_page
+from opfarm_suites.tensor import DType
 from tests.orchestrator.triage.answers import ANSWERS, REPORTED, RIGHT, ROOTS, but, key_of
 from tests.support import browsers, needs
 from tests.support.homes import LIBRARY_CACHE
@@ -171,3 +172,15 @@ def test_a_page_holds_the_build_that_its_spec_names(opened, target_of, build, wo
     target = target_of(f"ort-web@1.31.1:webgpu,build={build}")
 
     assert status(opened(repro_page(target, (case,), key_of(case), None, "Pool", ""))) == words
+
+
+@pytest.mark.parametrize(("last", "words"), [(7, ALL_CLEAR), (-7, "WRONG: it fails here.")])
+def test_a_page_judges_four_bit_integers(opened, target_of, last, words):
+    def quantized(*values):
+        return case_of("quantizeLinear", np.float32(values), np.float32([1]), DType.INT4.rounded([0]))
+
+    key = key_of(quantized(-8, 3, last))
+    page = opened(repro_page(target_of("ort-web:wasm"), (quantized(-8, 3, 7),), key, None, "Nibbles", ""))
+
+    assert status(page) == words
+    assert page.locator("td").all_inner_texts() == ([] if last == 7 else ["[2]", "-7", "7"])

@@ -11,6 +11,7 @@ import pytest
 from opfarm_orchestrator.triage.repro.script import python_script
 from opfarm_suites.generators.catalog import built_in
 from opfarm_suites.operators.resolve import resolve
+from opfarm_suites.tensor import DType
 from opfarm_worker import registry
 from opfarm_worker.backend import Setup, Unavailable, Unsupported
 from opfarm_worker.protocol.inventory import Inventory, Offer
@@ -156,3 +157,23 @@ def test_a_literal_keeps_every_bit(array):
     again = eval(literal(array), script)
 
     assert (again.dtype, again.shape, again.tobytes()) == (array.dtype, array.shape, array.tobytes())
+
+
+@pytest.mark.parametrize("dtype", [DType.INT4, DType.UINT4, DType.FLOAT8_E4M3FN])
+def test_a_script_judges_a_type_that_numpy_lacks(dtype):
+    case = case_of("quantizeLinear", np.float32([-3, 2, 7]), np.float32([1]), dtype.rounded([0]))
+    script, right = {"__name__": "repro"}, [0 if dtype is DType.UINT4 else -3, 2, 7]
+    exec(python_script(opened("numpy")[0], (case,), key_of(case), None), script)
+
+    answers = (right, [right[0], 2, 5], [5, 2, 7])
+    assert [script["judge"]({"y0": dtype.rounded(answer)})[0] for answer in answers] == [0, 1, 1]
+    assert script["attempt"]()[0] == 0
+
+
+def test_a_script_in_bfloat16_imports_what_it_needs_and_without_that_is_not_judged(tmp_path):
+    case = case_of("reduceSum", DType.BFLOAT16.rounded([[1, 2**-8, 2**-8]]))
+    source = python_script(opened("numpy", float16="native")[0], (case,), key_of(case, "exact"), None)
+
+    assert ran(tmp_path, source) == (1, "WRONG: element [] is 1; expected 1.00781")
+    without = f"import sys; sys.modules['ml_dtypes'] = None\n{source}"
+    assert ran(tmp_path, without) == (3, "not judged: ml_dtypes is not installed")

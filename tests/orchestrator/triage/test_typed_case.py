@@ -112,14 +112,42 @@ def test_try_groups_the_targets_that_agree_and_leads_to_shrink(opfarm):
     assert (opfarm.folder / "repro" / "report.md").exists()
 
 
+def types(*arguments, **keywords):
+    return [x.dtype for x in typed_case(*arguments, **keywords)[0].inputs.values()]
+
+
 @pytest.mark.parametrize(
-    ("word", "dtype", "notes"),
+    ("text", "dtype"),
     [
-        ("array([1., 2.], dtype=float16)", None, 1),
-        ("Int32Array(2) [1, 2]", None, 1),
-        ("array([1., 2.], dtype=float16)", "float32", 0),
-        ("tensor([1., 2.], dtype=torch.float32)", None, 0),
+        ("tensor([1., 2.], dtype=torch.bfloat16)", "bfloat16"),
+        ("tensor([1., 2.], device='cuda:0', dtype=torch.bfloat16,\n grad_fn=<NegBackward0>)", "bfloat16"),
+        ("tensor([1., 2.], dtype=torch.float16, requires_grad=True)", "float16"),
+        ("array([1, 2], dtype=dtype(bfloat16))", "bfloat16"),
+        ("np.array([1, 2], dtype=ml_dtypes.float8_e4m3fn)", "float8_e4m3fn"),
+        ("array([1, 2], dtype='float8_e5m2')", "float8_e5m2"),
+        ("Array([1., 2.], dtype=float16, weak_type=True)", "float16"),
+        ("BigInt64Array(2) [1n, 2n]", "int64"),
+        ("Uint8ClampedArray(2) [1, 2]", "uint8"),
     ],
 )
-def test_a_pasted_type_is_not_dropped_in_silence(word, dtype, notes):
-    assert len(typed_case("abs", [word], dtype=dtype)[1]) == notes
+def test_a_paste_runs_as_the_type_that_it_names_however_it_arrives(tmp_path, text, dtype):
+    (tmp_path / "x.txt").write_text(text)
+    for words in ([text], text.split(), [str(tmp_path / "x.txt")]):
+        case, notes = typed_case("cast", [*words, "dataType=float32"])
+        assert (case.dtype, case.make_inputs()["input"].tolist(), notes) == (dtype, [1, 2], [])
+
+
+def test_other_operands_follow_a_pasted_type_where_they_must_and_the_flag_overrules_it():
+    half, indices = "array([1., 2.], dtype=float16)", "tensor([1], dtype=torch.int64)"
+    assert types("add", ["3", half]) == types("concat", [half, "3,4", "axis=0"]) == ["float16", "float16"]
+    assert types("gather", ["1,2", indices]) == ["float32", "int64"]
+    assert types("gather", [half, indices], dtype="bfloat16") == ["bfloat16", "int64"]
+    assert types("dequantizeLinear", ["array([-8], dtype=int4)", "[2]", "[1]"]) == ["int4", "float32", "int4"]
+    with pytest.raises(BadInput, match=r"float16.*bfloat16|bfloat16.*float16"):
+        typed_case("add", [half, "array([1, 2], dtype=bfloat16)"])
+
+
+def test_a_pasted_type_that_opfarm_lacks_is_not_dropped_in_silence():
+    words = ["tensor([1.], dtype=torch.float8_e4m3fnuz)"]
+    assert typed_case("abs", words)[1] == ["opfarm has no type float8_e4m3fnuz, so it runs as float32."]
+    assert typed_case("abs", words, dtype="float16")[1] == []

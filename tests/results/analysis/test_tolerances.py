@@ -118,7 +118,23 @@ def test_a_float16_budget_needs_a_result_that_is_known_to_be_float16s(
 
     (proposal,) = propose(float16_matrix(store, [case("exp/float16/x")], *columns), 1)
 
-    assert (proposal.budget, proposal.lacks_float16) == (budget, budget is None)
+    assert (proposal.budget, proposal.lacks_data) == (budget, budget is None)
+
+
+@pytest.mark.parametrize(
+    ("dimensions", "budgets"), [({"float16": "native"}, [1, 2]), ({}, [1, None])], ids=["stated", "by traits"]
+)
+def test_float16s_traits_are_no_evidence_for_bfloat16(store, dimensions, budgets):
+    cases = [case("exp/float16/x"), case("exp/bfloat16/x")]
+    matrix = float16_matrix(store, cases, (dimensions, {"accumulator_bits": 10}, 1, 2))
+
+    proposals = propose(matrix, 1)
+
+    assert [(each.budget, each.wpt is None) for each in proposals] == [
+        (budgets[0], False),
+        (budgets[1], True),
+    ]
+    assert ("no data on bfloat16 arithmetic" in write_profile(matrix, proposals, 1)) == (None in budgets)
 
 
 def test_a_share_that_leaves_out_all_float16_arithmetic_says_so(store):

@@ -23,11 +23,10 @@ def test_cases_agree_disagree_or_are_skipped(tmp_path):
         exp("within an absolute bound", 1, 2.7, tolerance={"metric": "ATOL", "value": 0.02}),
         unary("relu", tensor([-1], [1]), "a signed zero", tensor(["-0"], [1]), tolerance=ulp(0)),
         exp("off", 1, after(E, 3), tolerance=ulp(2)),
-        unary(name="packed", x=tensor([1], [1], "uint4")),
         unary(name="bare"),
     )
     done = check(suite)
-    assert (done.agree, [skipped.name for skipped in done.skipped]) == (4, ["s/packed", "s/bare"])
+    assert (done.agree, [skipped.name for skipped in done.skipped]) == (4, ["s/bare"])
     (off,) = done.disagreements
     assert off.case == "s/off"
     assert off.words == (

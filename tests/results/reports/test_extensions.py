@@ -35,7 +35,7 @@ def test_they_have_a_table_and_a_score_of_their_own(store, run):
     assert [sheet.title for sheet in summary(matrix).sheets] == ["float32", "float32, not WebNN"]
     for report in (table, md):
         assert "float32, not WebNN" in text(report, matrix)
-        assert "operators alone: 2/2 on" in text(report, matrix)
+        assert "operators and types alone: 2/2 on" in text(report, matrix)
 
 
 def test_the_formats_for_programs_mark_them(store, run):
@@ -59,3 +59,14 @@ def test_the_profile_webnn_claims_no_budget_for_them_and_says_so(store, run):
     allowances = [profile.terms(name, name, DType.FLOAT32, False).allowance for name in ("tanh", "silu")]
     assert allowances == [Allowance.WEBNN, Allowance.DEFAULT]
     assert any("WPT has no budget" in note for note in notes(Matrix.load(store, [run], profile=profile)))
+
+
+def test_a_type_that_webnn_lacks_stands_apart_too_and_leaves_its_rows_in_other_types_alone(store):
+    dtypes = ("float16", "bfloat16", "float8_e5m2", "int4")
+    run = stored(store, "r", [case(f"cast/{dtype}/x") for dtype in dtypes], (target("a"), 0, wrong(99), 0, 0))
+    matrix = Matrix.load(store, [run])
+
+    titles = [each.title for each in matrix.tables]
+    assert titles == ["float16", "bfloat16, not WebNN", "float8_e5m2, not WebNN", "int4"]
+    assert "operators and types alone: 2/2 on" in text(table, matrix)
+    assert BUILT_IN["webnn"].terms("sin", "sin", DType.BFLOAT16, False).allowance is Allowance.DEFAULT

@@ -93,16 +93,15 @@ def test_a_files_own_tolerance_holds_where_it_gives_a_number(tmp_path):
     assert tolerances == [Tolerance(metric="ATOL", value=0.125), None]
 
 
-def test_a_folder_skips_tests_of_the_interface_and_cases_of_four_bits(checkout):
+def test_a_folder_skips_tests_of_the_interface(checkout):
     (checkout / "api.https.any.js").write_text("promise_test(async () => new MLGraphBuilder());")
     with pytest.raises(BadInput, match="holds no case"):
         files.load(checkout)
-    load_script(checkout, f"cases.push(unary('abs', tensor([1], 'int4'), tensor([1], 'int4'))); {REGISTER}")
+    load_script(checkout, REGISTER)
     suite = files.load(checkout.parent)
     assert [case.id for case in suite.cases] == ["tests/s/sqrt 4", "tests/s/sqrt 9"]
     assert [(each.name, each.reason.partition(",")[0]) for each in suite.skipped] == [
         ("tests/api", "it registers no case with webnn_conformance_test"),
-        ("tests/s/abs 1", "it uses int4"),
     ]
 
 

@@ -88,14 +88,13 @@ def test_text_pasted_from_a_web_page_loads_alike(tmp_path):
 
 def test_a_folder_gives_unique_ids_that_end_with_the_name(tmp_path):
     (tmp_path / "sub").mkdir()
-    load_tests(tmp_path / "sub", unary(), unary(), unary(name="packed", x=tensor([1], [1], "int4")))
+    load_tests(tmp_path / "sub", unary(), unary())
     load_tests(tmp_path, unary())
     load_text(tmp_path, 'name = "a case"\noperator = "exp"\ninput = 1', "s.TOML")
     (tmp_path / "._s.json").write_bytes(b"\0\5\26\7")
     (tmp_path / "notes.md").write_text("Not a suite.")
     suite = files.load(tmp_path)
     assert [case.id for case in suite.cases] == ["s/a case", "s#2/a case", "sub/s/a case", "sub/s#2/a case"]
-    assert [(s.name, "int4" in s.reason) for s in suite.skipped] == [("sub/s/packed", True)]
 
 
 @pytest.mark.parametrize(
@@ -237,10 +236,10 @@ def test_awkward_cases_load_back_from_a_dump(tmp_path):
 def test_the_web_platform_tests_load_and_dump(tmp_path, wpt_data):
     suite = files.load(wpt_data)
     assert (len(suite.cases), len(suite.skipped), len({case.operator for case in suite.cases})) == (
-        2454,
-        28,
+        2482,
+        0,
         95,
     )
-    assert len({case.id for case in suite.cases}) == 2454
+    assert len({case.id for case in suite.cases}) == 2482
     assert "quantized conv2d+relu" in {case.row for case in suite.cases}
     assert_loads_back(tmp_path, suite.cases[::15])

@@ -1,6 +1,7 @@
 """A value's rank: its place among all the values of its type, as an unsigned integer of the same width.
 
--0 comes just before 0, and every NaN has the last rank. judge.js and script.py.jinja rank alike.
+-0 comes just before 0, and every NaN has the last rank. A 4-bit integer is ranked among those of 8 bits.
+judge.js and script.py.jinja rank alike.
 """
 
 import numpy as np
@@ -11,6 +12,7 @@ from opfarm_suites.reference.expected import Limit
 
 
 def of(values: Array) -> Array:
+    values = values.astype(_ranked_as(values.dtype), copy=False)
     bits, sign = bits_of(values), _sign(values.dtype)
     if not is_float(values):
         return bits ^ sign
@@ -19,9 +21,9 @@ def of(values: Array) -> Array:
 
 
 def values(ranks: Array, dtype: np.dtype) -> Array:
-    sign = _sign(dtype)
+    sign = _sign(_ranked_as(dtype))
     if not format_of(dtype).is_float:
-        return (ranks ^ sign).view(dtype)
+        return (ranks ^ sign).view(_ranked_as(dtype)).astype(dtype, copy=False)
     return np.where(ranks < sign, ~ranks, ranks ^ sign).view(dtype)
 
 
@@ -47,7 +49,12 @@ def between(low: Array, high: Array, dtype: np.dtype) -> tuple[Array, Array]:
     if format_of(dtype).is_float:
         least, greatest = low.astype(dtype), high.astype(dtype)
         return of(least) + (least < low), of(greatest) - (greatest > high)
-    return of(_saturated(low, dtype)), of(_saturated(high, dtype))
+    return of(_saturated(low, _ranked_as(dtype))), of(_saturated(high, _ranked_as(dtype)))
+
+
+def _ranked_as(dtype: np.dtype) -> np.dtype:
+    held = format_of(dtype)
+    return dtype if held.width >= 8 else held.signed if held.is_signed else held.unsigned
 
 
 def _sign(dtype: np.dtype) -> int:

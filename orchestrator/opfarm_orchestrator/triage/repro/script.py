@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from pkgutil import resolve_name
 
+import numpy as np
+
 from opfarm_orchestrator.coordination.trials import Unit
 from opfarm_orchestrator.triage.repro.answer_key import AnswerKey
 from opfarm_orchestrator.triage.repro.rendering import call_of, render
@@ -12,6 +14,7 @@ from opfarm_suites.cases.case import Case
 from opfarm_suites.cases.parts import native_graph
 from opfarm_suites.errors import BadInput
 from opfarm_suites.operators.resolve import resolve
+from opfarm_suites.tensor import DType
 from opfarm_worker import registry
 from opfarm_worker.backend import Unavailable, Unsupported
 from opfarm_worker.jobs.references import Prepared
@@ -39,11 +42,17 @@ def python_script(target: Target, unit: Unit, key: AnswerKey, shown: Element | N
         inputs=inputs,
         placements=[{name: x.placement for name, x in case.inputs.items() if x.layout} for case in unit],
         source=source,
+        ml_dtypes=any(not hasattr(np, dtype) for case in unit for dtype in _types_of(case)),
         key=key,
         reported=shown and (shown.output, key.position_of(shown), _text(shown.actual)),
         repeats=repeats,
         literal=literal,
     )
+
+
+def _types_of(case: Case) -> set[DType]:
+    tensors = case.model_tensors if case.model else resolve(case).types.values()
+    return {tensor.dtype for tensor in tensors}
 
 
 def _text(scalar: Scalar) -> str:

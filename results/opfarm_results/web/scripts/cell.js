@@ -113,7 +113,7 @@ function caseEvidence({ results, row, target, details, index }) {
     factList(facts.filter(([, value]) => value)),
     !found && h("p.note", "This file has values only for the worst cases. The JSON report has them all."),
     found?.message && h("pre", found.message),
-    found?.elements.map((element) => elementTable(element, row.sheet.unit, results.bit_fields)),
+    found?.elements.map((element) => elementTable(element, row.sheet.unit)),
     found?.command && h("figure", h("figcaption", "Reproduce"), copyable(found.command)),
   ];
 }

@@ -1,7 +1,7 @@
 // One element of an output: its inputs, and the expected and the actual value, bit by bit.
 import { grouped, h } from "./dom.js";
 
-export function elementTable({ title, at, values, ulp }, unit, fields) {
+export function elementTable({ title, at, values, ulp }, unit) {
   const [inputs, [expected, actual]] = [values.slice(0, -2), values.slice(-2)];
   const line = (name, scalar, against = scalar) =>
     h(
@@ -9,7 +9,7 @@ export function elementTable({ title, at, values, ulp }, unit, fields) {
       h("th", { scope: "row" }, name),
       h("td", scalar[0]),
       h("td.hex", scalar[1]),
-      h("td.bits", bits(scalar, against, fields[scalar[2]])),
+      h("td.bits", bits(scalar, against)),
     );
   return h(
     "figure",
@@ -32,8 +32,8 @@ const binary = ([, hex]) =>
     .toString(2)
     .padStart(4 * (hex.length - 2), "0");
 
-function bits(scalar, against, fieldStarts) {
-  const other = binary(against);
+function bits(scalar, against) {
+  const [other, fieldStarts] = [binary(against), scalar[2]];
   return [...binary(scalar)].map((bit, place) => [
     fieldStarts.includes(place) && " ",
     bit === other[place] ? bit : h("mark", bit),

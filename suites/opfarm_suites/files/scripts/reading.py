@@ -9,7 +9,6 @@ from typing import TypeAlias
 from pydantic import JsonValue
 
 from opfarm_suites.cases.case import Case
-from opfarm_suites.cases.suite import Skipped
 from opfarm_suites.errors import BadInput
 from opfarm_suites.files import assembly, wpt
 from opfarm_suites.files.decoding import MAX_FILE_BYTES, parse_json, read_text
@@ -25,16 +24,16 @@ _INCLUDED = re.compile(r"^// *META: *script=((?:\.\./)?(?:resources/)?[\w.-]+\.j
 """A file may ask only for scripts beside it or among WPT's resources, and so cannot read any other."""
 
 
-def read(text: str, folder: Path, stem: str, ids: assembly.Ids) -> list[Case | Skipped]:
+def read(text: str, folder: Path, stem: str, ids: assembly.Ids) -> list[Case]:
     tests = _tests(text, folder, [])
-    entries = list(wpt.read(tests, stem, assembly.Ids()))
+    cases = list(wpt.read(tests, stem, assembly.Ids()))
     # The tolerance of a graph depends on the shapes inside it, which are known only once it has been read.
-    if any(isinstance(entry, Case) and len(entry.steps) > 1 for entry in entries):
-        tests = _tests(text, folder, [_operands(entry) for entry in entries])
+    if any(len(case.steps) > 1 for case in cases):
+        tests = _tests(text, folder, [_operands(case) for case in cases])
     return list(wpt.read(tests, stem, ids))
 
 
-def _tests(text: str, folder: Path, operands: Sequence[_Operands | None]) -> JsonValue:
+def _tests(text: str, folder: Path, operands: Sequence[_Operands]) -> JsonValue:
     names = list(dict.fromkeys(_INCLUDED.findall(text)))
     missing = [name for name in names if not (folder / name).is_file()]
     included = [Script(read_text(folder / name), name) for name in names if name not in missing]
@@ -54,8 +53,6 @@ def _tests(text: str, folder: Path, operands: Sequence[_Operands | None]) -> Jso
     return tests
 
 
-def _operands(entry: Case | Skipped) -> _Operands | None:
+def _operands(case: Case) -> _Operands:
     """What a tolerance function reads of WebNN's MLOperand."""
-    if isinstance(entry, Skipped):
-        return None
-    return {name: {"shape": x.shape, "dataType": x.dtype.value} for name, x in resolve(entry).types.items()}
+    return {name: {"shape": x.shape, "dataType": x.dtype.value} for name, x in resolve(case).types.items()}

@@ -10,6 +10,7 @@ from onnx import TypeProto
 
 from opfarm_suites.dtypes import Array
 from opfarm_suites.errors import BadInput, unknown
+from opfarm_suites.models import nameless
 from opfarm_suites.models.carrying import Value, each, holds_floats, is_text
 from opfarm_suites.models.data_sets import value_in
 from opfarm_suites.models.feeds.signature import Wanted
@@ -72,6 +73,8 @@ def _fit(wanted: Wanted, given: Given, sizes: Sizes, fitted: Fitted) -> None:
             value = _folded(value, wanted, sizes)
     else:
         found = _decoded(given, wanted) if isinstance(given, Path) else given
+        if isinstance(found, np.ndarray) and nameless.is_nameless(found):
+            found = nameless.named(found, wanted.dtype)
         value = each(lambda array: _converted(array, wanted), found)
         if isinstance(found, np.ndarray) and not is_text(found) and found.dtype.name != wanted.dtype.name:
             verb = "rounded" if holds_floats(found) and wanted.is_float else "converted"

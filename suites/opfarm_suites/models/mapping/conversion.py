@@ -5,11 +5,11 @@ import math
 import numpy as np
 from onnx import TensorProto, helper
 
+from opfarm_suites.dtypes import FLOATS_8
 from opfarm_suites.models.mapping.mapper import Mapper, Rule, Term, dtype_of, require
+from opfarm_suites.operators.definition import ANY
 from opfarm_suites.operators.shapes import with_size
 from opfarm_suites.tensor import DType
-
-_FOR_8_BIT_FLOATS = ("saturate", "round_mode")
 
 
 def _numpy_type(code: int) -> np.dtype[np.generic]:
@@ -17,15 +17,25 @@ def _numpy_type(code: int) -> np.dtype[np.generic]:
     return helper.tensor_dtype_to_np_dtype(code)
 
 
+def _saturation(node: Mapper, dtype: DType) -> bool | None:
+    """Only a float8 result has the option. `round_mode` is for a type that opfarm lacks."""
+    node.ignore("round_mode")
+    saturate = bool(node.integer("saturate", 1))
+    return saturate if dtype in FLOATS_8 else None
+
+
 def _cast(node: Mapper, to: np.dtype[np.generic]) -> Term:
-    node.ignore(*_FOR_8_BIT_FLOATS)
-    x = node.x
-    return (
-        node.step("notEqual", x, node.constant(0, x.dtype)) if to == np.bool_ else node.cast(x, dtype_of(to))
-    )
+    x, dtype = node.x, dtype_of(to)
+    saturate = _saturation(node, dtype)
+    if to == np.bool_:
+        return node.step("notEqual", x, node.constant(0, x.dtype))
+    if saturate is None:
+        return node.cast(x, dtype)
+    require(x.dtype != dtype)  # Runtimes differ on whether that saturates an infinity.
+    return node.step("cast", x, dataType=dtype.value, saturate=saturate)
 
 
-def _quantization(node: Mapper, operator: str, quantized: DType) -> Term:
+def _quantization(node: Mapper, operator: str, quantized: DType, saturate: bool | None = None) -> Term:
     """WebNN wants the scale and the zero point in the input's rank, with blocks that divide its sizes."""
     x, scale = node.x, node.operand(1)
     # WebNN defines nothing for other scales.
@@ -40,13 +50,18 @@ def _quantization(node: Mapper, operator: str, quantized: DType) -> Term:
         require(node.version >= 13 and scale.shape == (x.shape[axis],))
         shape = with_size(shape, x.axis(axis), scales)
     zero_point = node.optional(2) or node.constant(np.zeros(shape), quantized)
-    return node.step(operator, x, node.reshaped(scale, shape), node.reshaped(zero_point, shape))
+    if zero_point.dtype not in ANY and zero_point.shape != shape:
+        require(node.is_fixed(2))  # No step reshapes a type that is only for storage.
+        zero_point = node.constant(node.value(2).reshape(shape))
+    return node.step(
+        operator, x, node.reshaped(scale, shape), node.reshaped(zero_point, shape), saturate=saturate
+    )
 
 
 def _quantize(node: Mapper) -> Term:
-    node.ignore(*_FOR_8_BIT_FLOATS)
-    wanted = node.integer("output_dtype") or TensorProto.UINT8
-    return _quantization(node, "quantizeLinear", dtype_of(_numpy_type(wanted)))
+    stated = _numpy_type(node.integer("output_dtype") or TensorProto.UINT8)
+    quantized = dtype_of(node.value(2).dtype if node.has(2) else stated)
+    return _quantization(node, "quantizeLinear", quantized, _saturation(node, quantized))
 
 
 def _dequantize(node: Mapper) -> Term:

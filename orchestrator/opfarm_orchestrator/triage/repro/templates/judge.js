@@ -28,6 +28,17 @@ function fromOnnx(tensor, dtype) {
   return { ...tensor, dtype, data: Int32Array.from(tensor.data, Number) };
 }
 
+/** 4-bit integers come two in a byte, the first in its lower half. They are ranked as those of 8 bits. */
+function unpacked(tensor) {
+  if (!tensor?.dtype.endsWith("int4")) return tensor;
+  const { dtype, shape, data } = tensor;
+  const size = shape.reduce((a, b) => a * b, 1);
+  const length = data.length === Math.ceil(size / 2) ? size : 2 * data.length;
+  const sign = dtype === "int4" ? 8 : 0;
+  const valueAt = (_, at) => (((data[at >> 1] >> (4 * (at & 1))) & 15) ^ sign) - sign;
+  return { dtype, shape, data: Int8Array.from({ length }, valueAt) };
+}
+
 function text({ dtype, data }, at) {
   let value = data[at];
   if (dtype === "float16") {
@@ -81,7 +92,8 @@ function judge(results, outputs, read) {
   const judged = outputs.map((output) => {
     const key = read(output.key);
     const got = output.onnxName ? fromOnnx(results[output.onnxName], key.values.dtype) : results[output.name];
-    return judgeOutput(got, output, key, outputs.length > 1 ? output.name : "");
+    const prefix = outputs.length > 1 ? output.name : "";
+    return judgeOutput(unpacked(got), output, { ...key, values: unpacked(key.values) }, prefix);
   });
   return { rows: judged.flatMap(({ rows }) => rows), faults: judged.map(({ fault }) => fault).filter(Boolean) };
 }
