@@ -38,7 +38,9 @@ class Differences:
         self.error = ulp.absolute_error(expected, actual)
         self.error[self.nan] = np.inf
 
-    def standing(self, steps: float, absolute: Array | float, *, may_saturate: bool) -> Standing:
+    def standing(
+        self, steps: float, absolute: Array | float, if_flushed: Array | float = 0.0, *, may_saturate: bool
+    ) -> Standing:
         """`may_saturate` lets a value near the largest one stand for an expected infinity."""
         unbounded = np.full(self.nan.shape, absolute == np.inf)
         within = ((self.steps <= steps) | (self.error <= absolute)) & ~(self.nan | unbounded)
@@ -52,6 +54,7 @@ class Differences:
             flushed |= zero & (vanished | outside & self._nearly_subnormal(steps, absolute))
         if self._flushed is not None:
             flushed |= outside & self._right_for(self._flushed, steps, absolute)
+            flushed |= outside & (if_flushed > 0) & (self.error <= absolute + if_flushed)
         return Standing(within, unbounded, flushed)
 
     def classes(self, standing: Standing, unspecified: Array) -> tuple[dict[Deviation, Array], Array]:

@@ -124,6 +124,7 @@ class UsageGauge:
     def __init__(self, limit: Limit, shape: Shape) -> None:
         self.ulp = float(limit.ulp)
         self.absolute = PerElement(limit.absolute, shape)
+        self.if_flushed = PerElement(limit.if_flushed, shape)
         self.flushed = self.non_finite = self._over = self._steps = self._position = 0
         self.unspecified = False
         self._ratio = 0.0

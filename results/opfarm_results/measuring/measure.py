@@ -194,6 +194,8 @@ class _Comparison:
             suspect |= self._unspecified[block]
         if self._flushed is not None:
             suspect |= bits_of(self._flushed[block]) != bits_of(self._expected[block])
+            for gauge in self._gauges.values():
+                suspect |= gauge.if_flushed[block] > 0
         offsets = (suspect & (steps != 0)).nonzero()[0]
         steps[offsets] = 0
         np.copyto(error, 0, where=suspect)
@@ -243,7 +245,12 @@ class _Comparison:
         # The reference leaves open an overflow that is within the default allowance of the threshold. Any
         # other infinity is far beyond it, although published budgets count it as one step.
         standings = {
-            name: found.standing(gauge.ulp, gauge.absolute[where], may_saturate=name is not Allowance.DEFAULT)
+            name: found.standing(
+                gauge.ulp,
+                gauge.absolute[where],
+                gauge.if_flushed[where],
+                may_saturate=name is not Allowance.DEFAULT,
+            )
             for name, gauge in self._gauges.items()
         }
         # The classes are drawn by the case's own budget, or else the default one.

@@ -134,6 +134,8 @@ class Operator:
     """The least error in an operand can change a float result by much."""
     unspecified: Callable[..., Array | bool | list[Array]] | None = None
     """Where the answer is left open: in every output alike, or in each."""
+    if_flushed: Callable[..., Array | float] | None = None
+    """How much further WGSL lets a result be off where the first operand is subnormal, and so may be zero."""
     bounds: Callable[..., Range] | None = None
     """The range of the result, given the ranges of the operands."""
     candidates: Callable[..., tuple[Array, Array]] | None = None

@@ -47,6 +47,8 @@ class Limit:
 
     ulp: float = 0.0
     absolute: Array | float = 0.0
+    if_flushed: Array | float = 0.0
+    """So much beyond `absolute`, an error is put down to the flush of a subnormal operand."""
 
 
 @dataclass(frozen=True)

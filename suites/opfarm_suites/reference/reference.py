@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
 from opfarm_suites.cases.case import Case
+from opfarm_suites.dtypes import wide
 from opfarm_suites.errors import OpfarmError
 from opfarm_suites.graph import Graph, Step
 from opfarm_suites.numerics.arithmetic import Default, Exact, Unflushed, Unrounded, Wgsl, is_often_flushed
@@ -15,7 +16,7 @@ from opfarm_suites.numerics.blocks import blockwise
 from opfarm_suites.numerics.extremes import flush, has_subnormal
 from opfarm_suites.numerics.scans import greatest, some
 from opfarm_suites.operators import definition_of
-from opfarm_suites.operators.definition import Kind
+from opfarm_suites.operators.definition import Kind, call
 from opfarm_suites.operators.resolve import resolve_steps
 from opfarm_suites.reference import rounding
 from opfarm_suites.reference.allowance import Model, allowances
@@ -80,6 +81,8 @@ def expect(
         else:
             kept, zeroed = _without_flushes(part, inputs, values, output.limits[Default], zeroed)
             default, wgsl = _limit(default_floor(part), kept), _limit(wgsl_floor(part), output.limits[Wgsl])
+        if flushed:
+            wgsl = replace(wgsl, if_flushed=_if_flushed(part, inputs))
         operands = part.inputs if is_elementwise(part) else ()
         # A file's own baseline may itself be rounded or out of bounds, so only its budget holds against it.
         baseline = case.expected.get(name)
@@ -140,6 +143,17 @@ def _without_flushes(
     flushed = values if flushed is None else flushed
     by_flush = vanishes & (strict < size) & (flushed == values)
     return np.where(vanishes, np.minimum(strict, limit), limit), np.where(by_flush, values * 0, flushed)
+
+
+def _if_flushed(graph: Graph, inputs: Mapping[str, Array]) -> Array | float:
+    """What WGSL further allows a lone operator for a subnormal operand."""
+    step, *others = graph.steps
+    further = definition_of(step).if_flushed
+    if others or further is None:
+        return 0.0
+    x = inputs[step.inputs[0]]
+    distance = call(further, step, {name: wide(inputs[name]) for name in step.operands})
+    return np.where(abs(flush(x)) < abs(x), distance, 0.0)
 
 
 def self_check() -> None:

@@ -1,7 +1,7 @@
 """A plugin backend that runs opfarm's lowering as a real GPU may.
 
-Arithmetic, comparisons and conversions flush float32's subnormals, going in and coming out. Moves keep them.
-A matrix product rounds once for each term, as a fused multiply-add does.
+Arithmetic, comparisons and conversions flush float32's subnormals, going in and coming out. Moves keep them,
+and so do `abs` and `neg`, which only change the sign bit. A matrix product fuses each multiply-add.
 """
 
 import numpy as np
@@ -37,6 +37,8 @@ def only_moves(primitive):
     return isinstance(primitive, Gather | Scatter | Reinterpret) or function in (
         Function.COPY,
         Function.SELECT,
+        Function.ABS,
+        Function.NEG,
     )
 
 

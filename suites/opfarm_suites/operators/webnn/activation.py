@@ -60,6 +60,11 @@ def leaky(x: Floats, slope: Floats | float) -> Floats:
     return np.maximum(x, 0) + slope * np.minimum(x, 0)
 
 
+def between_branches(x: Floats, slope: Floats | float) -> Floats:
+    """A subnormal may be zero to the comparison, and yet itself to the branch that is then taken."""
+    return abs(x - slope * x)
+
+
 def _elu(x: Floats, alpha: float) -> Floats:
     return np.maximum(x, 0) + alpha * np.expm1(np.minimum(x, 0))
 
@@ -146,6 +151,7 @@ FAMILY = (
         Budget(per_type(1, 2)),
         parameters={"alpha": double(0.01)},
         formula=lambda x, alpha: leaky(x, alpha),
+        if_flushed=lambda x, alpha: between_branches(x, alpha),
         samples=Samples(
             groups=_DROPS_NAN,
             variants=settings({"alpha": 0.3}, {"alpha": 2.5}, {"alpha": -1.5}),
@@ -157,6 +163,7 @@ FAMILY = (
         _elu,
         budget=Budget(per_type(18, 18)),
         parameters={"alpha": double(1)},
+        if_flushed=lambda x, alpha: between_branches(x, alpha),
         precise=lambda mp, x, alpha: x if x > 0 else alpha * mp.expm1(x),
         samples=Samples(
             groups=_DROPS_NAN, variants=settings({"alpha": 0.3}, {"alpha": -2.0}), twins={"alpha": 0.5}

@@ -24,7 +24,7 @@ from opfarm_suites.operators.samples import (
     whole_limit,
 )
 from opfarm_suites.operators.shapes import broadcast_operands
-from opfarm_suites.operators.webnn.activation import leaky
+from opfarm_suites.operators.webnn.activation import between_branches, leaky
 from opfarm_suites.tensor import Array, DType
 
 _binary = partial(Operator, dtypes=ANY, arguments=("a", "b"), elementwise=True, shape=broadcast_operands)
@@ -117,6 +117,7 @@ FAMILY = (
         Budget(per_type(32, 2), in_graphs=False),
         formula=np.power,
         unspecified=_pow_unspecified,
+        if_flushed=lambda a, b: math.inf,  # WGSL defines no power of zero.
         side=_pow_side,
         samples=Samples(
             Data(LogUniform(low=0.1, high=10), uniform(-3, 3)),
@@ -131,6 +132,7 @@ FAMILY = (
         dtypes=SIGNED,
         arguments=("input", "slope"),
         formula=leaky,
+        if_flushed=between_branches,
         # WebNN's formula multiplies such a slope by zero, where a selection never reads it.
         unspecified=lambda x, slope: (x >= 0) & ~np.isfinite(slope),
         samples=replace(_exactly(_factors), floats=between(-5, 5), groups=Group.OPEN_AT_NAN),

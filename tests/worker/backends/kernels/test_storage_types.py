@@ -1,4 +1,4 @@
-"""bfloat16, float8 and 4-bit integers on each kernel set, against values that are worked out from the bits."""
+"""bfloat16, float8 and 4-bit integers on each kernel set, against values worked out from the bits."""
 
 from bisect import bisect_right
 from functools import cache

@@ -14,7 +14,8 @@ def relu(x: Tensor) -> Tensor:
 
 
 def _prelu(x: Tensor, slope: Tensor | float) -> Tensor:
-    return where(x < 0, x * slope, x)
+    # A GPU's comparison may take a negative subnormal for zero. Its product does too, and a move does not.
+    return where(x < 0, x * slope, x * 1)
 
 
 def sigmoid(x: Tensor) -> Tensor:
@@ -41,8 +42,8 @@ def _gelu(_: LoweringCall, x: Tensor) -> Tensor:
 
 
 def _elu(call: LoweringCall, x: Tensor) -> Tensor:
-    # WebNN's formula is a sum, which makes +0 of -0.
-    return where(x < 0, call.step.number("alpha") * expm1(x), abs(x))
+    # WebNN's formula is a sum, which makes +0 of -0, and flushes what the comparison flushed.
+    return where(x < 0, call.step.number("alpha") * expm1(x), x + 0)
 
 
 def _linear(call: LoweringCall, x: Tensor) -> Tensor:
