@@ -1,25 +1,16 @@
-"""A float type is one row of the table of types, and only that table asks numpy what a type is like."""
+"""Only the table of types asks numpy what a type is like."""
 
 import ast
-import os
-import runpy
-import shutil
-import subprocess
-import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
+
+from opfarm_suites.dtypes import DType, format_of
 
 ROOT = Path(__file__).parents[1]
 PACKAGES = [ROOT / name / f"opfarm_{name}" for name in ("suites", "results", "worker", "orchestrator")]
 TABLE = Path("opfarm_suites", "dtypes.py")
-
-LAST_FLOAT = '    FLOAT16 = "float16", "float16"\n'
-ROWS = (
-    'BFLOAT16 = "bfloat16", "float16"',
-    'FLOAT8_E4M3FN = "float8_e4m3fn", "float16"',
-    'FLOAT8_E5M2 = "float8_e5m2", "float16"',
-)
 
 
 def is_question(node):
@@ -52,34 +43,11 @@ def test_only_the_table_asks_numpy_about_types():
     assert found == [], f"use {TABLE}"
 
 
-def table_with(*rows):
-    text = (ROOT / "suites" / TABLE).read_text("utf-8")
-    assert text.count(LAST_FLOAT) == 1
-    return text.replace(LAST_FLOAT, LAST_FLOAT + "".join(f"    {row}\n" for row in rows))
-
-
-def test_a_float_type_is_one_row(tmp_path):
-    for package in PACKAGES:
-        shutil.copytree(package, tmp_path / package.name, ignore=shutil.ignore_patterns("__pycache__"))
-    (tmp_path / TABLE).write_text(table_with(*ROWS), "utf-8")
-    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "tests/added_types.py"]
-    command.append(f"--basetemp={tmp_path / 'temp'}")
-    environment = os.environ | {"PYTHONPATH": str(tmp_path), "PYTEST_ADDOPTS": ""}
-    done = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True, check=False)
-    assert done.returncode == 0, done.stdout + done.stderr
-
-
-@pytest.mark.parametrize(
-    ("row", "words"),
-    [
-        ('X = "bfloat16"', "must say whether it takes the budgets"),
-        ('X = "bfloat16", "int8"', "must say whether it takes the budgets"),
-        ('X = "float8_e4m3fnuz", "float16"', "cannot be measured"),
-        ('X = "float4_e2m1fn", "float16"', "cannot be measured"),
-        ('X = "float64", "float32"', "cannot be measured"),
-    ],
-)
-def test_a_row_that_would_be_misjudged_is_refused(tmp_path, row, words):
-    (tmp_path / "table.py").write_text(table_with(row), "utf-8")
-    with pytest.raises(TypeError, match=words):
-        runpy.run_path(str(tmp_path / "table.py"))
+@pytest.mark.parametrize("dtype", DType)
+def test_each_row_can_be_measured(dtype):
+    """Distances are taken from bits, and the bits of a negative zero must be those of the sign."""
+    found = format_of(dtype.numpy)
+    assert (found.is_float, DType.of(np.zeros(1, dtype.numpy))) == (dtype.is_float, dtype)
+    if dtype.is_float:
+        assert found.width in (8, 16, 32)
+        assert np.array(-0.0, dtype.numpy).view(dtype.bits) == found.sign_bit

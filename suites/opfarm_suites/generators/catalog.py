@@ -14,12 +14,18 @@ DESCRIPTIONS: Mapping[str, str] = {
     "standard": "Every operator, option and type, with a family of cases for each known kind of fault",
     "exhaustive": "All 2^32 inputs of each unary float32 operator",
 }
+"""The suites that are fixed lists."""
+EXPLORE = "explore"
+SUITES: Mapping[str, str] = {
+    **DESCRIPTIONS,
+    EXPLORE: "New cases in every run, drawn from all options, sizes, values and small graphs",
+}
 
 
 @cache
 def built_in(name: str) -> Suite:
     if name not in DESCRIPTIONS:
-        raise unknown("suite", name, DESCRIPTIONS)
+        raise unknown("suite", name, SUITES)
     # Imported late: generators load every operator's reference, which listing the suites does not need.
     from opfarm_suites.generators import exhaustive, ordinary, suites
 

@@ -23,7 +23,7 @@ def has_teeth(output):
 
 
 @pytest.mark.timeout(1800)  # It runs most of standard, on a core that other tests share.
-@pytest.mark.parametrize("kind", ["float32", "float16", "int"])
+@pytest.mark.parametrize("kind", ["float32", "float16", "float8", "int"])
 @np.errstate(all="ignore")
 def test_a_zeroed_doubled_or_negated_output_passes_only_if_it_is_right_or_a_flush(kind):
     cases = [case for case in built_in("standard").cases if kind in case.dtype and case.size <= SMALL]

@@ -14,7 +14,7 @@ from opfarm_suites.generators.notation.groups import MOVES, UNARY
 from opfarm_suites.operators import OPERATORS
 from opfarm_suites.operators.calls import Operand, call
 from opfarm_suites.operators.resolve import resolve
-from opfarm_suites.operators.samples import F16, F32, WEBNN_TYPES, uniform
+from opfarm_suites.operators.samples import BF16, F16, F32, uniform
 from opfarm_suites.reference.evaluation import true_values
 from opfarm_suites.reference.reference import evaluate, expect
 
@@ -38,12 +38,7 @@ def test_every_case_is_valid_and_tests_its_operator(resolved):
 def test_every_operator_has_a_headline_in_every_type():
     headlines = chosen("*/*/ordinary")
     assert all(member.ordinary for member in headlines)
-    allowed = {
-        (name, dtype)
-        for name, operator in OPERATORS.items()
-        for dtype in operator.dtypes
-        if dtype in WEBNN_TYPES
-    }
+    allowed = {(name, dtype) for name, operator in OPERATORS.items() for dtype in operator.dtypes}
     assert {(member.row, member.dtype) for member in headlines} == allowed
 
 
@@ -81,7 +76,6 @@ def test_every_operand_type_is_used(resolved):
         for name, operator in OPERATORS.items()
         for role, dtypes in operator.other_dtypes.items()
         for dtype in dtypes
-        if dtype in WEBNN_TYPES
     }
     assert allowed - seen == set()
 
@@ -103,7 +97,7 @@ def is_exact_in_any_order(member, graph):
     magnitudes = {name: np.abs(x) for name, x in inputs.items()}
     with np.errstate(over="ignore"):
         values = true_values(graph.model_copy(update={"steps": steps}), magnitudes)
-    return all(x.max() <= {F16: 2**11, F32: 2**24}[member.dtype] for x in values.values())
+    return all(float(x.max()) <= {F16: 2**11, BF16: 2**8}.get(member.dtype, 2**24) for x in values.values())
 
 
 def test_exact_cases_are_exact(resolved):
@@ -115,7 +109,7 @@ def test_exact_cases_are_exact(resolved):
     assert len(arithmetic) > 3000
     others = {member.id for member, graph in arithmetic if not is_exact_in_any_order(member, graph)}
     # The next two tests show why these are exact.
-    assert others == {member.id for member in chosen("*/narrow-identity*", "quantizeLinear/*/ties*")}
+    assert others == {member.id for member in chosen("*/narrow-identity*", "quantizeLinear/*/ties-to-*int*")}
 
 
 def test_a_product_with_the_identity_is_its_other_operand():
@@ -126,7 +120,7 @@ def test_a_product_with_the_identity_is_its_other_operand():
 
 
 def test_quantized_ties_divide_by_a_power_of_two():
-    for member in chosen("quantizeLinear/*/ties*"):
+    for member in chosen("quantizeLinear/*/ties-to-*int*"):
         x, scale, _ = member.make_inputs().values()
         assert scale.item() == 0.25
         assert (x / scale % 1 == 0.5).sum() >= 16
@@ -139,8 +133,9 @@ def test_a_sum_past_the_mantissa_is_not_taken_for_exact():
 
 
 @pytest.mark.parametrize("operator", [name for name in UNARY if name != "logicalNot"])
-def test_a_unary_operator_gets_every_float16_value(operator):
-    inputs = [member.make_inputs()["x"] for member in chosen(f"{operator}/float16/range-every*")]
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
+def test_a_unary_operator_gets_every_16_bit_value(operator, dtype):
+    inputs = [member.make_inputs()["x"] for member in chosen(f"{operator}/{dtype}/range-every*")]
     assert np.array_equal(np.sort(np.concatenate(inputs).view(np.uint16)), np.arange(2**16))
 
 

@@ -10,10 +10,11 @@ import pytest
 from mpmath import mpf
 
 from opfarm_suites.operators import OPERATORS
+from opfarm_suites.operators.definition import ANY
 from opfarm_suites.tensor import DType
 from tests.suites.calls import f16, f32, result, uniform
 
-INTEGERS = [dtype for dtype in DType if not dtype.is_float]
+INTEGERS = [dtype for dtype in ANY if not dtype.is_float]
 
 
 @pytest.fixture(autouse=True)
@@ -181,7 +182,7 @@ def test_clamp_keeps_64_bit_bounds():
     assert result("clamp", x, minValue=2**53 + 1, maxValue=2**64 - 2).tolist() == [2**53 + 1, 2**64 - 2]
 
 
-@pytest.mark.parametrize("dtype", DType)
+@pytest.mark.parametrize("dtype", ANY)
 def test_comparisons(dtype):
     numbers = [-math.inf, -1, -0.0, 0.0, 2, math.nan] if dtype.is_float else edges(dtype)
     pairs, a, b = crossed(numbers, dtype.numpy)

@@ -10,9 +10,8 @@ from opfarm_suites.generators.notation.draft import case
 from opfarm_suites.generators.notation.groups import typed
 from opfarm_suites.generators.notation.sampling import ordinary_data, typical
 from opfarm_suites.operators import OPERATORS, defined_in
-from opfarm_suites.operators.definition import Kind, Operator, snake_case
+from opfarm_suites.operators.definition import FLOATS, Kind, Operator, snake_case
 from opfarm_suites.operators.resolve import resolve
-from opfarm_suites.operators.samples import WEBNN_FLOATS
 from opfarm_suites.reference.reference import evaluate
 from tests.suites.calls import expect_case, outside, results
 
@@ -33,7 +32,7 @@ def test_an_operator_that_wpt_has_no_data_for_brings_its_own_oracle():
             assert operator.precise or operator.side, f"{name} needs `precise` to be rounded correctly"
 
 
-@pytest.mark.parametrize(("name", "dtype"), list(typed(having("precise"), WEBNN_FLOATS)))
+@pytest.mark.parametrize(("name", "dtype"), list(typed(having("precise"), FLOATS)))
 def test_the_reference_agrees_with_the_precise_formula(name, dtype):
     member = sample(name, dtype)
     graph, inputs = resolve(member), member.make_inputs()

@@ -10,7 +10,7 @@ from opfarm_suites.generators.notation.sampling import typical
 from opfarm_suites.operators import samples
 from opfarm_suites.operators.calls import Operand, call
 from opfarm_suites.operators.definition import FLOATS
-from opfarm_suites.operators.samples import F16, F32, I32, Data, spell
+from opfarm_suites.operators.samples import BF16, F16, F32, I32, Data, spell
 from opfarm_suites.operators.webnn.convolution import convolution
 from opfarm_suites.tensor import DType
 
@@ -51,7 +51,8 @@ def large_totals() -> Iterator[Case]:
     for operator, dtype in typed(("reduceSum", "reduceMean"), FLOATS):
         # The first row may overflow in any accumulator, or at its end. The second does only in float16.
         sizes = (samples.largest(dtype), samples.largest(dtype) / (2 if dtype == F16 else 64))
-        terms = literal(dtype, [[size] * 17 + [-size] * 16 for size in sizes])
+        pairs = 2 if dtype == BF16 else 16  # Among more, bfloat16's rounding would outweigh the answer.
+        terms = literal(dtype, [[size] * (pairs + 1) + [-size] * pairs for size in sizes])
         yield case("narrow-overflow-then-cancel", dtype, call(operator, terms, axes=(1,)))
 
 

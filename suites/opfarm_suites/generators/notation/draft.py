@@ -64,16 +64,17 @@ def case(
     exact: bool = False,
     sweep: str | None = None,
     same_inputs: str | None = None,
+    also: Sequence[Call] = (),
 ) -> Case:
     """The case that computes `result`. The tested operator is the outermost one unless it is named.
 
     Seeds come from the id, so that adding a case changes no other. The cases of a `sweep` take theirs
-    from its name, and so do cases that share `same_inputs`.
+    from its name, and so do cases that share `same_inputs`. The calls in `also` give further outputs.
     """
     operator = operator or result.operator
     prefix = f"{operator}/{dtype}/"
     graph = _Graph(dtype, seed_name=prefix + (sweep or same_inputs or variant))
-    outputs = graph.add_step(result, "y")
+    outputs = (*graph.add_step(result, "y"), *map(graph.name, also))
     return Case(
         id=prefix + variant,
         operator=operator,
@@ -104,11 +105,11 @@ class _Graph:
         self._names: dict[Source, str] = {}
 
     def add_step(self, source: Call, output: str) -> tuple[str, ...]:
-        step = with_every_output(source.as_step(output, self._name))
+        step = with_every_output(source.as_step(output, self.name))
         self.steps.append(step)
         return step.outputs
 
-    def _name(self, source: Source, role: str | None) -> str:
+    def name(self, source: Source, role: str | None = None) -> str:
         if source not in self._names:
             if isinstance(source, Call):
                 self._names[source] = f"t{len(self._names)}"

@@ -1,4 +1,4 @@
-"""What must hold once the table of types has more rows. `test_type_table.py` adds them, and runs this."""
+"""Recipes, measuring and storing in the float types that numpy lacks."""
 
 import math
 from contextlib import closing
@@ -10,7 +10,7 @@ from opfarm_results.matrix.matrix import Matrix
 from opfarm_results.measuring import ulp
 from opfarm_results.measuring.measure import measure
 from opfarm_results.measuring.piece import PieceGauge
-from opfarm_results.records.measurement import Deviation, Scalar
+from opfarm_results.records.measurement import Scalar
 from opfarm_results.records.spelling import hex_bits, show
 from opfarm_results.store import Store
 from opfarm_suites.cases import recipes
@@ -22,8 +22,7 @@ from opfarm_suites.numerics.extremes import flush, is_tame
 from opfarm_suites.reference.expected import Allowance, Expected, Limit
 from opfarm_suites.reference.lost_numbers import lost_in
 from tests.results.samples import stored, target
-from tests.suites import pins
-from tests.suites.calls import PREVIOUS, case_of, expect_case, expected, op, result, uniform
+from tests.suites.calls import PREVIOUS, case_of, expect_case, expected, f32, op, result, uniform
 
 BFLOAT16, E4M3, E5M2 = map(DType, ("bfloat16", "float8_e4m3fn", "float8_e5m2"))
 
@@ -53,14 +52,8 @@ def is_within(measurement):
     return not (usage.over or usage.non_finite or usage.flushed or measurement.deviations)
 
 
-def test_no_built_in_case_changes():
-    assert sorted(pins.current() ^ pins.recorded())[:10] == []
-
-
 def test_the_sum_of_4096_ones_is_4096():
-    for dtype in (BFLOAT16, E5M2):
-        assert float(result("reduceSum", np.ones(4096, dtype.numpy))) == 4096
-    assert float(result("reduceSum", np.ones(448, E4M3.numpy))) == 448
+    assert float(result("reduceSum", np.ones(4096, BFLOAT16.numpy))) == 4096
 
 
 def test_a_sum_is_on_the_right_side_of_a_tie_that_float64_misses():
@@ -144,8 +137,8 @@ def test_a_recipe_that_the_type_cannot_hold_is_refused():
 
 
 @pytest.mark.parametrize("operator", ["exp", "tanh", "sigmoid", "sqrt", "relu", "softplus"])
-def test_a_rounded_function_passes_and_a_wrong_one_fails(dtype, operator):
-    x = uniform(1, 64, low=0.5, high=4)
+def test_a_rounded_function_passes_and_one_that_is_a_tenth_off_fails(operator):
+    dtype, x = BFLOAT16, uniform(1, 64, low=0.5, high=4)
     wanted = expected(op(operator, dtype.rounded(x)))
     assert is_within(measured(wanted, wanted.values))
     np.testing.assert_allclose(
@@ -153,7 +146,7 @@ def test_a_rounded_function_passes_and_a_wrong_one_fails(dtype, operator):
         result(operator, dtype.rounded(x).astype(np.float32)),
         rtol=float_format(dtype.numpy).epsilon / 2,
     )
-    assert not is_within(measured(wanted, -wanted.values))
+    assert not is_within(measured(wanted, wide(wanted.values) * 1.1))
 
 
 def test_a_graph_in_sound_arithmetic_passes_and_a_tenth_more_fails():
@@ -165,38 +158,27 @@ def test_a_graph_in_sound_arithmetic_passes_and_a_tenth_more_fails():
     assert not is_within(measured(wanted, wide(sound) * 1.1))
 
 
-def test_a_budget_that_doubling_is_within_is_inconclusive():
-    wanted = expected(op("reduceSum", np.full(64, 2.0**-6, E4M3.numpy)))
-    assert "would pass if it were doubled" in wanted.blind_spots[Allowance.DEFAULT]
-
-
-def test_without_an_infinity_an_overflow_is_nan_or_saturates():
-    wanted = expected(op("mul", E4M3.rounded([256, -256, 224]), E4M3.rounded([8, 8, 2])))
-    assert is_within(measured(wanted, [math.nan, math.nan, 448]))
-    assert is_within(measured(wanted, [448, -448, 448]))
-    for wrong in ([448, 448, 448], [416, -448, 448], [0, -448, 448]):
-        assert measured(wanted, wrong).deviations[Deviation.NON_FINITE].count == 1
-
-
 def test_without_an_infinity_the_last_binade_holds_numbers():
-    wanted = expected(op("abs", E4M3.rounded([-256, 416])))
+    wanted = expected(op("cast", f32(256, 416), dataType=str(E4M3)))
     assert measured(wanted, [288, 448]).max_ulp == 1
     assert measured(wanted, [288, 416]).output_hash != measured(wanted, [320, 416]).output_hash
-    assert wanted.bounds == (0, math.inf)
 
 
-def test_padding_never_wins_a_maximum(dtype):
-    x = dtype.rounded([[[[-3, -2]]]])
+def test_padding_never_wins_a_maximum():
+    x = BFLOAT16.rounded([[[[-3, -2]]]])
     pooled = result("maxPool2d", x, windowDimensions=(1, 2), padding=(0, 0, 1, 1))
     assert wide(pooled).ravel().tolist() == [-3, -2, -2]
 
 
 def test_an_exhaustive_case_is_measured(dtype):
     x = Tensor(dtype=dtype, shape=(2 ** float_format(dtype.numpy).width,), recipe=recipes.Bits())
-    case = case_of(op("neg", np.zeros(1, dtype.numpy))).but(inputs={"x0": x}, piece=Piece(of="all", count=1))
+    as_it_is = {} if dtype is BFLOAT16 else {"saturate": False}
+    case = case_of(op("cast", np.zeros(1, dtype.numpy), dataType=str(dtype), **as_it_is)).but(
+        inputs={"x0": x}, piece=Piece(of="all", count=1)
+    )
     gauge = PieceGauge(case)
     ((graph, inputs),) = gauge.blocks()
-    actual = moved(inputs["x0"], x.size // 2)
+    actual = inputs["x0"].copy()
     actual[20:21] = moved(actual[20:21], 3)
     gauge.add(inputs, gauge.expect(graph, inputs), {case.outputs[0]: actual})
     found = gauge.measurement()
@@ -210,10 +192,10 @@ def test_values_are_spelt():
 
 
 def test_cases_and_measurements_are_stored_and_judged(dtype, tmp_path):
-    case = case_of(op("add", dtype.rounded([1, 2]), dtype.rounded([0.5, 1]))).but(dtype=dtype)
+    case = case_of(op("cast", f32(1.5, 3), dataType=str(dtype))).but(dtype=dtype)
     assert unpack(pack([case])) == (case,)
     (wanted,) = expect_case(case)
-    near, far = (measured(wanted, moved(wanted.values, steps)) for steps in (1, 2))
+    near, far = (measured(wanted, moved(wanted.values, steps)) for steps in (0, 1))
     with closing(Store(tmp_path)) as store:
         run = stored(store, "r", [case], (target("a"), near), (target("b"), far))
         matrix = Matrix.load(store, [run])
