@@ -36,9 +36,12 @@ class Client:
 
     def launch(
         self,
-        suites: Names = "quick",
+        suites: Names = (),
         *,
         cases: Names = (),
+        seed: int | None = None,
+        count: int | None = None,
+        seconds: float | None = None,
         backends: Names = (),
         kernels: Names = (),
         inputs: Mapping[str, Name] | Names = (),
@@ -50,9 +53,17 @@ class Client:
         pool: bool = False,
         confirm: bool = True,
     ) -> str:
-        """Starts a run and returns its id. What it left out, and why, is logged."""
+        """Starts a run and returns its id. What it left out, and why, is logged. `seconds` is `--for`."""
         options = checked(
-            RunRequest, cases=_each(cases), on=_each(on), label=label, pool=pool, confirm=confirm
+            RunRequest,
+            cases=_each(cases),
+            seed=seed,
+            count=count,
+            seconds=seconds,
+            on=_each(on),
+            label=label,
+            pool=pool,
+            confirm=confirm,
         )
         models = ModelReading(self._farm, ModelFlags(_assignments(inputs), _assignments(dims), precision))
         request, notes = run_request(
@@ -61,6 +72,8 @@ class Client:
         launch = self._farm.launch(request)
         for note in (*notes, *launch.notes):
             log.info("%s", note)
+        if launch.exploration:
+            log.info("Run %s draws with the seed %d", launch.run, launch.exploration.seed)
         if launch.absent:
             log.warning("Run %s lacks workers that are offline: %s", launch.run, ", ".join(launch.absent))
         return launch.run

@@ -7,6 +7,7 @@ from typing import Annotated, ParamSpec, TypeVar
 
 from pydantic import Field, ValidationError
 
+from opfarm_results.records.exploration import MAX_SEED, Exploration
 from opfarm_results.records.records import Execution, RunState, Target
 from opfarm_results.reports.formats import Format
 from opfarm_suites.errors import BadInput
@@ -61,6 +62,12 @@ class RunRequest(Execution):
     """The words with which its models were read. They are only shown, and their files never opened."""
     cases: tuple[str, ...] = ()
     """Globs over case ids."""
+    seed: int | None = Field(default=None, ge=0, le=MAX_SEED)
+    """For `explore`, as are `count` and `seconds`. Without it, the cases are new."""
+    count: int | None = Field(default=None, ge=1, le=10**12)
+    """How many cases to draw."""
+    seconds: float | None = Field(default=None, gt=0, le=30 * 86400)
+    """For how long to draw them."""
     backends: tuple[str, ...] = ()
     builds: tuple[BuildSource, ...] = ()
     kernels: tuple[KernelSource, ...] = Field(default=(), max_length=32)
@@ -74,7 +81,8 @@ class RunRequest(Execution):
     """The run also plans for workers that are offline or drained, and waits for them."""
     profile: ProfileSource = ProfileSource()
     label: str | None = Field(default=None, min_length=1, max_length=100)
-    priority: int = Field(default=0, ge=-100, le=100)
+    priority: int | None = Field(default=None, ge=-100, le=100)
+    """Without one it is 0, or lower for an exploration."""
     patience: float = Field(default=600, ge=0, le=30 * 86400)
     confirm: bool = True
     """Run failures again, and classify them."""
@@ -105,6 +113,8 @@ class Launch(Record):
     """What was left out, and why."""
     absent: tuple[str, ...] = ()
     """The names of the workers that the run should have had, and that are offline."""
+    exploration: Exploration | None = None
+    """What the run draws, if it explores. `cases` are then those of its first round."""
 
 
 class WorkerState(StrEnum):

@@ -22,7 +22,7 @@ from opfarm_orchestrator.serving.server import Settings, started
 from opfarm_results.judging.profile import BUILT_IN
 from opfarm_results.records.records import Batch
 from opfarm_results.reports.formats import Format
-from opfarm_suites.generators.catalog import DESCRIPTIONS
+from opfarm_suites.generators.catalog import SUITES
 from opfarm_worker import backend
 from tests.docs.manual import PAGES
 
@@ -142,7 +142,7 @@ def offered(folder):
     lines = {*commands(typer.main.get_command(cli.app), "opfarm"), *routes(folder)}
     report = client.Report.model_json_schema()
     lines.update(keys(report, "report", report["$defs"]))
-    for kind, each in {"suite": DESCRIPTIONS, "profile": BUILT_IN, "format": Format}.items():
+    for kind, each in {"suite": SUITES, "profile": BUILT_IN, "format": Format}.items():
         lines.update(f"{kind} {name}" for name in each)
     for module in (backend, client):
         for name in module.__all__:

@@ -5,9 +5,9 @@ from pathlib import Path
 
 
 def suites(incomplete: str) -> list[str]:
-    from opfarm_suites.generators.catalog import DESCRIPTIONS
+    from opfarm_suites.generators.catalog import SUITES
 
-    return _or_files(DESCRIPTIONS, incomplete)
+    return _or_files(SUITES, incomplete)
 
 
 def profiles(incomplete: str) -> list[str]:

@@ -31,7 +31,9 @@ Dims = Annotated[
 ]
 Precision = Annotated[
     str | None,
-    Option("--precision", metavar="TYPE", help="Check whether a float32 model is safe in float16."),
+    Option(
+        "--precision", metavar="TYPE", help="Check whether a float32 model is safe in float16 or bfloat16."
+    ),
 ]
 Backends = Annotated[
     list[str] | None,
@@ -45,6 +47,12 @@ Backends = Annotated[
 Cases = Annotated[
     list[str] | None,
     Option("--case", metavar="GLOB", help="Only cases with such an id: 'cos/*'. Repeatable."),
+]
+Seed = Annotated[
+    int | None, Option("--seed", min=0, metavar="N", help="Draw explore's cases of this seed. [default: new]")
+]
+Count = Annotated[
+    int | None, Option("--count", min=1, metavar="N", help="How many cases explore draws. [default: 1000]")
 ]
 On = Annotated[
     list[str] | None,
@@ -79,6 +87,10 @@ NoConfirm = Annotated[bool, Option("--no-confirm", help="Do not run failures aga
 Expect = Annotated[
     Path | None,
     Option("--expect", metavar="FILE", help="Exit with 1 only on news. `opfarm expect` writes the file."),
+]
+Against = Annotated[
+    str | None,
+    Option("--against", metavar="RUN", help="Exit with 1 only on what is worse than in that run."),
 ]
 Runs = Annotated[
     list[str] | None, Argument(metavar="RUN", help="Ids or labels, to merge. [default: this home's latest]")

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
-from opfarm_results.text import plural, printable, printable_json
+from opfarm_results.text import duration, plural, printable, printable_json
 from opfarm_suites.errors import BadInput
 
 if TYPE_CHECKING:
@@ -27,7 +27,14 @@ def note_launch(launch: "Launch", where: str, notes: Sequence[str] = ()) -> None
         note(text)
     kinds = {"case": launch.cases - launch.pieces, "exhaustive piece": launch.pieces}
     work = " and ".join(plural(count, kind) for kind, count in kinds.items() if count)
+    asked = launch.exploration
+    if asked and asked.seconds:
+        work = f"{f'up to {asked.count:,} ' if asked.count else ''}cases for {duration(asked.seconds)}"
+    elif asked and asked.count:
+        work = plural(asked.count, "case")
     note(f"Run {launch.run}: {work} on {plural(launch.targets, 'target')} of {where}.")
+    if asked:
+        note(f"--seed {asked.seed} draws the same cases again.")
 
 
 def width() -> int:

@@ -19,6 +19,7 @@ app = typer.Typer()
         "opfarm run model.onnx --dim batch_size=1",
         "opfarm run --case 'cos/*' --backend wgpu",
         "opfarm run --suite standard --on os=macos",
+        "opfarm run --suite explore --for 8h",
     )
 )
 def run(
@@ -33,6 +34,11 @@ def run(
     dims: options.Dims = None,
     precision: options.Precision = None,
     case: options.Cases = None,
+    seed: options.Seed = None,
+    count: options.Count = None,
+    for_: Annotated[
+        str | None, typer.Option("--for", metavar="TIME", help="How long explore goes on drawing: 8h.")
+    ] = None,
     backend: options.Backends = None,
     kernel: Annotated[
         list[str] | None,
@@ -42,7 +48,7 @@ def run(
         ),
     ] = None,
     float16_modes: Annotated[
-        bool, typer.Option("--float16-modes", help="A column for each way that a device computes float16.")
+        bool, typer.Option("--float16-modes", help="A column for each way to compute 16-bit floats.")
     ] = False,
     on: options.On = None,
     pool: Annotated[
@@ -51,10 +57,14 @@ def run(
     profile: options.Profile = None,
     check: options.Check = False,
     expect: options.Expect = None,
+    against: options.Against = None,
     label: options.Label = None,
     priority: Annotated[
-        int, typer.Option(min=-100, max=100, metavar="N", help="A higher one goes first.")
-    ] = 0,
+        int | None,
+        typer.Option(
+            min=-100, max=100, metavar="N", help="A higher one goes first. [default: 0; -50 for explore]"
+        ),
+    ] = None,
     timeout: Annotated[str, typer.Option(metavar="TIME", help="How long one case may take.")] = "60s",
     patience: Annotated[
         str, typer.Option(metavar="TIME", help="How long to wait for a worker that is away.")
@@ -66,15 +76,19 @@ def run(
 ) -> None:
     """Run suites or models, and print what each device gets wrong."""
     from opfarm_orchestrator.cli import follow, gate
+    from opfarm_orchestrator.cli.against import baseline
     from opfarm_orchestrator.farm.sources import ModelReading, run_request
     from opfarm_orchestrator.protocol import RunRequest, checked
     from opfarm_suites.files.model_flags import ModelFlags
 
-    _refuse_verdicts(detach and bool(check or expect))
-    expected = gate.load(expect)
+    _refuse_verdicts(detach and bool(check or expect or against is not None))
+    expected = gate.load(expect, against)
     asked = checked(
         RunRequest,
         cases=tuple(case or ()),
+        seed=seed,
+        count=count,
+        seconds=None if for_ is None else durations.seconds(for_, "--for", positive=True),
         float16_modes=float16_modes,
         on=tuple(on or ()),
         pool=pool,
@@ -85,9 +99,10 @@ def run(
         patience=durations.seconds(patience, "--patience"),
         case_timeout=durations.seconds(timeout, "--timeout", most="1d", positive=True),
     )
-    suites = [*(named or ()), *(suite or ())] or ["quick"]
+    suites = [*(named or ()), *(suite or ())]
     flags = ModelFlags(inputs or (), dims or (), precision)
     with connect(local=local) as farm:
+        earlier = baseline(farm, against, label)
         with follow.reading() as progress:
             models = ModelReading(farm, flags, progress)
             request, notes = run_request(
@@ -96,7 +111,8 @@ def run(
         launch = farm.launch(request)
         output.note_launch(launch, farm.where, notes)
         if not detach:
-            follow.conclude(farm, follow.follow_own(farm, launch.run), check=check, expected=expected)
+            ended = follow.follow_own(farm, launch.run)
+            follow.conclude(farm, ended, check=check, expected=expected, earlier=earlier)
     follow.detach(farm, launch.run)
 
 
@@ -105,21 +121,24 @@ def wait(
     run: options.RunName = None,
     check: options.Check = False,
     expect: options.Expect = None,
+    against: options.Against = None,
     local: options.Local = False,
 ) -> None:
     """Wait for a run, print its matrix, and exit with its status."""
     from opfarm_orchestrator.cli import follow, gate
+    from opfarm_orchestrator.cli.against import baseline
 
-    expected = gate.load(expect)
-    with connect(local=local, own_only=bool(check or expect)) as farm:
-        run_id = farm.find(run).id
+    expected = gate.load(expect, against)
+    with connect(local=local, own_only=bool(check or expect or against)) as farm:
+        summary = farm.find(run)
+        run_id, earlier = summary.id, baseline(farm, against, summary.label, summary.id)
         output.note(f"Run {run_id}, of {farm.where}.")
         try:
             progress = follow.follow(farm, run_id)
         except KeyboardInterrupt:
             output.note(f"\nThe run goes on. `opfarm cancel {run_id}` stops it.")
             raise typer.Exit(Exit.INTERRUPTED) from None
-        follow.conclude(farm, progress, check=check, expected=expected)
+        follow.conclude(farm, progress, check=check, expected=expected, earlier=earlier)
 
 
 @app.command(epilog=example("opfarm cancel nightly"))
@@ -136,24 +155,30 @@ def resume(
     run: options.RunName = None,
     check: options.Check = False,
     expect: options.Expect = None,
+    against: options.Against = None,
     detach: options.Detach = False,
     local: options.Local = False,
 ) -> None:
     """Run what a run still lacks: its `missing` and `error` results."""
     from opfarm_orchestrator.cli import follow, gate
+    from opfarm_orchestrator.cli.against import baseline
 
-    _refuse_verdicts(detach and bool(check or expect))
-    expected = gate.load(expect)
+    _refuse_verdicts(detach and bool(check or expect or against is not None))
+    expected = gate.load(expect, against)
     with connect(local=local, own_only=True) as farm:
         summary = farm.find(run)
+        earlier = baseline(farm, against, summary.label, summary.id)
         farm.resume(summary.id)
         left = summary.total - summary.done + summary.errors
         output.note(f"Run {summary.id}, of {farm.where}: {plural(left, 'result')} to go.")
         if not detach:
-            follow.conclude(farm, follow.follow_own(farm, summary.id), check=check, expected=expected)
+            ended = follow.follow_own(farm, summary.id)
+            follow.conclude(farm, ended, check=check, expected=expected, earlier=earlier)
     follow.detach(farm, summary.id)
 
 
 def _refuse_verdicts(asked: bool) -> None:
     if asked:
-        raise BadInput("--detach does not wait for verdicts. Pass --check or --expect to `opfarm wait`.")
+        raise BadInput(
+            "--detach does not wait for verdicts. Pass --check, --expect or --against to `opfarm wait`."
+        )

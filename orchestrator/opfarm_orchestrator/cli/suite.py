@@ -1,6 +1,6 @@
 """`suite`: looking at suites, and checking users' files."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -16,7 +16,7 @@ from opfarm_suites.errors import BadInput
 
 if TYPE_CHECKING:
     from opfarm_suites.cases.shelf import Shelf
-    from opfarm_suites.cases.suite import Skipped
+    from opfarm_suites.cases.suite import Skipped, Suite
 
 app = typer.Typer()
 suite = typer.Typer(
@@ -28,9 +28,9 @@ app.add_typer(suite, name="suite")
 @suite.command("list", epilog=example("opfarm suite list"))
 def list_() -> None:
     """List the built-in suites."""
-    from opfarm_suites.generators.catalog import DESCRIPTIONS
+    from opfarm_suites.generators.catalog import SUITES
 
-    output.print_table(("SUITE", "HOLDS"), DESCRIPTIONS.items())
+    output.print_table(("SUITE", "HOLDS"), SUITES.items())
 
 
 @suite.command(epilog=example("opfarm suite show quick --case 'cos/*'"))
@@ -39,21 +39,33 @@ def show(
         str,
         typer.Argument(
             metavar="SUITE",
-            help="A built-in suite, a file, a model or a folder.",
+            help="A built-in suite, a file, a model, a folder, or a drawn case's id.",
             autocompletion=completion.suites,
         ),
     ],
     case: options.Cases = None,
+    seed: options.Seed = None,
+    count: options.Count = None,
     json: options.Json = False,
 ) -> None:
     """List a suite's cases. As JSON, they are a file that --suite takes."""
     from opfarm_orchestrator.farm.sources import load_suite
+    from opfarm_orchestrator.planning.drawing import whole_ids
     from opfarm_suites import files
     from opfarm_suites.cases.suite import select
+    from opfarm_suites.generators.catalog import EXPLORE
 
-    with _passing_shelf() as shelf:
-        loaded = load_suite(name, shelf)
-    cases = select(loaded.cases, case or ())
+    if whole_ids([name]):
+        name, case = EXPLORE, [name]
+    if name == EXPLORE:
+        loaded = _drawn(case or (), seed, count)
+        cases = loaded.cases
+    elif seed is not None or count is not None:
+        raise BadInput(f"--seed and --count are for the suite {EXPLORE}.")
+    else:
+        with _passing_shelf() as shelf:
+            loaded = load_suite(name, shelf)
+        cases = select(loaded.cases, case or ())
     if json:
         if any(c.model for c in cases):
             raise BadInput("a model's cases cannot be written as JSON. Leave out --json to list them.")
@@ -92,6 +104,22 @@ def check(
         f"{sum(done.agree for done in checks)} agree, {len(disagreements)} disagree, {len(skipped)} skipped"
     )
     raise typer.Exit(Exit.FAILED if disagreements else Exit.DONE)
+
+
+def _drawn(globs: Sequence[str], seed: int | None, count: int | None) -> "Suite":
+    """The cases that a run of `explore` with these flags has."""
+    from opfarm_orchestrator.planning.cases import selection_of
+    from opfarm_orchestrator.planning.drawing import MAX_KEPT_WHOLE
+    from opfarm_orchestrator.protocol import RunRequest, SuiteSource, checked
+    from opfarm_suites.cases.suite import Suite
+    from opfarm_suites.generators.catalog import EXPLORE
+
+    if count and count > MAX_KEPT_WHOLE:
+        raise BadInput(f"--count {count} is past the limit of {MAX_KEPT_WHOLE:,} cases in a list.")
+    suites = (SuiteSource(name=EXPLORE),)
+    chosen = selection_of(checked(RunRequest, suites=suites, cases=tuple(globs), seed=seed, count=count))
+    again = (f"--seed {chosen.exploration.seed} draws the same cases again.",) if chosen.exploration else ()
+    return Suite(EXPLORE, chosen.cases, notes=(*chosen.notes, *again))
 
 
 @contextmanager

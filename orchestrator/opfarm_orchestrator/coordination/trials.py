@@ -38,6 +38,9 @@ def plan_trial(
         "parent": parent.id,
         "listed": False,
         "confirm": False,
+        "exploration": None,
+        # Somebody is waiting, so it does not take an exploration's low priority.
+        "priority": max(parent.priority, 0) if parent.exploration else parent.priority,
         **Execution(case_timeout=parent.case_timeout, fresh=fresh, apart=True).model_dump(),
     }
     return Plan(parent.model_copy(update=changes), list(jobs), ())

@@ -67,7 +67,7 @@ class DirectFarm:
             offer for machine, _ in fleet for offer in (*machine.inventory.offers, *machine.inventory.lost)
         )
         supplies = supply.supply(specs, offers, self._libraries, self.store.put_blob)
-        planned = plan(request, selection.cases, fleet, datetime.now(UTC), supplies)
+        planned = plan(request, selection.cases, fleet, datetime.now(UTC), supplies, selection.exploration)
         self._claim_tensors(planned, sender)
         for kernel in request.kernels:
             self.store.put_blob(kernel.content)
@@ -82,6 +82,7 @@ class DirectFarm:
             pieces=sum(case.piece is not None for shard in planned.shards for case in shard),
             notes=(*selection.notes, *planned.notes),
             absent=planned.run.absent,
+            exploration=selection.exploration,
         )
 
     def trial(self, request: TrialRequest, sender: str = "") -> Launch:

@@ -10,6 +10,7 @@ from opfarm_orchestrator.farm.kernel_files import kernel_sources
 from opfarm_orchestrator.libraries import contents, versions
 from opfarm_orchestrator.libraries.cache import label_of
 from opfarm_orchestrator.libraries.catalog import library_of
+from opfarm_orchestrator.planning.drawing import new_seed, whole_ids
 from opfarm_orchestrator.protocol import (
     BuildSource,
     ProfileSource,
@@ -26,7 +27,7 @@ from opfarm_suites.cases.shelf import Shelf
 from opfarm_suites.cases.suite import Suite
 from opfarm_suites.errors import BadInput, unknown
 from opfarm_suites.files.model_flags import ModelFlags
-from opfarm_suites.generators.catalog import DESCRIPTIONS, built_in
+from opfarm_suites.generators.catalog import DESCRIPTIONS, EXPLORE, SUITES, built_in
 from opfarm_suites.models.options import ModelOptions
 from opfarm_suites.models.recognising import holds_models, own_name
 from opfarm_worker.protocol.spec import Spec
@@ -52,7 +53,10 @@ def run_request(
 ) -> tuple[RunRequest, list[str]]:
     """Completes `options` with what these names stand for, and gives the notes of `suite_sources` too."""
     specs, builds = backend_sources(backends)
+    suites = suites or [EXPLORE if _is_all_drawn(options.cases) else "quick"]
     read = {
+        # Chosen here, so that a request that is launched several times draws the same cases.
+        "seed": new_seed() if EXPLORE in suites and options.seed is None else options.seed,
         "model_flags": models.flags.words if models else (),
         "backends": specs,
         "builds": builds,
@@ -64,13 +68,17 @@ def run_request(
     return checked(RunRequest.model_validate, dict(options) | read | {"suites": sources}), notes
 
 
+def _is_all_drawn(globs: Sequence[str]) -> bool:
+    return bool(globs) and whole_ids(globs) == list(globs)
+
+
 def load_suite(name: str, shelf: Shelf | None = None, options: ModelOptions | None = None) -> Suite:
     """A built-in name wins over a file of that name, which `./` reaches."""
     if name in DESCRIPTIONS:
         return built_in(name)
     path = _path_of(name)
     if not (name and path.exists()) and not path.suffix and path.name == name:
-        raise unknown("suite", name, DESCRIPTIONS)
+        raise unknown("suite", name, SUITES)
     return files.load(path, shelf, options)
 
 
@@ -81,7 +89,7 @@ def suite_sources(
 
     Once every file has been found good, the farm gets ready for the backends while the last model is read.
     """
-    own = [name for name in dict.fromkeys(names) if name not in DESCRIPTIONS]
+    own = [name for name in dict.fromkeys(names) if name not in SUITES]
     with_models = [name for name in own if holds_models(_path_of(name))]
     suites = {name: load_suite(name) for name in own if name not in with_models}
     if models:

@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from opfarm_orchestrator import limits
+from opfarm_orchestrator.planning import drawing
 from opfarm_orchestrator.planning.kernel_cases import require_callers
 from opfarm_orchestrator.protocol import KernelSource, RunRequest
+from opfarm_results.records.exploration import Exploration
 from opfarm_results.text import listed
 from opfarm_suites.cases.case import Case
 from opfarm_suites.cases.model import Model
@@ -13,7 +15,7 @@ from opfarm_suites.cases.packing import unpack
 from opfarm_suites.cases.parts import outside_operands, outside_reads
 from opfarm_suites.cases.suite import select
 from opfarm_suites.errors import BadInput, unknown
-from opfarm_suites.generators.catalog import built_in
+from opfarm_suites.generators.catalog import EXPLORE, built_in
 from opfarm_suites.operators.resolve import resolve
 
 _MOST_NAMED = 10
@@ -23,12 +25,21 @@ _MOST_NAMED = 10
 class Selection:
     cases: tuple[Case, ...]
     notes: tuple[str, ...]
+    exploration: Exploration | None = None
+    units: int = 0
+    """How many units of the exploration's stream the cases are."""
 
 
 def selection_of(request: RunRequest) -> Selection:
+    if exploration := drawing.exploration_of(request):
+        first = drawing.first_round(exploration)
+        require_callers(request, first.cases, ())
+        return Selection(first.cases, (), exploration, first.end)
     chosen: dict[str, Case] = {}
     suites: dict[str, Sequence[Case]] = {}
     for source in request.suites:
+        if source.name == EXPLORE and source.cases is None:
+            continue
         cases = built_in(source.name).cases if source.cases is None else uploaded(source.name, source.cases)
         if not cases:
             raise BadInput(f"{source.name}: there is no case to run in it")
@@ -36,7 +47,11 @@ def selection_of(request: RunRequest) -> Selection:
         for case in cases:
             if (other := chosen.setdefault(case.id, case)) is not case and other.digest != case.digest:
                 raise BadInput(f"{source.name}: another suite has a different case named {case.id!r}")
-    cases = select(tuple(chosen.values()), request.cases) if request.cases else tuple(chosen.values())
+    # A file that holds a drawn case under its id wins over the generator.
+    drawn = {id: drawing.named(id) for id in drawing.whole_ids(request.cases) if id not in chosen}
+    chosen |= {case.id: case for unit in drawn.values() for case in unit}
+    globs = [drawn[glob][0].id if glob in drawn else glob for glob in request.cases]
+    cases = select(tuple(chosen.values()), globs) if globs else tuple(chosen.values())
     if request.kernels and not request.cases:
         cases = _for_kernels(cases, request.kernels)
     if len(cases) > limits.MAX_CASES:
@@ -46,6 +61,8 @@ def selection_of(request: RunRequest) -> Selection:
     ids = {case.id for case in cases}
     unused = [name for name, own in suites.items() if ids.isdisjoint(case.id for case in own)]
     notes = (f"Left out {listed(unused, _MOST_NAMED)}, of which no case was chosen.",) if unused else ()
+    if request.count or request.seconds:
+        notes += ("--case gives whole ids, so --count and --for draw nothing more.",)
     return Selection(cases, notes)
 
 

@@ -7,6 +7,7 @@ from datetime import datetime
 
 from opfarm_orchestrator import limits
 from opfarm_orchestrator.libraries.supply import NO_SUPPLIES, Supplies
+from opfarm_orchestrator.planning import drawing
 from opfarm_orchestrator.planning.attendance import Attendance
 from opfarm_orchestrator.planning.guests import has_model
 from opfarm_orchestrator.planning.kernel_cases import narrowed, scopes_of
@@ -16,6 +17,7 @@ from opfarm_orchestrator.planning.targets import Machine, candidates, left_out
 from opfarm_orchestrator.planning.variations import require_kernels
 from opfarm_orchestrator.protocol import ProfileSource, RunRequest, WorkerState
 from opfarm_results.judging.profile import BUILT_IN, Profile, load_profile, parse_profile
+from opfarm_results.records.exploration import Exploration
 from opfarm_results.records.records import Run
 from opfarm_suites.cases.case import Case
 from opfarm_suites.errors import BadInput, unknown
@@ -34,6 +36,7 @@ def plan(
     fleet: Sequence[tuple[Machine, WorkerState]],
     now: datetime,
     supplies: Supplies = NO_SUPPLIES,
+    exploration: Exploration | None = None,
 ) -> Plan:
     if not fleet:
         raise BadInput("this farm has no worker yet. Add one with `opfarm invite`, or pass --local.")
@@ -60,6 +63,7 @@ def plan(
             f"{limits.MAX_TARGETS:,} targets and {limits.MAX_RESULTS:,} results. "
             "Narrow it with --case or --on."
         )
+    usual_priority = drawing.PRIORITY if exploration else 0
     run = Run(
         id=f"{now:%Y%m%d-%H%M%S}-{secrets.token_hex(2)}",
         label=request.label,
@@ -74,10 +78,11 @@ def plan(
         offline=attendance.offline(),
         profile=request.profile.name,
         profile_source=request.profile.toml,
-        priority=request.priority,
+        priority=usual_priority if request.priority is None else request.priority,
         patience=request.patience,
         confirm=request.confirm,
         listed=request.listed,
+        exploration=exploration,
         **request.execution.model_dump(),
     )
     return Plan(run, cut(cases), tuple(notes))

@@ -9,6 +9,7 @@ from enum import StrEnum
 
 from pydantic import Field
 
+from opfarm_results.records.exploration import Exploration
 from opfarm_results.records.measurement import Measurement, Scalar
 from opfarm_results.records.traits import Traits
 from opfarm_suites.record import Record
@@ -129,6 +130,8 @@ class Run(Execution):
     """An unlisted run serves a command or another run, and is found only by its whole id or its label."""
     parent: str | None = None
     """The run that this one serves, and is pruned with."""
+    exploration: Exploration | None = None
+    """What the run draws, if it explores. Such a run also gains the cases that its later rounds keep."""
 
     def members(self, target: Target) -> tuple[Target, ...]:
         """Members do a target's work, each on another worker. A lone target is its own only member."""
@@ -185,7 +188,7 @@ class Result(Record):
     previous: int | None = None
     """The position of the case that ran just before it, in the same process and job."""
     computed_as: str | None = None
-    """How float16 was computed, for a case that has any."""
+    """How float16 or bfloat16 was computed, for a case that has either."""
     seconds: float = 0.0
     sample: tuple[Scalar, ...] = Field(default=(), max_length=MAX_SAMPLE)
     """The first elements of the first output, where the run asks for them."""

@@ -22,7 +22,7 @@ from opfarm_results.web import history
 from opfarm_results.web.changes import changes
 from opfarm_results.web.details import whole_row
 from opfarm_results.web.summary import summary
-from opfarm_suites.generators.catalog import DESCRIPTIONS
+from opfarm_suites.generators.catalog import SUITES
 from opfarm_suites.record import Record
 from opfarm_worker.link.https import API
 
@@ -32,7 +32,7 @@ class Visitor(Record):
 
     name: str
     role: Role
-    suites: tuple[str, ...] = tuple(DESCRIPTIONS)
+    suites: tuple[str, ...] = tuple(SUITES)
     profiles: tuple[str, ...] = tuple(BUILT_IN)
 
 
