@@ -10,14 +10,17 @@ from opfarm_results.analysis.expectations import Expectations, gate, parse_expec
 from opfarm_results.matrix.matrix import Matrix
 from opfarm_results.text import listed, plural, printable
 from opfarm_results.wording.evidence import explain, with_node
+from opfarm_suites.errors import BadInput
 from opfarm_suites.files.decoding import read_text
 from opfarm_suites.tensor import Array
 
 SHOWN = 20
-_OUTCOMES = {Exit.DONE: "passed", Exit.FAILED: "FAILED", Exit.INCOMPLETE: "INCOMPLETE"}
+OUTCOMES = {Exit.DONE: "passed", Exit.FAILED: "FAILED", Exit.INCOMPLETE: "INCOMPLETE"}
 
 
-def load(path: Path | None) -> Expectations | None:
+def load(path: Path | None, against: str | None = None) -> Expectations | None:
+    if path and against is not None:
+        raise BadInput("--expect and --against each say which failures are known. Give one of them.")
     return parse_expectations(str(path), read_text(path)) if path else None
 
 
@@ -27,7 +30,7 @@ def apply(farm: Farm, request: ReportRequest, expectations: Expectations) -> Exi
         found = gate(matrix, expectations)
         status = Exit.FAILED if found.failed else Exit.DONE if found.passed else Exit.INCOMPLETE
         counts = f"{found.news.sum():,} new, {found.expected:,} expected, {len(found.stale):,} stale"
-        print(printable(f"Against {expectations.name}: {_OUTCOMES[status]}; {counts}."))
+        print(printable(f"Against {expectations.name}: {OUTCOMES[status]}; {counts}."))
         for choice in found.gone:
             print(f"  gone: the run has no required target with {choice}")
             print("    If it was drained or is gone for good, delete its line from `require`.")
@@ -42,8 +45,8 @@ def apply(farm: Farm, request: ReportRequest, expectations: Expectations) -> Exi
             print(f"  absent: {printable(listed(matrix.absent, SHOWN))}, being offline")
         if not matrix.complete:
             print("  incomplete: some results are missing or in error")
-        _print_results(matrix, found.news, found.unlike, "new")
-        _print_results(matrix, found.inconclusive, {}, "unexpected")
+        print_results(matrix, found.news, found.unlike, "new")
+        print_results(matrix, found.inconclusive, {}, "unexpected")
         for column, case in list(zip(*found.inconclusive_in_part.nonzero(), strict=True))[:SHOWN]:
             place = f"{printable(matrix.cases[case].id)} on {matrix.columns[column].label}"
             print(f"  unexpected inconclusive pieces: {place}")
@@ -59,7 +62,7 @@ def apply(farm: Farm, request: ReportRequest, expectations: Expectations) -> Exi
     return status
 
 
-def _print_results(matrix: Matrix, where: Array, unlike: Mapping[tuple[int, int], str], word: str) -> None:
+def print_results(matrix: Matrix, where: Array, unlike: Mapping[tuple[int, int], str], word: str) -> None:
     """Prints the first results that `where` marks. It is columns by cases."""
     columns, cases = (indices.tolist() for indices in where.nonzero())
     for column, case in list(zip(columns, cases, strict=True))[:SHOWN]:

@@ -150,7 +150,7 @@ def diff(old: Matrix, new: Matrix) -> Diff:
     if old_run.id == new_run.id:
         raise BadInput(
             f"both are the run {new_run.id}, which cannot differ from itself. A label names its latest run, "
-            "and `opfarm runs` lists the ids of the earlier ones."
+            "LABEL~1 the one before, and `opfarm runs` lists the ids of all."
         )
     if old_run.numerics != new_run.numerics:
         raise BadInput(
@@ -159,7 +159,7 @@ def diff(old: Matrix, new: Matrix) -> Diff:
         )
     then = {(case.id, case.digest): index for index, case in enumerate(old.cases)}
     shared = [(then[c.id, c.digest], index) for index, c in enumerate(new.cases) if (c.id, c.digest) in then]
-    paired = _pair(old.columns, new.columns)
+    paired = paired_columns(old.columns, new.columns)
     if not shared:
         raise BadInput(f"{old_run.id} and {new_run.id} have no case in common{_advice(old, new)}")
     if not paired:
@@ -217,7 +217,7 @@ _LIKENESSES: tuple[Callable[[Target], Hashable], ...] = (
 )
 
 
-def _pair(old: Sequence[Column], new: Sequence[Column]) -> list[tuple[int, int]]:
+def paired_columns(old: Sequence[Column], new: Sequence[Column]) -> list[tuple[int, int]]:
     """Pairs columns where a likeness leaves no choice. Two runs of one target each are always a pair."""
     if len(old) == len(new) == 1:
         return [(0, 0)]

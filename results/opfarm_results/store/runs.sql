@@ -30,6 +30,9 @@ SELECT * FROM runs WHERE id NOT IN (SELECT run FROM unlisted) ORDER BY launched 
 SELECT * FROM runs WHERE ?1 IN (id, label)
 ORDER BY id != ?1, id IN (SELECT run FROM unlisted), launched DESC, rowid DESC LIMIT 1;
 
+-- name: labelled
+SELECT id FROM runs WHERE label = ? ORDER BY id IN (SELECT run FROM unlisted), launched DESC, rowid DESC;
+
 -- name: unlisted
 SELECT id FROM unlisted JOIN runs ON id = run WHERE parent IS ? ORDER BY launched DESC;
 
@@ -53,3 +56,12 @@ UPDATE runs SET done = done + ?, errors = errors + ? WHERE id = ?;
 
 -- name: delete_run
 DELETE FROM runs WHERE id = ?;
+
+-- name: set_size
+UPDATE runs SET cases = ?, unplanned = ? WHERE id = ?;
+
+-- name: set_plan
+UPDATE plans SET record = ? WHERE run = ?;
+
+-- name: set_scope
+UPDATE targets SET scope = ? WHERE run = ? AND id = ?;
