@@ -132,10 +132,23 @@ class WorkerProgress(Record):
     """Why nothing moves, such as `offline`."""
 
 
+class Explored(Record):
+    """How far an exploration in rounds had come when its latest round was taken in."""
+
+    asked: Exploration
+    cases: int
+    seconds: float
+    finished: bool
+    owed: int
+    """How many of the results that it only counted are `missing` or `error`. Resuming cannot mend those."""
+
+
 class Progress(Record):
     run: str
     state: RunState
     workers: tuple[WorkerProgress, ...]
+    """While an exploration draws, these are of its current round."""
+    explored: Explored | None = None
 
 
 class WorkerView(Record):

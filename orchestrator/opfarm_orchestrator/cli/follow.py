@@ -18,17 +18,17 @@ from rich.progress import (
 )
 from rich.progress import Progress as Bars
 
-from opfarm_orchestrator.cli import gate, output
+from opfarm_orchestrator.cli import against, gate, output
 from opfarm_orchestrator.cli.exits import Exit, exit_status
 from opfarm_orchestrator.farm.farm import Farm
 from opfarm_orchestrator.farm.local import LocalFarm
 from opfarm_orchestrator.home import find_home, page_of
 from opfarm_orchestrator.joining.background import resume_in_background
-from opfarm_orchestrator.protocol import Progress, ReportRequest, WorkerProgress
+from opfarm_orchestrator.protocol import Explored, Progress, ReportRequest, WorkerProgress
 from opfarm_results.analysis.expectations import Expectations
 from opfarm_results.records.records import RunState
 from opfarm_results.reports.formats import Format
-from opfarm_results.text import duration, printable
+from opfarm_results.text import duration, plural, printable
 from opfarm_worker.protocol.uplink import Unreachable
 
 COORDINATOR_PATIENCE = 600.0
@@ -49,14 +49,23 @@ def follow(farm: Farm, run_id: str) -> Progress:
     bars = Bars(
         *columns, console=console, transient=True, disable=hidden, speed_estimate_period=_PACE_SECONDS
     )
+
+    def task_of(name: str) -> Task:
+        if name not in tasks:
+            tasks[name] = bars.add_task(printable(name), total=None, note="")
+        return bars.tasks[tasks[name]]
+
     with bars:
         while (progress := _ask(farm, run_id)).state is RunState.RUNNING:
-            workers = _folded(progress.workers)
-            for worker in workers:
-                if worker.worker not in tasks:
-                    tasks[worker.worker] = bars.add_task(printable(worker.worker), note="")
-                task = bars.tasks[tasks[worker.worker]]
-                bars.update(task.id, completed=worker.done, total=worker.total, note=_outlook(worker, task))
+            if explored := progress.explored:
+                task = task_of("drawn")
+                note = _exploring_outlook(explored, progress.workers, task)
+                bars.update(task.id, completed=explored.cases, total=explored.asked.count, note=note)
+            else:
+                for worker in _folded(progress.workers):
+                    task = task_of(worker.worker)
+                    note = _outlook(worker, task)
+                    bars.update(task.id, completed=worker.done, total=worker.total, note=note)
             if hidden and time.monotonic() - said > _LINE_SECONDS:
                 said = time.monotonic()
                 output.note(", ".join(map(_line, bars.tasks)))
@@ -98,15 +107,23 @@ def follow_own(farm: Farm, run_id: str) -> Progress:
         elif farm.progress(run_id).state is RunState.RUNNING:
             farm.cancel(run_id)
         summary = farm.find(run_id)
+        kept = f"{summary.done:,} of {summary.total:,} results kept"
+        if summary.counted:
+            kept += f" and {summary.counted:,} more counted"
         output.note(
-            f"\nStopped, with {summary.done:,} of {summary.total:,} results kept. "
+            f"\nStopped, with {kept}. "
             f"`opfarm report {run_id}` shows them, and `opfarm resume {run_id}` goes on."
         )
         raise typer.Exit(Exit.INTERRUPTED) from None
 
 
 def conclude(
-    farm: Farm, progress: Progress, *, check: bool, expected: Expectations | None = None
+    farm: Farm,
+    progress: Progress,
+    *,
+    check: bool,
+    expected: Expectations | None = None,
+    earlier: against.Baseline | None = None,
 ) -> NoReturn:
     """Prints the matrix, saves the page, and exits with the run's status."""
     runs = (progress.run,)
@@ -119,11 +136,20 @@ def conclude(
             output.note(f"Results are missing: {', '.join(short)}.")
         stalled = short and progress.state is RunState.INCOMPLETE
         when = "Once its workers and their devices are back, " if stalled else ""
-        output.note(
-            f"The run is {progress.state}. "
-            f"{when}`opfarm resume {progress.run}` runs what is missing or in error."
-        )
-    status = gate.apply(farm, ReportRequest(runs=runs), expected) if expected else exit_status(check, report)
+        explored = progress.explored
+        rest = "goes on drawing" if explored and not explored.finished else "runs what is missing or in error"
+        output.note(f"The run is {progress.state}. {when}`opfarm resume {progress.run}` {rest}.")
+        if explored and explored.owed:
+            output.note(
+                f"It cannot mend what was only counted: {plural(explored.owed, 'result')} missing or in "
+                f"error. A new run with --seed {explored.asked.seed} draws their cases again."
+            )
+    if earlier:
+        status = against.apply(farm, progress.run, earlier)
+    elif expected:
+        status = gate.apply(farm, ReportRequest(runs=runs), expected)
+    else:
+        status = exit_status(check, report)
     page = page_of(find_home(), progress.run)
     output.write(farm.report(ReportRequest(runs=runs, format=Format.HTML)).content, page)
     output.note(f"Report: {page.as_uri()}")
@@ -163,8 +189,18 @@ def _outlook(worker: WorkerProgress, task: Task) -> str:
     return f"(about {duration(task.time_remaining)} left)" if task.time_remaining else ""
 
 
+def _exploring_outlook(explored: Explored, workers: tuple[WorkerProgress, ...], task: Task) -> str:
+    if stuck := [worker for worker in workers if worker.waiting_for]:
+        who = "" if explored.finished else f" for {printable(stuck[0].worker)}"
+        return f"(waiting{who}: {stuck[0].waiting_for})"
+    by_time = explored.asked.seconds and explored.asked.seconds - explored.seconds
+    left = min(filter(None, (by_time, task.time_remaining)), default=0)
+    return f"(about {duration(left)} left)" if left > 0 else ""
+
+
 def _line(task: Task) -> str:
-    return f"{task.description} {task.completed}/{task.total} {task.fields['note']}".strip()
+    done = f"{task.completed}/{task.total}" if task.total is not None else task.completed
+    return f"{task.description} {done} {task.fields['note']}".strip()
 
 
 def _folded(workers: tuple[WorkerProgress, ...]) -> tuple[WorkerProgress, ...]:

@@ -170,7 +170,10 @@ def resume(
         earlier = baseline(farm, against, summary.label, summary.id)
         farm.resume(summary.id)
         left = summary.total - summary.done + summary.errors
-        output.note(f"Run {summary.id}, of {farm.where}: {plural(left, 'result')} to go.")
+        work = f"{plural(left, 'result')} to go"
+        if (explored := farm.progress(summary.id).explored) and not explored.finished:
+            work = f"it goes on after {plural(explored.cases, 'case')}"
+        output.note(f"Run {summary.id}, of {farm.where}: {work}.")
         if not detach:
             ended = follow.follow_own(farm, summary.id)
             follow.conclude(farm, ended, check=check, expected=expected, earlier=earlier)

@@ -36,7 +36,7 @@ def runs(json: options.Json = False, local: options.Local = False) -> None:
                 output.ago(r.created),
                 standing(r),
                 r.targets,
-                f"{r.done}/{r.total}",
+                f"{r.done}/{r.total}" + (f", and {r.counted} counted" if r.counted else ""),
                 " ".join(r.suites),
             )
             for r in found

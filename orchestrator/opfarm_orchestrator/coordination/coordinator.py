@@ -13,6 +13,7 @@ from opfarm_orchestrator.coordination.availability import check_members, progres
 from opfarm_orchestrator.coordination.confirmer import Confirmer
 from opfarm_orchestrator.coordination.deadlines import Deadlines
 from opfarm_orchestrator.coordination.dispatch import REST_SECONDS, Dispatcher
+from opfarm_orchestrator.coordination.explorer import Explorer
 from opfarm_orchestrator.coordination.fleet import Obstacle, Presence
 from opfarm_orchestrator.coordination.losses import with_losses
 from opfarm_orchestrator.coordination.schedule import Schedule
@@ -50,6 +51,7 @@ class Coordinator:
         self._schedule = Schedule()
         self._active: dict[str, ActiveRun] = {}
         self._confirmers: dict[str, Confirmer] = {}
+        self._explorers: dict[str, Explorer] = {}
         self._dispatcher = Dispatcher(publisher, self._lock, self._fleet, self._schedule, self._active)
         self._deadlines = Deadlines(store, self._fleet, self._schedule, self._dispatcher, quarantine_patience)
         self._stopping = False
@@ -64,9 +66,9 @@ class Coordinator:
         with self._lock:
             for run_id in list(self._active):
                 self._end(run_id, None)
-            confirmers = list(self._confirmers.values())
-        for confirmer in confirmers:
-            confirmer.join(10)
+            threads = [*self._confirmers.values(), *self._explorers.values()]
+        for thread in threads:
+            thread.join(10)
         self._dispatcher.publisher.close()
 
     # Workers
@@ -206,13 +208,17 @@ class Coordinator:
     def start(self, plan: Plan) -> None:
         with ExitStack() as ownership:
             ownership.enter_context(self._store.own(plan.run.id))
-            self._store.create_run(plan.run, plan.shards)
+            self._store.create_run(plan.run, plan.shards, plan.ledger)
             self._activate(plan.run, ownership, errors=False)
 
     def resume(self, run: Run, *, errors: bool) -> None:
         """Runs what has no result yet; with `errors`, also what has an `error`."""
         if run.numerics != NUMERICS_VERSION:
             raise BadInput(f"run {run.id} was measured by another version of the reference. Start a new run.")
+        with self._lock:
+            former = self._explorers.get(run.id)
+        if former and former.stopping.is_set():
+            former.join()  # It may be adding a round to the run that was cancelled.
         with ExitStack() as ownership:
             ownership.enter_context(self._store.own(run.id))
             self._store.set_state(run.id, RunState.RUNNING)
@@ -230,11 +236,19 @@ class Coordinator:
         with self._lock:
             if (active := self._active.get(run_id)) is None:
                 return None
-            backlogs, confirming = self._schedule.backlogs(run_id), run_id in self._confirmers
+            if explorer := self._explorers.get(run_id):
+                active = self._active.get(explorer.current, active)
+            backlogs, confirming = self._schedule.backlogs(active.run.id), run_id in self._confirmers
             return progress_of(active, backlogs, self._fleet, time.monotonic(), confirming=confirming)
+
+    def is_measuring(self, run_id: str) -> bool:
+        """Whether a target still owes the run a result, and has not been given up."""
+        with self._lock:
+            return not self._schedule.finished(run_id)
 
     def _activate(self, run: Run, ownership: ExitStack, *, errors: bool) -> None:
         pending = self._store.pending(run.id, errors=errors)
+        ledger = self._store.ledger(run.id)
         active = ActiveRun.load(self._store, run, ownership)
         with self._lock:
             self._active[run.id] = active
@@ -244,10 +258,15 @@ class Coordinator:
                 check_members(backlog, self._fleet, time.monotonic())
             for worker_id in run.worker_ids:
                 self._dispatcher.feed(worker_id)
+            if ledger and not ledger.finished:
+                done = partial(self._explored, run.id)
+                self._explorers[run.id] = Explorer(run, ledger, self._store, self, done)
+                self._explorers[run.id].start()
             self._end_if_done(run.id)
 
     def _end_if_done(self, run_id: str) -> None:
-        if run_id not in self._active or run_id in self._confirmers or not self._schedule.finished(run_id):
+        busy = run_id in self._confirmers or run_id in self._explorers
+        if busy or run_id not in self._active or not self._schedule.finished(run_id):
             return
         if (run := self._active[run_id].run).confirm:
             done = partial(self._confirmed, self._active[run_id])
@@ -256,6 +275,11 @@ class Coordinator:
         else:
             self._end(run_id, self._outcome(run_id))
 
+    def _explored(self, run_id: str) -> None:
+        with self._lock:
+            del self._explorers[run_id]
+            self._end_if_done(run_id)
+
     def _confirmed(self, active: ActiveRun) -> None:
         with self._lock:
             del self._confirmers[active.run.id]
@@ -263,12 +287,12 @@ class Coordinator:
                 self._end(active.run.id, self._outcome(active.run.id))
 
     def _outcome(self, run_id: str) -> RunState:
-        summary = self._store.summary(run_id)
-        return (
-            RunState.COMPLETE if summary.done == summary.total and not summary.errors else RunState.INCOMPLETE
-        )
+        whole = self._store.summary(run_id).is_whole(self._store.ledger(run_id))
+        return RunState.COMPLETE if whole else RunState.INCOMPLETE
 
     def _end(self, run_id: str, state: RunState | None) -> None:
+        if explorer := self._explorers.get(run_id):
+            explorer.stopping.set()
         if confirmer := self._confirmers.get(run_id):
             confirmer.stopping.set()
             if state and self._schedule.finished(run_id):

@@ -17,6 +17,7 @@ from opfarm_orchestrator.planning.cases import selection_of, uploaded
 from opfarm_orchestrator.planning.guests import has_model
 from opfarm_orchestrator.planning.plan import Plan, plan, profile_from
 from opfarm_orchestrator.protocol import (
+    Explored,
     Launch,
     Progress,
     Report,
@@ -67,7 +68,10 @@ class DirectFarm:
             offer for machine, _ in fleet for offer in (*machine.inventory.offers, *machine.inventory.lost)
         )
         supplies = supply.supply(specs, offers, self._libraries, self.store.put_blob)
-        planned = plan(request, selection.cases, fleet, datetime.now(UTC), supplies, selection.exploration)
+        now = datetime.now(UTC)
+        planned = plan(
+            request, selection.cases, fleet, now, supplies, selection.exploration, selection.ledger
+        )
         self._claim_tensors(planned, sender)
         for kernel in request.kernels:
             self.store.put_blob(kernel.content)
@@ -114,7 +118,9 @@ class DirectFarm:
 
     def progress(self, run_id: str) -> Progress:
         if workers := self.coordinator.progress(run_id):
-            return Progress(run=run_id, state=RunState.RUNNING, workers=workers)
+            return Progress(
+                run=run_id, state=RunState.RUNNING, workers=workers, explored=self._explored(run_id)
+            )
         summary = self.store.summary(run_id)
         run = self.store.run(run_id)
         owners = {target.id: target.worker for target in run.targets}
@@ -126,7 +132,7 @@ class DirectFarm:
             WorkerProgress(worker=name, done=total - left[name], total=total)
             for name, total in run.totals(summary.cases).items()
         )
-        return Progress(run=run_id, state=summary.state, workers=workers)
+        return Progress(run=run_id, state=summary.state, workers=workers, explored=self._explored(run_id))
 
     def find(self, name: str | None) -> RunSummary:
         return self.store.summary(self.store.find(name).id)
@@ -185,6 +191,17 @@ class DirectFarm:
     def close(self) -> None:
         self.coordinator.stop()
         self.store.close()
+
+    def _explored(self, run_id: str) -> Explored | None:
+        if (ledger := self.store.ledger(run_id)) and (asked := self.store.run(run_id).exploration):
+            return Explored(
+                asked=asked,
+                cases=ledger.cases,
+                seconds=ledger.seconds,
+                finished=ledger.finished,
+                owed=ledger.owed,
+            )
+        return None
 
     def _claim_tensors(self, planned: Plan, sender: str) -> None:
         self.store.claim_tensors(stored_in(chain(*planned.shards)), sender)

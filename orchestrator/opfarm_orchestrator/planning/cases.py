@@ -8,6 +8,7 @@ from opfarm_orchestrator.planning import drawing
 from opfarm_orchestrator.planning.kernel_cases import require_callers
 from opfarm_orchestrator.protocol import KernelSource, RunRequest
 from opfarm_results.records.exploration import Exploration
+from opfarm_results.records.ledger import Ledger
 from opfarm_results.text import listed
 from opfarm_suites.cases.case import Case
 from opfarm_suites.cases.model import Model
@@ -26,15 +27,15 @@ class Selection:
     cases: tuple[Case, ...]
     notes: tuple[str, ...]
     exploration: Exploration | None = None
-    units: int = 0
-    """How many units of the exploration's stream the cases are."""
+    ledger: Ledger | None = None
+    """An exploration has one if these cases are only its first round."""
 
 
 def selection_of(request: RunRequest) -> Selection:
     if exploration := drawing.exploration_of(request):
-        first = drawing.first_round(exploration)
-        require_callers(request, first.cases, ())
-        return Selection(first.cases, (), exploration, first.end)
+        first, ledger = drawing.first_round(exploration)
+        require_callers(request, first, ())
+        return Selection(first, (), exploration, ledger)
     chosen: dict[str, Case] = {}
     suites: dict[str, Sequence[Case]] = {}
     for source in request.suites:

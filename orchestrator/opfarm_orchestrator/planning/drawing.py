@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 from opfarm_orchestrator.protocol import RunRequest
 from opfarm_results.records.exploration import Exploration
+from opfarm_results.records.ledger import Ledger
 from opfarm_suites.cases.case import Case
 from opfarm_suites.errors import BadInput
 from opfarm_suites.generators.catalog import EXPLORE
@@ -53,15 +54,18 @@ def exploration_of(request: RunRequest) -> Exploration | None:
         seed=new_seed() if request.seed is None else request.seed,
         count=request.count or (None if request.seconds else DEFAULT_COUNT),
         seconds=request.seconds,
-        globs=request.cases,
+        # Cases of other operators would seldom call a kernel.
+        globs=request.cases or tuple(dict.fromkeys(f"{kernel.operator}/*" for kernel in request.kernels)),
     )
 
 
-def first_round(exploration: Exploration) -> Draw:
+def first_round(exploration: Exploration) -> tuple[tuple[Case, ...], Ledger | None]:
+    """It comes with a ledger if further rounds are to follow."""
     count = exploration.count
     if count and count <= MAX_KEPT_WHOLE and not exploration.seconds:
-        return draw(exploration, 0, count, 0)
-    return draw(exploration, 0, FIRST_ROUND, 0)
+        return draw(exploration, 0, count, 0).cases, None
+    first = draw(exploration, 0, FIRST_ROUND, 0)
+    return first.cases, Ledger(units=first.end, cases=len(first.cases))
 
 
 def draw(exploration: Exploration, start: int, wanted: int, drawn: int) -> Draw:

@@ -18,6 +18,7 @@ from opfarm_orchestrator.planning.variations import require_kernels
 from opfarm_orchestrator.protocol import ProfileSource, RunRequest, WorkerState
 from opfarm_results.judging.profile import BUILT_IN, Profile, load_profile, parse_profile
 from opfarm_results.records.exploration import Exploration
+from opfarm_results.records.ledger import Ledger
 from opfarm_results.records.records import Run
 from opfarm_suites.cases.case import Case
 from opfarm_suites.errors import BadInput, unknown
@@ -28,6 +29,7 @@ class Plan:
     run: Run
     shards: list[tuple[Case, ...]]
     notes: tuple[str, ...]
+    ledger: Ledger | None = None
 
 
 def plan(
@@ -37,6 +39,7 @@ def plan(
     now: datetime,
     supplies: Supplies = NO_SUPPLIES,
     exploration: Exploration | None = None,
+    ledger: Ledger | None = None,
 ) -> Plan:
     if not fleet:
         raise BadInput("this farm has no worker yet. Add one with `opfarm invite`, or pass --local.")
@@ -85,7 +88,7 @@ def plan(
         exploration=exploration,
         **request.execution.model_dump(),
     )
-    return Plan(run, cut(cases), tuple(notes))
+    return Plan(run, cut(cases), tuple(notes), ledger)
 
 
 def profile_from(source: ProfileSource) -> Profile:

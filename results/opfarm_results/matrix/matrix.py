@@ -1,6 +1,6 @@
 """The matrix: one or more runs, merged and judged. Every report is made from it."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
@@ -18,6 +18,7 @@ from opfarm_results.matrix.pieces import Coverage, Pieces, fold, whole_result
 from opfarm_results.records import float16
 from opfarm_results.records.case_info import CaseInfo, CaseTable
 from opfarm_results.records.confirmation import Confirmation
+from opfarm_results.records.ledger import Ledger
 from opfarm_results.records.measurement import Measurement
 from opfarm_results.records.records import (
     MAX_RESULTS,
@@ -91,6 +92,8 @@ class Matrix:
     """The pieces of each exhaustive case are under its id."""
     absent_targets: tuple[Target, ...]
     """A run lacked these targets since their workers were offline, and no later run has made up for it."""
+    ledgers: tuple[Ledger | None, ...]
+    """Each run's, if it explored in rounds. Counts have no ids, so choosing cases leaves none."""
 
     @classmethod
     def load(
@@ -109,21 +112,24 @@ class Matrix:
         profile = profile or profile_of(runs[-1])
         # Before the results, so that a run that ends meanwhile is not called complete with some missing.
         states = tuple(store.summary(run.id).state for run in runs)
-        infos = [store.case_infos(run.id) for run in runs]
-        merged = merging.merge_cases(zip((run.numerics for run in runs), infos, strict=True))
-        wanted, columns = merged.selected(cases), _columns(runs, on)
-        _check_size(len(columns), len(merged.cases))
+        with store.snapshot():
+            runs = [store.latest(run) for run in runs]
+            infos = [store.case_infos(run.id) for run in runs]
+            ledgers = tuple(None if cases else store.ledger(run.id) for run in runs)
+            merged = merging.merge_cases(zip((run.numerics for run in runs), infos, strict=True))
+            wanted, columns = merged.selected(cases), _columns(runs, on)
+            _check_size(len(columns), len(merged.cases))
 
-        overlay = merging.Overlay([column.target for column in columns], merged, profile)
-        for number, (run, info) in enumerate(zip(runs, infos, strict=True)):
-            overlay.lay(number, run, CaseTable(info), store.results(run.id))
-            overlay.mark(number, run, store.confirmations(run.id))
+            overlay = merging.Overlay([column.target for column in columns], merged, profile)
+            for number, (run, info) in enumerate(zip(runs, infos, strict=True)):
+                overlay.lay(number, run, CaseTable(info), store.results(run.id))
+                overlay.mark(number, run, store.confirmations(run.id))
         kept, grid, pieces = fold(merged, overlay.grid, wanted & overlay.grid["planned"].any(axis=0))
         if cases and not kept:
             raise BadInput("none of the chosen cases was run on any of the chosen targets.")
         traits = _traits(store, runs, columns)
         absent = tuple(absent_targets(runs, merged, overlay.answered, wanted, on))
-        return cls(store, tuple(runs), states, profile, kept, columns, grid, traits, pieces, absent)
+        return cls(store, tuple(runs), states, profile, kept, columns, grid, traits, pieces, absent, ledgers)
 
     @property
     def absent(self) -> tuple[str, ...]:
@@ -133,17 +139,20 @@ class Matrix:
     @property
     def complete(self) -> bool:
         """Whether every result that a run asked for is there, and none is an `error`."""
+        if self._counted_with(OWED) or not all(ledger.finished for ledger in self.ledgers if ledger):
+            return False
         grids = (self.grid, *(pieces.grid for pieces in self.pieces.values()))
         return not any((among(g["status"], OWED) & g["planned"]).any() for g in grids)
 
     @property
     def failed(self) -> bool:
-        return bool(among(self.grid["status"], FAILURES).any())
+        return bool(among(self.grid["status"], FAILURES).any() or self._counted_with(FAILURES))
 
     @property
     def passed(self) -> bool:
         """Whether any result passed, and speaks for what the run was about."""
-        return bool(among(self.grid["status"], (Status.PASS,)).any()) and not self.beside_the_point
+        passes = among(self.grid["status"], (Status.PASS,)).any() or self._counted_with((Status.PASS,))
+        return bool(passes) and not self.beside_the_point
 
     @property
     def beside_the_point(self) -> bool:
@@ -164,7 +173,21 @@ class Matrix:
     @property
     def inconclusive(self) -> int:
         """How many results are inconclusive."""
-        return int(among(self.grid["status"], (Status.INCONCLUSIVE,)).sum())
+        statuses = (Status.INCONCLUSIVE,)
+        return int(among(self.grid["status"], statuses).sum()) + self._counted_with(statuses)
+
+    @cached_property
+    def counted(self) -> tuple[Counter[Status], ...]:
+        """For each column, the results that explorations counted in place of keeping them."""
+        counted: defaultdict[str, Counter[Status]] = defaultdict(Counter)
+        for run, ledger in zip(self.runs, self.ledgers, strict=True):
+            if ledger:
+                for target in run.targets:
+                    counted[target.identity].update(ledger.counted.get(target.id))
+        return tuple(counted[column.target.identity] if counted else Counter() for column in self.columns)
+
+    def _counted_with(self, statuses: Sequence[Status]) -> int:
+        return sum(counts[status] for counts in self.counted for status in statuses)
 
     @property
     def state(self) -> RunState:

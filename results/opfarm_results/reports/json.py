@@ -8,8 +8,9 @@ from opfarm_results.matrix.matrix import Entry, Matrix
 from opfarm_results.matrix.models import by_column, models_of
 from opfarm_results.records import spelling
 from opfarm_results.records.confirmation import Confirmation, Nature
+from opfarm_results.records.ledger import Ledger
 from opfarm_results.records.measurement import Element, Likeness, Scalar, Tally
-from opfarm_results.records.records import Status, Target, pools_of
+from opfarm_results.records.records import Run, RunState, Status, Target, pools_of
 from opfarm_results.records.statuses import FAILURES
 from opfarm_results.reports import schema
 from opfarm_results.text import printable_json
@@ -41,11 +42,7 @@ def _head(matrix: Matrix) -> schema.Report:
             profile=matrix.profile.name,
             absent=matrix.absent,
         ),
-        # A source has the fields of a run that the schema names, and ignores the others.
-        runs=tuple(
-            schema.ReportSource(**dict(run), state=state)
-            for run, state in zip(matrix.runs, matrix.states, strict=True)
-        ),
+        runs=tuple(map(_source, matrix.runs, matrix.states, matrix.ledgers)),
         targets=tuple(_target(matrix, index, pools) for index in range(len(matrix.columns))),
         devices=tuple(
             schema.ReportDevice(
@@ -56,6 +53,13 @@ def _head(matrix: Matrix) -> schema.Report:
         models=tuple(_models(matrix)),
         results=(),
     )
+
+
+def _source(run: Run, state: RunState, ledger: Ledger | None) -> schema.ReportSource:
+    """It has the fields of a run that the schema names, and ignores the others."""
+    spent = {"drawn": ledger.cases, "seconds_spent": round(ledger.seconds, 3)} if ledger else {}
+    exploration = run.exploration and dict(run.exploration) | spent
+    return schema.ReportSource.model_validate(dict(run) | {"state": state, "exploration": exploration})
 
 
 def _models(matrix: Matrix) -> Iterator[schema.ReportModel]:
@@ -93,6 +97,7 @@ def _target(matrix: Matrix, index: int, pools: Mapping[str, Sequence[Target]]) -
         dimensions=target.dimensions,
         traits=matrix.traits[index],
         counts={status: score[status] for status in Status},
+        counted={status: matrix.counted[index][status] for status in Status} if any(matrix.ledgers) else None,
         wgsl=schema.ReportWgsl(within=wgsl.within, unpromised=wgsl.unpromised) if wgsl else None,
     )
 

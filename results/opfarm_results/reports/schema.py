@@ -29,6 +29,17 @@ class ReportRun(_Published):
     """The names of the workers that the run should have had, and that were offline."""
 
 
+class ReportExploration(_Published):
+    seed: int
+    count: int | None
+    seconds: float | None
+    """It was to end with `count` cases or after `seconds`, whichever came first."""
+    globs: tuple[str, ...]
+    drawn: int | None = None
+    """How many cases it drew, if it went in rounds. Otherwise `results` has them all."""
+    seconds_spent: float | None = None
+
+
 class ReportSource(_Published):
     id: str
     label: str | None
@@ -37,6 +48,7 @@ class ReportSource(_Published):
     state: RunState
     numerics: int = 1
     """The version of the rules that measured the run. Results merge and compare only within one."""
+    exploration: ReportExploration | None = None
 
 
 class ReportWgsl(_Published):
@@ -61,6 +73,8 @@ class ReportTarget(_Published):
     dimensions: dict[str, str]
     traits: Traits
     counts: dict[Status, int]
+    counted: dict[Status, int] | None = None
+    """Further results, which an exploration counted in place of keeping them. `counts` leaves them out."""
     wgsl: ReportWgsl | None = None
     """Only a target that runs WGSL and no user's kernel has this, and not under the profile `wgsl`."""
 

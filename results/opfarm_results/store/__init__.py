@@ -13,9 +13,10 @@ from pathlib import Path
 from opfarm_results.judging.rows import TargetResults
 from opfarm_results.records.case_info import CaseInfo
 from opfarm_results.records.confirmation import Confirmation
+from opfarm_results.records.ledger import Ledger
 from opfarm_results.records.records import Batch, Run, RunState
 from opfarm_results.records.traits import Traits
-from opfarm_results.store import batches, blobs, importing, launch_order, runs
+from opfarm_results.store import batches, blobs, importing, launch_order, ledgers, runs
 from opfarm_results.store.batches import StoredColumns
 from opfarm_results.store.database import Database
 from opfarm_results.store.encoding import PackedBatch, PackedShard, unpack_batch
@@ -27,6 +28,7 @@ from opfarm_results.store.tensors import StoreShelf
 from opfarm_suites.cases import packing
 from opfarm_suites.cases.case import Case
 from opfarm_suites.cases.shelf import Shelf
+from opfarm_suites.errors import BadInput
 
 __all__ = ["RunSummary", "Store", "WholeRun"]
 
@@ -43,27 +45,63 @@ class Store:
     def close(self) -> None:
         self._db.close()
 
+    def snapshot(self) -> AbstractContextManager[None]:
+        """This thread's reads agree with one another within the block, though an exploration grows.
+
+        Ask for a run's state before it: a run that ends meanwhile would read as `interrupted`.
+        """
+        return self._db.pinned()
+
     # Runs
 
     def own(self, id: str) -> AbstractContextManager[None]:
         """Hold this from before `create_run`, or a resume, until after the last `set_state`."""
         return self._owners.own(id)
 
-    def create_run(self, run: Run, shards: Sequence[Sequence[Case]]) -> None:
+    def create_run(self, run: Run, shards: Sequence[Sequence[Case]], ledger: Ledger | None = None) -> None:
         """A case's position counts through the shards in order. The run starts as `running`."""
         packed = [PackedShard.of(shard) for shard in shards]
         with self._db.transaction() as c:
             runs.insert(c, run, packed, launch_order.next_stamp(c, run.created), imported=False)
             if not run.listed:
                 c.execute(SQL["put_unlisted"], (run.id, run.parent))
+            if ledger:
+                ledgers.put(c, run, ledger)
         self._tensors.release(hash for shard in packed for hash in shard.stored)
+
+    def extend(
+        self,
+        run: Run,
+        shards: Sequence[Sequence[Case]],
+        results: Iterable[Batch],
+        before: Ledger,
+        after: Ledger,
+    ) -> None:
+        """Adds what a round of an exploration keeps and counts, all or nothing, and never twice."""
+        packed, rows = list(map(PackedShard.of, shards)), list(map(PackedBatch.of, results))
+        with self._db.transaction() as c:
+            if ledgers.get(c, run.id) != before:
+                raise BadInput(f"run {run.id!r} has gone on without this round.")
+            runs.extend(c, run, packed)
+            for batch in rows:
+                batches.add(c, batch)
+            ledgers.put(c, run, after)
+
+    def ledger(self, id: str) -> Ledger | None:
+        """Only an exploration that goes in rounds has one."""
+        with self._db.reading() as c:
+            return ledgers.get(c, id)
 
     def run(self, id: str) -> Run:
         with self._db.reading() as c:
             return runs.get(c, id)
 
+    def latest(self, run: Run) -> Run:
+        """The run as it is now. Only an exploration's scopes ever change."""
+        return self.run(run.id) if run.exploration and run.scopes else run
+
     def find(self, name: str | None) -> Run:
-        """Finds a run by id, else by label, else by the start of an id. None names the latest run."""
+        """Finds a run by id, by label, as `LABEL~1`, or by the start of an id. None names the latest run."""
         with self._db.reading() as c:
             return runs.find(c, name)
 

@@ -2,6 +2,7 @@
 
 A bundle holds cases and measurements as plain JSON, each file named by its SHA-256. Nothing derived
 travels: digests, columns, counts and verdicts are all made again by the home that imports it.
+The exception is an exploration's ledger, whose results are no longer there to count.
 A model is private and a bundle goes to strangers, so its tensors are in it only after `add_tensors`.
 """
 
@@ -21,6 +22,7 @@ from pydantic import BaseModel, StringConstraints, ValidationError
 
 from opfarm_results.judging.profile import profile_of
 from opfarm_results.records.confirmation import Confirmation
+from opfarm_results.records.ledger import Ledger
 from opfarm_results.records.records import MAX_RESULTS, Batch, Run, RunState
 from opfarm_results.store import Store, WholeRun
 from opfarm_results.store.encoding import PackedBatch, PackedShard
@@ -51,6 +53,7 @@ class BundledRun(Record):
     confirmations: tuple[Confirmation, ...] = ()
     tensors: tuple[Hash, ...] = ()
     """Those that its cases name, whether the bundle holds them or not."""
+    ledger: Ledger | None = None
 
 
 class Manifest(Record):
@@ -76,19 +79,22 @@ def write_runs(archive: ZipFile, store: Store, runs: Iterable[Run]) -> None:
             written.add(hash)
         return hash
 
-    bundled = [
-        BundledRun(
-            run=run,
-            state=store.summary(run.id).state,
-            stamp=store.stamp(run.id),
-            shards=tuple(map(put, _shards(store, run))),
-            files=tuple(map(put, _files(store, run))),
-            batches=tuple(put(batch.model_dump_json().encode()) for batch in store.batches(run.id)),
-            confirmations=tuple(store.confirmations(run.id)),
-            tensors=tuple(store.stored_tensors(run.id)),
-        )
-        for run in store.in_launch_order(runs)
-    ]
+    states = [(run, store.summary(run.id).state) for run in store.in_launch_order(runs)]
+    with store.snapshot():
+        bundled = [
+            BundledRun(
+                run=store.latest(run),
+                state=state,
+                stamp=store.stamp(run.id),
+                shards=tuple(map(put, _shards(store, run))),
+                files=tuple(map(put, _files(store, run))),
+                batches=tuple(put(batch.model_dump_json().encode()) for batch in store.batches(run.id)),
+                confirmations=tuple(store.confirmations(run.id)),
+                tensors=tuple(store.stored_tensors(run.id)),
+                ledger=store.ledger(run.id),
+            )
+            for run, state in states
+        ]
     archive.writestr(MANIFEST, Manifest(format=FORMAT, runs=tuple(bundled)).model_dump_json())
 
 
@@ -207,7 +213,9 @@ class _Reader:
         if any(batch.run != run.id for batch in batches):
             raise BadInput(f"run {run.id!r} carries another run's results.")
         files = [self.data(hash) for hash in bundled.files]
-        return WholeRun(run, bundled.state, stamp, shards, files, batches, bundled.confirmations)
+        return WholeRun(
+            run, bundled.state, stamp, shards, files, batches, bundled.confirmations, bundled.ledger
+        )
 
     def held(self, tensors: Iterable[str]) -> list[str]:
         names = set(self._archive.namelist())

@@ -28,6 +28,7 @@ class Database:
         self._pool = threading.Lock()
         # SQLite's own waiting is a sleep and a retry, so this process's writers queue here instead.
         self._writer = threading.Lock()
+        self._thread = threading.local()
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
         except OSError as error:
@@ -49,9 +50,22 @@ class Database:
     @contextmanager
     def reading(self) -> Iterator[sqlite3.Connection]:
         """One snapshot, which neither waits for writers nor holds them up."""
+        if pinned := getattr(self._thread, "snapshot", None):
+            yield pinned
+            return
         with self._connection() as connection:
             connection.execute("BEGIN")
             yield connection
+
+    @contextmanager
+    def pinned(self) -> Iterator[None]:
+        """All that this thread reads within the block comes from one snapshot."""
+        outer = getattr(self._thread, "snapshot", None)
+        with self.reading() as self._thread.snapshot:
+            try:
+                yield
+            finally:
+                self._thread.snapshot = outer
 
     def shrink(self) -> None:
         """Give the space of deleted rows back to the file system."""

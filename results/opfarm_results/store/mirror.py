@@ -5,6 +5,7 @@ from datetime import datetime
 from pathlib import Path
 
 from opfarm_results.records.confirmation import Confirmation
+from opfarm_results.records.ledger import Ledger
 from opfarm_results.records.records import Run, RunState
 from opfarm_results.store import Store, WholeRun
 from opfarm_results.store.encoding import PackedBatch, PackedShard, pack_infos
@@ -31,9 +32,16 @@ class RunResults(Record):
     batches: tuple[bytes, ...]
     """Each batch is compressed JSON, as its worker sent it."""
     confirmations: tuple[Confirmation, ...]
+    ledger: Ledger | None = None
 
     @classmethod
     def of(cls, store: Store, run: Run) -> "RunResults":
+        state = store.summary(run.id).state
+        with store.snapshot():
+            return cls._of(store, store.latest(run), state)
+
+    @classmethod
+    def _of(cls, store: Store, run: Run, state: RunState) -> "RunResults":
         shards = (
             ShardSummary(
                 size=size,
@@ -44,11 +52,12 @@ class RunResults(Record):
         )
         return cls(
             run=run,
-            state=store.summary(run.id).state,
+            state=state,
             stamp=store.stamp(run.id),
             shards=tuple(shards),
             batches=tuple(store.packed_batches(run.id)),
             confirmations=tuple(store.confirmations(run.id)),
+            ledger=store.ledger(run.id),
         )
 
 
@@ -66,7 +75,14 @@ class Mirror(Store):
         shards = [PackedShard(shard.size, b"", shard.infos) for shard in results.shards]
         batches = [PackedBatch.received(details, MAX_UNPACKED_BYTES) for details in results.batches]
         whole = WholeRun(
-            results.run, results.state, results.stamp, shards, (), batches, results.confirmations
+            results.run,
+            results.state,
+            results.stamp,
+            shards,
+            (),
+            batches,
+            results.confirmations,
+            results.ledger,
         )
         self.absorb([whole])
 

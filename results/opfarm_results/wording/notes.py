@@ -18,6 +18,7 @@ from opfarm_results.text import listed, plural, printable, shorten
 from opfarm_results.wording.conformance import within_wgsl
 from opfarm_results.wording.doubts import doubts
 from opfarm_results.wording.evidence import case_name, explain
+from opfarm_results.wording.exploration import explored
 from opfarm_results.wording.wording import fraction
 from opfarm_suites.reference.expected import Allowance
 from opfarm_suites.tensor import Array
@@ -35,6 +36,7 @@ _LEFT_OUT = "outputs that are flushed, non-finite, unspecified or misshapen"
 
 def notes(matrix: Matrix) -> Iterator[str]:
     for some in (
+        explored,
         doubts,
         _webnn_alone,
         within_wgsl,

@@ -161,8 +161,9 @@ def title(matrix: Matrix) -> str:
 def subtitle(matrix: Matrix) -> str:
     suites = ", ".join(dict.fromkeys(suite for run in matrix.runs for suite in run.suites))
     absent = f", with {plural(len(matrix.absent), 'worker')} absent" if matrix.absent else ""
+    kind = "kept case" if any(ledger and ledger.total for ledger in matrix.ledgers) else "case"
     return (
-        f"{plural(len(matrix.cases), 'case')} of {shorten(printable(suites), 120)} on "
+        f"{plural(len(matrix.cases), kind)} of {shorten(printable(suites), 120)} on "
         f"{plural(len(matrix.columns), 'target')}, judged by the profile "
         f"{shorten(printable(matrix.profile.name), 120)}; {matrix.state}{absent}"
     )
@@ -182,7 +183,8 @@ def all_clear(matrix: Matrix) -> str:
         return f"Nothing failed, but {plural(count, 'result')} {'is' if count == 1 else 'are'} inconclusive."
     if not (total.passed or matrix.measured_in_part().any()):
         return "Nothing was measured."
-    if total.unmeasured or matrix.absent:
+    counted = any(counts[status] for counts in matrix.counted for status in UNMEASURED)
+    if total.unmeasured or counted or matrix.absent:
         return "Nothing that was measured failed."
     return "Every case passed on every target."
 

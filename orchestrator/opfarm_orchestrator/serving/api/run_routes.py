@@ -34,7 +34,7 @@ def router(farm: DirectFarm) -> APIRouter:
         launched = await run_in_threadpool(farm.launch, request, member.id)
         await run_in_threadpool(farm.store.set_launcher, launched.run, member.name)
         # Ctrl-C during the launch must not leave hours of work that nobody knows of.
-        if launched.pieces and await caller.is_disconnected():
+        if (launched.pieces or launched.exploration) and await caller.is_disconnected():
             await run_in_threadpool(farm.coordinator.cancel, launched.run)
         return launched
 
