@@ -1,1 +1,1 @@
-"""The suite `explore`: endless new cases, each of which is a pure function of its id. Start at `stream.py`."""
+"""The suite `explore`: endless new cases, each a pure function of its id. Start at `stream.py`."""

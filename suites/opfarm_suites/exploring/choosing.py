@@ -1,6 +1,5 @@
 """Which operators and types a run's globs ask for."""
 
-import re
 from collections.abc import Sequence
 
 from opfarm_suites.cases.suite import advice
@@ -23,7 +22,7 @@ def chosen_by(globs: Sequence[str]) -> dict[str, dict[DType, int]]:
     ids = [f"{name}/{dtype}/{MARK}{_ANY_TOKEN}" for name, dtype in pairs]
     wanted: set[int] = set()
     for glob in globs or ["*"]:
-        matches = matching(ids, glob) if re.search(r"\*$", glob) else []
+        matches = matching(ids, glob) if glob.endswith("*") else []
         if not matches:
             hint = advice([case_id.replace(MARK + _ANY_TOKEN, "*") for case_id in ids], glob)
             raise BadInput(f"{glob!r} names no operator and type that explore can draw. {hint}")

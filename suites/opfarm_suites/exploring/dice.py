@@ -1,6 +1,6 @@
 """Seeded choices that are the same on every machine, and in every release of Python and numpy.
 
-Neither `random` nor numpy's `Generator` promises that of its methods, so these rest on a hash and on integers.
+Neither `random` nor numpy's `Generator` promises that, so these rest on a hash and on integers.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
@@ -8,6 +8,9 @@ from hashlib import blake2b
 from typing import TypeVar
 
 T = TypeVar("T")
+
+EDITION = 1
+"""The newest edition of the generator. To change what a released id draws takes a new one."""
 
 _MASK = 2**64 - 1
 
@@ -19,13 +22,15 @@ def _hashed(text: str) -> int:
 class Dice:
     """A stream of choices that depends only on its key. Each roll moves it on."""
 
-    def __init__(self, key: str) -> None:
+    def __init__(self, key: str, edition: int = EDITION) -> None:
         self.key = key
+        self.edition = edition
+        """That of the id which is being drawn. Whatever a later edition added must not be chosen."""
         self._state = _hashed(key)
 
     def sub(self, name: str | int) -> "Dice":
         """An independent stream, which is the same however far this one has been rolled."""
-        return Dice(f"{self.key}/{name}")
+        return Dice(f"{self.key}/{name}", self.edition)
 
     def word(self) -> int:
         """64 bits, by SplitMix64."""

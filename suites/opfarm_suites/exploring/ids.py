@@ -1,16 +1,17 @@
-"""The ids of drawn cases, such as `max/int64/explore-1k3v09qhz2m`, and `...-2` for a sequence's second case."""
+"""The ids of drawn cases, such as `max/int64/explore-1k3v09qhz2m`. A member of a sequence adds its number.
+
+The first character of the token is the edition of the generator, and the others are the case's own seed.
+"""
 
 import re
 from dataclasses import dataclass
 
 from opfarm_suites.errors import BadInput, shown, unknown
-from opfarm_suites.exploring.dice import Dice
+from opfarm_suites.exploring.dice import EDITION, Dice
 from opfarm_suites.operators import OPERATORS
 from opfarm_suites.tensor import DType
 
 MARK = "explore-"
-EDITION = "1"
-"""The first character of a token. A change to what any released id draws needs a new edition."""
 
 _DIGITS = "0123456789abcdefghjkmnpqrstvwxyz"
 _LENGTH = 10
@@ -28,14 +29,14 @@ class Origin:
 
     @classmethod
     def drawn(cls, dice: Dice, operator: str, dtype: DType) -> "Origin":
-        return cls(operator, dtype, EDITION + "".join(dice.pick(_DIGITS) for _ in range(_LENGTH)))
+        return cls(operator, dtype, _DIGITS[EDITION] + "".join(dice.pick(_DIGITS) for _ in range(_LENGTH)))
 
     @classmethod
     def of(cls, case_id: str) -> "Origin":
         parts = _ID.fullmatch(case_id)
-        if parts and parts[3] != EDITION:
+        if parts and parts[3] not in _DIGITS[1 : EDITION + 1]:
             raise BadInput(
-                f"{shown(case_id)} is of edition {parts[3]} of explore, and this release draws edition "
+                f"{shown(case_id)} is of edition {parts[3]} of explore, and this release's newest is "
                 f"{EDITION}. Check the id, or upgrade opfarm."
             )
         if not parts or len(parts[4]) != _LENGTH:
@@ -60,7 +61,7 @@ class Origin:
         return f"{self.operator}/{self.dtype}/{self.variant}"
 
     def dice(self) -> Dice:
-        return Dice(self.id)
+        return Dice(self.id, edition=_DIGITS.index(self.token[0]))
 
 
 def is_drawn(case_id: str) -> bool:

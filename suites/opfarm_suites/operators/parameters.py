@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from enum import Enum, auto
 from typing import TypeAlias
 
 import numpy as np
@@ -22,13 +23,34 @@ class NotAList(BadInput):
     """An option that takes a list got a lone value."""
 
 
+class Holds(Enum):
+    """What sort of value an option takes, which is how `explore` knows what to draw for it."""
+
+    FLAG = auto()
+    COEFFICIENT = auto()
+    ELEMENT = auto()
+    AXIS = auto()
+    AXES = auto()
+    NAMES = auto()
+    INTEGERS = auto()
+    PER_AXIS = auto()
+    FACTORS = auto()
+
+
 @dataclass(frozen=True)
 class Parameter:
     read: Callable[[Option, TensorType], Option]
     """Checks a value against the tested operand, and gives its normal form."""
+    holds: Holds
     default: Default = None
     results: tuple[DType, ...] | None = None
     """The only types of result that it applies to. A step with another result does not have the option."""
+    length: int | None = None
+    """The number of items of a list. It is 0 for a list of any length, and None for a lone value."""
+    least: int = 0
+    names: tuple[str, ...] = ()
+    since: int = 1
+    """The first edition of `explore` that draws it. Earlier ones leave it to its default."""
 
 
 def flag(default: bool, results: tuple[DType, ...] | None = None) -> Parameter:
@@ -37,12 +59,12 @@ def flag(default: bool, results: tuple[DType, ...] | None = None) -> Parameter:
             raise BadInput(f"must be true or false, not {_shown(value)}")
         return value
 
-    return Parameter(read, default, results)
+    return Parameter(read, Holds.FLAG, default, results)
 
 
 def double(default: float) -> Parameter:
     """A finite coefficient, which WebNN casts to the tested operand's float type."""
-    return Parameter(lambda value, x: _cast(_finite(value), x), default)
+    return Parameter(lambda value, x: _cast(_finite(value), x), Holds.COEFFICIENT, default)
 
 
 def single(default: Default) -> Parameter:
@@ -52,30 +74,37 @@ def single(default: Default) -> Parameter:
         with np.errstate(over="ignore", under="ignore"):
             return _finite(float(np.float32(_finite(value))))
 
-    return Parameter(read, default)
+    return Parameter(read, Holds.COEFFICIENT, default)
 
 
 def integer(default: int | None = None, *, least: int = 0, most: int = _LARGEST) -> Parameter:
-    return Parameter(lambda value, _: _whole(value, least, most), default)
+    return Parameter(lambda value, _: _whole(value, least, most), Holds.INTEGERS, default, least=least)
 
 
 def integers(default: Default = None, *, length: int | None = None, least: int = 0) -> Parameter:
-    return Parameter(lambda value, _: _wholes(value, length, least), default)
+    def read(value: Option, _: TensorType) -> tuple[int, ...]:
+        return _wholes(value, length, least)
+
+    return Parameter(read, Holds.INTEGERS, default, length=length or 0, least=least)
 
 
 def per_axis(default: Default = None, *, least: int = 0) -> Parameter:
     """One integer for each axis of the tested operand."""
-    return Parameter(lambda value, x: _wholes(value, len(x.shape), least), default)
+    return Parameter(
+        lambda value, x: _wholes(value, len(x.shape), least), Holds.PER_AXIS, default, least=least
+    )
 
 
 def count_or_sizes() -> Parameter:
     return Parameter(
-        lambda value, _: _wholes(value, None, 1) if isinstance(value, tuple) else _whole(value, 1)
+        lambda value, _: _wholes(value, None, 1) if isinstance(value, tuple) else _whole(value, 1),
+        Holds.INTEGERS,
+        least=1,
     )
 
 
 def axis(default: Default = None) -> Parameter:
-    return Parameter(_axis, default)
+    return Parameter(_axis, Holds.AXIS, default)
 
 
 def axes(default: Default, *, length: int | None = None) -> Parameter:
@@ -85,7 +114,7 @@ def axes(default: Default, *, length: int | None = None) -> Parameter:
             raise BadInput(f"{list(chosen)} names an axis twice")
         return chosen
 
-    return Parameter(read, default)
+    return Parameter(read, Holds.AXES, default, length=length or 0)
 
 
 def every_axis(x: TensorType, _: Mapping[str, Option]) -> tuple[int, ...]:
@@ -94,13 +123,15 @@ def every_axis(x: TensorType, _: Mapping[str, Option]) -> tuple[int, ...]:
 
 def choice(*names: str, required: bool = False) -> Parameter:
     """One of the names. The first is the default."""
-    return Parameter(lambda value, _: _one_of(value, names), None if required else names[0])
+    default = None if required else names[0]
+    return Parameter(lambda value, _: _one_of(value, names), Holds.NAMES, default, names=names)
 
 
 def choices(default: tuple[str, ...], names: tuple[str, ...]) -> Parameter:
-    return Parameter(
-        lambda value, _: tuple(_one_of(item, names) for item in _items(value, len(default))), default
-    )
+    def read(value: Option, _: TensorType) -> tuple[str, ...]:
+        return tuple(_one_of(item, names) for item in _items(value, len(default)))
+
+    return Parameter(read, Holds.NAMES, default, length=len(default), names=names)
 
 
 def factors(default: tuple[float, ...]) -> Parameter:
@@ -113,7 +144,7 @@ def factors(default: tuple[float, ...]) -> Parameter:
             raise BadInput(f"must hold positive float32 numbers, not {_shown(value)}")
         return singles
 
-    return Parameter(read, default)
+    return Parameter(read, Holds.FACTORS, default, length=len(default))
 
 
 def element(default: float, *, for_nan: float = math.nan) -> Parameter:
@@ -128,7 +159,7 @@ def element(default: float, *, for_nan: float = math.nan) -> Parameter:
         # The specification rounds a fraction to even, but WPT's mlNumber cases truncate it.
         return 0 if number != number else int(min(max(number, limits.lowest), limits.highest))
 
-    return Parameter(read, default)
+    return Parameter(read, Holds.ELEMENT, default)
 
 
 def _cast(number: float, x: TensorType) -> float:

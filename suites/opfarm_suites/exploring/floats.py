@@ -1,0 +1,93 @@
+"""Recipes that reach every band of a float type: each binade, ties and special values."""
+
+import math
+
+import numpy as np
+
+from opfarm_suites.cases.recipes import Integers, LogUniform, Recipe, Scaled, Uniform, Values
+from opfarm_suites.dtypes import float_format
+from opfarm_suites.exploring.dice import Dice
+from opfarm_suites.tensor import DType
+
+PERIODS = (5, 7, 11, 13, 17)
+"""The lengths of literal lists. They are prime, so a value meets every lane, and every value of another list."""
+
+
+def binades(dtype: DType, *, whole_range: bool) -> range:
+    """Short of the whole range, they are those whose squares can be summed without leaving the type."""
+    layout = float_format(dtype.numpy)
+    if whole_range:
+        return range(layout.min_exponent - layout.mantissa, layout.max_exponent)
+    return range(layout.min_exponent // 2 + 1, layout.max_exponent // 2 - 3)
+
+
+def _binade(dice: Dice, among: range) -> int:
+    """Most functions do all that is of interest near 1, and most arithmetic goes wrong at the ends."""
+    roll = dice.below(10)
+    if roll < 4:
+        return dice.between(max(among[0], -6), min(among[-1], 8))
+    if roll < 5:
+        return dice.pick((*among[:2], *among[-2:]))
+    return dice.pick(among)
+
+
+def band(dice: Dice, dtype: DType, among: range) -> Recipe:
+    """Magnitudes from one binade, a few, or all."""
+    first = _binade(dice, among)
+    last = min(first + dice.pick((0, 0, 1, 3, 8)), among[-1])
+    if dice.chance(0.1):
+        first, last = among[0], among[-1]
+    high = min(math.ldexp(2, last), float_format(dtype.numpy).highest)
+    return LogUniform(
+        low=math.ldexp(1, first), high=high, sign=dice.pick(("both", "both", "positive", "negative"))
+    )
+
+
+def dyadic(dice: Dice) -> Recipe:
+    """Halves, quarters or whole numbers, which are ties when rounded, and often equal when compared."""
+    top = dice.pick((2, 7, 30, 250))
+    low, high = dice.pick(((-top, top), (-top, top), (0, top), (-top, 0)))
+    return Scaled(base=Integers(low=low, high=high), exponent=dice.pick((0, -1, -1, -2)))
+
+
+def far_from_zero(dice: Dice, dtype: DType) -> Recipe:
+    """A mean that is large beside the spread, so that differences cancel."""
+    mean = dice.pick((1, -1)) * math.ldexp(
+        3, dice.between(0, max(0, float_format(dtype.numpy).mantissa // 2 - 2))
+    )
+    return Uniform(low=mean - 1, high=mean + 1)
+
+
+def special(dice: Dice, dtype: DType, *, finite: bool = False) -> float:
+    layout = float_format(dtype.numpy)
+    sizes = [0.0, 0.0, 1.0, layout.smallest_subnormal, layout.smallest_normal, layout.highest]
+    if not finite:
+        sizes += [math.nan, math.nan, *[math.inf] * (3 * layout.has_infinity)]
+    size = dice.pick(sizes)
+    return -size if dice.chance(0.5) and not math.isnan(size) else size
+
+
+def number(dice: Dice, dtype: DType, among: range) -> float:
+    """A finite value that the type holds: any, a power of two, a tie, or the neighbour of one of those two."""
+    layout = float_format(dtype.numpy)
+    exponent, unit = _binade(dice, among), 1 << layout.mantissa
+    steps, roll = unit + dice.below(unit), dice.below(4)
+    if roll == 0:
+        steps = dice.pick((unit, unit, unit + 1, 2 * unit - 1))
+    elif roll == 1:
+        # Cut short at any bit, it is a tie for whatever rounds at the bit before.
+        cut = dice.pick((layout.mantissa - exponent - 1, dice.below(layout.mantissa)))
+        if 0 <= cut < layout.mantissa:
+            steps = ((steps >> cut | 1) << cut) + dice.pick((-1, 0, 0, 1))
+    lost = max(0, layout.min_exponent - exponent)
+    size = min(math.ldexp(steps >> lost, exponent - layout.mantissa + lost), layout.highest)
+    return -size if dice.chance(0.5) else size
+
+
+def mixture(dice: Dice, dtype: DType, among: range, *, finite: bool = False) -> Recipe:
+    """A short list, repeated, in which neighbours come from different bands."""
+    values = [
+        special(dice, dtype, finite=finite) if dice.chance(0.25) else number(dice, dtype, among)
+        for _ in range(dice.pick(PERIODS))
+    ]
+    return Values.of(np.array(values, dtype.numpy))
