@@ -40,14 +40,14 @@ UNKNOWN = graph_of("y cube x")
 
 
 class Newer(StrEnum):
-    BFLOAT16 = "bfloat16"
+    FLOAT6 = "float6_e2m3fn"
 
 
-BRAIN = TensorType.model_construct(dtype=Newer.BFLOAT16, shape=X.shape)
-IN_A_NEWER_TYPE = graph_of("y neg x").model_copy(update={"types": {"x": BRAIN, "y": BRAIN}})
+SIX_BITS = TensorType.model_construct(dtype=Newer.FLOAT6, shape=X.shape)
+IN_A_NEWER_TYPE = graph_of("y neg x").model_copy(update={"types": {"x": SIX_BITS, "y": SIX_BITS}})
 REFUSED = [
     pytest.param(UNKNOWN, X, "has nothing for cube$", id="operator"),
-    pytest.param(IN_A_NEWER_TYPE, X.astype(ml_dtypes.bfloat16), "has no bfloat16$", id="type"),
+    pytest.param(IN_A_NEWER_TYPE, X.astype(ml_dtypes.float6_e2m3fn), "has no float6_e2m3fn$", id="type"),
 ]
 
 

@@ -51,8 +51,8 @@ def smallest(*operators):
     [
         ("numpy", {}, ()),
         ("numpy", {"float16": "native"}, ("matmul", "reduceSum", "erf")),
-        ("wasmtime", {}, ("softmax", "gather")),
-        ("wgpu", {}, ("pad", "reduceMean")),
+        ("wasmtime", {}, ("softmax", "gather", "dequantizeLinear")),
+        ("wgpu", {}, ("pad", "reduceMean", "dequantizeLinear")),
         ("onnxruntime", {}, ("sigmoid", "conv2d", "equal")),
     ],
 )

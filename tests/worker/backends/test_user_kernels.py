@@ -83,6 +83,8 @@ def test_the_whole_operator_is_the_users_function_and_no_other_is(sessions, lang
         assert run(session, *steps, x=floats(1, 2)).tolist() == [3, 6]
         halves = run(session, step("sigmoid", "x"), x=np.array([1.5, 60000], np.float16))
         assert (halves.dtype, halves.tolist()) == (np.float16, [3, np.inf])
+        brain = run(session, step("sigmoid", "x"), x=DType.BFLOAT16.rounded([1.5, 2**100]))
+        assert (brain.dtype, brain.tolist()) == (DType.BFLOAT16.numpy, [3, 2**101])
 
 
 @LANGUAGES
@@ -91,9 +93,13 @@ def test_a_binary_kernel_broadcasts_and_never_yields_to_the_stock_one(sessions, 
 
     difference = run(session, step("add", "a", "b"), a=floats([10], [20]), b=floats(1, 2, 3))
     assert difference.tolist() == [[9, 8, 7], [19, 18, 17]]
-    for dtype, cause in {"int32": "not int32", "float16": "float16=native"}.items():
+    for dtype, cause in {
+        "int32": "not int32",
+        "float16": "float16=native",
+        "bfloat16": "float16=native",
+    }.items():
         with pytest.raises(Unsupported, match=cause):
-            run(session, step("add", "x", "x"), x=np.ones(2, dtype))
+            run(session, step("add", "x", "x"), x=np.ones(2, DType(dtype).numpy))
 
 
 def test_a_kernel_serves_only_the_default_options(sessions):

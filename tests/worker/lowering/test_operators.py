@@ -9,6 +9,7 @@ import pytest
 from opfarm_results.measuring.measure import measure
 from opfarm_results.records.measurement import Deviation
 from opfarm_suites import files
+from opfarm_suites.dtypes import FLOATS_16
 from opfarm_suites.generators import options, ordinary
 from opfarm_suites.generators.faults import window_geometry
 from opfarm_suites.operators import OPERATORS
@@ -16,7 +17,7 @@ from opfarm_suites.operators.resolve import resolve
 from opfarm_suites.reference.expected import Allowance
 from opfarm_suites.reference.reference import evaluate, expect
 from opfarm_suites.tensor import DType
-from opfarm_worker.backend import Float16Mode
+from opfarm_worker.backend import Float16Mode, Unsupported
 from opfarm_worker.lowering import windows
 from opfarm_worker.lowering.graph import LOWERINGS
 from opfarm_worker.translation.webnn import ARGUMENTS
@@ -63,9 +64,10 @@ def test_it_agrees_with_the_reference(operator):
         assert passes(expectations, run(case, staged=False)), case.id
 
 
+@pytest.mark.parametrize("dtype", FLOATS_16)
 @pytest.mark.parametrize("mode", [Float16Mode.MIXED, Float16Mode.NATIVE])
-def test_it_agrees_with_the_reference_when_computed_in_float16(mode):
-    narrow = [[case for case in group if case.dtype is DType.FLOAT16][:3] for group in cases().values()]
+def test_it_agrees_with_the_reference_when_computed_in_16_bits(mode, dtype):
+    narrow = [[case for case in group if case.dtype is dtype][:3] for group in cases().values()]
     assert sum(map(bool, narrow)) > 85
     for case in (case for group in narrow for case in group):
         assert passes(expected(case), run(case, mode)), case.id
@@ -121,6 +123,14 @@ def test_moving_float16_keeps_every_bit(mode):
         case_of("pad", x, beginningPadding=(0,), endingPadding=(2,), mode="reflection"),
     ):
         np.testing.assert_array_equal(run(case, mode)["y0"].view(np.uint16)[: 2**16], bits)
+
+
+def test_a_bfloat16_accumulator_is_refused_for_a_product_that_is_too_large_to_write_out():
+    case = case_of("matmul", *(np.ones(shape, DType.BFLOAT16.numpy) for shape in ((256, 257), (257, 256))))
+
+    with pytest.raises(Unsupported, match="at most 16,777,216 products"):
+        run(case, Float16Mode.NATIVE)
+    assert (run(case, Float16Mode.MIXED)["y0"] == 256).all()
 
 
 def test_float16_is_rounded_between_steps():
