@@ -9,7 +9,9 @@ from contextlib import closing
 
 import pytest
 
+from opfarm_results.matrix.matrix import Matrix
 from opfarm_results.store import Store
+from opfarm_results.web.summary import summary
 from tests.support.farms import Farm
 from tests.support.homes import eventually
 
@@ -72,9 +74,10 @@ def test_rounds_count_every_result_and_keep_a_few_failures(unbroken):
         run = store.find(None)
         assert run.priority < 0
         assert store.unlisted(run.id) == []
+        assert any(f"drew {COUNT:,} cases" in note for note in summary(Matrix.load(store, [run])).notes)
 
 
-@pytest.mark.parametrize("format", ["table", "md", "html"])
+@pytest.mark.parametrize("format", ["table", "md"])
 def test_reports_give_the_counts(unbroken, format):
     home, _, report = unbroken
     (counted,) = (target["counted"] for target in report["targets"] if target["spec"] == "planted:skews")

@@ -78,5 +78,5 @@ def test_the_table_states_the_limits_that_the_code_has():
         "`--priority`": [most(RunRequest, "priority", "ge"), most(RunRequest, "priority")],
         "`--timeout`": [most(RunRequest, "case_timeout")],
         "A case's reference": [REFERENCE_SECONDS],
-        "`--patience`, `--time-limit`": [most(RunRequest, "patience")],
+        "`--patience`, `--time-limit`, `--for`": [most(RunRequest, "patience")],
     }

@@ -165,7 +165,8 @@ class Coordinator:
         except BadInput as error:
             raise Refused(str(error)) from None
         with self._lock:
-            self.counts["results"] += 0 if active and active.run.parent else added
+            is_trial = active and active.run.parent and active.run.parent not in self._explorers
+            self.counts["results"] += 0 if is_trial else added
             self._schedule.settle(batch)
             presence.holding = {ticket for ticket in presence.holding if ticket.id != batch.id}
             if batch.cases:

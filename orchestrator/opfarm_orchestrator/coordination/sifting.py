@@ -1,4 +1,8 @@
-"""Sifts a round of an exploration: a few units of each symptom are kept, and all else is counted."""
+"""Sifts a round of an exploration: a few units of each symptom are kept, and all else is counted.
+
+A common fault must not hide a rare one with the same symptom. So a failure is also kept if its case lacks a
+feature that all before it had. Each such case leaves fewer shared features, which bounds their number.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -21,6 +25,7 @@ from opfarm_suites.tensor import Array
 
 KEPT = dict.fromkeys(FAILURES, 5) | {Status.ERROR: 1, Status.INCONCLUSIVE: 1}
 """How many results of one symptom are kept, by their status."""
+_SIZES = (2**4, 2**8, 2**12, 2**16)
 
 
 @dataclass(frozen=True)
@@ -58,14 +63,19 @@ class Sieve:
     def keep(self, before: Ledger, count: int, seconds: float) -> Ledger:
         """Adds the first `count` units to the exploration, and returns its new ledger."""
         kept, repeats = Counter(before.kept), Counter(before.repeats)
+        shared = {symptom: set(features) for symptom, features in before.shared.items()}
         chosen: list[int] = []
         for unit in self._units[:count]:
-            shown = [each for position in unit for each in self._symptoms.get(position, ())]
-            if any(kept[symptom] < KEPT[status] for symptom, status in shown):
+            shown = [(position, *each) for position in unit for each in self._symptoms.get(position, ())]
+            is_news = any(kept[symptom] < KEPT[status] for _, symptom, status in shown)
+            for position, symptom, status in shown:
+                if status in FAILURES:
+                    features = set(_features(self._round.cases[position]))
+                    is_news |= not shared.setdefault(symptom, features) <= features
+                    shared[symptom] &= features
+            if is_news:
                 chosen += unit
-                kept.update(symptom for symptom, _ in shown)
-            else:
-                repeats.update(symptom for symptom, _ in shown)
+            (kept if is_news else repeats).update(symptom for _, symptom, _ in shown)
         cases = sum(map(len, self._units[:count]))
         after = Ledger(
             units=before.units + count,
@@ -74,6 +84,7 @@ class Sieve:
             counted=self._counted(before, np.setdiff1d(np.arange(cases), chosen)),
             kept=kept,
             repeats=repeats,
+            shared={symptom: tuple(sorted(features)) for symptom, features in shared.items()},
         )
         self._extend(chosen, before, after)
         return after
@@ -122,3 +133,20 @@ class Sieve:
             for shard, some in results.items():
                 whose = {"id": f"{batch.id}.{shard}", "run": self._parent.id, "shard": shard}
                 yield batch.model_copy(update=whose | {"results": tuple(some)})
+
+
+def _features(case: Case) -> Iterator[str]:
+    """What a fault may need of a case, as far as that can be told without making its inputs."""
+    yield "several steps" if len(case.steps) > 1 else "one step"
+    yield "ordinary" if case.ordinary else "extreme"
+    yield from (f"over {size} elements" for size in _SIZES if case.size > size)
+    if case.sequence:
+        yield "in a sequence"
+    for step in case.steps:
+        yield step.operator
+        yield from (f"{step.operator}.{name}" for name in (*step.named, *step.options))
+        yield from (f"{step.operator}.{name}={value}" for name, value in step.options.items())
+    for tensor in case.inputs.values():
+        yield f"rank {len(tensor.shape)}"
+        yield f"layout {tensor.layout}"
+        yield "a constant" if tensor.constant else "a variable"

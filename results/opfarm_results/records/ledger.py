@@ -24,6 +24,8 @@ class Ledger(Record):
     """How many results with each symptom the later rounds have added to the run."""
     repeats: dict[str, NonNegativeInt] = Field(default_factory=dict)
     """How many further results with each symptom were only counted."""
+    shared: dict[str, tuple[str, ...]] = Field(default_factory=dict)
+    """The features that all failing cases with each symptom have had."""
 
     @property
     def total(self) -> int:
