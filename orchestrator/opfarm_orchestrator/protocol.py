@@ -149,6 +149,8 @@ class Progress(Record):
     workers: tuple[WorkerProgress, ...]
     """While an exploration draws, these are of its current round."""
     explored: Explored | None = None
+    exploration: Exploration | None = None
+    """What the run drew. It is given once the run has ended."""
 
 
 class WorkerView(Record):

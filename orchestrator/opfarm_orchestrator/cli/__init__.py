@@ -11,6 +11,7 @@ from opfarm_orchestrator import logs
 from opfarm_orchestrator.cli import (
     analysis,
     bisect,
+    causes,
     devices,
     fleet,
     guests,
@@ -38,7 +39,21 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-for module in (run, report, try_, shrink, bisect, analysis, runs, devices, suite, serve, fleet, guests):
+for module in (
+    run,
+    report,
+    try_,
+    shrink,
+    causes,
+    bisect,
+    analysis,
+    runs,
+    devices,
+    suite,
+    serve,
+    fleet,
+    guests,
+):
     app.add_typer(module.app)
 app.add_typer(operators.app)
 

@@ -67,10 +67,13 @@ def apply(farm: Farm, run_id: str, against: Baseline) -> Exit:
     with farm.matrix(ReportRequest(runs=(run_id,))) as new, matrix_of(farm, against, new) as old:
         found = compare(old, new)
         status = status_of(found)
-        counts = f"{len(found.worse):,} worse, {found.known:,} known, {found.fixed:,} fixed"
-        print(f"Against {against}: {gate.OUTCOMES[status]}; {counts}.")
+        print(f"Against {against}: {gate.OUTCOMES[status]}; {tally(found)}.")
         print_details(new, found)
     return status
+
+
+def tally(found: Comparison) -> str:
+    return f"{len(found.worse):,} worse, {found.known.sum():,} known, {found.fixed:,} fixed"
 
 
 def status_of(found: Comparison) -> Exit:

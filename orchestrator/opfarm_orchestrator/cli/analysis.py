@@ -154,15 +154,23 @@ def expect(
     local: options.Local = False,
 ) -> None:
     """Write a run's failures down as expected. The file keeps its reasons and required targets."""
-    from opfarm_orchestrator.cli import gate
+    from opfarm_orchestrator.cli import gate, traced
     from opfarm_orchestrator.farm.sources import report_request
+    from opfarm_orchestrator.triage.tracing import trace
+    from opfarm_results.analysis.causes import drawn_in, untraced
     from opfarm_results.analysis.expectations import unmeasured
     from opfarm_results.analysis.expectations_writer import dropped, write_expectations
 
     old = gate.load(file) if file and file.is_file() else None
     request = report_request(runs, profile, case, on)
     with connect(local=local, own_only=True) as farm, farm.matrix(request) as matrix:
-        output.write(write_expectations(matrix, old).encode(), file)
+        explores = bool(drawn_in(matrix).any())
+        if explores and (len(matrix.runs) > 1 or profile):
+            raise BadInput("an exploration's causes are written alone, and under its own profile.")
+        showings = trace(farm, matrix, traced.LEAST_SECONDS, output.note) if explores else []
+        output.write(write_expectations(matrix, old, showings).encode(), file)
+        if explores and (left := untraced(matrix, showings)):
+            output.note(f"Not written: {plural(len(left), 'failure')} without a cause yet. Run this again.")
         output.note(f"Wrote {file}, from {farm.where}." if file else f"From {farm.where}.")
         for words in dropped(matrix, old) if old else ():
             output.note(f"Dropped, as nothing in this run matches it: {words}")
@@ -175,7 +183,7 @@ def expect(
             output.note(f"Absent, so nothing new is expected there: {listed(matrix.absent, gate.SHOWN)}.")
         if not matrix.complete:
             output.note("Some results are missing or in error, so nothing new is expected of those.")
-        if matrix.inconclusive:
+        if matrix.inconclusive and not explores:
             output.note(
                 f"Inconclusive: {plural(matrix.inconclusive, 'result')}. The gate passes only where an entry "
                 'of your own accepts that, with status = ["inconclusive"].'

@@ -24,7 +24,7 @@ from opfarm_orchestrator.farm.farm import Farm
 from opfarm_orchestrator.farm.local import LocalFarm
 from opfarm_orchestrator.home import find_home, page_of
 from opfarm_orchestrator.joining.background import resume_in_background
-from opfarm_orchestrator.protocol import Explored, Progress, ReportRequest, WorkerProgress
+from opfarm_orchestrator.protocol import Explored, Progress, Report, ReportRequest, WorkerProgress
 from opfarm_results.analysis.expectations import Expectations
 from opfarm_results.records.records import RunState
 from opfarm_results.reports.formats import Format
@@ -128,7 +128,7 @@ def conclude(
     """Prints the matrix, saves the page, and exits with the run's status."""
     runs = (progress.run,)
     report = farm.report(ReportRequest(runs=runs, width=output.width(), color=output.color()))
-    output.write(report.content, None)
+    status = _show(farm, progress, report, expected, earlier)
     if not report.complete:
         if short := [
             f"{w.worker} owes {w.total - w.done:,}" for w in _folded(progress.workers) if w.done < w.total
@@ -144,16 +144,33 @@ def conclude(
                 f"It cannot mend what was only counted: {plural(explored.owed, 'result')} missing or in "
                 f"error. A new run with --seed {explored.asked.seed} draws their cases again."
             )
-    if earlier:
-        status = against.apply(farm, progress.run, earlier)
-    elif expected:
-        status = gate.apply(farm, ReportRequest(runs=runs), expected)
-    else:
+    if status is None:
         status = exit_status(check, report)
     page = page_of(find_home(), progress.run)
     output.write(farm.report(ReportRequest(runs=runs, format=Format.HTML)).content, page)
     output.note(f"Report: {page.as_uri()}")
     raise typer.Exit(status)
+
+
+def _show(
+    farm: Farm,
+    progress: Progress,
+    report: Report,
+    expected: Expectations | None,
+    earlier: against.Baseline | None,
+) -> Exit | None:
+    """Prints the matrix, or an exploration's causes. Gives the status of the gate, if there is one."""
+    run_id = progress.run
+    if exploration := progress.exploration:
+        from opfarm_orchestrator.cli import traced
+
+        return traced.show(
+            farm, run_id, expected, earlier, seconds=traced.seconds_after(exploration.seconds)
+        )[1]
+    output.write(report.content, None)
+    if earlier:
+        return against.apply(farm, run_id, earlier)
+    return gate.apply(farm, ReportRequest(runs=(run_id,)), expected) if expected else None
 
 
 def detach(farm: Farm, run_id: str) -> None:

@@ -30,6 +30,7 @@ from opfarm_orchestrator.protocol import (
 from opfarm_results import reports
 from opfarm_results.matrix.matrix import Matrix
 from opfarm_results.records.records import RunState
+from opfarm_results.records.reduction import Reduction
 from opfarm_results.store import RunSummary, Store, bundle
 from opfarm_results.store.encoding import stored_in
 from opfarm_suites.errors import BadInput, unknown
@@ -132,7 +133,13 @@ class DirectFarm:
             WorkerProgress(worker=name, done=total - left[name], total=total)
             for name, total in run.totals(summary.cases).items()
         )
-        return Progress(run=run_id, state=summary.state, workers=workers, explored=self._explored(run_id))
+        return Progress(
+            run=run_id,
+            state=summary.state,
+            workers=workers,
+            explored=self._explored(run_id),
+            exploration=run.exploration,
+        )
 
     def find(self, name: str | None) -> RunSummary:
         return self.store.summary(self.store.find(name).id)
@@ -175,6 +182,9 @@ class DirectFarm:
     @contextmanager
     def matrix(self, request: ReportRequest) -> Iterator[Matrix]:
         yield load_matrix(self.store, request.runs or (self.find(None).id,), request)
+
+    def keep_reduction(self, run_id: str, reduction: Reduction) -> None:
+        self.store.keep_reduction(run_id, reduction)
 
     def import_bundle(self, source: IO[bytes], sender: str = "") -> list[RunSummary]:
         return [self.store.summary(run.id) for run in bundle.import_bundle(self.store, source, sender)]

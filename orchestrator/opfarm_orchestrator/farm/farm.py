@@ -14,6 +14,7 @@ from opfarm_orchestrator.protocol import (
     WorkerView,
 )
 from opfarm_results.matrix.matrix import Matrix
+from opfarm_results.records.reduction import Reduction
 from opfarm_results.store import RunSummary
 from opfarm_suites.cases.shelf import Shelf
 
@@ -51,6 +52,8 @@ class Farm(Protocol):
 
     def matrix(self, request: ReportRequest) -> AbstractContextManager[Matrix]:
         """The results themselves, for a command that analyses them."""
+
+    def keep_reduction(self, run_id: str, reduction: Reduction) -> None: ...
 
     def import_bundle(self, source: IO[bytes]) -> list[RunSummary]: ...
 

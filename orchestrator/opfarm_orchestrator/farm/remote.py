@@ -37,6 +37,7 @@ from opfarm_orchestrator.protocol import (
     WorkerView,
 )
 from opfarm_results.matrix.matrix import Matrix
+from opfarm_results.records.reduction import Reduction
 from opfarm_results.store import RunSummary, bundle
 from opfarm_results.store.mirror import Mirror, RunResults
 from opfarm_suites.cases.shelf import Lacking
@@ -109,6 +110,9 @@ class RemoteFarm:
             for results in TypeAdapter(list[RunResults]).validate_json(answer.content):
                 store.take(results)
             yield load_matrix(store, ids, request)
+
+    def keep_reduction(self, run_id: str, reduction: Reduction) -> None:
+        self._api.send("POST", f"/runs/{_quoted(run_id)}/reductions", reduction)
 
     def import_bundle(self, source: IO[bytes]) -> list[RunSummary]:
         with bundle.without_tensors(source, self.shelf) as (rest, tensors):

@@ -68,7 +68,7 @@ def resized(unit: Unit, axis: Axis, size: int, *, tail: bool = False) -> Unit | 
         if not _valid(case, axis.slots, size) or _strands_indices(case, axis, size):
             return None
         shapes, steps = _changed(case, axis.slots, size)
-        inputs = {name: _fitted(tensor, shapes[name], tail) for name, tensor in case.inputs.items()}
+        inputs = {name: fitted(tensor, shapes[name], tail) for name, tensor in case.inputs.items()}
         cases[member] = case.but(inputs=inputs, steps=steps)
     return tuple(cases)
 
@@ -141,7 +141,7 @@ def _strands_indices(case: Case, axis: Axis, size: int) -> bool:
     return False
 
 
-def _fitted(tensor: Tensor, shape: Shape, tail: bool) -> Tensor:
+def fitted(tensor: Tensor, shape: Shape, tail: bool = False) -> Tensor:
     """Values keep their places where they can. A large recipe stays one, so that the case stays short."""
     if shape == tensor.shape:
         return tensor

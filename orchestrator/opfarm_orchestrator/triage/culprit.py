@@ -43,7 +43,7 @@ class Culprit:
 
 def find_culprit(matrix: Matrix, case_glob: str, target_glob: str | None) -> Culprit:
     """The matrix is one run's, narrowed to the cases. Among several failures, the smallest is taken."""
-    (run,), store = matrix.runs, matrix.store
+    (run,) = matrix.runs
     named = [index for index, column in enumerate(matrix.columns) if _is_named(run, column, target_glob)]
     if not named:
         raise unknown("target", target_glob or "", (column.target.spec for column in matrix.columns))
@@ -57,6 +57,11 @@ def find_culprit(matrix: Matrix, case_glob: str, target_glob: str | None) -> Cul
         return matrix.cases[spot[1]].id != case_glob, matrix.cases[spot[1]].size
 
     column, case = min(zip(np.take(named, columns).tolist(), cases.tolist(), strict=True), key=rank)
+    return culprit_at(matrix, column, case, cases.size - 1)
+
+
+def culprit_at(matrix: Matrix, column: int, case: int, others: int = 0) -> Culprit:
+    (run,), store = matrix.runs, matrix.store
     entry = matrix.entry(column, case)
     position, serial = matrix.grid[column, case][["position", "serial"]].item()
     number = store.batch(serial).shard
@@ -64,7 +69,7 @@ def find_culprit(matrix: Matrix, case_glob: str, target_glob: str | None) -> Cul
     *before, failing = (shard[each - first] for each in history(store, serial, position))
     digest = entry.column.target.files.get(LIBRARY)
     library = store.blob(digest) if digest else None
-    return Culprit(run, matrix.profile, entry, failing, tuple(before), library, cases.size - 1)
+    return Culprit(run, matrix.profile, entry, failing, tuple(before), library, others)
 
 
 def _is_named(run: Run, column: Column, glob: str | None) -> bool:

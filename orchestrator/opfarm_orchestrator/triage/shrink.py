@@ -17,7 +17,9 @@ from opfarm_orchestrator.triage import simpler
 from opfarm_orchestrator.triage.axes import SMALL, Axis, axes_of, resized
 from opfarm_orchestrator.triage.culprit import Culprit
 from opfarm_orchestrator.triage.cuts import Cuts, can_cut
+from opfarm_orchestrator.triage.leaner import leaner
 from opfarm_orchestrator.triage.oracle import Isolation, Oracle, OutOfTime
+from opfarm_results.analysis.symptoms import gist_of
 from opfarm_results.matrix.matrix import Entry
 from opfarm_results.records.confirmation import Nature
 from opfarm_results.records.records import Status
@@ -35,6 +37,10 @@ _MISS = 0.005
 """The accepted chance that all tries of a flaky candidate pass."""
 _DIVIDING = ("averagePool2d", "reduceMean", "resample2d")
 """What is exact for these at one size need not be at another."""
+
+
+class NotAgain(OpfarmError):
+    """The failure could not be brought about again."""
 
 
 @dataclass(frozen=True)
@@ -91,7 +97,7 @@ def _reproduce(oracle: Oracle, culprit: Culprit) -> tuple[Unit, Entry]:
         oracle.repeats, oracle.isolation = _MOST_REPEATS, Isolation.NONE
         if oracle.fails(seldom := oracle.verify([(case,)])[0]):
             return (case,), seldom
-    raise OpfarmError(
+    raise NotAgain(
         f"{case.id} did not fail again on {culprit.target.spec}, alone or after what ran before it."
     )
 
@@ -146,9 +152,13 @@ class _Search:
             shown = witness(self._entry, self._profile)
             if not self._take(map(self._ending, simpler.graphs(self.best[-1], shown))):
                 break
+        self._leaner()
         self._sizes()
         for _ in range(_PASSES):
-            if not self._values() or not self._sizes(only_if_loose=True):
+            changed = [self._leaner(), self._values()]
+            if not any(changed):
+                break
+            if not self._sizes(only_if_loose=True) and not self._leaner():
                 break
 
     def neighbour(self) -> Neighbour | None:
@@ -187,8 +197,9 @@ class _Search:
         return None
 
     def _same_cause(self, entry: Entry) -> bool:
-        """The reference takes some operands that ONNX forbids, and a runtime is right to throw on those."""
-        return not self.best[-1].model or _cause(entry) == _cause(self._entry)
+        """Another crash is another fault, or a runtime that rightly throws on what ONNX forbids."""
+        cause = _cause if self.best[-1].model else gist_of
+        return cause(entry) == cause(self._entry)
 
     def _fewer_steps(self) -> None:
         """Tries each step alone, and then looks for the fewest that fail together."""
@@ -199,6 +210,12 @@ class _Search:
         while search.asked:
             first = self._first((self._ending(cuts.runnable(part)) for part in search.asked), parts=True)
             search.hear([index == first for index in range(len(search.asked))])
+
+    def _leaner(self) -> bool:
+        start = self.best
+        while self._take(leaner(self.best)):
+            pass
+        return self.best is not start
 
     def _fewer_primers(self) -> None:
         """The likely ones alone, and then delta debugging (Zeller and Hildebrandt, 2002)."""

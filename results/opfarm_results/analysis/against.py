@@ -21,8 +21,8 @@ _NAMED = 8
 class Comparison:
     worse: dict[tuple[int, int], str]
     """By column and case of the new run: words for what the result was before."""
-    known: int
-    """How many failures were there before, and no milder."""
+    known: Array
+    """Columns by cases: true for a failure that was there before, and no milder."""
     fixed: int
     uncompared: Array
     """Columns by cases: true for a failure that the baseline has no result to compare with."""
@@ -72,9 +72,12 @@ def compare(old: Matrix | None, new: Matrix, drawn: frozenset[str] = frozenset()
     gaps = [
         f"{words}: {plural(int(where.sum()), 'result')}" for words, where in counts.items() if where.any()
     ]
+    known = failing & failed & ~fell
+    for spot in grown:
+        known[spot] = False
     return Comparison(
         worse=worse | grown,
-        known=int((failing & failed & ~fell)[:, fixed_list].sum()) - sum(fixed_list[b] for _, b in grown),
+        known=known,
         fixed=int((failed & _is(now, Status.PASS)).sum()),
         uncompared=failing & among(then, OWED) & fixed_list,
         gaps=(*gaps, *_unmeasured(new), *(_gone(old, new, columns, drawn) if old else ())),
@@ -91,7 +94,7 @@ def _unmeasured(new: Matrix) -> Iterator[str]:
         yield f"absent: {listed(new.absent, _NAMED)}, being offline"
     if not new.complete:
         yield "incomplete: some results are missing or in error"
-    elif among(new.grid["status"], UNMEASURED).all() or new.beside_the_point:
+    elif not (new.passed or new.failed or new.inconclusive) or new.beside_the_point:
         yield (
             "nothing to judge: no target supports any of these cases, or a kernel ran on none, "
             "or no model ran whole"

@@ -7,22 +7,25 @@ from typing import Annotated, Self, TypeAlias
 import numpy as np
 from pydantic import BeforeValidator, Field, model_validator
 
+from opfarm_results.analysis.causes import drawn_in
 from opfarm_results.analysis.symptoms import KINDS, Bounds, Symptom, symptoms
 from opfarm_results.judging.selectors import LACKING, Selector
 from opfarm_results.judging.verdict import findings_of
 from opfarm_results.matrix.matrix import Matrix
 from opfarm_results.records.records import Finding, Status, Target
+from opfarm_results.records.reduction import Signature
 from opfarm_results.records.statuses import FAILURES, OWED, UNMEASURED, among
 from opfarm_results.text import plural, printable
 from opfarm_results.wording.evidence import blame
 from opfarm_suites.files.decoding import parse_toml
 from opfarm_suites.files.forms import Form, Items, Limit, OneOrMore, Text, at, one_of, versioned
 from opfarm_suites.globs import matching
-from opfarm_suites.tensor import Array
+from opfarm_suites.tensor import Array, DType
 
 NEWS = (*FAILURES, Status.UNSUPPORTED)
 """The statuses that fail the gate unless they are expected."""
 MAX_ENTRIES = 10_000
+ALL_DRAWN = "*/explore-*"
 
 
 @dataclass(frozen=True)
@@ -62,10 +65,26 @@ class Expectation:
 
 
 @dataclass(frozen=True)
+class KnownCause:
+    signature: Signature
+    on: tuple[Choice, ...]
+    reason: str
+
+    def holds_on(self, target: Target) -> bool:
+        return any(choice.matches(target) for choice in self.on)
+
+
+@dataclass(frozen=True)
 class Expectations:
     name: str
     required: tuple[Choice, ...]
     entries: tuple[Expectation, ...]
+    causes: tuple[KnownCause, ...] = ()
+    """They excuse drawn cases, whose ids no entry can know."""
+
+    def accepts_inconclusive_draws(self, target: Target) -> bool:
+        entries = (e for e in self.entries if ALL_DRAWN in e.cases and Status.INCONCLUSIVE in e.statuses)
+        return any(choice.matches(target) for entry in entries for choice in entry.on)
 
 
 @dataclass(frozen=True)
@@ -83,6 +102,8 @@ class Gate:
     """Columns by cases: true where a result is inconclusive, and no entry accepts that."""
     inconclusive_in_part: Array
     """Columns by cases: true where an exhaustive result fails, with an inconclusive piece not accepted."""
+    counted_inconclusive: int
+    """How many inconclusive results an exploration only counted, and no entry accepts."""
     idle: bool
     """Whether there is nothing to judge: every result is unsupported, or all of a user's kernel."""
     whole: bool
@@ -100,7 +121,7 @@ class Gate:
 
     @property
     def passed(self) -> bool:
-        unjudged = self.inconclusive.any() or self.inconclusive_in_part.any()
+        unjudged = self.inconclusive.any() or self.inconclusive_in_part.any() or self.counted_inconclusive
         return self.whole and not (self.failed or self.unmeasured or self.idle or unjudged)
 
 
@@ -134,7 +155,10 @@ class Failures:
 def gate(matrix: Matrix, expectations: Expectations) -> Gate:
     status, failures = matrix.grid["status"], Failures(matrix)
     bad, inconclusive = among(status, NEWS), among(status, (Status.INCONCLUSIVE,))
-    judged = ~among(status, OWED) & ~inconclusive
+    # Every target lacks some of what is drawn, and an entry for drawn cases cannot hold for each of them.
+    drawn = drawn_in(matrix)
+    bad &= ~(drawn & among(status, (Status.UNSUPPORTED,)))
+    judged = ~among(status, OWED) & ~inconclusive & ~drawn
     excused, in_part = np.zeros(status.shape, bool), matrix.inconclusive_in_part()
     ids = [case.id for case in matrix.cases]
     stale, unused, unbounded, unlike = [], [], set(), {}
@@ -161,7 +185,7 @@ def gate(matrix: Matrix, expectations: Expectations) -> Gate:
             excused[spots] |= held
             if Status.INCONCLUSIVE in entry.statuses:
                 in_part[spots] = False
-        if not used:
+        if not used and ALL_DRAWN not in entry.cases:
             unused.append(number)
     lacking = unmeasured(matrix, expectations.required)
     gone = _matching_none(lacking, [*(column.target for column in matrix.columns), *matrix.absent_targets])
@@ -173,6 +197,11 @@ def gate(matrix: Matrix, expectations: Expectations) -> Gate:
         unmeasured=tuple(choice for choice in lacking if choice not in gone),
         inconclusive=inconclusive & ~excused,
         inconclusive_in_part=in_part,
+        counted_inconclusive=sum(
+            counts[Status.INCONCLUSIVE]
+            for column, counts in zip(matrix.columns, matrix.counted, strict=True)
+            if not expectations.accepts_inconclusive_draws(column.target)
+        ),
         idle=matrix.complete and (not measured(matrix) or matrix.beside_the_point),
         whole=matrix.complete and not matrix.absent,
         stale=tuple(stale),
@@ -235,9 +264,41 @@ class _EntryForm(Form):
         return self
 
 
+class _CauseForm(Form):
+    reason: Text
+    operators: OneOrMore[Text]
+    types: OneOrMore[Annotated[DType, one_of("type", tuple(DType))]]
+    needs: Items[Text] = ()
+    status: Annotated[Status, one_of("status", FAILURES), _ANY_CASE] = Status.FAIL
+    finding: _Finding | None = None
+    slight: bool = False
+    message: str = ""
+    on: OneOrMore[_ChoiceForm] = ({},)
+
+    @model_validator(mode="after")
+    def _has_finding(self) -> Self:
+        if (self.finding is None) == (self.status is Status.FAIL):
+            raise ValueError("a cause has a finding if its status is `fail`, and otherwise none.")
+        return self
+
+    @property
+    def known(self) -> KnownCause:
+        signature = Signature(
+            operators=self.operators,
+            dtypes=self.types,
+            needs=tuple(sorted(self.needs)),
+            status=self.status,
+            finding=self.finding,
+            gist=self.message,
+            slight=self.slight,
+        )
+        return KnownCause(signature, tuple(map(_choice, self.on)), self.reason)
+
+
 class _ExpectationsForm(Form):
     require: Items[_ChoiceForm] = ()
     expect: Items[_EntryForm] = Field(default=(), max_length=MAX_ENTRIES)
+    cause: Items[_CauseForm] = Field(default=(), max_length=MAX_ENTRIES)
 
 
 def parse_expectations(name: str, toml_text: str) -> Expectations:
@@ -247,7 +308,8 @@ def parse_expectations(name: str, toml_text: str) -> Expectations:
         Expectation(entry.cases, tuple(map(_choice, entry.on)), entry.status, entry.reason, entry.bounds)
         for entry in form.expect
     )
-    return Expectations(name, tuple(map(_choice, form.require)), tuple(entries))
+    causes = tuple(cause.known for cause in form.cause)
+    return Expectations(name, tuple(map(_choice, form.require)), tuple(entries), causes)
 
 
 def _choice(form: _ChoiceForm) -> Choice:

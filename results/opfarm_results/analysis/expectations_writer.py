@@ -10,22 +10,28 @@ import numpy as np
 import tomlkit
 from tomlkit.items import Array, InlineTable, Table
 
+from opfarm_results.analysis.cause_words import claim
+from opfarm_results.analysis.causes import Showing, drawn_in, folded
 from opfarm_results.analysis.expectations import (
+    ALL_DRAWN,
     NEWS,
     Choice,
     Expectation,
     Expectations,
     Failures,
+    KnownCause,
     gate,
     measured,
     present,
     unmet,
 )
+from opfarm_results.analysis.known_causes import is_known, known_in_file
 from opfarm_results.analysis.symptoms import Bounds
 from opfarm_results.judging.selectors import LACKING, Selector, dimensions_with
 from opfarm_results.judging.verdict import findings_of
 from opfarm_results.matrix.matrix import Matrix
 from opfarm_results.records.records import Finding, Status, Target
+from opfarm_results.records.reduction import Signature
 from opfarm_results.records.statuses import OWED, STATUSES, among
 from opfarm_results.text import listed, printable
 from opfarm_results.wording.escaping import as_toml
@@ -42,8 +48,13 @@ _BUILD = "@local-"
 _UNJUDGED = (*OWED, Status.INCONCLUSIVE)
 
 
-def write_expectations(matrix: Matrix, old: Expectations | None = None) -> str:
-    """Of `old`, it keeps what is required, the reasons that still hold, and what this run did not measure."""
+def write_expectations(
+    matrix: Matrix, old: Expectations | None = None, showings: Sequence[Showing] = ()
+) -> str:
+    """Of `old`, it keeps what is required, the reasons that still hold, and what this run did not measure.
+
+    An exploration only adds to it, with the causes that `showings` has: what it did not draw is not mended.
+    """
     old = old or Expectations("", (), ())
     away = unmet(matrix, old.required)
     ids = [case.id for case in matrix.cases]
@@ -51,17 +62,26 @@ def write_expectations(matrix: Matrix, old: Expectations | None = None) -> str:
     choices = _choices([column.target for column in matrix.columns], away)
     failures, there = Failures(matrix), present(matrix)
     earlier = _earlier(matrix, old, failures)
+    drawn = drawn_in(matrix)
+    explores = bool(drawn.any())
 
     # Targets that fail the same cases in the same way share an entry.
     shared: defaultdict[Expectation, list[Choice]] = defaultdict(list)
     for column in there:
         groups: defaultdict[Expectation, list[str]] = defaultdict(list)
         for case, terms in _terms(matrix, column, failures, earlier[column]):
-            groups[terms].append(ids[case])
+            if not (drawn[case] or (explores and case in earlier[column])):
+                groups[terms].append(ids[case])
         for terms, members in groups.items():
             shared[replace(terms, cases=_compact(members, family))].append(choices[column])
     entries = [replace(entry, on=tuple(on)) for entry, on in shared.items()]
-    entries += _of_targets_away(matrix, old).values()
+    entries += old.entries if explores else _of_targets_away(matrix, old).values()
+    if explores and not all(old.accepts_inconclusive_draws(column.target) for column in matrix.columns):
+        reason = "A few drawn cases in a hundred cannot be judged"
+        entries.append(Expectation((ALL_DRAWN,), (Choice(),), (Status.INCONCLUSIVE,), reason, Bounds()))
+    if not explores:
+        entries += (entry for entry in old.entries if ALL_DRAWN in entry.cases and entry not in entries)
+    causes = [*old.causes, *_new_causes(matrix, old, showings, choices)]
 
     profile = printable(matrix.profile.name)
     document = tomlkit.document()
@@ -71,11 +91,37 @@ def write_expectations(matrix: Matrix, old: Expectations | None = None) -> str:
         document["require"] = _distinct(required)
     if entries:
         document["expect"] = [_table(entry) for entry in entries]
+    if causes:
+        document["cause"] = [_cause_table(cause) for cause in causes]
     return as_toml(document.as_string())
+
+
+def _new_causes(
+    matrix: Matrix, old: Expectations, showings: Sequence[Showing], choices: Sequence[Choice]
+) -> Iterator[KnownCause]:
+    """Each target is held to what it showed itself. A failure that did not come again has no known cause."""
+    known = {column: list(signatures) for column, signatures in known_in_file(old, matrix).items()}
+    shared: defaultdict[Signature, list[Choice]] = defaultdict(list)
+    for showing in (showing for cause in folded(showings) for showing in cause.showings):
+        if showing.reduction.nature and not is_known(showing.signature, known[showing.column]):
+            known[showing.column].append(showing.signature)
+            shared[showing.signature].append(choices[showing.column])
+    return (KnownCause(signature, tuple(on), claim(signature)) for signature, on in shared.items())
+
+
+def _cause_table(cause: KnownCause) -> Table:
+    table, signature = tomlkit.table(), cause.signature
+    table.update(reason=cause.reason, operators=signature.operators, types=signature.dtypes)
+    table.update(needs=signature.needs, status=signature.status)
+    further = {"finding": signature.finding, "slight": signature.slight, "message": signature.gist}
+    table.update({key: value for key, value in further.items() if value}, on=_distinct(cause.on))
+    return table
 
 
 def dropped(matrix: Matrix, old: Expectations) -> list[str]:
     """Words for the entries of `old` that this run cannot speak for, and that a rewrite therefore loses."""
+    if drawn_in(matrix).any():
+        return []
     kept = _of_targets_away(matrix, old)
     entries = (old.entries[number - 1] for number in gate(matrix, old).unused if number not in kept)
     return [printable(f"{listed(entry.cases, 3)} ({entry.reason})") for entry in entries]

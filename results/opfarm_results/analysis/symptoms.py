@@ -9,7 +9,7 @@ from opfarm_results.judging.selectors import facts_of
 from opfarm_results.matrix.matrix import Entry, Matrix
 from opfarm_results.records.measurement import Measurement
 from opfarm_results.records.records import Finding, Status
-from opfarm_results.text import listed, printable, shorten
+from opfarm_results.text import listed, printable
 
 KINDS = (
     Finding.WRONG_SHAPE,
@@ -30,6 +30,7 @@ _HEADROOM = 2
 """A failure may grow by this factor and still be the same one."""
 _MOSTLY, _NEARLY_ALL = 80, 99
 """A percentage that has no room to double is still not the same as an output that is all wrong."""
+_END = 130
 _PARTICULARS = re.compile(r"""'[^']*'|"[^"]*"|[\[{(][-\d,x ]*[\]})]|\b0x\w+|-?\b[a-z_]*\d[\w.]*""")
 """What a library's message says of one call: names, shapes, addresses and numbers."""
 
@@ -94,8 +95,21 @@ def gist_of(entry: Entry) -> str:
     """The first line of a crash, without what differs from case to case. Other results have none."""
     if entry.status is not Status.CRASH or entry.result is None:
         return ""
-    first = entry.result.detail.strip().partition("\n")[0]
-    return shorten(printable(_PARTICULARS.sub("_", first[:1000])), 300)
+    return _ends(_PARTICULARS.sub("_", _first_line(entry.result.detail)))
+
+
+def message_of(entry: Entry) -> str:
+    """The first line of a crash. Other results have none."""
+    return _ends(_first_line(entry.result.detail)) if entry.result and entry.status is Status.CRASH else ""
+
+
+def _first_line(detail: str) -> str:
+    return printable(detail.strip().partition("\n")[0][:4000])
+
+
+def _ends(line: str) -> str:
+    """A library puts its source's path and a function's signature between the error and its reason."""
+    return line if len(line) <= 2 * _END else f"{line[:_END]} ... {line[-_END:]}"
 
 
 def worsening(old: Symptom, new: Symptom) -> str:

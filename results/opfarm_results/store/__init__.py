@@ -15,8 +15,9 @@ from opfarm_results.records.case_info import CaseInfo
 from opfarm_results.records.confirmation import Confirmation
 from opfarm_results.records.ledger import Ledger
 from opfarm_results.records.records import Batch, Run, RunState
+from opfarm_results.records.reduction import Reduction
 from opfarm_results.records.traits import Traits
-from opfarm_results.store import batches, blobs, importing, launch_order, ledgers, runs
+from opfarm_results.store import batches, blobs, importing, launch_order, ledgers, reductions, runs
 from opfarm_results.store.batches import StoredColumns
 from opfarm_results.store.database import Database
 from opfarm_results.store.encoding import PackedBatch, PackedShard, unpack_batch
@@ -316,3 +317,13 @@ class Store:
     def steady_symptoms(self, identity: str) -> set[str]:
         with self._db.reading() as c:
             return {row["symptom"] for row in c.execute(SQL["steady_symptoms"], (identity,))}
+
+    # Reductions
+
+    def keep_reduction(self, id: str, reduction: Reduction) -> None:
+        with self._db.transaction() as c:
+            reductions.put(c, id, reduction)
+
+    def reductions(self, id: str) -> list[Reduction]:
+        with self._db.reading() as c:
+            return reductions.of_run(c, id)

@@ -24,6 +24,7 @@ from opfarm_results.judging.profile import profile_of
 from opfarm_results.records.confirmation import Confirmation
 from opfarm_results.records.ledger import Ledger
 from opfarm_results.records.records import MAX_RESULTS, Batch, Run, RunState
+from opfarm_results.records.reduction import Reduction
 from opfarm_results.store import Store, WholeRun
 from opfarm_results.store.encoding import PackedBatch, PackedShard
 from opfarm_results.text import printable
@@ -54,6 +55,7 @@ class BundledRun(Record):
     tensors: tuple[Hash, ...] = ()
     """Those that its cases name, whether the bundle holds them or not."""
     ledger: Ledger | None = None
+    reductions: tuple[Reduction, ...] = ()
 
 
 class Manifest(Record):
@@ -92,6 +94,7 @@ def write_runs(archive: ZipFile, store: Store, runs: Iterable[Run]) -> None:
                 confirmations=tuple(store.confirmations(run.id)),
                 tensors=tuple(store.stored_tensors(run.id)),
                 ledger=store.ledger(run.id),
+                reductions=tuple(store.reductions(run.id)),
             )
             for run, state in states
         ]
@@ -214,7 +217,15 @@ class _Reader:
             raise BadInput(f"run {run.id!r} carries another run's results.")
         files = [self.data(hash) for hash in bundled.files]
         return WholeRun(
-            run, bundled.state, stamp, shards, files, batches, bundled.confirmations, bundled.ledger
+            run,
+            bundled.state,
+            stamp,
+            shards,
+            files,
+            batches,
+            bundled.confirmations,
+            bundled.ledger,
+            bundled.reductions,
         )
 
     def held(self, tensors: Iterable[str]) -> list[str]:

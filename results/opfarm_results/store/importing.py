@@ -8,7 +8,8 @@ from sqlite3 import Connection
 from opfarm_results.records.confirmation import Confirmation
 from opfarm_results.records.ledger import Ledger
 from opfarm_results.records.records import Run, RunState
-from opfarm_results.store import batches, blobs, launch_order, ledgers, runs
+from opfarm_results.records.reduction import Reduction
+from opfarm_results.store import batches, blobs, launch_order, ledgers, reductions, runs
 from opfarm_results.store.encoding import PackedBatch, PackedShard, unpack_infos
 from opfarm_suites.errors import BadInput
 
@@ -26,6 +27,7 @@ class WholeRun:
     batches: Sequence[PackedBatch]
     confirmations: Sequence[Confirmation] = ()
     ledger: Ledger | None = None
+    reductions: Sequence[Reduction] = ()
 
     @property
     def stored(self) -> set[str]:
@@ -49,6 +51,8 @@ def absorb(c: Connection, whole: WholeRun) -> None:
     added = sum(batches.add(c, batch) for batch in whole.batches)
     for confirmation in whole.confirmations:
         batches.confirm(c, run.id, confirmation)
+    for reduction in whole.reductions:
+        reductions.put(c, run.id, reduction)
     if added or further or not known:
         runs.set_state(c, run.id, _settled(whole.state, runs.summary(c, run.id), ledger))
 

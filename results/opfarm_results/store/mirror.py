@@ -7,6 +7,7 @@ from pathlib import Path
 from opfarm_results.records.confirmation import Confirmation
 from opfarm_results.records.ledger import Ledger
 from opfarm_results.records.records import Run, RunState
+from opfarm_results.records.reduction import Reduction
 from opfarm_results.store import Store, WholeRun
 from opfarm_results.store.encoding import PackedBatch, PackedShard, pack_infos
 from opfarm_suites.cases.packing import MAX_UNPACKED_BYTES
@@ -33,6 +34,7 @@ class RunResults(Record):
     """Each batch is compressed JSON, as its worker sent it."""
     confirmations: tuple[Confirmation, ...]
     ledger: Ledger | None = None
+    reductions: tuple[Reduction, ...] = ()
 
     @classmethod
     def of(cls, store: Store, run: Run) -> "RunResults":
@@ -58,6 +60,7 @@ class RunResults(Record):
             batches=tuple(store.packed_batches(run.id)),
             confirmations=tuple(store.confirmations(run.id)),
             ledger=store.ledger(run.id),
+            reductions=tuple(store.reductions(run.id)),
         )
 
 
@@ -83,6 +86,7 @@ class Mirror(Store):
             batches,
             results.confirmations,
             results.ledger,
+            results.reductions,
         )
         self.absorb([whole])
 

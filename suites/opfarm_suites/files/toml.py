@@ -8,7 +8,7 @@ from pydantic import Field, JsonValue, SkipValidation, TypeAdapter
 
 from opfarm_suites.cases.case import Case, Tensor, Tolerance
 from opfarm_suites.errors import BadInput, unknown, wrong
-from opfarm_suites.files import assembly, literals, tensors
+from opfarm_suites.files import assembly, literals, tensors, wpt
 from opfarm_suites.files.forms import Form, Limit, OneOrMore, Raw, Table, at, one_of, read_by, versioned
 from opfarm_suites.files.sources import Source, TensorForm, Wanted
 from opfarm_suites.files.sweeps import Point, Sweep, substituted, variables_in, words
@@ -62,14 +62,18 @@ def read(document: Table, file: str, ids: assembly.Ids, folder: Path) -> Iterato
     tables = _FileForm.model_validate(document).case if "case" in document else (document,)
 
     # All are counted before any is expanded, so that too large a suite is refused at once.
-    entries = []
+    entries: list[tuple[str, JsonValue, Entry | None]] = []
     for number, table in enumerate(tables, 1):
         with at(place := assembly.place(number, table)):
-            entries.append((place, Entry(CaseForm.model_validate(table), folder)))
-    assembly.require_room(sum(entry.sweep.count for _, entry in entries))
-    for place, entry in entries:
+            # A case of several steps has a `graph`, and all its keys are as in JSON.
+            is_graph = isinstance(table, dict) and "graph" in table
+            entries.append(
+                (place, table, None if is_graph else Entry(CaseForm.model_validate(table), folder))
+            )
+    assembly.require_room(sum(entry.sweep.count if entry else 1 for *_, entry in entries))
+    for number, (place, table, entry) in enumerate(entries, 1):
         with at(place):
-            yield from entry.cases(file, ids)
+            yield from entry.cases(file, ids) if entry else [wpt.read_case(table, number, file, ids)]
 
 
 class Entry:

@@ -161,7 +161,11 @@ def read(document: JsonValue, file: str, ids: assembly.Ids) -> Iterator[Case]:
         assembly.require_room(len(entries))
     for number, entry in enumerate(entries, 1):
         with at(assembly.place(number, entry)):
-            yield _case(entry, ids.claim(file, assembly.name_of(entry) or f"case {number}"), file)
+            yield read_case(entry, number, file, ids)
+
+
+def read_case(entry: JsonValue, number: int, file: str, ids: assembly.Ids) -> Case:
+    return _case(entry, ids.claim(file, assembly.name_of(entry) or f"case {number}"), file)
 
 
 def _case(entry: JsonValue, case_id: str, file: str) -> Case:

@@ -19,6 +19,7 @@ from opfarm_orchestrator.protocol import (
     TrialRequest,
 )
 from opfarm_orchestrator.serving.api.gate import IS_OPERATOR, IS_READER, AsReader
+from opfarm_results.records.reduction import Reduction
 from opfarm_results.reports.formats import Format
 from opfarm_results.store import RunSummary
 from opfarm_results.store.mirror import RunResults
@@ -67,6 +68,11 @@ def router(farm: DirectFarm) -> APIRouter:
     @routes.post("/runs/{run:path}/resume", dependencies=[IS_OPERATOR], status_code=204)
     def resume(run: str) -> None:
         farm.resume(run)
+
+    @routes.post("/runs/{run:path}/reductions", dependencies=[IS_OPERATOR], status_code=204)
+    def keep_reduction(run: str, reduction: Reduction) -> None:
+        """Stores what shrinking one of the run's failures has shown."""
+        farm.keep_reduction(run, reduction)
 
     @routes.post("/prune", dependencies=[IS_OPERATOR], status_code=204)
     def prune(pruning: Pruning) -> None:

@@ -1,0 +1,50 @@
+"""`causes`: a run's failures as a few small cases."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from opfarm_orchestrator.cli import durations, options
+from opfarm_orchestrator.cli.options import example
+from opfarm_orchestrator.farm.connect import connect
+
+app = typer.Typer()
+
+
+@app.command(
+    epilog=example(
+        "opfarm causes --time-limit 30m",
+        "opfarm causes nightly --against nightly~1",
+        "opfarm causes --add-to regressions.toml",
+    )
+)
+def causes(
+    run: options.RunName = None,
+    expect: options.Expect = None,
+    against: options.Against = None,
+    add_to: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Add the small cases to this .toml or .json suite.")
+    ] = None,
+    time_limit: Annotated[
+        str, typer.Option(metavar="TIME", help="For the failures that have no cause yet. 0 runs nothing.")
+    ] = "5m",
+    limit: Annotated[int, typer.Option(min=1, metavar="N", help="How many to show in full.")] = 50,
+    local: options.Local = False,
+) -> None:
+    """Trace a run's failures to their causes, each shrunk to a small case."""
+    from opfarm_orchestrator.cli import gate, traced
+    from opfarm_orchestrator.cli.against import baseline
+    from opfarm_suites.files.appending import SuiteFile
+
+    seconds = durations.seconds(time_limit, "--time-limit")
+    expected = gate.load(expect, against)
+    if add_to:
+        SuiteFile(add_to)  # A file that cannot be read is refused before any time is spent.
+    with connect(local=local, own_only=bool(expect or against)) as farm:
+        summary = farm.find(run)
+        earlier = baseline(farm, against, summary.label, summary.id)
+        shown, status = traced.show(farm, summary.id, expected, earlier, seconds=seconds, limit=limit)
+    if add_to:
+        traced.add_to(add_to, shown)
+    raise typer.Exit(status or 0)
