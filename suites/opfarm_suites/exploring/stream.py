@@ -7,10 +7,14 @@ from opfarm_suites.cases.case import Case
 from opfarm_suites.errors import BadInput, shown
 from opfarm_suites.exploring.choosing import chosen_by
 from opfarm_suites.exploring.dice import Dice
+from opfarm_suites.exploring.graphs.drawing import graph
 from opfarm_suites.exploring.ids import Origin, is_drawn
 from opfarm_suites.exploring.single import single_call
+from opfarm_suites.exploring.twins import sequence
 
 __all__ = ["is_drawn", "named", "unit_of", "units"]
+
+_KINDS = {"call": 62, "graph": 32, "sequence": 6}
 
 
 def units(seed: int, globs: Sequence[str], start: int = 0) -> Iterator[tuple[Case, ...]]:
@@ -39,4 +43,9 @@ def named(case_id: str) -> tuple[Case, ...]:
 
 
 def unit_of(origin: Origin) -> tuple[Case, ...]:
+    match origin.dice().sub("kind").weighted(_KINDS):
+        case "graph":
+            return (graph(origin),)
+        case "sequence":
+            return sequence(origin)
     return (single_call(origin),)

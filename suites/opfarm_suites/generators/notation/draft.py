@@ -10,6 +10,7 @@ from opfarm_suites.cases.case import Case, Tensor
 from opfarm_suites.cases.recipes import Bits, Integers, LogUniform, Planted, Recipe, Scaled, Uniform, Values
 from opfarm_suites.dtypes import float_format
 from opfarm_suites.graph import Step
+from opfarm_suites.operators import OPERATORS
 from opfarm_suites.operators.calls import Call, Operand, Source
 from opfarm_suites.operators.resolve import with_every_output
 from opfarm_suites.tensor import DType
@@ -113,6 +114,8 @@ class _Graph:
         if source not in self._names:
             if isinstance(source, Call):
                 self._names[source] = f"t{len(self._names)}"
+                if OPERATORS[source.operator].count:
+                    self._names[source] += "_"  # Its results are numbered, and t1 must not give t10.
                 self._names[source] = self.add_step(source, self._names[source])[0]
             else:
                 assert isinstance(source, Operand)
