@@ -11,6 +11,8 @@ from opfarm_suites.dtypes import DType, format_of
 ROOT = Path(__file__).parents[1]
 PACKAGES = [ROOT / name / f"opfarm_{name}" for name in ("suites", "results", "worker", "orchestrator")]
 TABLE = Path("opfarm_suites", "dtypes.py")
+STANDALONE = Path("opfarm_worker", "backends", "numpy", "kernels.py")
+"""Its functions are copied into repro scripts, which run without opfarm."""
 
 
 def is_question(node):
@@ -37,7 +39,7 @@ def test_only_the_table_asks_numpy_about_types():
         f"{path.relative_to(ROOT)}:{line}"
         for package in PACKAGES
         for path in package.rglob("*.py")
-        if path.relative_to(package.parent) != TABLE
+        if path.relative_to(package.parent) not in (TABLE, STANDALONE)
         for line in questions(path.read_text("utf-8"))
     ]
     assert found == [], f"use {TABLE}"

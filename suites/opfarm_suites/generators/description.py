@@ -24,7 +24,8 @@ def described(operator: Operator) -> Iterator[tuple[str, str]]:
         elif parameter.default is None or callable(parameter.default):
             yield "option", name
         else:
-            yield "option", f"{name} = {parameter.default}"
+            only = f", for a result in {' or '.join(parameter.results)}" if parameter.results else ""
+            yield "option", f"{name} = {parameter.default}{only}"
 
     graph = example_of(operator)
     yield "example", _written(graph.steps[0], graph)

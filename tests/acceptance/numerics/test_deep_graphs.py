@@ -17,7 +17,7 @@ from opfarm_worker.jobs.references import Prepared
 from tests.acceptance.numerics import graphs
 from tests.acceptance.numerics.judging import open_session, run, verdict_on
 
-F32, F16 = DType.FLOAT32, DType.FLOAT16
+F32, F16, BF16 = DType.FLOAT32, DType.FLOAT16, DType.BFLOAT16
 FAULTY_STEP = {
     graphs.blocks: "gelu",
     graphs.convolutions: "conv2d",
@@ -51,7 +51,7 @@ def with_fault(prepared, operator, fault):
 
 @each_graph
 @pytest.mark.parametrize(
-    ("dtype", "mode"), [(F32, "float32"), (F16, "float32"), (F16, "mixed"), (F16, "native")]
+    ("dtype", "mode"), [(F32, "float32"), (F16, "float32"), (F16, "mixed"), (F16, "native"), (BF16, "mixed")]
 )
 @pytest.mark.parametrize(("backend", "variant"), [(wasmtime, "simd"), (numpy, "")], ids=["wasmtime", "numpy"])
 def test_a_sound_backend_passes(backend, variant, dtype, mode, build):
@@ -62,7 +62,8 @@ def test_a_sound_backend_passes(backend, variant, dtype, mode, build):
 
 @each_graph
 @pytest.mark.parametrize(
-    ("dtype", "mode", "error"), [(F32, None, 1e-4), (F16, "float32", 0.1), (F16, "native", 0.3)]
+    ("dtype", "mode", "error"),
+    [(F32, None, 1e-4), (F16, "float32", 0.1), (F16, "native", 0.3), (BF16, "float32", 0.1)],
 )
 def test_a_step_that_is_slightly_off_fails(dtype, mode, error, build):
     deep, prepared = prepared_case(build, dtype)
