@@ -36,7 +36,7 @@ class Client:
 
     def launch(
         self,
-        suites: Names = (),
+        suites: Names = "quick",
         *,
         cases: Names = (),
         seed: int | None = None,

@@ -157,6 +157,29 @@ def test_a_worker_that_goes_away_is_counted_as_missing_and_the_other_goes_on(hom
     assert f"{found['planted:waits']['missing']} results missing" in done.stderr
 
 
+def test_a_pool_explores_lets_another_run_through_and_resumes_after_a_cancel(homes):
+    farm = Farm(homes)
+    for name in ("one", "two"):
+        farm.join(name, "--backend", "planted:skews")
+    run = farm.opfarm("run", *CASES, "--for", "1h", "--pool", "--detach").stdout.strip()
+
+    def drawn():
+        return farm.call("GET", f"/runs/{run}/progress")["explored"]["cases"]
+
+    eventually(lambda: drawn() > 300, "a round")
+    farm.opfarm("run", "--case", "neg/*", "--check")
+    farm.opfarm("cancel", run)
+    stopped = drawn()
+    farm.opfarm("resume", run, "--detach")
+    eventually(lambda: drawn() > stopped, "a further round")
+    farm.opfarm("cancel", run)
+
+    report = farm.await_end(run)
+    assert report["run"]["state"] == "cancelled"
+    assert totals(report)["planted:skews"].total() == report["runs"][0]["exploration"]["drawn"]
+    assert {result["member"] for result in report["results"]} <= {"one", "two"}
+
+
 def test_it_ends_in_its_time_with_a_new_seed_that_it_prints(opfarm):
     done = opfarm("run", "explore", "--for", "2s", "--case", "neg/int32/*", "--backend", "numpy", "--check")
 

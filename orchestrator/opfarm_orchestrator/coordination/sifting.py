@@ -126,8 +126,9 @@ class Sieve:
             results: defaultdict[int, list[Result]] = defaultdict(list)
             for result in batch.results:
                 if (shard := shard_of.get(result.case)) is not None:
-                    earlier = result.previous
-                    previous = moved[earlier] if earlier in moved and shard_of[earlier] == shard else None
+                    earlier, previous = result.previous, None
+                    if earlier is not None and shard_of.get(earlier) == shard:
+                        previous = moved[earlier]
                     place = {"case": moved[result.case], "previous": previous}
                     results[shard].append(result.model_copy(update=place))
             for shard, some in results.items():

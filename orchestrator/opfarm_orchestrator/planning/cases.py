@@ -61,10 +61,10 @@ def selection_of(request: RunRequest) -> Selection:
     # This is no refusal, since the command that reproduces a case names all the suites of its run.
     ids = {case.id for case in cases}
     unused = [name for name, own in suites.items() if ids.isdisjoint(case.id for case in own)]
-    notes = (f"Left out {listed(unused, _MOST_NAMED)}, of which no case was chosen.",) if unused else ()
+    notes = [f"Left out {listed(unused, _MOST_NAMED)}, of which no case was chosen."] if unused else []
     if request.count or request.seconds:
-        notes += ("--case gives whole ids, so --count and --for draw nothing more.",)
-    return Selection(cases, notes)
+        notes.append("--case gives whole ids, so --count and --for draw nothing more.")
+    return Selection(cases, tuple(notes))
 
 
 def _for_kernels(cases: Sequence[Case], kernels: Sequence[KernelSource]) -> tuple[Case, ...]:

@@ -4,7 +4,8 @@ from functools import partial
 from types import SimpleNamespace
 
 from opfarm_orchestrator.cli import follow as module
-from opfarm_orchestrator.protocol import Progress, WorkerProgress
+from opfarm_orchestrator.protocol import Explored, Progress, WorkerProgress
+from opfarm_results.records.exploration import Exploration
 from opfarm_results.records.records import RunState
 
 
@@ -40,6 +41,32 @@ def test_each_workers_time_left_comes_from_its_own_pace(monkeypatch, capsys):
     assert capsys.readouterr().err.splitlines()[:2] == [
         "fast 44/80 (about 10 seconds left), slow 111/722 (about 10 minutes left), c 0/5 (waiting: offline)",
         "fast 80/80, slow 122/722 (about 10 minutes left), c 0/5 (waiting: offline)",
+    ]
+
+
+class ExploringFarm(SteadyFarm):
+    """It is to explore for an hour, and its worker is away from the 20th second on."""
+
+    def progress(self, run_id):
+        seconds = int(self.now)
+        asked = Exploration(seed=1, seconds=3600)
+        return Progress(
+            run=run_id,
+            state=super().progress(run_id).state,
+            workers=(WorkerProgress(worker="c", done=0, total=5, waiting_for="offline" * (seconds > 20)),),
+            explored=Explored(asked=asked, cases=100 * seconds, seconds=seconds, finished=False, owed=0),
+        )
+
+
+def test_an_exploration_shows_all_that_it_has_drawn_and_not_one_round(monkeypatch, capsys):
+    farm = ExploringFarm()
+    monkeypatch.setattr(module, "time", SimpleNamespace(monotonic=farm.monotonic, sleep=farm.sleep))
+
+    module.follow(farm, "r")
+
+    assert capsys.readouterr().err.splitlines()[:2] == [
+        "drawn 1100 (about 60 minutes left)",
+        "drawn 2200 (waiting for c: offline)",
     ]
 
 
