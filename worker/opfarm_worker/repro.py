@@ -47,7 +47,7 @@ def literal(array: Array) -> str:
     """Source for these very bits, readable where it can be."""
     flat, kind = array.ravel(), f'"{array.dtype}"'
     for period in (1, min(flat.size, _LISTED), 127):
-        texts = [str(value) if is_float(array) else str(int(value)) for value in flat[:period]]
+        texts = [_float_text(value) if is_float(array) else str(int(value)) for value in flat[:period]]
         parsed = np.array(list(map(float if is_float(array) else int, texts)), array.dtype)
         if np.resize(parsed, flat.size).tobytes() == flat.tobytes():
             if period == 1:
@@ -56,6 +56,11 @@ def literal(array: Array) -> str:
             values = f"range(1, {parsed.size + 1})" if counting else f"[{', '.join(texts)}]"
             return f"np.resize(np.array({values}, {kind}), {array.shape})"
     return f"np.frombuffer({packed(flat.tobytes())}, {kind}).reshape({array.shape})"
+
+
+def _float_text(value: object) -> str:
+    """ml_dtypes prints a negative zero as -0, which Python would read as the integer 0."""
+    return "-0.0" if str(value) == "-0" else str(value)
 
 
 def packed(data: bytes) -> str:

@@ -12,6 +12,7 @@ import pytest
 
 from opfarm_orchestrator.triage.repro.script import python_script
 from opfarm_suites import files
+from opfarm_suites.dtypes import FLOATS_8, INTEGERS_4
 from opfarm_suites.generators.catalog import built_in
 from opfarm_suites.operators import OPERATORS
 from opfarm_worker import registry
@@ -25,14 +26,21 @@ from tests.worker.backends.test_torch import run_without_opfarm
 from tests.worker.lowering.checked import case_of
 
 CANCELLING = "layerNormalization/float32/cancellation-mean-1000"
+CANCELLING_SOON = "layerNormalization/bfloat16/cancellation-mean-10"
 FAULTS = {
     # The variance is mean(x^2) - mean(x)^2, which cancels.
     CANCELLING: "jax.nn.standardize(",
+    # In bfloat16 both means are rounded first, so that a mean of 10 is enough.
+    CANCELLING_SOON: "jax.nn.standardize(",
+    # It goes by way of float32, and so rounds twice.
+    "cast/int32/ties-above-bfloat16-large": ".astype(jnp.bfloat16)",
     # Squares are not scaled, so they overflow and underflow.
     "instanceNormalization/float32/range-times-2e70": "jax.nn.standardize(",
     "reduceL2/float32/range-times-2e70": "jnp.linalg.vector_norm(",
+    "reduceL2/bfloat16/range-times-2e70": "jnp.linalg.vector_norm(",
     # XLA compares a negative subnormal as zero, and then selects it unscaled and unflushed.
     "leakyRelu/float32/special-subnormals": "jax.nn.leaky_relu(",
+    "prelu/bfloat16/special-subnormals": "jax.nn.leaky_relu(",
     # Every subnormal base counts as 2^-150, which is neither itself nor zero.
     "pow/float32/special-subnormals": "jnp.power(",
     # It is a product with a dense matrix of weights, whose zeros spread a NaN or an infinity.
@@ -89,6 +97,18 @@ def test_every_operator_passes_but_where_the_library_is_known_to_be_wrong(opfarm
     assert {case.partition("/")[0] for case in statuses} >= set(OPERATORS)
 
 
+def test_every_operator_passes_in_the_types_that_numpy_lacks(opfarm):
+    cases = ("*/bfloat16/ordinary", "*/*int4/ordinary", "matmul/float8*", "*/float32/range-beyond-float8*")
+
+    opfarm("run", "--no-confirm", "--suite=standard", "--backend=jax:cpu", *(f"--case={c}" for c in cases))
+
+    results = opfarm.report()["results"]
+    assert {result["status"] for result in results} == {"pass"}
+    assert {result["dtype"] for result in results} >= {"bfloat16", *FLOATS_8, *INTEGERS_4}
+    takers = {name for name, operator in OPERATORS.items() if "bfloat16" in operator.dtypes}
+    assert {result["operator"] for result in results if result["dtype"] == "bfloat16"} >= takers
+
+
 @pytest.mark.parametrize("name", FAULTS)
 def test_each_fault_shows_in_a_script_that_needs_no_opfarm(opfarm, name):
     source = script_of(standard(name))
@@ -97,8 +117,9 @@ def test_each_fault_shows_in_a_script_that_needs_no_opfarm(opfarm, name):
     assert outcome(opfarm, source) == (1, "")
 
 
-def test_jaxs_other_algorithm_for_the_variance_is_right(opfarm):
-    source = script_of(standard(CANCELLING)).replace("epsilon=", "algorithm='stable', epsilon=")
+@pytest.mark.parametrize("name", [CANCELLING, CANCELLING_SOON])
+def test_jaxs_other_algorithm_for_the_variance_is_right(opfarm, name):
+    source = script_of(standard(name)).replace("epsilon=", "algorithm='stable', epsilon=")
 
     assert outcome(opfarm, source) == (0, "")
 

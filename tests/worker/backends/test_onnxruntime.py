@@ -7,11 +7,13 @@ from collections import Counter
 import numpy as np
 import pytest
 
+from opfarm_suites.dtypes import FLOATS_8, INTEGERS_4
 from opfarm_suites.operators import OPERATORS
 from opfarm_suites.operators.resolve import resolve
 from opfarm_worker.backend import Float16Mode, Setup, Unavailable, Unsupported
 from opfarm_worker.backends.onnxruntime import BACKEND, providers, wheels
 from tests.support.wheels import installed
+from tests.worker.backends.test_torch import run_without_opfarm, script_of
 from tests.worker.lowering.checked import case_of
 
 HALVES = np.ones((1, 2, 2, 2), np.float16)
@@ -23,6 +25,18 @@ ONNX_RUNTIME_1_32 = {
     ("subgraph", "fail"): 8,
     # The optimiser moves a QuantizeLinear past a Transpose, and then rejects the node that it made.
     ("qdq_subgraph", "crash"): 6,
+}
+NARROW_FAULTS = {
+    # It goes by way of float32, and so rounds twice.
+    "cast/int32/ties-above-bfloat16-large",
+    "cast/int32/ties-below-bfloat16-large",
+    # Without saturation, a value from 61,440 that rounds up past the greatest becomes NaN, not infinity.
+    *(f"cast/{dtype}/range-beyond-float8_e5m2-unsaturated" for dtype in ("float32", "float16", "bfloat16")),
+    *(f"quantizeLinear/{dtype}/range-beyond-float8_e5m2-unsaturated" for dtype in ("float32", "float16")),
+    # A cast to the same type is a copy, which leaves an infinity unsaturated.
+    "cast/float8_e5m2/range-every-to-float8_e5m2",
+    # QuantizeLinear ignores a float8 zero point.
+    *(f"quantizeLinear/float32/options-{dtype}-zero-point" for dtype in FLOATS_8),
 }
 
 
@@ -156,6 +170,37 @@ def test_the_tail_of_sigmoid_is_found(opfarm):
     worst = results["negative"]["worst"]
     assert -19 < worst["inputs"][0] < -15
     assert worst["actual"] == 0 < 1e-9 < worst["expected"]
+
+
+def test_conversions_of_the_narrow_types_fail_only_where_the_runtime_is_known_to_be_wrong(opfarm):
+    cases = ("--case=*float8*", "--case=*int4*", "--case=cast/*bfloat16*")
+
+    opfarm("run", "--no-confirm", "--suite=standard", *cases, "--backend=onnxruntime:cpu")
+
+    results = [result for result in opfarm.report()["results"] if result["status"] != "unsupported"]
+    wrong = {result["case"]: result["status"] for result in results if result["status"] != "pass"}
+    assert wrong == dict.fromkeys(NARROW_FAULTS, "fail")
+    passed = " ".join(result["case"] for result in results if result["status"] == "pass")
+    for dtype in (*FLOATS_8, *INTEGERS_4):
+        assert f"dequantizeLinear/{dtype}/ordinary" in passed
+        assert f"quantizeLinear/float32/options-{dtype}-blocks2x3" in passed
+
+
+@pytest.mark.parametrize(
+    ("name", "status"),
+    [
+        ("cast/int32/ties-above-bfloat16-large", 1),
+        ("cast/bfloat16/range-beyond-float8_e5m2-unsaturated", 1),
+        ("cast/float8_e5m2/range-every-to-float8_e5m2", 1),
+        ("quantizeLinear/float32/options-float8_e4m3fn-zero-point", 1),
+        ("cast/bfloat16/range-beyond-float8_e5m2", 0),
+        ("quantizeLinear/float32/options-int4-blocks2x3", 0),
+        ("dequantizeLinear/uint4/ordinary", 0),
+    ],
+)
+def test_a_script_passes_the_narrow_types_without_opfarm(opfarm, name, status):
+    done = run_without_opfarm(opfarm, script_of(opfarm, name, "onnxruntime:cpu"))
+    assert (done.returncode, done.stderr) == (status, "")
 
 
 def test_the_web_platform_tests(opfarm, wpt_data):

@@ -2,6 +2,7 @@
 
 import sys
 
+import numpy as np
 import pytest
 
 from opfarm_suites.generators.catalog import built_in
@@ -12,6 +13,7 @@ from opfarm_worker.backend import Unavailable, Unsupported
 from opfarm_worker.translation.jax import rules
 from opfarm_worker.translation.jax.graph import needs_x64, translate
 from opfarm_worker.walker import rules_in
+from tests.worker.lowering.checked import case_of
 from tests.worker.test_walker import REFUSED, graph_of
 
 
@@ -42,6 +44,17 @@ def test_jax_leaves_its_default_mode_for_the_graphs_that_have_64_bit_integers_an
 
     assert [needs_x64(graph, translate(graph)) for graph in graphs] == has_64_bits
     assert set(has_64_bits) == {False, True}
+
+
+def test_a_linear_resize_whose_weights_would_take_gigabytes_is_unsupported():
+    def resized(mode, sizes):
+        row = np.ones((1, 1, 1, 65_539), np.float32)
+        return translate(resolve(case_of("resample2d", row, mode=mode, sizes=sizes)))
+
+    with pytest.raises(Unsupported, match=r"a matrix of 34\.4 GB to resize an axis from 65,539 to 131,078$"):
+        resized("linear", (1, 131_078))
+    assert "'linear'" in resized("linear", (2, 65_539)).lines[1]
+    assert "'nearest'" in resized("nearest-neighbor", (1, 131_078)).lines[1]
 
 
 @pytest.mark.parametrize(("graph", "x", "words"), REFUSED)

@@ -1,6 +1,8 @@
 import numpy as np
 import onnx
 import pytest
+from onnx.reference import ReferenceEvaluator
+from onnx.reference.op_run import OpRun
 
 from opfarm_suites.graph import Step
 from opfarm_suites.operators import OPERATORS
@@ -124,6 +126,27 @@ def test_results_that_onnx_holds_in_other_types_feed_later_steps():
 def test_what_onnx_cannot_say_is_unsupported(case, words):
     with pytest.raises(Unsupported, match=words):
         translate(resolve(case), case.make_inputs())
+
+
+def test_a_float8_product_is_the_runtimes_own_kernel_on_whole_sixteens():
+    """Only a GPU has that kernel, so here ONNX's evaluator runs the model, with the kernel's formula."""
+
+    class GemmFloat8(OpRun):
+        op_domain = "com.microsoft"
+
+        def _run(self, a, b, bias, scale_a, scale_b, **attributes):
+            assert attributes == {"transB": 1, "dtype": onnx.TensorProto.FLOAT}
+            assert (a.dtype, a.shape, b.shape, bias) == (dtype.numpy, (6, 32), (16, 32), None)
+            return ((a.astype(np.float32) * scale_a) @ (b.astype(np.float32) * scale_b).T,)
+
+    dtype = DType.FLOAT8_E4M3FN
+    case = case_of("matmul", dtype.rounded(ramp(2, 3, 17)), dtype.rounded(ramp(17, 5)))
+    graph, inputs = resolve(case), case.make_inputs()
+    model = translate(graph, inputs)
+
+    (actual,) = ReferenceEvaluator(model.serialized, new_ops=[GemmFloat8]).run(None, model.feeds)
+
+    np.testing.assert_array_equal(actual, *evaluate(graph, inputs).values(), strict=True)
 
 
 @pytest.mark.parametrize("constants", [("b",), ("a", "b")])

@@ -10,6 +10,11 @@ OVERFLOW = "reduceLogSumExp/float32/range-offset-1000"
 ORDINARY = [f"{operator}/float32/ordinary" for operator in ("reduceLogSumExp", "conv2d", "greater", "gather")]
 NO_WEBGPU_KERNEL = "softsign/float32/ordinary"
 HALF = "add/float16/ordinary"
+FOUR_BITS = [f"dequantizeLinear/{dtype}/ordinary" for dtype in ("int4", "uint4")]
+NO_SUCH_TENSOR = {
+    "quantizeLinear/float32/options-int4-blocks1x1": "unsupported type: int4",
+    "add/bfloat16/ordinary": "bfloat16 as an input or an output",
+}
 
 
 @pytest.fixture(scope="module")
@@ -19,6 +24,7 @@ def results(module_homes):
     opfarm = module_homes("ort-web")
     opfarm.env |= browsers.chromium()
     cases = [f"--case={case}" for case in (OVERFLOW, *ORDINARY, NO_WEBGPU_KERNEL, HALF)]
+    cases += [f"--case={case}" for case in (*FOUR_BITS, *NO_SUCH_TENSOR)]
     opfarm("run", "--no-confirm", "--suite", "standard", *cases, "--backend", "ort-web")
     report = opfarm.report()
     variants = {target["id"]: target["dimensions"]["variant"] for target in report["targets"]}
@@ -42,6 +48,13 @@ def test_the_overflow_of_log_sum_exp_is_found_on_webgpu_alone(results):
 def test_what_webgpu_lacks_does_not_run_in_wasm_instead(results, case, words):
     assert (results["webgpu", case]["status"], results["wasm", case]["status"]) == ("unsupported", "pass")
     assert words in results["webgpu", case]["detail"]
+
+
+def test_four_bit_inputs_run_and_what_the_librarys_tensors_cannot_hold_is_unsupported(results):
+    assert [results["wasm", case]["status"] for case in FOUR_BITS] == ["pass", "pass"]
+    for case, words in NO_SUCH_TENSOR.items():
+        assert results["wasm", case]["status"] == "unsupported"
+        assert words in results["wasm", case]["detail"]
 
 
 DILATED_POOL = """

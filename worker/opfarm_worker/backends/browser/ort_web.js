@@ -29,11 +29,6 @@ export async function open({ variant, options, library, files, Unsupported, Unav
     return new ort.Tensor(dtype, halves ? new Float16Array(data.buffer) : data, shape);
   }
 
-  function result({ type, dims, data, size }) {
-    // The library allots a byte for each 4-bit value, and packs them into the first half.
-    return { dtype: type, shape: dims, data: type.endsWith("int4") ? data.slice(0, Math.ceil(size / 2)) : data };
-  }
-
   /** JSEP does not refuse float16 on a device without it. Its shaders fail to compile, and it gives zeros. */
   async function unlessFloat16IsLacking(work) {
     const device = variant === "webgpu" && (await ort.env.webgpu.device);
@@ -52,7 +47,7 @@ export async function open({ variant, options, library, files, Unsupported, Unav
     try {
       const work = () => session.run(feeds, { logSeverityLevel: FATAL });
       const results = await (hasFloat16 ? unlessFloat16IsLacking(work) : work());
-      return mapValues(results, result);
+      return mapValues(results, ({ type, dims, data }) => ({ dtype: type, shape: dims, data }));
     } finally {
       await session.release();
     }

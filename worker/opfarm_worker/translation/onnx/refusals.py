@@ -22,6 +22,7 @@ REFUSAL = re.compile(
             r"No Op registered for \w+ with domain_version of \d+",
             r"Unsupported model IR version: \d+",
             r"Current official support for domain \S* is till opset \d+",
+            r"unsupported type: u?int4",
             r"requires f16 but the device does not support it",
         )
     )
