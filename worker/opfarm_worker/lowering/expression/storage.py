@@ -68,12 +68,13 @@ def _without_double_rounding(x: Tensor) -> Tensor:
 
 def _shifted_to_nearest(bits: Tensor, places: int) -> Tensor:
     """bits / 2^places, with ties to even."""
-    is_odd = bits * 2 ** (31 - places) / 2**31
-    return (bits + (2 ** (places - 1) - 1) + is_odd) / 2**places
+    is_odd = bits * (1 << (31 - places)) / 2**31
+    return (bits + ((1 << (places - 1)) - 1) + is_odd) / (1 << places)
 
 
 def _low_bits(bits: Tensor, count: int) -> Tensor:
-    return bits * 2 ** (32 - count) / 2 ** (32 - count)
+    shift = 1 << (32 - count)
+    return bits * shift / shift
 
 
 def _nan_bits(dtype: DType) -> int:
