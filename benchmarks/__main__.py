@@ -9,7 +9,17 @@ import sys
 
 from benchmarks.figures import Figure
 
-BENCHMARKS = ("measuring", "exhaustive", "small_cases", "overhead", "fleet", "matrix", "models", "start_up")
+BENCHMARKS = (
+    "measuring",
+    "exhaustive",
+    "small_cases",
+    "overhead",
+    "fleet",
+    "matrix",
+    "models",
+    "drawing",
+    "start_up",
+)
 """Each is a module here with a function `run`, which yields figures."""
 
 

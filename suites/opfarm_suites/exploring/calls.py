@@ -4,17 +4,18 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+from opfarm_suites.cases.recipes import Recipe
 from opfarm_suites.errors import BadInput
 from opfarm_suites.exploring.checking import results_of
 from opfarm_suites.exploring.dice import Dice
 from opfarm_suites.exploring.draw import Draw
 from opfarm_suites.exploring.drawers import DRAWERS
 from opfarm_suites.exploring.drawers.record import from_record, from_sample
-from opfarm_suites.exploring.values import draw_values, is_pointwise
+from opfarm_suites.exploring.values import akin, draw_values, sums
 from opfarm_suites.generators.notation.sampling import exact_data, typical
 from opfarm_suites.operators import OPERATORS
 from opfarm_suites.operators.calls import Call, Operand, Source
-from opfarm_suites.operators.samples import Data
+from opfarm_suites.operators.samples import Data, Group
 from opfarm_suites.tensor import DType, Shape
 
 __all__ = ["Drawn", "Unfit", "draw_call", "drawn", "results_of"]
@@ -50,7 +51,7 @@ def drawn(draw: Draw) -> Drawn:
     if draw.tame:
         return Drawn(result)
     dice = draw.dice.sub("values")
-    exact = _exact_data(draw, result) if dice.chance(0.1 if is_pointwise(draw.operator) else 0.3) else None
+    exact = _exact_data(draw, result) if dice.chance(0.3 if sums(draw.operator) else 0.1) else None
     return (
         Drawn(_with_data(draw, result, exact), exact=True)
         if exact
@@ -80,9 +81,9 @@ def _is_valid(draw: Draw, result: Call) -> bool:
         results_of(result, draw.dtype)
     except BadInput:
         return False
-    return draw.on in (None, next(x for x in _operands(result) if x.dtype in (None, draw.dtype)).shape) or (
-        draw.operator.name == "where"
-    )
+    roles = zip(draw.operator.operands, result.inputs, strict=False)
+    tested = next(x for role, x in roles if role not in draw.operator.other_dtypes)
+    return draw.on is None or (isinstance(tested, Operand) and tested.shape == draw.on)
 
 
 def _operands(result: Call) -> list[Operand]:
@@ -134,17 +135,20 @@ def _with_data(draw: Draw, result: Call, data: Data) -> Call:
 
 def _with_values(draw: Draw, dice: Dice, result: Call) -> Call:
     """Operands that are compared or combined one to one often share a band, and so are near each other."""
-    recipes = []
-    shared = is_pointwise(draw.operator) and dice.chance(0.35)
+    operator, recipes = draw.operator, list[Recipe]()
+    compares = Group.COMPARISON in operator.samples.groups
+    shared = (
+        not sums(operator) and draw.data.first == draw.data.rest and dice.chance(0.7 if compares else 0.3)
+    )
 
     def valued(x: Operand) -> Operand:
         if not _is_open(draw, x):
             return x
-        if shared and recipes and hasattr(recipes[0], "seed"):
-            return replace(x, recipe=recipes[0])
-        recipes.append(
-            draw_values(dice, draw.operator, draw.dtype, math.prod(x.shape), x.recipe, first=not recipes)
-        )
+        if shared and recipes:
+            recipes.append(akin(recipes[-1], draw.dtype))
+        else:
+            size = math.prod(x.shape)
+            recipes.append(draw_values(dice, operator, draw.dtype, size, x.recipe, first=not recipes))
         return replace(x, recipe=recipes[-1])
 
     return _changed(result, valued)

@@ -1,6 +1,7 @@
 """Recipes that reach every band of a float type: each binade, ties and special values."""
 
 import math
+from typing import Literal
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from opfarm_suites.exploring.dice import Dice
 from opfarm_suites.tensor import DType
 
 PERIODS = (5, 7, 11, 13, 17)
-"""The lengths of literal lists. They are prime, so a value meets every lane, and every value of another list."""
+"""The lengths of literal lists. They are prime, so a value meets every lane and all of another list."""
 
 
 def binades(dtype: DType, *, whole_range: bool) -> range:
@@ -31,16 +32,27 @@ def _binade(dice: Dice, among: range) -> int:
     return dice.pick(among)
 
 
-def band(dice: Dice, dtype: DType, among: range) -> Recipe:
+def band(dice: Dice, dtype: DType, among: range, *, positive: bool) -> Recipe:
     """Magnitudes from one binade, a few, or all."""
-    first = _binade(dice, among)
+    layout, first = float_format(dtype.numpy), _binade(dice, among)
     last = min(first + dice.pick((0, 0, 1, 3, 8)), among[-1])
+    # The least subnormals alone would say nothing, since an allowance of a few ULP is more than they are.
+    last = max(last, layout.min_exponent - max(0, layout.mantissa - 8))
     if dice.chance(0.1):
         first, last = among[0], among[-1]
-    high = min(math.ldexp(2, last), float_format(dtype.numpy).highest)
-    return LogUniform(
-        low=math.ldexp(1, first), high=high, sign=dice.pick(("both", "both", "positive", "negative"))
-    )
+    high = min(math.ldexp(2, last), layout.highest)
+    signs: tuple[Literal["both", "positive", "negative"], ...] = ("both", "both", "positive", "negative")
+    return LogUniform(low=math.ldexp(1, first), high=high, sign="positive" if positive else dice.pick(signs))
+
+
+def neighbours(dice: Dice, dtype: DType, among: range) -> Recipe:
+    """A few consecutive values, which differ only in their last bits."""
+    layout = float_format(dtype.numpy)
+    mantissa, among = layout.mantissa, range(max(among.start, layout.min_exponent), among.stop)
+    low = (1 << mantissa) + dice.pick((0, dice.below((1 << mantissa) - 2)))
+    low = dice.pick((low, -low - 2))
+    # The last binade is left out, since a type without an infinity has no room at its end.
+    return Scaled(base=Integers(low=low, high=low + 2), exponent=_binade(dice, among[:-1]) - mantissa)
 
 
 def dyadic(dice: Dice) -> Recipe:
@@ -68,7 +80,7 @@ def special(dice: Dice, dtype: DType, *, finite: bool = False) -> float:
 
 
 def number(dice: Dice, dtype: DType, among: range) -> float:
-    """A finite value that the type holds: any, a power of two, a tie, or the neighbour of one of those two."""
+    """A finite value that the type holds: any, a power of two, a tie, or a neighbour of those two."""
     layout = float_format(dtype.numpy)
     exponent, unit = _binade(dice, among), 1 << layout.mantissa
     steps, roll = unit + dice.below(unit), dice.below(4)

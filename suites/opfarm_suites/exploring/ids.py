@@ -29,7 +29,9 @@ class Origin:
 
     @classmethod
     def drawn(cls, dice: Dice, operator: str, dtype: DType) -> "Origin":
-        return cls(operator, dtype, _DIGITS[EDITION] + "".join(dice.pick(_DIGITS) for _ in range(_LENGTH)))
+        bits = dice.word()
+        digits = (_DIGITS[bits >> 5 * place & 31] for place in range(_LENGTH))
+        return cls(operator, dtype, _DIGITS[EDITION] + "".join(digits))
 
     @classmethod
     def of(cls, case_id: str) -> "Origin":

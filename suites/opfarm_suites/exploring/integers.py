@@ -1,4 +1,4 @@
-"""Recipes that reach every band of an integer type: each power of two, what lies between them, and the ends."""
+"""Recipes that reach every band of an integer type: the powers of two, what lies between, and the ends."""
 
 import numpy as np
 
@@ -23,21 +23,23 @@ def _power(dice: Dice, highest: int) -> int:
     return 1 << (dice.pick(narrower) if narrower and dice.chance(0.3) else dice.below(bits))
 
 
-def band(dice: Dice, dtype: DType) -> Recipe:
-    """From one power of two to the next, close around one, all below one, or at an end of the type."""
+def band(dice: Dice, dtype: DType, *, positive: bool = False) -> Recipe:
+    """From one power of two to the next, close around one, all below one, an end of the type, or all."""
     lowest, highest = _limits(dtype)
-    power = _power(dice, highest)
-    low, high = dice.weighted(
-        {
-            (power, 2 * power - 1): 8,
-            (power - 3, power + 3): 4,
-            (-power, power): 3,
-            (highest - 5, highest + 1): 2,
-        }
-        | {(lowest, highest): 3}
-    )
-    if dice.chance(0.5) and (lowest or high > highest):
-        low, high = (-high, -low) if lowest else (0, 2)
+    lowest = 0 if positive else lowest
+    power, roll = _power(dice, highest), dice.below(20)
+    if roll < 8:
+        low, high = power, 2 * power - 1
+    elif roll < 12:
+        low, high = power - 3, power + 3
+    elif roll < 15:
+        low, high = -power, power
+    elif roll < 17:
+        low, high = highest - 4, highest + 1
+    else:
+        low, high = lowest, highest
+    if lowest and dice.chance(0.5):
+        low, high = -high, -low
     return Integers(low=max(low, lowest), high=min(high, highest))
 
 

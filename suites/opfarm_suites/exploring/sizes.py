@@ -17,9 +17,10 @@ class Scale(Enum):
 SCALES = {Scale.TINY: 20, Scale.VECTORS: 46, Scale.TILES: 30, Scale.LIMIT: 4}
 TAME_SCALES = {Scale.TINY: 1, Scale.VECTORS: 1}
 
-_LIMITS = {2048: 40, 4096: 30, 8192: 30, 16384: 40, 32768: 30, 65536: 80, 65535 * 64: 4, 2**24: 1}
 USUAL_LIMIT = 65536
 """Only an operator that does little for each element is drawn beyond this limit."""
+DISPATCH_LIMIT = 65535 * 64
+_LIMITS = {2048: 40, 4096: 30, 8192: 30, 16384: 40, 32768: 30, USUAL_LIMIT: 80, DISPATCH_LIMIT: 4, 2**24: 1}
 
 
 def draw_sizes(dice: Dice, count: int, scale: Scale, room: int, limit: int = USUAL_LIMIT) -> Shape:

@@ -22,6 +22,28 @@ assert pins.recorded() <= pins.current()
 print(*(line.split()[0] for line in pins.current() - pins.recorded()))
 """
 
+EXPLORED = """
+import json
+from itertools import chain, islice
+
+from opfarm_suites.exploring.stream import units
+from opfarm_worker.backends import wasmtime
+from tests.acceptance.numerics.judging import open_session, run
+from tests.suites.exploring import pins
+
+assert all(pins.digest_of(name) == digest for name, digest in list(pins.recorded().items())[::5])
+session, drawn = open_session(wasmtime.BACKEND, "simd"), {}
+for operator in ("mish", "softmin", "l2Normalization"):
+    cases = list(islice(chain.from_iterable(units(1, [f"{operator}/float32/*"])), 60))
+    options = [step.options for case in cases for step in case.steps if step.operator == operator]
+    drawn[operator] = {
+        "varied": sorted(name for name in set().union(*options) if len({o.get(name) for o in options}) > 2),
+        "shapes": len({tensor.shape for case in cases for tensor in case.inputs.values()}),
+        "statuses": [run(session, case).status for case in cases],
+    }
+print(json.dumps(drawn))
+"""
+
 
 @pytest.fixture
 def python(tmp_path):
@@ -110,3 +132,18 @@ def test_it_is_in_the_manual(python):
 def test_a_name_cannot_be_taken_twice(python):
     done = python(NEW.replace('"mish"', '"relu"'), "-c", "import opfarm_suites.operators")
     assert "the operator relu is defined twice" in done.stderr
+
+
+def test_it_is_explored_in_all_its_options_and_changes_no_other_drawn_case(python):
+    done = python(NEW, "-c", EXPLORED)
+    assert done.returncode == 0, done.stderr
+    for operator, options in {
+        "mish": [],
+        "softmin": ["axis"],
+        "l2Normalization": ["axes", "epsilon"],
+    }.items():
+        drawn = json.loads(done.stdout)[operator]
+        assert drawn["varied"] == options
+        assert drawn["shapes"] > 30
+        assert drawn["statuses"].count("pass") >= 57
+        assert set(drawn["statuses"]) <= {"pass", "inconclusive"}

@@ -1,6 +1,7 @@
 """Operators whose options name positions or sizes of their operand."""
 
 import math
+from itertools import pairwise
 
 from opfarm_suites.exploring.dice import Dice
 from opfarm_suites.exploring.draw import ROOM, Draw
@@ -16,7 +17,7 @@ _COUNTS = {1: 6, 2: 36, 3: 22, 4: 12, 5: 8, 7: 4, 8: 3, 9: 4, 17: 3, 33: 2}
 def _parts(dice: Dice, length: int, count: int) -> Shape:
     """At most `count` sizes that add up to the length."""
     cuts = sorted({0, length, *(dice.below(length) for _ in range(count - 1))})
-    return tuple(end - start for start, end in zip(cuts, cuts[1:], strict=False))
+    return tuple(end - start for start, end in pairwise(cuts))
 
 
 def _concat(draw: Draw) -> Call:
@@ -120,14 +121,6 @@ def _triangular(draw: Draw) -> Call:
     return draw.call(draw.x(shape), diagonal=dice.weighted(diagonals))
 
 
-def _top_k(draw: Draw) -> Call:
-    """A backend that lacks topK takes a round of steps for each element that it picks."""
-    dice, shape = draw.dice, draw.shape(ROOM // 4)
-    axis = dice.pick((len(shape) - 1, dice.below(len(shape))))
-    most = min(shape[axis], 3 if draw.scale is Scale.LIMIT else dice.pick((5, 5, 9, 33)))
-    return draw.call(draw.x(shape), axis=axis, k=dice.pick((1, most, dice.between(1, most))))
-
-
 DRAWERS = {
     "concat": _concat,
     "split": _split,
@@ -138,5 +131,4 @@ DRAWERS = {
     "tile": _tile,
     "transpose": _transpose,
     "triangular": _triangular,
-    "topK": _top_k,
 }

@@ -44,6 +44,14 @@ def _group_normalization(draw: Draw) -> Call:
     return draw.call(draw.x(shape), groups=dice.pick(divisors(shape[1])), **_affine(draw, shape[1]))
 
 
+def _before_exponential(draw: Draw, *shape: int) -> Operand:
+    """Most bands would saturate a gate or a softmax, so these operands mostly keep near 1."""
+    if draw.dice.chance(0.2):
+        return draw.x(shape)
+    reach = draw.dice.pick((0.25, 1, 1, 2))
+    return Operand(shape, uniform(draw.dice.pick((-reach, -reach, 0)), reach))
+
+
 def _recurrence(draw: Draw) -> Call:
     dice, operator = draw.dice, draw.operator
     is_cell, gates = "steps" not in operator.parameters, len(str(draw.option("layout")))
@@ -68,7 +76,7 @@ def _recurrence(draw: Draw) -> Call:
     shapes |= {"recurrentBias": shapes["bias"], "initialCellState": state}
     named = {role: draw.optional(*shape) for role, shape in shapes.items() if role in operator.named}
     states = (draw.other(*state) for _ in operator.operands[3:])
-    x = draw.x((batch, width) if is_cell else (steps, batch, width))
+    x = _before_exponential(draw, *((batch, width) if is_cell else (steps, batch, width)))
     sizes = {"hiddenSize": hidden} if is_cell else {"hiddenSize": hidden, "steps": steps}
     return draw.call(x, weights(width), weights(hidden), *states, **named, **sizes)
 
@@ -79,7 +87,7 @@ def _mask(draw: Draw, scores: Shape) -> Operand | None:
     shape = broadcast_from(dice, scores)
     if roll < 35:
         return None
-    if roll < 55 or math.prod(shape) < 4:
+    if roll < 55 or shape[-1:] in ((), (1,)):
         return Operand(shape, uniform(-2, 2))
     if roll < 70:
         return Operand(
@@ -100,10 +108,12 @@ def _attention(draw: Draw) -> Call:
     if rows <= 65 and dice.chance(0.3):
         columns = rows
     width = depth if dice.chance(0.6) else dice.pick((1, 3, 4, 8, 17))
-    key, value = draw.other(batch, shared, columns, depth), draw.other(batch, shared, columns, width)
-    return draw.call(
-        draw.x((batch, heads, rows, depth)), key, value, mask=_mask(draw, (batch, heads, rows, columns))
+    query = _before_exponential(draw, batch, heads, rows, depth)
+    key, value = (
+        _before_exponential(draw, batch, shared, columns, depth),
+        draw.other(batch, shared, columns, width),
     )
+    return draw.call(query, key, value, mask=_mask(draw, (batch, heads, rows, columns)))
 
 
 def _rotary_embedding(draw: Draw) -> Call:

@@ -1,10 +1,10 @@
 """A call of any operator, from nothing but its record."""
 
 from opfarm_suites.exploring.draw import Draw
-from opfarm_suites.exploring.sizes import USUAL_LIMIT, broadcast_from
+from opfarm_suites.exploring.sizes import DISPATCH_LIMIT, USUAL_LIMIT, broadcast_from
 from opfarm_suites.generators.notation.sampling import typical
 from opfarm_suites.operators.calls import Call, Operand
-from opfarm_suites.operators.definition import Kind
+from opfarm_suites.operators.definition import Kind, Operator
 from opfarm_suites.operators.samples import Group, Sampler
 from opfarm_suites.tensor import MAX_ELEMENTS, Shape
 
@@ -14,11 +14,19 @@ def from_record(draw: Draw) -> Call:
     operator = draw.operator
     if operator.named or operator.other_dtypes or (len(operator.operands) > 1 and not operator.elementwise):
         return from_sample(draw)
-    cheap = operator.kind is not Kind.COMPOSITE or Group.REDUCTION in operator.samples.groups
-    first, *rest = broadcasting(draw, len(operator.operands), MAX_ELEMENTS if cheap else USUAL_LIMIT)
+    first, *rest = broadcasting(draw, len(operator.operands), _limit(operator))
     x = draw.x(first)
     return draw.call(
         x, *(x if shape == first and draw.dice.chance(0.1) else draw.other(*shape) for shape in rest)
+    )
+
+
+def _limit(operator: Operator) -> int:
+    """The longest axis whose reference takes about a second."""
+    if operator.kind in (Kind.MOVE, Kind.EXACT, Kind.ROUNDED):
+        return MAX_ELEMENTS
+    return (
+        DISPATCH_LIMIT if operator.elementwise or Group.REDUCTION in operator.samples.groups else USUAL_LIMIT
     )
 
 

@@ -1,6 +1,6 @@
 """Convolutions, pools and resampling, with each axis of a window, stride, dilation and padding on its own."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from opfarm_suites.exploring.dice import Dice
 from opfarm_suites.exploring.draw import ROOM, Draw
@@ -116,6 +116,9 @@ def _output_options(dice: Dice, geometry: _Geometry, plane: Shape) -> dict[str, 
 
 def _pool(draw: Draw) -> Call:
     dice, layout, geometry = draw.dice, str(draw.option("layout")), _Geometry.drawn(draw.dice)
+    if dice.chance(0.75):  # Wider padding leaves windows that hold nothing else, and are unspecified.
+        widest = (size - 1 for size in geometry.window for _ in range(2))
+        geometry = replace(geometry, padding=tuple(map(min, geometry.padding, widest)))
     batch, channels, height, width = draw.sizes(4)
     is_global = dice.chance(0.12)
     plane = (height, width) if is_global else geometry.holding((height, width))
