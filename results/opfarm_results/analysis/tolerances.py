@@ -44,6 +44,8 @@ class Proposal:
     values: int
     wpt: Limit | None
     """What WPT allows the case that sets the budget. It has nothing for what WebNN lacks."""
+    measured_in: DType
+    """The type whose ULP the budget counts: the output's, which for a product of float8 is float32."""
     narrow: DType | None = None
     """The 16-bit float type that the row reads, if any."""
     in_narrow: tuple[int, ...] = ()
@@ -106,6 +108,7 @@ def _propose(matrix: Matrix, cases: Array, share: float) -> Proposal | None:
     ulp, absolute = quantile(ulps), quantile(absolutes)
     honest = ulp is not None and absolute is not None and _absolute_is_honest(entry, ulp, absolute)
     budget = _rounded_up(absolute) if honest and absolute else ulp
+    worst = entry.measurement.worst if entry.measurement else None
     needs = (absolutes if honest else ulps).max(axis=1)
     return Proposal(
         row=infos[0].row,
@@ -117,6 +120,7 @@ def _propose(matrix: Matrix, cases: Array, share: float) -> Proposal | None:
         measured=tuple(measured.tolist()),
         left_out=tuple(measured[needs == math.inf if budget is None else needs > budget].tolist()),
         values=sum(info.size for info in infos),
+        measured_in=worst.expected.dtype if worst else infos[0].dtype,
         wpt=None if entry.case.is_extension else webnn_limit(resolve(matrix.stored_case(*spot))),
     )
 

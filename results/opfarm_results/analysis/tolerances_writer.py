@@ -119,8 +119,8 @@ def _remarks(matrix: Matrix, proposal: Proposal) -> list[str]:
         )
     if proposal.ordinary_ulp is not None and (proposal.ulp or 0) > 4 * max(proposal.ordinary_ulp, 1):
         remarks.append(f"Extreme inputs set this. Ordinary ones need {proposal.ordinary_ulp:,.0f} ULP.")
-    in_ulp = proposal.dtype.is_float and not proposal.absolute
-    if in_ulp and proposal.budget >= 2 ** float_format(proposal.dtype.numpy).mantissa:
+    in_ulp = proposal.measured_in.is_float and not proposal.absolute
+    if in_ulp and proposal.budget >= 2 ** float_format(proposal.measured_in.numpy).mantissa:
         remarks.append("It admits an error as large as the answer, so it checks next to nothing.")
     counts = (("target", len(proposal.measured), FEW_TARGETS), ("input value", proposal.values, FEW_VALUES))
     if few := [plural(count, noun) for noun, count, enough in counts if count < enough]:

@@ -36,7 +36,7 @@ class SuiteFile:
         """The new text. It is read back, and must give the old cases unchanged and then these."""
         before, added = [(case.id, case.digest) for case in self.cases], [case.digest for case in cases]
         for text in self._in_toml(cases) if self._is_toml else self._in_json(cases):
-            with suppress(BadInput):
+            with suppress(BadInput), at(self._path):
                 read = self._read(text)
                 old, new = read[: len(before)], read[len(before) :]
                 if [(case.id, case.digest) for case in old] == before and [c.digest for c in new] == added:

@@ -11,6 +11,7 @@ from itertools import count
 import numpy as np
 from onnx import ModelProto, NodeProto, TensorProto, TypeProto, defs, helper, numpy_helper
 
+from opfarm_suites.cases.case import Case
 from opfarm_suites.dtypes import Array, DType
 from opfarm_suites.models.carrying import Value, each, parts_of
 from opfarm_suites.models.forward import Evaluated, mapped
@@ -27,6 +28,26 @@ def declared_in(kind: TypeProto, precision: DType | None) -> TypeProto:
     if precision and tensor.elem_type == TensorProto.FLOAT:
         tensor.elem_type = helper.np_dtype_to_tensor_dtype(precision.numpy)
     return kind
+
+
+def not_allowed(whole: Case) -> Iterator[str]:
+    """A note on the operators that are tried in a type which the model's opset does not allow them."""
+    if not (model := whole.model) or not (dtype := model.precision):
+        return
+    opset = opsets_of(ModelProto.FromString(model.header)).get("", 1)
+    narrow = {name for name, x in (whole.inputs | model.results).items() if x.dtype is dtype}
+    tried = {node.operator for node in model.nodes if narrow.intersection((*node.reads, *node.writes))}
+    schemas = (defs.get_schema(name, opset) for name in sorted(tried) if defs.has(name, opset))
+    names = [
+        schema.name
+        for schema in schemas
+        if not any(f"tensor({dtype})" in formal.types for formal in (*schema.inputs, *schema.outputs))
+    ]
+    if names:
+        yield (
+            f"opset {opset} has no {dtype} for {', '.join(names)}. "
+            "Those nodes are unsupported on onnxruntime and ort-web, and other backends may run them."
+        )
 
 
 class Retyping:

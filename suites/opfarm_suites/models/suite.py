@@ -10,6 +10,7 @@ from opfarm_suites.models import folders
 from opfarm_suites.models.feeds import feeds_for
 from opfarm_suites.models.loading import load_model
 from opfarm_suites.models.options import ModelOptions
+from opfarm_suites.models.precision import not_allowed
 from opfarm_suites.models.reading import read_model
 from opfarm_suites.models.recognising import own_name
 
@@ -35,6 +36,7 @@ def _of_file(path: Path, name: str, shelf: Shelf, options: ModelOptions) -> Suit
     except BadInput as error:
         # What was made up may be the cause.
         raise BadInput("\n".join((f"{path}: {error}", *notes))) from None
+    notes += tuple(f"{name}: {note}" for note in not_allowed(cases[0]))
     return Suite(str(path), cases, notes=notes)
 
 

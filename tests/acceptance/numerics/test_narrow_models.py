@@ -9,6 +9,7 @@ import pytest
 from opfarm_results.records.records import Finding, Status
 from opfarm_suites.cases.shelf import Shelf
 from opfarm_suites.models.loading import Loaded
+from opfarm_suites.models.precision import not_allowed
 from opfarm_suites.models.reading import read_model
 from opfarm_suites.tensor import DType
 from opfarm_worker import registry
@@ -104,5 +105,7 @@ def test_a_node_whose_opset_has_no_bfloat16_is_tried_in_it_and_onnx_runtime_decl
 
     assert {x.dtype for case, _ in cases for x in case.model_tensors} == {BF16}
     assert statuses(cases) == {Status.PASS}
+    assert next(not_allowed(cases[0][0])).startswith("opset 17 has no bfloat16 for Conv.")
+    assert not list(not_allowed(read(*model, opset=22, precision=BF16)[0][0]))
     with pytest.raises(Unsupported, match=r"bfloat16.*Conv"):
         verdicts(read(*model, opset=17, precision=BF16, native=True), backend=("onnxruntime", "cpu"))

@@ -5,6 +5,7 @@ import json
 import zipfile
 from contextlib import closing
 from dataclasses import replace
+from importlib.resources import files
 
 import numpy as np
 import pytest
@@ -14,6 +15,7 @@ from opfarm_orchestrator.libraries import contents
 from opfarm_orchestrator.triage.reporter import page_targets
 from opfarm_orchestrator.triage.repro.page import probe_page, repro_page
 from opfarm_suites.tensor import DType
+from opfarm_worker.translation.packing import packed
 from tests.orchestrator.triage.answers import ANSWERS, REPORTED, RIGHT, ROOTS, but, key_of
 from tests.support import browsers, needs
 from tests.support.homes import LIBRARY_CACHE
@@ -174,13 +176,26 @@ def test_a_page_holds_the_build_that_its_spec_names(opened, target_of, build, wo
     assert status(opened(repro_page(target, (case,), key_of(case), None, "Pool", ""))) == words
 
 
-@pytest.mark.parametrize(("last", "words"), [(7, ALL_CLEAR), (-7, "WRONG: it fails here.")])
-def test_a_page_judges_four_bit_integers(opened, target_of, last, words):
-    def quantized(*values):
-        return case_of("quantizeLinear", np.float32(values), np.float32([1]), DType.INT4.rounded([0]))
+JUDGE_BYTES = """([got, key]) => {
+  const tensor = ([dtype, shape, bytes]) => ({ dtype, shape, data: Uint8Array.from(bytes) });
+  const [values, lows, highs] = key.map(tensor);
+  return judge({ y: tensor(got) }, [{ name: "y", spots: [] }], () => ({ values, lows, highs }));
+}"""
 
-    key = key_of(quantized(-8, 3, last))
-    page = opened(repro_page(target_of("ort-web:wasm"), (quantized(-8, 3, 7),), key, None, "Nibbles", ""))
 
-    assert status(page) == words
-    assert page.locator("td").all_inner_texts() == ([] if last == 7 else ["[2]", "-7", "7"])
+@pytest.mark.parametrize(("dtype", "first"), [(DType.INT4, -8), (DType.UINT4, 15)])
+def test_a_page_judges_four_bit_integers(opened, dtype, first):
+    """Neither tfjs nor ONNX Runtime Web gives such a result, so the judge is handed the bytes."""
+    case = case_of("quantizeLinear", np.float32([first, 3, 7]), np.float32([1]), dtype.rounded([0]))
+    (key,) = key_of(case).outputs
+    script = (files("opfarm_orchestrator.triage.repro") / "templates/judge.js").read_text()
+    page = opened(f'<p role="status">Ready</p><script>{script}</script>')
+
+    def judged(*answer):
+        arrays = (dtype.rounded(answer), key.values, key.lows, key.highs)
+        got, *rest = ([x.dtype.name, list(x.shape), packed(x).tolist()] for x in arrays)
+        return [row["cells"] for row in page.evaluate(JUDGE_BYTES, [got, rest])["rows"]]
+
+    assert judged(first, 3, 7) == []
+    assert judged(3, first, 7) == [["[0]", str(first), "3"], ["[1]", "3", str(first)]]
+    assert judged(first, 3, 5) == [["[2]", "7", "5"]]

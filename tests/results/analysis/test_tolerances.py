@@ -89,6 +89,10 @@ def test_a_budget_that_checks_nothing_is_called_that(store):
     assert "checks next to nothing" in text
 
 
+def test_a_budget_is_held_against_the_outputs_type_and_not_the_operands(store):
+    assert "next to nothing" not in proposed(store, "matmul/float8_e5m2/x", [relative(20)], 1)[1]
+
+
 def float16_matrix(store, cases, *columns):
     """A column is its dimensions, its traits in float16, and its result for each case."""
     targets = [target(f"t{n}", **dimensions) for n, (dimensions, *_) in enumerate(columns)]

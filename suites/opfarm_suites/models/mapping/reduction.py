@@ -67,8 +67,8 @@ def _top(node: Mapper) -> list[Term]:
     axis = x.axis(node.integer("axis"))
     results = node.step_with_outputs("topK", x, k=k, axis=axis, largest=largest, outputDataType="int64")
     # ONNX says which index of a tie comes first, and opfarm does not.
-    ordered = np.sort(np.moveaxis(node.value(0), axis, 0) * (-1 if largest else 1), 0)
-    require((ordered[:-1] < ordered[1:])[:k].all() and not np.isnan(ordered).any())
+    ordered = np.sort(np.moveaxis(node.value(0), axis, 0), 0)[:: -1 if largest else 1]
+    require((ordered[:-1] != ordered[1:])[:k].all() and not np.isnan(ordered).any())
     return results
 
 
