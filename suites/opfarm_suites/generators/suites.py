@@ -63,7 +63,7 @@ def standard() -> Iterator[Case]:
         case for case in chain(ordinary.every_operator(), _field_reports(ANY)) if case.id not in first
     )
     for kind in FAULT_KINDS:
-        yield from _run(*(each for each in _generators(kind) if each not in FIELD_REPORTS))
+        yield from _run(*_generators(kind))
 
 
 def _field_reports(dtypes: Collection[DType]) -> Iterator[Case]:
@@ -72,7 +72,11 @@ def _field_reports(dtypes: Collection[DType]) -> Iterator[Case]:
 
 def _generators(kind: str) -> list[Generator]:
     module = import_module(f"opfarm_suites.generators.{kind}")
-    public = (member for name, member in vars(module).items() if not name.startswith("_"))
+    public = (
+        member
+        for name, member in vars(module).items()
+        if not name.startswith("_") and member not in FIELD_REPORTS
+    )
     return [each for each in public if isgeneratorfunction(each) and each.__module__ == module.__name__]
 
 

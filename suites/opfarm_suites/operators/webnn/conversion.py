@@ -107,7 +107,7 @@ def _quantize_formula(
 
 
 def _dequantize(x: Array, scale: Array, zero_point: Array) -> Array:
-    return (wide(x) - _repeated(wide(zero_point), x.shape)) * _repeated(scale, x.shape)
+    return np.asarray((wide(x) - _repeated(wide(zero_point), x.shape)) * _repeated(scale, x.shape))
 
 
 def _bad_scale(x: Array, scale: Array) -> Array:
