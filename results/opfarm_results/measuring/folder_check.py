@@ -8,7 +8,7 @@ from opfarm_suites.cases.case import Case, Tensor
 from opfarm_suites.cases.model import Model, Stated
 from opfarm_suites.cases.parts import upstream
 from opfarm_suites.cases.shelf import Shelf
-from opfarm_suites.dtypes import Array, is_float, wide
+from opfarm_suites.dtypes import Array, DType, is_float, wide
 from opfarm_suites.graph import Foreign
 from opfarm_suites.models.carrying import TEXT, measurable, parts_of, restored
 
@@ -54,8 +54,9 @@ def _strings(carrier: Array, foreign: Foreign) -> Array:
 def _outside(name: str, stated: Array, reference: Array, tolerance: Stated) -> str:
     """As in ONNX's runner, the relative tolerance counts from the stated value."""
     if is_float(stated):
-        wrong = ~np.isclose(wide(reference), wide(stated), tolerance.rtol, tolerance.atol, equal_nan=True)
-        limit = f"outside rtol {tolerance.rtol:g} and atol {tolerance.atol:g}"
+        rtol = tolerance.rtol_in(DType.of(stated))
+        wrong = ~np.isclose(wide(reference), wide(stated), rtol, tolerance.atol, equal_nan=True)
+        limit = f"outside rtol {rtol:g} and atol {tolerance.atol:g}"
     else:
         wrong, limit = np.asarray(stated != reference), "unequal"
     if not wrong.any():

@@ -53,6 +53,10 @@ class Stated(Record):
     """These are ONNX's own, unless the folder's `data.json` has others."""
     foreign: dict[str, Foreign] = Field(default_factory=dict)
 
+    def rtol_in(self, dtype: DType) -> float:
+        """ONNX's runner allows bfloat16 two of its ULP at least. A stated 0 stays 0."""
+        return max(self.rtol, 2**-6) if self.rtol and dtype is DType.BFLOAT16 else self.rtol
+
 
 class Model(Record):
     header: bytes

@@ -90,7 +90,7 @@ def _by_spread(case: Case, model: Model, name: str, disturbed: Disturbed, shelf:
         )
     if stated:
         values = stated.make(shelf)
-        absolute = model.stated.atol + model.stated.rtol * finite_part(abs(wide(values)))
+        absolute = model.stated.atol + model.stated.rtol_in(stated.dtype) * finite_part(abs(wide(values)))
         absolute = absolute if is_float(values) else np.zeros(values.shape)
         # The file's outputs were themselves computed with errors.
         if not cause and (spread := _spread(name, disturbed)[1]).shape == values.shape:

@@ -6,6 +6,7 @@ import numpy as np
 import onnx
 import pytest
 
+from opfarm_results.measuring import folder_check
 from opfarm_results.records.records import Finding, Status
 from opfarm_suites.cases.shelf import Shelf
 from opfarm_suites.models.loading import Loaded
@@ -109,3 +110,11 @@ def test_a_node_whose_opset_has_no_bfloat16_is_tried_in_it_and_onnx_runtime_decl
     assert not list(not_allowed(read(*model, opset=22, precision=BF16)[0][0]))
     with pytest.raises(Unsupported, match=r"bfloat16.*Conv"):
         verdicts(read(*model, opset=17, precision=BF16, native=True), backend=("onnxruntime", "cpu"))
+
+
+@pytest.mark.parametrize(("stated", "agrees"), [(1 + 2**-7, True), (1 + 2**-5, False)])
+def test_a_stated_output_in_bfloat16_has_the_tolerance_of_onnxs_runner(read, tmp_path, stated, agrees):
+    whole = read("y = Abs(x)", {"x": BF16.rounded([1])}, expected={"y": BF16.rounded([stated])})[:1]
+
+    assert (folder_check.difference(whole[0][0], Shelf(tmp_path)) == "") is agrees
+    assert statuses(whole) == {Status.PASS if agrees else Status.FAIL}

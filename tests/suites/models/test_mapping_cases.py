@@ -7,6 +7,7 @@ import pytest
 from onnx import TensorProto, numpy_helper
 from onnx.backend.test.case.node import collect_testcases
 
+from opfarm_suites.cases.model import Stated
 from opfarm_suites.models.mapping import RULES, map_node
 from opfarm_suites.operators.resolve import resolve_steps
 from opfarm_suites.reference.reference import evaluate
@@ -48,7 +49,8 @@ def test_the_steps_give_the_expected_outputs(mapped_cases):
         )
         for name, expected in zip(graph.outputs, map(_array, case.data_sets[0][1]), strict=True):
             actual = results[name].astype(bool) if name in mapped.booleans else results[name]
-            np.testing.assert_allclose(actual, expected, case.rtol, case.atol, err_msg=case.name, strict=True)
+            rtol = Stated(rtol=case.rtol).rtol_in(graph.types[name].dtype)
+            np.testing.assert_allclose(actual, expected, rtol, case.atol, err_msg=case.name, strict=True)
 
 
 def test_the_steps_resolve_again_unchanged_and_keep_to_their_names(mapped_cases):
