@@ -12,6 +12,7 @@ from opfarm_results.records.records import Execution, RunState, Target
 from opfarm_results.reports.formats import Format
 from opfarm_suites.errors import BadInput
 from opfarm_suites.record import Record, first_problem
+from opfarm_worker.protocol.environments import Permission
 from opfarm_worker.protocol.inventory import Offer
 from opfarm_worker.protocol.kernel_rules import MAX_KERNEL_BYTES
 from opfarm_worker.protocol.messages import Quarantine
@@ -172,6 +173,8 @@ class WorkerView(Record):
     """It stays true while `state` says `offline`."""
     lost: tuple[str, ...] = ()
     """The devices that it once offered and no longer finds, each as a spec and the device's name."""
+    allows: tuple[Permission, ...] = ()
+    """The kinds of host code that its owner has allowed."""
 
 
 class ReportRequest(Record):

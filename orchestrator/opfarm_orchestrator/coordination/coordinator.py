@@ -15,6 +15,7 @@ from opfarm_orchestrator.coordination.deadlines import Deadlines
 from opfarm_orchestrator.coordination.dispatch import REST_SECONDS, Dispatcher
 from opfarm_orchestrator.coordination.explorer import Explorer
 from opfarm_orchestrator.coordination.fleet import Obstacle, Presence
+from opfarm_orchestrator.coordination.installs import Wishes
 from opfarm_orchestrator.coordination.losses import with_losses
 from opfarm_orchestrator.coordination.schedule import Schedule
 from opfarm_orchestrator.planning.plan import Plan
@@ -27,7 +28,8 @@ from opfarm_suites.errors import BadInput
 from opfarm_suites.reference.expected import NUMERICS_VERSION
 from opfarm_worker.link import tensor_stream
 from opfarm_worker.link.transport import Publisher
-from opfarm_worker.protocol.inventory import Inventory
+from opfarm_worker.protocol.environments import Environment
+from opfarm_worker.protocol.inventory import Install, Inventory
 from opfarm_worker.protocol.messages import HEARTBEAT_SECONDS, Heartbeat, Orders
 from opfarm_worker.protocol.uplink import Dismissed, Refused
 
@@ -49,6 +51,7 @@ class Coordinator:
         self._lock = threading.Condition()
         self._fleet: dict[str, Presence] = {}
         self._schedule = Schedule()
+        self._wishes = Wishes(self._schedule)
         self._active: dict[str, ActiveRun] = {}
         self._confirmers: dict[str, Confirmer] = {}
         self._explorers: dict[str, Explorer] = {}
@@ -128,10 +131,29 @@ class Coordinator:
             fleet = sorted(self._fleet.values(), key=lambda presence: presence.name)
             return [(p.machine, WorkerState.DRAINED if p.drained else p.state(0, now)) for p in fleet]
 
+    def provide(
+        self, environments: Collection[Environment], worker_ids: Collection[str] | None = None
+    ) -> list[tuple[Machine, Install]]:
+        """Asks these workers, or all, for environments, and tells how far each that is online has come.
+
+        Call it about once a second until none is `INSTALLING`, since a wish lapses. The wheels' blobs must be
+        stored by then. Afterwards, plan with `Inventory.install` and `Inventory.within` of a roll call.
+        """
+        with self._lock:
+            asked = [p for p in self._fleet.values() if worker_ids is None or p.id in worker_ids]
+            asked = [presence for presence in asked if not presence.drained]
+            if sum(self._wishes.add(presence.id, environments, time.monotonic()) for presence in asked):
+                self.roll_call()
+            now = time.monotonic()
+            online = sorted((p for p in asked if p.online(now)), key=lambda presence: presence.name)
+            return [(p.machine, p.inventory.install(each)) for p in online for each in environments]
+
     def reachable(self, target: Target) -> bool:
+        """A worker that has yet to install the target's environment again counts as within reach."""
         with self._lock:
             presence = self._fleet.get(target.worker_id)
-            return presence is not None and presence.barrier(target, time.monotonic()) is None
+            barrier = presence.barrier(target, time.monotonic()) if presence else Obstacle.REMOVED
+            return barrier in (None, Obstacle.INSTALLING)
 
     def heartbeat(self, worker_id: str, beat: Heartbeat) -> Orders:
         with self._lock:
@@ -149,7 +171,11 @@ class Coordinator:
                 presence.trouble = None
             self._dispatcher.feed(worker_id)
             self._lock.notify_all()
-            return Orders(cancel=tuple(unwanted), send_inventory=not presence.advertised and not beat.leaving)
+            return Orders(
+                cancel=tuple(unwanted),
+                send_inventory=not presence.advertised and not beat.leaving,
+                environments=self._wished_of(presence),
+            )
 
     def deliver(self, worker_id: str, batch: Batch | PackedBatch) -> None:
         with self._lock:
@@ -182,9 +208,9 @@ class Coordinator:
     def blob(self, worker_id: str, digest: str) -> bytes:
         """A worker may read only what its own unfinished work needs."""
         with self._lock:
-            self._presence(worker_id)
+            wished = self._wished_of(self._presence(worker_id))
             backlogs = self._schedule.backlogs_of(worker_id)
-            needed = any(
+            needed = any(digest in environment.files.values() for environment in wished) or any(
                 digest in self._active[backlog.run.id].blobs or digest in backlog.target.files.values()
                 for backlog in backlogs
             )
@@ -216,6 +242,9 @@ class Coordinator:
         """Runs what has no result yet; with `errors`, also what has an `error`."""
         if run.numerics != NUMERICS_VERSION:
             raise BadInput(f"run {run.id} was measured by another version of the reference. Start a new run.")
+        for target in run.targets:
+            for each in (target, *run.members(target)):
+                Environment.of(each)  # An imported run may name one that no launch would have let through.
         with self._lock:
             former = self._explorers.get(run.id)
         if former and former.stopping.is_set():
@@ -256,7 +285,9 @@ class Coordinator:
             self._schedule.add(run, pending)
             log.info("run started", extra={"run": run.id, "targets": len(run.targets), "jobs": len(pending)})
             for backlog in self._schedule.backlogs(run.id):
-                check_members(backlog, self._fleet, time.monotonic())
+                stall = check_members(backlog, self._fleet, time.monotonic())
+                if backlog.environment and (stall or len(backlog.members) > 1):
+                    self._dispatcher.poke(backlog.members)
             for worker_id in run.worker_ids:
                 self._dispatcher.feed(worker_id)
             if ledger and not ledger.finished:
@@ -332,6 +363,11 @@ class Coordinator:
             for backlog in self._schedule.backlogs(run_id):
                 self._deadlines.watch_backlog(backlog, now)
             self._end_if_done(run_id)
+
+    def _wished_of(self, presence: Presence) -> tuple[Environment, ...]:
+        """A worker is spared what it would decline, and so never learns of those wheels."""
+        wishes = self._wishes.of(presence.id, time.monotonic())
+        return tuple(each for each in wishes if each.needs in presence.inventory.allows)
 
     def _presence(self, worker_id: str) -> Presence:
         if presence := self._fleet.get(worker_id):

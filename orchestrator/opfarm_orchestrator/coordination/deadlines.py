@@ -11,11 +11,12 @@ from opfarm_orchestrator.coordination.fleet import Obstacle, Presence
 from opfarm_orchestrator.coordination.schedule import Backlog, Schedule
 from opfarm_results.records.records import Batch, Outcome, Result
 from opfarm_results.store import Store
+from opfarm_worker.protocol.environments import InstallState
 from opfarm_worker.protocol.messages import HEARTBEAT_SECONDS, Ticket
 
 log = logging.getLogger(__name__)
 
-_LASTING = (Obstacle.DIES, Obstacle.CHANGED, Obstacle.REMOVED)
+_LASTING = (Obstacle.DIES, Obstacle.CHANGED, Obstacle.DECLINED, Obstacle.REMOVED)
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,13 @@ class Deadlines:
         if obstacle is Obstacle.HANDS_BACK:
             # Only up to the last time that it did: the job that it has held since may just be long.
             waited = self.fleet[member.worker_id].rest_until - REST_SECONDS - backlog.stalled_since
-        if obstacle is Obstacle.QUARANTINED:
+        if obstacle is Obstacle.INSTALLING:
+            backlog.stalled_since = None  # The worker is at work, and has its own limit for an install.
+        elif obstacle is Obstacle.NOT_INSTALLED and backlog.environment:
+            install = self.fleet[member.worker_id].inventory.install(backlog.environment)
+            outcome = Outcome.UNSUPPORTED if install.state is InstallState.UNFIT else Outcome.ERROR
+            self._give_up(backlog, backlog.owed, install.detail, outcome)
+        elif obstacle is Obstacle.QUARANTINED:
             # Not while a batch is on its way: it holds the crash that led to the quarantine.
             if waited >= min(backlog.run.patience, self.quarantine_patience) and not backlog.leases:
                 quarantine = self.fleet[member.worker_id].quarantine(member)
@@ -91,14 +98,14 @@ class Deadlines:
             presence.holding -= died_with
             self.blame(presence, died_with)
 
-    def _give_up(self, backlog: Backlog, shards: Iterable[int], detail: str) -> None:
-        log.error(
-            "giving up on jobs", extra={"run": backlog.run.id, "target": backlog.target.id, "cause": detail}
-        )
+    def _give_up(
+        self, backlog: Backlog, shards: Iterable[int], detail: str, outcome: Outcome = Outcome.ERROR
+    ) -> None:
+        if outcome is Outcome.ERROR:
+            about = {"run": backlog.run.id, "target": backlog.target.id, "cause": detail}
+            log.error("giving up on jobs", extra=about)
         for shard in list(shards):
-            results = tuple(
-                Result(case=case, outcome=Outcome.ERROR, detail=detail) for case in backlog.owed[shard]
-            )
+            results = tuple(Result(case=case, outcome=outcome, detail=detail) for case in backlog.owed[shard])
             batch = Batch(
                 id=uuid.uuid4().hex,
                 run=backlog.run.id,

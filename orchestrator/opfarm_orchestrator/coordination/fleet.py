@@ -7,6 +7,7 @@ from enum import StrEnum
 from opfarm_orchestrator.planning.targets import Machine
 from opfarm_orchestrator.protocol import WorkerState, WorkerView
 from opfarm_results.records.records import Target
+from opfarm_worker.protocol.environments import Environment, InstallState
 from opfarm_worker.protocol.inventory import OPFARM_VERSION, Inventory
 from opfarm_worker.protocol.messages import HEARTBEAT_SECONDS, Heartbeat, Quarantine, Ticket
 from opfarm_worker.registry import ON_REQUEST
@@ -17,6 +18,7 @@ OFFLINE_SECONDS = 4 * HEARTBEAT_SECONDS
 class Obstacle(StrEnum):
     """Why a target's work is not moving. Those that are likelier to pass come first."""
 
+    INSTALLING = "it is installing"
     HANDS_BACK = "it hands its jobs back"
     NO_JOBS = "jobs do not reach it through the broker"
     OFFLINE = "offline"
@@ -24,7 +26,18 @@ class Obstacle(StrEnum):
     QUARANTINED = "quarantined"
     DIES = "it dies on the jobs that are left"
     CHANGED = "its device, driver, library or opfarm has changed"
+    NOT_INSTALLED = "it could not install what the run brought"
+    DECLINED = "its owner does not allow what the run brought"
     REMOVED = "removed"
+
+
+_OF_INSTALL = {
+    InstallState.INSTALLING: Obstacle.INSTALLING,
+    InstallState.READY: Obstacle.CHANGED,
+    InstallState.DECLINED: Obstacle.DECLINED,
+    InstallState.UNFIT: Obstacle.NOT_INSTALLED,
+    InstallState.FAILED: Obstacle.NOT_INSTALLED,
+}
 
 
 @dataclass(eq=False)
@@ -44,7 +57,7 @@ class Presence:
     """The jobs that it may have in hand, should it turn out to have died."""
     trouble: Obstacle | None = None
     rest_until: float = float("-inf")
-    _provides: dict[str, tuple[Target, bool]] = field(default_factory=dict)
+    _provides: dict[str, tuple[Target, Obstacle | None]] = field(default_factory=dict)
     _usual: tuple[Target, ...] = field(init=False)
 
     def __post_init__(self) -> None:
@@ -83,12 +96,18 @@ class Presence:
             return Obstacle.OFFLINE
         known = self._provides.get(target.id)
         if known is None or known[0] is not target:
-            known = self._provides[target.id] = (target, self.inventory.setup(target) is not None)
-        if not known[1]:
-            return Obstacle.CHANGED
+            known = self._provides[target.id] = (target, self._why_lacking(target))
+        if known[1]:
+            return known[1]
         if self.quarantine(target):
             return Obstacle.QUARANTINED
         return Obstacle.DRAINED if self.drained else None
+
+    def _why_lacking(self, target: Target) -> Obstacle | None:
+        if self.inventory.setup(target):
+            return None
+        environment = Environment.of(target)
+        return _OF_INSTALL[self.inventory.install(environment).state] if environment else Obstacle.CHANGED
 
     @property
     def machine(self) -> Machine:
@@ -116,5 +135,6 @@ class Presence:
             unavailable=self.inventory.unavailable,
             version=version or None,
             drained=self.drained,
+            allows=self.inventory.allows,
             lost=tuple(offer.title for offer in self.inventory.lost),
         )

@@ -10,9 +10,11 @@ import uuid
 from collections import Counter, OrderedDict, defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from opfarm_results.records.records import Batch, Run, Target
 from opfarm_results.store.encoding import PackedBatch
+from opfarm_worker.protocol.environments import Environment
 from opfarm_worker.protocol.messages import Ticket
 
 ARRIVAL_SECONDS = 12.0
@@ -47,6 +49,10 @@ class Backlog:
     gathering: bool = False
     """A member has yet to tell a restarted coordinator which shards it holds, so none is given out."""
     stalled_since: float | None = None
+
+    @cached_property
+    def environment(self) -> Environment | None:
+        return Environment.of(self.target)
 
     def count_on(self, able: Mapping[str, int]) -> None:
         self.able, self.slots = able, sum(able.values())

@@ -1,6 +1,7 @@
 """What a worker advertises, and the targets that follow from it."""
 
 import hashlib
+import operator
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -10,11 +11,13 @@ from pydantic import Field
 from opfarm_results.records.records import Target
 from opfarm_suites.record import Record
 from opfarm_worker.backend import UNSET, Device, Setup
+from opfarm_worker.protocol.environments import MAX_ENVIRONMENTS, Environment, InstallState, Permission
 from opfarm_worker.protocol.spec import Spec
 
 LIBRARY = "library"
 KERNEL = "kernel"
 OPFARM_VERSION = "opfarm_version"
+BUILD_HASH = "build_hash"
 
 GUEST = "guest"
 """The dimension that marks a guest's targets, and holds its name."""
@@ -38,6 +41,8 @@ class Offer(Record):
     """A dimension, so that two builds never share a column, whatever the plugin says of itself."""
     named: bool = False
     """The worker's owner asked for this variant by name."""
+    environment: Environment | None = Field(default=None, exclude_if=operator.not_)
+    """Where it was found, unless that is among the worker's own packages."""
 
     @property
     def usual(self) -> bool:
@@ -63,6 +68,17 @@ class Offer(Record):
 MAX_OFFERS = 256
 
 
+class Install(Record):
+    """How far one worker is with one environment."""
+
+    environment: Environment
+    state: InstallState
+    detail: str = Field(default="", max_length=4000)
+    """What it is doing, or why it is not ready."""
+    offers: tuple[Offer, ...] = Field(default=(), max_length=MAX_OFFERS)
+    unavailable: dict[str, str] = Field(default_factory=dict)
+
+
 class Inventory(Record):
     machine: dict[str, str] = Field(default_factory=dict)
     """The dimensions that all of its targets share, tags included."""
@@ -75,6 +91,23 @@ class Inventory(Record):
     """What it once offered and no longer finds. The coordinator keeps this list, and not the worker."""
     version: str = ""
     """The worker's version of opfarm. It is a dimension, since opfarm's own kernels and measuring change."""
+    allows: tuple[Permission, ...] = Field(default=(), exclude_if=operator.not_)
+    """It is only told here. The worker itself enforces it."""
+    installs: tuple[Install, ...] = Field(default=(), max_length=MAX_ENVIRONMENTS, exclude_if=operator.not_)
+    """Their offers stand apart from `offers`, so no run takes one unasked, and none counts as lost."""
+
+    def install(self, environment: Environment) -> Install:
+        """How far the worker is with an environment, also if it has yet to hear of it."""
+        if environment.needs not in self.allows:
+            return Install(environment=environment, state=InstallState.DECLINED, detail=environment.refusal)
+        told = next((each for each in self.installs if each.environment == environment), None)
+        return told or Install(environment=environment, state=InstallState.INSTALLING, detail="asked")
+
+    def within(self, environment: Environment) -> "Inventory":
+        """The machine as it is inside an environment. It has offers only once that is ready."""
+        install = self.install(environment)
+        inside = {"offers": install.offers, "unavailable": install.unavailable, "lost": ()}
+        return self.model_copy(update=inside)
 
     def target(
         self,
@@ -85,12 +118,19 @@ class Inventory(Record):
         worker: str,
         attached: Mapping[str, Attachment] = {},
     ) -> Target:
-        """`attached` holds the target's `LIBRARY` and `KERNEL`, where it has them."""
-        device = offer.device
+        """`attached` holds the target's `LIBRARY` and `KERNEL`, where it has them.
+
+        For an offer of a build or a plugin, the spec's version is the name that the build goes by. An install
+        that is unfit or has failed has no offer. Its column comes from an offer with a blank `Device`, and
+        the coordinator gives it its results.
+        """
+        device, environment = offer.device, offer.environment
         defaults = _defaults(device)
         options = {**spec.options, **(attached[LIBRARY].options if LIBRARY in attached else {})}
         chosen = {key: value for key, value in options.items() if value != defaults.get(key)}
         version = attached[LIBRARY].label if LIBRARY in attached else None
+        if environment:
+            version = environment.version or spec.version
         canonical = Spec(offer.backend, version, device.variant or None, chosen)
         kernel = attached.get(KERNEL)
         identity = (worker_id, str(canonical), device.key, kernel.label if kernel else "")
@@ -104,7 +144,8 @@ class Inventory(Record):
             device=device.key,
             device_name=device.name,
             dimensions=self._dimensions(offer, canonical, kernel),
-            files={role: attachment.digest for role, attachment in attached.items()},
+            files={role: attachment.digest for role, attachment in attached.items()}
+            | (environment.files if environment else {}),
         )
 
     def setup(self, target: Target) -> Setup | None:
@@ -113,7 +154,8 @@ class Inventory(Record):
         kernel = (
             Attachment(target.dimensions[KERNEL], target.files[KERNEL]) if KERNEL in target.files else None
         )
-        for offer in self.offers:
+        environment = Environment.of(target)
+        for offer in self.install(environment).offers if environment else self.offers:
             device = offer.device
             same = (offer.backend, device.variant, device.key) == (
                 spec.name,
@@ -137,8 +179,11 @@ class Inventory(Record):
             dimensions["variant"] = device.variant
         if offer.plugin_version:
             dimensions["plugin_version"] = offer.plugin_version
-        if spec.version:
+        if offer.environment is None and spec.version:
             dimensions["library_version"] = spec.version
+        if offer.environment and offer.environment.wheels:
+            # Two builds that state one version must not share a column.
+            dimensions[BUILD_HASH] = offer.environment.digest[:8]
         if kernel:
             # With the hash, so that an edited kernel is a new column.
             dimensions |= {KERNEL: kernel.label, "kernel_hash": kernel.digest[:8]}

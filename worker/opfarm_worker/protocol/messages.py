@@ -1,5 +1,6 @@
 """What a coordinator and its workers say to each other."""
 
+import operator
 import os
 
 from pydantic import Field
@@ -7,6 +8,7 @@ from pydantic import Field
 from opfarm_results.records.records import Execution, Target
 from opfarm_suites.record import Record
 from opfarm_suites.reference.expected import NUMERICS_VERSION
+from opfarm_worker.protocol.environments import MAX_ENVIRONMENTS, Environment
 from opfarm_worker.protocol.inventory import Inventory
 
 FORMAT = 1
@@ -80,3 +82,7 @@ class Orders(Record):
 
     cancel: tuple[str, ...] = ()
     send_inventory: bool = False
+    environments: tuple[Environment, ...] = Field(
+        default=(), max_length=MAX_ENVIRONMENTS, exclude_if=operator.not_
+    )
+    """All that are wanted of it now. The worker decides, and answers in its inventory."""
