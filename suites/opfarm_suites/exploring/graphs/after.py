@@ -200,20 +200,22 @@ def _residual(dice: Dice, x: Flow) -> Flow:
     return _either_way(dice, operator, x, other).within(reach)
 
 
-def _layer(dice: Dice, x: Flow) -> Flow:
+def next_layer(dice: Dice, x: Flow) -> Chief:
     """A second operator with options of its own. Runtimes keep a private layout between two of them."""
     require(x.dtype in FLOATS and 4 <= x.size <= _SMALL and x.reach < 16)
     of_images = ("conv2d", "conv2d", "maxPool2d", "averagePool2d", "resample2d") * (x.rank == 4)
     operator = dice.pick(("matmul", "gemm", "softmax", "layerNormalization", *of_images))
-    layer = Chief.of(
-        dice, draw_call(dice.sub(dice.word()), operator, x.dtype, on=x.shape, tame=True), x.dtype
-    )
-    result = layer.with_constants().on({0: x}).step()
-    require(result.size > 1)
-    return result
+    drawn = draw_call(dice.sub(dice.word()), operator, x.dtype, on=x.shape, tame=True)
+    layer = Chief.of(dice, drawn, x.dtype)
+    require(layer.result.size > 1)
+    return layer.with_constants().on({0: x})
 
 
-AFTER: Mapping[After, int] = {
+def _layer(dice: Dice, x: Flow) -> Flow:
+    return next_layer(dice, x).step()
+
+
+WITHOUT_WEIGHTS: Mapping[After, int] = {
     _bias: 8,
     _scale: 5,
     _relu: 6,
@@ -221,7 +223,6 @@ AFTER: Mapping[After, int] = {
     _activation: 6,
     _residual: 4,
     _batch_normalization: 3,
-    _layer: 5,
     _transpose: 4,
     _reshape: 3,
     _cast: 2,
@@ -232,5 +233,6 @@ AFTER: Mapping[After, int] = {
     _slice: 1,
     _concat: 1,
 }
+AFTER: Mapping[After, int] = {**WITHOUT_WEIGHTS, _layer: 5}
 FOLDED_INTO_A_GRID: Mapping[After, int] = {_relu: 4, _clamp: 4, _bias: 1, _transpose: 1, _reshape: 1}
 """What stands between an operator and the step that quantises its result."""

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from opfarm_suites.cases.recipes import LogUniform, Uniform
+from opfarm_suites.cases.recipes import Integers, LogUniform, Uniform
 from opfarm_suites.exploring.calls import results_of
 from opfarm_suites.exploring.dice import Dice
 from opfarm_suites.exploring.graphs.flow import FLOATS, Flow
@@ -44,6 +44,12 @@ class Chief:
     @property
     def has_weights(self) -> bool:
         return bool(OPERATORS[self.call.operator].samples.groups & _WEIGHTED)
+
+    @property
+    def is_calm(self) -> bool:
+        """Whether its data is free of the NaNs that some operators' ordinary values have, and no grid has."""
+        x = self.operands[self.tested[0]].source
+        return isinstance(x, Operand) and isinstance(x.recipe, Uniform | Integers)
 
     @property
     def tested(self) -> list[int | str]:

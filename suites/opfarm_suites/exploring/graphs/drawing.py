@@ -3,12 +3,13 @@
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 from opfarm_suites.cases.case import Case
 from opfarm_suites.exploring.calls import Unfit, draw_call
 from opfarm_suites.exploring.dice import Dice
 from opfarm_suites.exploring.graphs import quantizing
-from opfarm_suites.exploring.graphs.after import AFTER, FOLDED_INTO_A_GRID, After
+from opfarm_suites.exploring.graphs.after import AFTER, FOLDED_INTO_A_GRID, WITHOUT_WEIGHTS, After, next_layer
 from opfarm_suites.exploring.graphs.before import BEFORE
 from opfarm_suites.exploring.graphs.chief import Chief
 from opfarm_suites.exploring.graphs.flow import FLOATS, Flow
@@ -23,20 +24,31 @@ from opfarm_suites.tensor import DType, Shape
 MOST_STEPS = 14
 """No pattern is added that would take a graph past this."""
 _TRIES = 8
+_FEW = 4
 _FOLLOWERS: Mapping[After, int] = {**AFTER, **IDIOMS}
 
 
 def graph(origin: Origin) -> Case:
     dice, dtype = origin.dice().sub("graph"), origin.dtype
-    chief = Chief.of(dice, draw_call(dice.sub("call"), origin.operator, dtype, tame=True), dtype)
+    chief = _chief(dice, origin)
     if dice.chance(0.7):
         chief = chief.with_constants()
-    quantised = dtype in FLOATS and dice.chance(0.45 if chief.has_weights else 0.3)
+    quantised = dtype in FLOATS and chief.is_calm and dice.chance(0.45 if chief.has_weights else 0.3)
     last, *others = _quantised(dice, chief) if quantised else _plain(dice, chief)
     also = [x.source for x in others if isinstance(x.source, Call) and x.source is not last.source]
     assert isinstance(last.source, Call)
     drawn = case(origin.variant, dtype, last.source, operator=origin.operator, also=list(dict.fromkeys(also)))
     return with_layouts(dice.sub("layouts"), _with_later_outputs(dice, drawn))
+
+
+def _chief(dice: Dice, origin: Origin) -> Chief:
+    """A result of an element or two is soon lost in a clamp or a grid, so such a call is drawn anew."""
+    for attempt in range(3):
+        drawn = draw_call(dice.sub(f"call{attempt}"), origin.operator, origin.dtype, tame=True)
+        chief = Chief.of(dice, drawn, origin.dtype)
+        if chief.result.size >= _FEW:
+            break
+    return chief
 
 
 def _plain(dice: Dice, chief: Chief) -> list[Flow]:
@@ -68,8 +80,13 @@ def _quantised(dice: Dice, chief: Chief) -> list[Flow]:
         x = quantizing.snapped(dice, x, grid)
         if len(x.steps) > MOST_STEPS - 5 or dice.chance(0.7):
             break
-        x = _followed(dice, x, AFTER, MOST_STEPS - 2)
+        x = _followed(dice, x, {**WITHOUT_WEIGHTS, partial(_quantised_layer, grid): 20}, MOST_STEPS - 2)
     return _with_fan_out(dice, chief, x)
+
+
+def _quantised_layer(grid: quantizing.Grid, dice: Dice, x: Flow) -> Flow:
+    layer, _ = quantizing.quantize_operands(dice, next_layer(dice, x), grid.stored, first=grid)
+    return layer.step()
 
 
 def _attempted(draw: Callable[[], Flow], otherwise: Flow, room: int) -> Flow:

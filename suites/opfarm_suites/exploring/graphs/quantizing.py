@@ -23,7 +23,7 @@ STORED: Mapping[DType, int] = {
 }
 _OF_WEIGHTS: Mapping[DType, int] = {DType.INT8: 12, DType.UINT8: 5, DType.INT4: 2, DType.UINT4: 1}
 _FINEST = 2.0**-13
-"""No scale is smaller, so that each is a normal float16 and none is flushed."""
+"""A smaller scale might not be a normal float16, and so be flushed."""
 _MOST_SCALES = 64
 _MOST_OPERANDS = 3
 
@@ -120,24 +120,31 @@ def _bias(dice: Dice, x: Flow, data: Grid, weights: Grid) -> Flow:
     """An integer kernel adds it to sums whose scale is the product of the other two. Its own may differ."""
     factor = 1 if dice.chance(0.6) else fraction(dice, 0.25, 6)
     per_channel = bool(x.rank) and len(weights.scales) == math.prod(weights.blocks) == x.shape[-1]
-    scales = [max(data.scales[0] * scale * factor, _FINEST) for scale in weights.scales]
+    finest, most = (_FINEST, 2**14) if x.dtype is DType.FLOAT16 else (0, 2**20)
+    scales = [max(data.scales[0] * scale * factor, finest) for scale in weights.scales]
     blocks = with_size((1,) * x.rank, x.rank - 1, len(scales)) if per_channel else (1,) * x.rank
     grid = Grid(I32, tuple(scales if per_channel else scales[:1]), (0,), blocks)
-    return _from_integers(x, grid, constant=True, most=2**20 if x.dtype is DType.FLOAT32 else 2**14)
+    return _from_integers(x, grid, constant=True, most=most)
 
 
-def quantize_operands(dice: Dice, chief: Chief, stored: DType) -> tuple[Chief, Grid | None]:
-    """The chief on quantised operands, and the grid of the first of them."""
-    grids: list[Grid] = []
+def quantize_operands(
+    dice: Dice, chief: Chief, stored: DType, first: Grid | None = None
+) -> tuple[Chief, Grid | None]:
+    """The chief on quantised operands, and the grid of the first. That is given if it already lies on one.
+
+    Weights and biases never stay floats beside a quantised input. A runtime takes that for leave to
+    quantise them as it sees fit, and the graph then has no one answer.
+    """
+    grids = [first] if first else []
     operands: dict[int | str, Flow] = {}
-    for key in chief.tested[:_MOST_OPERANDS]:
-        x = chief.operands[key]
-        if x.dtype not in FLOATS or dice.chance(0.08):
+    for key in chief.tested[len(grids) : _MOST_OPERANDS]:
+        x, is_weight = chief.operands[key], chief.has_weights and key != 0
+        if x.dtype not in FLOATS or (not is_weight and dice.chance(0.1)):
             continue
         is_input = isinstance(x.source, Operand)
-        if chief.has_weights and isinstance(key, str) and is_input and len(grids) == 2:
+        if is_weight and isinstance(key, str) and is_input and len(grids) == 2:
             operands[key] = _bias(dice, x, *grids)
-        elif chief.has_weights and key == 1 and is_input and dice.chance(0.85):
+        elif is_weight and key == 1 and is_input and dice.chance(0.85):
             blocks = _blocks(dice, x, chief.channel_axis) if dice.chance(0.4) else None
             grids.append(draw_grid(dice, x, dice.weighted(_OF_WEIGHTS), blocks))
             operands[key] = _from_integers(x, grids[-1], constant=dice.chance(0.9))
