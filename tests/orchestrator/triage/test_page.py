@@ -15,7 +15,7 @@ from opfarm_orchestrator.libraries import contents
 from opfarm_orchestrator.triage.reporter import page_targets
 from opfarm_orchestrator.triage.repro.page import probe_page, repro_page
 from opfarm_suites.tensor import DType
-from opfarm_worker.translation.packing import packed
+from opfarm_worker.packing import packed
 from tests.orchestrator.triage.answers import ANSWERS, REPORTED, RIGHT, ROOTS, but, key_of
 from tests.support import browsers, needs
 from tests.support.homes import LIBRARY_CACHE

@@ -13,7 +13,7 @@ from opfarm_suites.dtypes import numpy_type
 from opfarm_suites.record import Record
 from opfarm_suites.tensor import MAX_ELEMENTS, Array
 from opfarm_worker.browser.facts import Api, Facts
-from opfarm_worker.translation.packing import packed, unpacked
+from opfarm_worker.packing import packed, unpacked
 
 MAX_BYTES = 8 * MAX_ELEMENTS + 2**20
 """The largest tensor in the widest type, and a header."""

@@ -9,8 +9,8 @@ from onnx import helper
 from onnxruntime import OrtValue  # type: ignore[import-untyped]
 
 from opfarm_suites.dtypes import Array, format_of
+from opfarm_worker.packing import packed, unpacked
 from opfarm_worker.translation.onnx.model import Model
-from opfarm_worker.translation.packing import packed, unpacked
 
 
 def weights_of(model: Model) -> dict[str, Any]:

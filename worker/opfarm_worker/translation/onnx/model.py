@@ -13,9 +13,9 @@ from opfarm_suites.models.building import build
 from opfarm_suites.models.carrying import TEXT, Value, measurable
 from opfarm_suites.tensor import Array, DType, Shape
 from opfarm_worker.backend import Unsupported
+from opfarm_worker.packing import packed
 from opfarm_worker.translation.onnx import opsets, rules, schemas
 from opfarm_worker.translation.onnx.call import Attribute, Draft, OnnxCall, Rule
-from opfarm_worker.translation.packing import packed
 from opfarm_worker.walker import WEBNN_TYPES, Rulebook, Walk, rules_in
 
 _MOST_BYTES = 2 * 10**9

@@ -3,7 +3,7 @@ import onnx
 import pytest
 
 from opfarm_suites.dtypes import INTEGERS_4, DType
-from opfarm_worker.translation.packing import packed, unpacked
+from opfarm_worker.packing import packed, unpacked
 
 
 @pytest.mark.parametrize("shape", [(), (2,), (3, 5)])

@@ -15,7 +15,7 @@ def packed(array: Array) -> Array:
     if array.dtype.name not in INTEGERS_4:
         return data
     halves = np.pad(data & 15, (0, data.size % 2))
-    return halves[::2] | halves[1::2] << 4
+    return np.asarray(halves[::2] | halves[1::2] << 4)
 
 
 def unpacked(data: bytes, dtype: np.dtype[Any], shape: Shape) -> Array:
