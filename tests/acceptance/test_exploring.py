@@ -1,6 +1,5 @@
 """An exploration in rounds counts what an ordinary run of its seed holds, whatever breaks on the way."""
 
-import json
 import re
 import shlex
 import signal
@@ -38,6 +37,18 @@ def latest(home):
         return next(((run, store.ledger(run.id)) for run in store.runs()), (None, None))
 
 
+def to_its_end(home, *arguments):
+    """Runs unwatched, since a command that waits would go on to shrink the failures."""
+    home(*arguments, "--detach")
+    eventually(lambda: latest(home)[0].state == "complete", "the run", 300)
+    return home.report()
+
+
+def rounds_left(home):
+    with closing(Store(home.path)) as store:
+        return store.unlisted(store.find(None).id)
+
+
 def hold_after_a_round(home, planted):
     """Lets the backend go until one more round has been taken in."""
     _, before = latest(home)
@@ -53,10 +64,7 @@ def unbroken(module_homes):
     """The home and the reports of one ordinary run, and of one in rounds."""
     home = module_homes("unbroken")
     (home.planted / "go").touch()
-    home("run", *DRAW, *BACKENDS)
-    ordinary = home.report()
-    home("run", *IN_ROUNDS, *BACKENDS)
-    return home, ordinary, home.report()
+    return home, to_its_end(home, "run", *DRAW, *BACKENDS), to_its_end(home, "run", *IN_ROUNDS, *BACKENDS)
 
 
 def test_rounds_count_every_result_and_keep_a_few_failures(unbroken):
@@ -70,10 +78,10 @@ def test_rounds_count_every_result_and_keep_a_few_failures(unbroken):
     assert 200 < len(kept) // 2 < 300
     assert report["run"]["state"] == "complete"
     assert report["runs"][0]["exploration"]["drawn"] == COUNT
+    assert rounds_left(home) == []
     with closing(Store(home.path)) as store:
         run = store.find(None)
         assert run.priority < 0
-        assert store.unlisted(run.id) == []
         assert any(f"drew {COUNT:,} cases" in note for note in summary(Matrix.load(store, [run])).notes)
 
 
@@ -109,13 +117,10 @@ def test_a_kill_and_an_interruption_lose_and_double_nothing(unbroken, opfarm, ho
     running.process.send_signal(signal.SIGINT)
     assert running.process.wait() == 130
     (opfarm.planted / "go").touch()
-    opfarm("resume")
 
-    report = opfarm.report()
-    assert report["run"]["state"] == "complete"
+    report = to_its_end(opfarm, "resume")
     assert (statuses(report), totals(report)) == (statuses(unbroken[2]), totals(unbroken[2]))
-    with closing(Store(opfarm.path)) as store:
-        assert store.unlisted(report["run"]["id"]) == []
+    assert rounds_left(opfarm) == []
 
     opfarm("report", "--format", "zip", "-o", "late.zip")
     other = homes("other")
@@ -186,6 +191,7 @@ def test_it_ends_in_its_time_with_a_new_seed_that_it_prints(opfarm):
     report = opfarm.report()
     exploration = report["runs"][0]["exploration"]
     assert f"--seed {exploration['seed']} " in done.stderr
+    assert "refused" not in done.stderr
     assert exploration["seconds_spent"] >= 2
     assert totals(report)["numpy"].total() == exploration["drawn"]
 
@@ -196,13 +202,11 @@ def test_a_kernel_answers_only_the_cases_that_call_it_in_every_round(opfarm):
     )
     arguments = (*CASES, "--count", 500, "--backend", "wasmtime:simd", "--kernel", "neg=wrong.wat")
 
-    def by_kernel():
-        targets = json.loads(opfarm("report", "--format", "json").stdout)["targets"]
+    def by_kernel(*flags):
+        targets = to_its_end(opfarm, "run", *arguments, "--no-confirm", *flags)["targets"]
         return {t["dimensions"].get("kernel"): Counter(t["counts"]) + Counter(t["counted"]) for t in targets}
 
-    opfarm("run", *arguments, "--no-confirm")
     ordinary = by_kernel()
-    opfarm("run", *arguments, "--for", "1h")
 
-    assert by_kernel() == ordinary
+    assert by_kernel("--for", "1h") == ordinary
     assert 0 < ordinary["neg=wrong.wat"]["fail"] <= ordinary["neg=wrong.wat"].total() < 500

@@ -13,7 +13,7 @@ from opfarm_orchestrator.coordination.availability import check_members, progres
 from opfarm_orchestrator.coordination.confirmer import Confirmer
 from opfarm_orchestrator.coordination.deadlines import Deadlines
 from opfarm_orchestrator.coordination.dispatch import REST_SECONDS, Dispatcher
-from opfarm_orchestrator.coordination.explorer import Explorer
+from opfarm_orchestrator.coordination.explorer import Explorer, is_round
 from opfarm_orchestrator.coordination.fleet import Obstacle, Presence
 from opfarm_orchestrator.coordination.installs import Wishes
 from opfarm_orchestrator.coordination.losses import with_losses
@@ -189,9 +189,11 @@ class Coordinator:
                 )
             added = self._store.add(batch)
         except BadInput as error:
+            if is_round(batch.run) and batch.run not in self._active:
+                return  # Its round was cut short and pruned, which is no fault of the worker's.
             raise Refused(str(error)) from None
         with self._lock:
-            is_trial = active and active.run.parent and active.run.parent not in self._explorers
+            is_trial = active and active.run.parent and not is_round(batch.run)
             self.counts["results"] += 0 if is_trial else added
             self._schedule.settle(batch)
             presence.holding = {ticket for ticket in presence.holding if ticket.id != batch.id}

@@ -36,6 +36,11 @@ MAX_ROUND_RESULTS = 500_000
 _AT_ONCE = 2
 """Workers go on with the next round while one is sifted and another is drawn."""
 _POLL = 0.05
+_MARK = "-round-"
+
+
+def is_round(run_id: str) -> bool:
+    return _MARK in run_id
 
 
 class Runs(Protocol):
@@ -66,7 +71,7 @@ class Explorer(threading.Thread):
         self._run, self._asked, self._store, self._runs, self._done = run, run.exploration, store, runs, done
         self._ledger = self._at_start = ledger
         self._since = time.monotonic()
-        self._prefix = f"{run.id}-round-"
+        self._prefix = run.id + _MARK
         self._going: deque[Round] = deque()
         self._next_unit, self._drawn = ledger.units, ledger.cases
         self._lapsed: set[str] = set()
