@@ -25,6 +25,7 @@ LOADERS = {
     "suites.md": lambda path: files.load(path).cases,
     "numerics.md": lambda path: load_profile(str(path)).rules,
     "triage.md": lambda path: parse_expectations(path.name, path.read_text()).entries,
+    "explore.md": lambda path: parse_expectations(path.name, path.read_text()).causes,
     "backends.md": as_the_example_plugin_has_it,
 }
 """What a page's TOML and JSON examples are."""

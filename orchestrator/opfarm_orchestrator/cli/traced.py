@@ -19,6 +19,7 @@ from opfarm_results.analysis.causes import (
     Showing,
     counts_of,
     drawn_in,
+    failures,
     folded,
     stored_showings,
     untraced,
@@ -59,9 +60,9 @@ def show(
     with ExitStack() as stack:
         matrix = stack.enter_context(farm.matrix(ReportRequest(runs=(run_id,))))
         showings = _traced(farm, matrix, seconds)
+        old = stack.enter_context(against.matrix_of(farm, earlier, matrix)) if earlier else None
         _print_counts(matrix)
         if earlier:
-            old = stack.enter_context(against.matrix_of(farm, earlier, matrix))
             return _against(matrix, showings, old, earlier, limit)
         if expected:
             return _expect(matrix, showings, expected, limit)
@@ -154,6 +155,8 @@ def _print_counts(matrix: Matrix) -> None:
         ),
     )
     print()
+    if others := int(among(matrix.grid["status"], FAILURES).sum()) - len(list(failures(matrix))):
+        print(f"Not traced, being of models or exhaustive cases: {plural(others, 'failure')}.")
     # The notes on single results would bury the causes, unless something went wrong with the run itself.
     if sentences := [*explored(matrix), *absence(matrix)] if matrix.complete else list(notes(matrix)):
         for sentence in sentences:

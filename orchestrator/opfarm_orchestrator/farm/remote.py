@@ -112,7 +112,7 @@ class RemoteFarm:
             yield load_matrix(store, ids, request)
 
     def keep_reduction(self, run_id: str, reduction: Reduction) -> None:
-        self._api.send("POST", f"/runs/{_quoted(run_id)}/reductions", reduction)
+        self._api.send("POST", "/reductions", reduction, query={"run": run_id})
 
     def import_bundle(self, source: IO[bytes]) -> list[RunSummary]:
         with bundle.without_tensors(source, self.shelf) as (rest, tensors):

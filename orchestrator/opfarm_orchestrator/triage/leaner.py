@@ -39,10 +39,13 @@ def _edits(case: Case) -> _Edits:
     for number, step in enumerate(case.steps):
         for key, edited in (*_fewer_operands(case, step), *_fewer_options(case, step)):
             yield (number, key), edited
-    for name, tensor in case.inputs.items():
-        if tensor.constant:
-            yield ("constant", name), case.but(inputs=case.inputs | {name: tensor.but(constant=False)})
+    variables = {name: x.but(constant=False) for name, x in case.inputs.items() if x.constant}
+    if len(variables) > 1:
+        yield "constants", case.but(inputs=case.inputs | variables)
+    for name, tensor in variables.items():
+        yield ("constant", name), case.but(inputs=case.inputs | {name: tensor})
     yield from _fewer_axes(case)
+    yield from _smaller_filters(case)
     for number, step in enumerate(case.steps):
         for key, edited in _smaller_options(case, step):
             yield (number, key), edited
@@ -103,10 +106,8 @@ def _fewer_options(case: Case, step: Step) -> _Edits:
         if isinstance(value, str) and isinstance(default, str) and sorted(value) == sorted(default):
             # The letters of a layout such as `nhwc` name the axes, of the filter if the option says so.
             operand = step.inputs[1 if name.startswith("filter") else 0]
-            if (tensor := operands.get(operand)) and tensor.size <= SMALL:
-                array = tensor.make().transpose([value.index(letter) for letter in default])
-                turned = tensor.but(shape=array.shape, recipe=Values.of(array))
-                yield (name, "turned"), _with(case, step, {operand: turned}, options=rest)
+            turned = _turned(case, operand, [value.index(letter) for letter in default])
+            yield (name, "turned"), _with(case, step, turned, options=rest)
         yield name, _with(case, step, options=rest)
         if type(value) is int and value > 1 and (tensor := operands.get(step.inputs[0])):
             # A count of groups divides an axis.
@@ -114,6 +115,20 @@ def _fewer_options(case: Case, step: Step) -> _Edits:
                 if size % value == 0:
                     part = fitted(tensor, (*tensor.shape[:axis], size // value, *tensor.shape[axis + 1 :]))
                     yield (name, axis), _with(case, step, {step.inputs[0]: part}, options=rest)
+
+
+def _turned(case: Case, operand: str, order: Sequence[int]) -> dict[str, Tensor]:
+    """Transposes the inputs that an operand is made of, such as a quantised tensor and its scales."""
+    sources = {operand}
+    for step in reversed(case.steps):
+        if sources.intersection(step.outputs):
+            sources.update(step.operands)
+    turned = {}
+    for name, tensor in case.inputs.items():
+        if name in sources and len(tensor.shape) == len(order) and tensor.size <= SMALL:
+            array = tensor.make().transpose(order)
+            turned[name] = tensor.but(shape=array.shape, recipe=Values.of(array))
+    return turned
 
 
 def _fewer_axes(case: Case) -> _Edits:
@@ -128,6 +143,18 @@ def _fewer_axes(case: Case) -> _Edits:
             yield ("rank", back), case.but(inputs=case.inputs | lower)
         for name, tensor in lower.items():
             yield ("rank", back, name), case.but(inputs=case.inputs | {name: tensor})
+
+
+def _smaller_filters(case: Case) -> _Edits:
+    """`axes.py` finds what can shrink by trying it larger, which a filter as large as its input cannot be."""
+    later = (
+        name for step in case.steps if not OPERATORS[step.operator].elementwise for name in step.inputs[1:]
+    )
+    for name in (name for name in dict.fromkeys(later) if name in case.inputs):
+        shape = case.inputs[name].shape
+        for axis in (axis for axis, size in enumerate(shape) if size in (2, 3)):
+            smaller = fitted(case.inputs[name], (*shape[:axis], shape[axis] - 1, *shape[axis + 1 :]))
+            yield ("filter", name, axis), case.but(inputs=case.inputs | {name: smaller})
 
 
 def _smaller_options(case: Case, step: Step) -> _Edits:

@@ -69,14 +69,39 @@ def shrink(oracle: Oracle, culprit: Culprit, tell: Callable[[Unit], None]) -> Sh
     start, first = _reproduce(oracle, culprit)
     # Candidates may have failed one another. Then the result does not hold, and they are kept further apart.
     for isolation in (each for each in Isolation if each >= oracle.isolation):
-        oracle.isolation = isolation
-        search, finished = _Search(oracle, culprit, start, first, tell), False
-        with suppress(OutOfTime):
-            search.run()
-            finished = True
-        if shrunk := _verified(oracle, search, finished):
+        if shrunk := _attempt(oracle, culprit, start, first, tell, isolation):
             return shrunk
     return Shrunk(start, first, None, passes_alone=len(start) > 1, repeats=oracle.repeats, finished=False)
+
+
+def shrink_confirmed(oracle: Oracle, culprit: Culprit) -> Shrunk:
+    """As `shrink`, but it spares the new process that would show again that a steady failure fails alone."""
+    found, start = culprit.entry.confirmation, (culprit.case,)
+    if found and found.nature is Nature.STEADY:
+        if shrunk := _attempt(oracle, culprit, start, culprit.entry, _tell_nobody, Isolation.NONE):
+            return shrunk
+        oracle.isolation, oracle.findings = Isolation.RESET, culprit.entry.findings
+    return shrink(oracle, culprit, _tell_nobody)
+
+
+def _tell_nobody(unit: Unit) -> None:
+    pass
+
+
+def _attempt(
+    oracle: Oracle,
+    culprit: Culprit,
+    start: Unit,
+    first: Entry,
+    tell: Callable[[Unit], None],
+    isolation: Isolation,
+) -> Shrunk | None:
+    oracle.isolation = isolation
+    search, finished = _Search(oracle, culprit, start, first, tell), False
+    with suppress(OutOfTime):
+        search.run()
+        finished = True
+    return _verified(oracle, search, finished)
 
 
 def _reproduce(oracle: Oracle, culprit: Culprit) -> tuple[Unit, Entry]:
@@ -155,10 +180,10 @@ class _Search:
         self._leaner()
         self._sizes()
         for _ in range(_PASSES):
-            changed = [self._leaner(), self._values()]
-            if not any(changed):
-                break
-            if not self._sizes(only_if_loose=True) and not self._leaner():
+            # Smaller sizes free some options, and fewer options some sizes.
+            while self._leaner() and self._sizes(only_if_loose=True):
+                pass
+            if not self._values() or not (self._sizes(only_if_loose=True) or self._leaner()):
                 break
 
     def neighbour(self) -> Neighbour | None:

@@ -15,9 +15,9 @@ from opfarm_orchestrator.triage.axes import SMALL
 from opfarm_orchestrator.triage.culprit import Culprit, culprit_at
 from opfarm_orchestrator.triage.cuts import Cuts, can_cut
 from opfarm_orchestrator.triage.oracle import Isolation, Oracle, OutOfTime
-from opfarm_orchestrator.triage.shrink import NotAgain, shrink
+from opfarm_orchestrator.triage.shrink import NotAgain, shrink_confirmed
 from opfarm_results.analysis.causes import Showing, showings_of, untraced
-from opfarm_results.analysis.signatures import PRIMED, lies_in, needs_of, operators_of, signature_of
+from opfarm_results.analysis.signatures import PRIMED, is_named, lies_in, needs_of, operators_of, signature_of
 from opfarm_results.analysis.symptoms import message_of, symptom_of
 from opfarm_results.matrix.matrix import Entry, Matrix
 from opfarm_results.records.confirmation import Nature
@@ -114,7 +114,7 @@ class _Tracer:
             if borrowed := self._borrowed(failure, oracle):
                 unit, entry = borrowed
             else:
-                shrunk = shrink(oracle, culprit, lambda unit: None)
+                shrunk = shrink_confirmed(oracle, culprit)
                 unit, entry, finished = shrunk.unit, shrunk.entry, shrunk.finished
                 if len(unit) > 1 or shrunk.repeats > 1:
                     nature = Nature.ORDER_DEPENDENT if len(unit) > 1 else Nature.FLAKY
@@ -123,7 +123,9 @@ class _Tracer:
         signature = signature_of(unit, entry)
         # Plainer values may have left little of a gross error.
         changes: dict[str, object] = {"slight": signature.slight and failure.signature.slight}
-        if nature is Nature.STEADY and entry.status is not Status.TIMEOUT:
+        if is_named(signature) and not finished:
+            changes["needs"] = tuple(need for need in signature.needs if need == PRIMED)
+        if nature is Nature.STEADY and entry.status is not Status.TIMEOUT and not is_named(signature):
             changes["dtypes"] = self._types(unit[0], signature, culprit)
         return Reduction(
             target=culprit.target.id,

@@ -9,7 +9,7 @@ import numpy as np
 from opfarm_results.analysis.against import counterparts
 from opfarm_results.analysis.causes import Showing, counts_of, stored_showings, untraced
 from opfarm_results.analysis.expectations import Expectations
-from opfarm_results.analysis.signatures import covers, signature_of
+from opfarm_results.analysis.signatures import covers, is_named, signature_of
 from opfarm_results.matrix.matrix import Matrix
 from opfarm_results.records.records import Status
 from opfarm_results.records.reduction import Signature
@@ -62,13 +62,13 @@ def sift(matrix: Matrix, showings: Sequence[Showing], known: Known, open: Array)
             old.append(showing)
             continue
         new.append(showing)
-        shrunk = showing.reduction.nature and showing.reduction.finished
+        shrunk = showing.reduction.nature and (showing.reduction.finished or is_named(signature))
         (doubtful if not shrunk and _may_be_known(signature, ours) else news)[showing.column, cases] = True
     for column, case in untraced(matrix, showings):
         if open[column, case]:
             stored, ours = matrix.stored_case(column, case), known.get(column, ())
             signature = signature_of((stored,), matrix.entry(column, case))
-            if len(stored.steps) > 1 or not is_known(signature, ours):
+            if (len(stored.steps) > 1 and not is_named(signature)) or not is_known(signature, ours):
                 (doubtful if _may_be_known(signature, ours) else news)[column, case] = True
     return Sifted(new, old, news, doubtful)
 

@@ -50,27 +50,30 @@ def operators_of(case: Case) -> tuple[str, ...]:
 
 def covers(known: Signature, other: Signature) -> bool:
     """Whether the fault that is known would also give the other failure."""
-    return set(known.operators) == set(other.operators) and lies_in(known, other)
+    return (is_named(known) or set(known.operators) == set(other.operators)) and lies_in(known, other)
 
 
 def lies_in(known: Signature, other: Signature) -> bool:
     """As `covers`, for a graph that has not been shrunk, and so may have further operators."""
-    return set(other.dtypes) <= set(known.dtypes) and is_broader(known, other)
+    return (is_named(known) or set(other.dtypes) <= set(known.dtypes)) and is_broader(known, other)
 
 
 def is_broader(known: Signature, other: Signature) -> bool:
     """Whether, in any type, it needs no more than the other has, and fails at least as badly."""
     gross = known.finding in _WRONG_VALUES and not known.slight
     same_finding = known.finding is other.finding and (other.slight or not known.slight)
-    # A library's own message names the fault, whatever else the cases have. A signal does not.
-    named = known.gist.startswith(_RAISED)
     return (
         set(known.operators) <= set(other.operators)
-        and (named or set(known.needs) <= set(other.needs))
+        and (is_named(known) or set(known.needs) <= set(other.needs))
         and (PRIMED in known.needs) == (PRIMED in other.needs)
         and (known.status, known.gist) == (other.status, other.gist)
         and (same_finding or (gross and other.finding in _BY_THE_WAY))
     )
+
+
+def is_named(signature: Signature) -> bool:
+    """A library's own message tells its fault, whatever a case's type and options are. A signal does not."""
+    return signature.gist.startswith(_RAISED)
 
 
 def _is_slight(entry: Entry) -> bool:

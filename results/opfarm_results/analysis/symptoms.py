@@ -104,7 +104,7 @@ def message_of(entry: Entry) -> str:
 
 
 def _first_line(detail: str) -> str:
-    return printable(detail.strip().partition("\n")[0][:4000])
+    return printable(detail.strip().partition("\n")[0].removesuffix(". Its last output:")[:4000])
 
 
 def _ends(line: str) -> str:

@@ -27,8 +27,11 @@ class Bench:
         self.farm = LocalFarm(find_home())
 
     def launch(self, backend, suite, flags=None, **request):
-        suites = suite_sources([str(suite)], ModelReading(self.farm, flags or ModelFlags()), [backend])[0]
-        return self.farm.launch(RunRequest(suites=suites, backends=(backend,), **request)).run
+        return self.launch_on((backend,), suite, flags, **request)
+
+    def launch_on(self, backends, suite, flags=None, **request):
+        suites = suite_sources([str(suite)], ModelReading(self.farm, flags or ModelFlags()), backends)[0]
+        return self.farm.launch(RunRequest(suites=suites, backends=backends, **request)).run
 
     def wait(self, run):
         eventually(lambda: self.farm.progress(run).state is not RunState.RUNNING, "the run", 400)

@@ -11,6 +11,7 @@ def bench(tmp_path_factory):
     home = Home(tmp_path_factory.mktemp("bench") / "user")
     install_plugin(home.plugins, "unsteady", "tests.support.backends.unsteady:BACKEND")
     install_plugin(home.plugins, "fusing", "tests.support.backends.fusing:BACKEND")
+    install_plugin(home.plugins, "lurking", "tests.support.backends.lurking:BACKEND")
     with pytest.MonkeyPatch.context() as patch:
         for name, value in home.env.items():
             patch.setenv(name, value)

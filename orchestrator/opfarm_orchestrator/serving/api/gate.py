@@ -28,6 +28,7 @@ _LARGE = {
     (Role.WORKER, f"{API}/worker/batches"): limits.MAX_BATCH_BYTES,
     (Role.OPERATOR, f"{API}/runs"): limits.MAX_UPLOAD_BYTES,
     (Role.OPERATOR, f"{API}/trials"): limits.MAX_UPLOAD_BYTES,
+    (Role.OPERATOR, f"{API}/reductions"): limits.MAX_UPLOAD_BYTES,
     (Role.OPERATOR, f"{API}/bundles"): limits.MAX_UPLOAD_BYTES,
     (Role.OPERATOR, f"{API}/tensors"): MAX_SENT_BYTES,
 }

@@ -69,7 +69,7 @@ def router(farm: DirectFarm) -> APIRouter:
     def resume(run: str) -> None:
         farm.resume(run)
 
-    @routes.post("/runs/{run:path}/reductions", dependencies=[IS_OPERATOR], status_code=204)
+    @routes.post("/reductions", dependencies=[IS_OPERATOR], status_code=204)
     def keep_reduction(run: str, reduction: Reduction) -> None:
         """Stores what shrinking one of the run's failures has shown."""
         farm.keep_reduction(run, reduction)
