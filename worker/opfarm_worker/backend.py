@@ -118,6 +118,8 @@ class Setup(Record):
     library: Path | None = None
     """A zip of that version's files, for a backend that runs a library in a browser."""
     kernel: Kernel | None = None
+    packages: Path | None = None
+    """The folder of its environment, where the run brought a release, a build or a plugin."""
 
 
 @dataclass(frozen=True)

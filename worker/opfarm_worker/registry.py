@@ -1,6 +1,9 @@
 """Which backends exist: the built-in ones, and plugins found by their entry points."""
 
 import tomllib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib import import_module
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 from typing import NamedTuple
@@ -69,3 +72,18 @@ def load(name: str) -> Backend:
             f"{type(error).__name__}: {error}"
         ) from error
     return backend
+
+
+@contextmanager
+def loading_from(packages: Path | None, name: str) -> Iterator[None]:
+    """Raises `ImportError` unless the backend's library, or the plugin, is the one in that folder.
+
+    It looks afterwards, since a backend may have to prepare its library's import.
+    """
+    try:
+        yield
+    finally:
+        if packages:
+            module = import_module(name if name in BUILT_IN else _entries()[name].module)
+            if not module.__file__ or not Path(module.__file__).resolve().is_relative_to(packages.resolve()):
+                raise ImportError(f"{module.__name__} came from {module.__file__}, and not from {packages}")

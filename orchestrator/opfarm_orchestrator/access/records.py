@@ -9,6 +9,7 @@ from opfarm_orchestrator.access.roles import Role
 from opfarm_suites.record import Record
 from opfarm_worker.link.https import Login
 from opfarm_worker.link.transport import BrokerAccess
+from opfarm_worker.protocol.environments import Permission
 from opfarm_worker.protocol.inventory import Inventory
 
 
@@ -96,3 +97,4 @@ class SavedWorker(SavedLogin):
     backends: tuple[str, ...] = ()
     tags: dict[str, str] = Field(default_factory=dict)
     slots: int | None = None
+    allows: tuple[Permission, ...] = ()

@@ -165,11 +165,12 @@ def workers(context: typer.Context, json: options.Json = False, local: options.L
             output.ago(w.last_contact),
             w.dimensions.get("os", ""),
             w.version or "",
+            ",".join(w.allows) or "-",
             " ".join(t.spec for t in w.targets),
         )
         for w in views
     )
-    output.print_table(("WORKER", "STATE", "CONTACT", "OS", "OPFARM", "TARGETS"), rows)
+    output.print_table(("WORKER", "STATE", "CONTACT", "OS", "OPFARM", "ALLOWS", "TARGETS"), rows)
     for view in views:
         if view.lost:
             print(printable(f"\n{view.name} no longer finds {', '.join(view.lost)}.", lines=True))

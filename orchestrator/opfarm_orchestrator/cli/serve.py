@@ -2,18 +2,44 @@
 
 import signal
 import sys
+from collections.abc import Sequence
 from contextlib import nullcontext, suppress
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from opfarm_orchestrator import logs
 from opfarm_orchestrator.cli import options, output
 from opfarm_orchestrator.cli.options import example
-from opfarm_suites.errors import BadInput
+from opfarm_suites.errors import BadInput, unknown
+
+if TYPE_CHECKING:
+    from opfarm_worker.protocol.environments import Permission
 
 app = typer.Typer()
+
+_NOTHING = "nothing"
+_KINDS = "releases, builds, upgrades or nothing"
+
+
+def _permissions(texts: Sequence[str]) -> "tuple[Permission, ...]":
+    from opfarm_worker.protocol.environments import Permission
+
+    words = {word.strip().lower() for text in texts for word in text.split(",")}
+    known = (*(each.value for each in Permission), _NOTHING)
+    if others := words.difference(known):
+        raise unknown("kind of host code", min(others), known)
+    if _NOTHING in words and len(words) > 1:
+        raise BadInput(f"`{_NOTHING}` goes with no other kind of host code.")
+    return tuple(each for each in Permission if each in words)
+
+
+def _note_allowed(name: str, allows: Sequence[str]) -> None:
+    if allows:
+        output.note(f"{name} allows {', '.join(allows)}. `opfarm allow {_NOTHING}` takes that back.")
+    else:
+        output.note(f"{name} allows no host code.")
 
 
 def _stop_on_hangup() -> None:
@@ -104,6 +130,10 @@ def join(
         int | None,
         typer.Option(min=1, max=64, metavar="N", help="Jobs at a time. [default: one per core, at most 16]"),
     ] = None,
+    allow: Annotated[
+        list[str] | None,
+        typer.Option(metavar="KIND", help=f"Host code that the farm may run here: {_KINDS}. Repeatable."),
+    ] = None,
     no_work: Annotated[
         bool, typer.Option("--no-work", help="Only enroll, as before starting a service.")
     ] = False,
@@ -114,16 +144,36 @@ def join(
 
     logs.configure(service=True)
     home = find_home()
+    allows = _permissions(allow) if allow else None
     with only_one(home, "work"):
         saved, inventory = enrollment.join(
-            home, invite, name, backend or (), enrollment.parse_tags(tag or ()), slots
+            home, invite, name, backend or (), enrollment.parse_tags(tag or ()), slots, allows
         )
         output.note(
             f"Joined {saved.login.url} as {saved.name}. From now on, `opfarm work` starts this worker."
         )
+        if saved.allows:
+            _note_allowed(saved.name, saved.allows)
         if not no_work:
             with suppress(KeyboardInterrupt):
                 enrollment.work(home, saved, inventory)
+
+
+@app.command(epilog=example("opfarm allow releases builds", "opfarm allow nothing"))
+def allow(
+    kinds: Annotated[
+        list[str] | None, typer.Argument(metavar="[KIND]...", help=f"All that is to be allowed: {_KINDS}.")
+    ] = None,
+) -> None:
+    """Show or change which host code this machine's worker runs. A running worker follows at once."""
+    from opfarm_orchestrator.home import find_home
+    from opfarm_orchestrator.joining import enrollment
+
+    home = find_home()
+    if kinds:
+        enrollment.allow(home, _permissions(kinds))
+    saved = enrollment.enrolled(home)
+    _note_allowed(saved.name, saved.allows)
 
 
 @app.command(epilog=example("opfarm work"))

@@ -21,11 +21,14 @@ from opfarm_results.store import RunSummary, Store
 from opfarm_results.store.database import StorageError
 from opfarm_suites.errors import unknown
 from opfarm_worker import machine, registry
+from opfarm_worker.environments.cache import EnvironmentCache
 from opfarm_worker.link.transport import Publisher, private_memory
 from opfarm_worker.machine.private_files import write_private
+from opfarm_worker.protocol.environments import Permission
 from opfarm_worker.protocol.messages import Heartbeat, Orders
 from opfarm_worker.protocol.spec import Spec
 from opfarm_worker.protocol.uplink import Unreachable
+from opfarm_worker.service.installs import Owner
 from opfarm_worker.service.slot_count import default_slots
 from opfarm_worker.service.survey import survey
 from opfarm_worker.service.worker import Worker
@@ -144,6 +147,16 @@ class LocalFarm(DirectFarm):
         uplink = _DirectUplink(self.coordinator, here.id, self._failures)
         blobs, slots = self._home / "blobs", default_slots()
         self._worker = Worker(
-            here.id, uplink, self._broker, here.inventory, slots=slots, blobs=blobs, tensors=self.shelf
+            here.id,
+            uplink,
+            self._broker,
+            here.inventory,
+            slots=slots,
+            blobs=blobs,
+            tensors=self.shelf,
+            # Whoever types the command is this machine's owner.
+            owner=Owner(
+                EnvironmentCache.of_home(self._home), lambda: (Permission.RELEASES, Permission.BUILDS)
+            ),
         )
         self._worker.start()

@@ -27,13 +27,16 @@ from opfarm_orchestrator.planning.targets import Machine, require_offers
 from opfarm_orchestrator.protocol import checked
 from opfarm_suites.errors import BadInput
 from opfarm_worker import machine
+from opfarm_worker.environments.cache import EnvironmentCache
 from opfarm_worker.link import transport
 from opfarm_worker.link.claims import Claims, Copied
 from opfarm_worker.link.https import Connection, HttpsUplink, Login, cause_of
 from opfarm_worker.link.tensor_cache import TensorCache, chosen_bound
+from opfarm_worker.protocol.environments import Permission
 from opfarm_worker.protocol.inventory import OPFARM_VERSION, Inventory
 from opfarm_worker.protocol.spec import Spec
 from opfarm_worker.protocol.uplink import Dismissed, Unreachable
+from opfarm_worker.service.installs import Owner
 from opfarm_worker.service.slot_count import default_slots
 from opfarm_worker.service.survey import limited, survey
 from opfarm_worker.service.worker import Worker
@@ -79,6 +82,7 @@ def join(
     backends: Sequence[str],
     tags: dict[str, str],
     slots: int | None,
+    allows: Sequence[Permission] | None = None,
 ) -> tuple[SavedWorker, Inventory]:
     """Everything is checked before the invite is spent.
 
@@ -92,6 +96,7 @@ def join(
         again = old.model_copy(update={"login": login.model_copy(update={"secret": old.login.secret})})
         if _still_member(again.login):
             backends, tags, slots = backends or old.backends, tags or old.tags, slots or old.slots
+            allows = old.allows if allows is None else allows
             kept = None if _is_copy(home, again, name) else again
             if kept is None:
                 notes.info("This home is a copy of %s's, so it joins as a new worker.", old.name)
@@ -108,7 +113,13 @@ def join(
         worker_id, name = member.id, member.name
         Claims(home, worker_id, name).save()
     saved = SavedWorker(
-        login=login, id=worker_id, name=name, backends=tuple(backends), tags=tags, slots=slots
+        login=login,
+        id=worker_id,
+        name=name,
+        backends=tuple(backends),
+        tags=tags,
+        slots=slots,
+        allows=tuple(allows or ()),
     )
     logins.save(home / logins.WORKER_FILE, saved)
     return saved, inventory
@@ -122,9 +133,16 @@ def enrolled(home: Path) -> SavedWorker:
     )
 
 
+def allow(home: Path, allows: Sequence[Permission]) -> None:
+    """Replaces what this home's worker allows. One that is running reads it from the file."""
+    logins.save(home / logins.WORKER_FILE, enrolled(home).model_copy(update={"allows": tuple(allows)}))
+
+
 def work(home: Path, saved: SavedWorker, inventory: Inventory | None = None) -> None:
     """Until Ctrl-C or SIGTERM, or until the farm sends this worker away."""
-    resurvey = partial(survey, [Spec.parse(text) for text in saved.backends], saved.tags)
+    only = [Spec.parse(text) for text in saved.backends]
+    resurvey = partial(survey, only, saved.tags)
+    owner = Owner(EnvironmentCache.of_home(home), partial(_allowed, home, saved.id), only)
     bound = chosen_bound()
     broker = _patiently(partial(_broker, saved.login))
     with closing(HttpsUplink(saved.login, Claims(home, saved.id, saved.name))) as uplink:
@@ -142,6 +160,7 @@ def work(home: Path, saved: SavedWorker, inventory: Inventory | None = None) -> 
             tensors=TensorCache(home / "tensor-cache", uplink.tensors, bound),
             spool=spool,
             resurvey=resurvey,
+            owner=owner,
         )
         try:
             worker.start()
@@ -152,6 +171,15 @@ def work(home: Path, saved: SavedWorker, inventory: Inventory | None = None) -> 
             worker.wait()
         finally:
             worker.stop()
+
+
+def _allowed(home: Path, worker_id: str) -> tuple[Permission, ...]:
+    """Nothing is allowed while the file is gone, damaged, or another worker's."""
+    try:
+        saved = enrolled(home)
+    except BadInput:
+        return ()
+    return saved.allows if saved.id == worker_id else ()
 
 
 def _is_copy(home: Path, saved: SavedWorker, name: str | None) -> bool:

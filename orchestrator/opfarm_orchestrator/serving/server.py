@@ -69,7 +69,7 @@ class Server:
     def enroll_own_home(self) -> None:
         old = logins.load(path := self.home / logins.WORKER_FILE, SavedWorker)
         member, login = self._own_member(None if old and self._is_copy(old) else old, Role.WORKER)
-        kept = old.model_dump(include={"backends", "tags", "slots"}) if old else {}
+        kept = old.model_dump(include={"backends", "tags", "slots", "allows"}) if old else {}
         logins.save(path, SavedWorker(login=login, id=member.id, name=member.name, **kept))
 
     def serve(self) -> None:

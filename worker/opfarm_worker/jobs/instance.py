@@ -61,7 +61,7 @@ class Instance:
         if child and child.idle and child.ask(Reset(), OPEN_TIMEOUT, interrupted).outcome is Outcome.MEASURED:
             return child
         self.close()
-        self._child = child = Child()
+        self._child = child = Child(self._opening.setup.packages)
         self._require(child.ask(self._opening, OPEN_TIMEOUT, interrupted), "it did not start")
         if self._suspect:
             # Only whether it answers counts. A wrong value is for a run to measure.

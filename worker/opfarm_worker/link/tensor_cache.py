@@ -18,13 +18,13 @@ DEFAULT_GIB = 10
 _SETTING = "OPFARM_TENSOR_CACHE_GIB"
 
 
-def chosen_bound() -> int:
-    """In bytes."""
-    text = setting(_SETTING) or str(DEFAULT_GIB)
+def chosen_bound(variable: str = _SETTING, default_gib: int = DEFAULT_GIB) -> int:
+    """A cache's bound, in bytes."""
+    text = setting(variable) or str(default_gib)
     with suppress(ValueError, OverflowError):
         if (bound := int(float(text) * 2**30)) >= 0:
             return bound
-    raise BadInput(f"{_SETTING} must be a number of GiB, such as 0.5 or 40, not {text!r}.")
+    raise BadInput(f"{variable} must be a number of GiB, such as 0.5 or 40, not {text!r}.")
 
 
 class TensorCache:

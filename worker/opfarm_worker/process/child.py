@@ -45,12 +45,15 @@ class _Host:
 
     def _obey(self, request: Request) -> Answer:
         match request:
-            case Survey(backend=name):
-                return Answer(devices=tuple(registry.load(name).devices()))
+            case Survey(backend=name, packages=packages):
+                with registry.loading_from(packages, name):
+                    return Answer(devices=tuple(registry.load(name).devices()))
             case Open(backend=name, setup=setup):
-                backend = registry.load(name)
+                with registry.loading_from(setup.packages, name):
+                    backend = registry.load(name)
+                    devices = tuple(backend.devices())
                 # Otherwise a driver that was updated under a running worker would join the old column.
-                if not any(map(setup.device.same_as, backend.devices())):
+                if not any(map(setup.device.same_as, devices)):
                     raise Unavailable("the device has gone, or its driver or library has changed")
                 self._session = backend.open(setup)
             case Reset() if self._session:

@@ -1,5 +1,6 @@
 """What a backend's process is asked, and how it answers."""
 
+from pathlib import Path
 from typing import Annotated, Literal, TypeAlias
 
 from pydantic import Field
@@ -13,6 +14,8 @@ from opfarm_worker.backend import Device, Float16Mode, Setup
 class Survey(Record):
     kind: Literal["survey"] = "survey"
     backend: str
+    packages: Path | None = None
+    """The folder of the environment from which its library must load."""
 
 
 class Open(Record):

@@ -7,7 +7,8 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import Generic
 
@@ -40,7 +41,7 @@ class Overdue(Lost):
 class Process(Generic[Body]):
     """A freshly executed module that calls `serve`. Frames may be sent ahead of their answers."""
 
-    def __init__(self, module: str, answers: TypeAdapter[Body]) -> None:
+    def __init__(self, module: str, answers: TypeAdapter[Body], variables: Mapping[str, str] = {}) -> None:
         self._bodies = answers
         self._process = subprocess.Popen(
             # -P keeps a numpy.py in the user's folder from being imported.
@@ -50,7 +51,7 @@ class Process(Generic[Body]):
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             # In Windows' code page, a backend that prints could raise, and its last words would be garbled.
-            env=os.environ | {"PYTHONIOENCODING": "utf-8:backslashreplace"},
+            env=os.environ | {"PYTHONIOENCODING": "utf-8:backslashreplace", **variables},
             # Away from the terminal: Ctrl-C or a closed window is the parent's to handle, and is no crash.
             start_new_session=True,
             creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
@@ -157,8 +158,13 @@ class Process(Generic[Body]):
 class Child(Process[Answer]):
     """A backend's process. It answers each request once, and a death or a hang is an answer too."""
 
-    def __init__(self) -> None:
-        super().__init__("opfarm_worker.process.child", TypeAdapter(Answer))
+    def __init__(self, packages: Path | None = None) -> None:
+        """`packages` is the folder of an environment, which comes before the worker's own packages."""
+        variables = {}
+        if packages:
+            paths = (str(packages), os.environ.get("PYTHONPATH"))
+            variables["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
+        super().__init__("opfarm_worker.process.child", TypeAdapter(Answer), variables)
         self._unanswered = 0
 
     @property

@@ -66,6 +66,7 @@ class Offer(Record):
 
 
 MAX_OFFERS = 256
+MAX_DETAIL = 2000
 
 
 class Install(Record):
@@ -73,7 +74,7 @@ class Install(Record):
 
     environment: Environment
     state: InstallState
-    detail: str = Field(default="", max_length=4000)
+    detail: str = Field(default="", max_length=MAX_DETAIL)
     """What it is doing, or why it is not ready."""
     offers: tuple[Offer, ...] = Field(default=(), max_length=MAX_OFFERS)
     unavailable: dict[str, str] = Field(default_factory=dict)

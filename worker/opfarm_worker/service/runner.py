@@ -20,11 +20,13 @@ from opfarm_worker.link.blobs import Blobs
 from opfarm_worker.link.spool import Spool
 from opfarm_worker.link.tensor_cache import TensorCache
 from opfarm_worker.process.supervisor import Interrupted
+from opfarm_worker.protocol.environments import Environment
 from opfarm_worker.protocol.inventory import KERNEL, LIBRARY, MAX_OFFERS, Inventory
 from opfarm_worker.protocol.kernel_rules import call_of
 from opfarm_worker.protocol.messages import Job, Ticket
 from opfarm_worker.protocol.uplink import Refused, Unreachable
 from opfarm_worker.service import placement
+from opfarm_worker.service.installs import Installs
 from opfarm_worker.service.naps import NapWatch
 from opfarm_worker.service.quarantine import Quarantines
 from opfarm_worker.service.slot import Slot
@@ -47,6 +49,7 @@ class Runner:
         tensors: Shelf | TensorCache,
         spool: Spool,
         inventory: Inventory,
+        installs: Installs,
         slots: int,
         changed: Callable[[], None],
     ) -> None:
@@ -54,6 +57,9 @@ class Runner:
         self._tensors = tensors
         self._spool = spool
         self._inventory = inventory
+        self._installs = installs
+        self._environments: dict[str, Environment] = {}
+        """What the targets that it has run need, by their identities."""
         self._changed = changed
         self._naps = NapWatch()
         self.quarantines = Quarantines(self._setup_of, changed)
@@ -92,6 +98,11 @@ class Runner:
         with self._lock:
             self._inventory = inventory
             self._generation += 1
+
+    def review(self) -> None:
+        """An environment may have gone, so idle slots are to end the processes that ran in it."""
+        with self._lock:
+            self._lock.notify_all()
 
     def stop(self) -> None:
         """Hands what has been measured to the spool, and ends every process."""
@@ -139,6 +150,8 @@ class Runner:
         with self._lock:
             free_since = needed_since = time.monotonic()
             while not self._stopping and (now := time.monotonic()) < free_since + IDLE_SECONDS:
+                if any(map(self._has_lost_environment, slot.instances)):
+                    break
                 if job := placement.choose(slot, self._slots, self._waiting, now - needed_since, self._caps):
                     self._waiting.remove(job)
                     slot.job = job
@@ -157,7 +170,7 @@ class Runner:
         results: list[Result] = []
         traits = None
         try:
-            if job.target not in self.quarantines and (setup := self._inventory.setup(job.target)):
+            if job.target not in self.quarantines and (setup := self._permitted_setup(job.target)):
                 traits = self._measure(slot, job, setup, results)
         except (Interrupted, Unreachable, Refused) as cause:
             log.info("handing a job back", extra={"job": ticket.id, "cause": str(cause) or "interrupted"})
@@ -178,9 +191,11 @@ class Runner:
         )
 
     def _measure(self, slot: Slot, job: Job, setup: Setup, results: list[Result]) -> Traits | None:
-        naps = self._naps.count()
+        naps, identity = self._naps.count(), job.target.identity
 
         def interrupted() -> bool:
+            if self._has_lost_environment(identity):
+                return True
             return self._stopping or job.ticket.id in self._cancelled or self._naps.count() != naps
 
         shard = self._blobs.shard(job.cases)
@@ -204,11 +219,26 @@ class Runner:
                 self.quarantines.add(target, reason)
 
     def _setup_of(self, target: Target) -> Setup | None:
-        setup = self._inventory.setup(target)
+        setup = self._permitted_setup(target)
         return setup and self._with_files(target, setup)
 
+    def _permitted_setup(self, target: Target) -> Setup | None:
+        """Every target is opened through this, so none runs host code that its owner does not now allow."""
+        if (environment := Environment.of(target)) is None:
+            return self._inventory.setup(target)
+        setup = self._installs.added_to(self._inventory).setup(target)
+        if not setup or not (packages := self._installs.folder(environment)):
+            return None
+        self._environments[target.identity] = environment
+        return setup.model_copy(update={"packages": packages})
+
+    def _has_lost_environment(self, identity: str) -> bool:
+        environment = self._environments.get(identity)
+        return environment is not None and self._installs.folder(environment) is None
+
     def _with_files(self, target: Target, setup: Setup) -> Setup:
-        paths = {role: self._blobs.path(digest) for role, digest in target.files.items()}
+        files = target.files.items()
+        paths = {role: self._blobs.path(digest) for role, digest in files if role in (LIBRARY, KERNEL)}
         kernel = None
         if KERNEL in paths:
             operator, _, name = target.dimensions[KERNEL].partition("=")

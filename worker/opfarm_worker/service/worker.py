@@ -21,6 +21,7 @@ from opfarm_worker.link.transport import BrokerAccess, Consumer
 from opfarm_worker.protocol.inventory import Inventory
 from opfarm_worker.protocol.messages import HEARTBEAT_SECONDS, Heartbeat, Message
 from opfarm_worker.protocol.uplink import Dismissed, Refused, Unreachable, Uplink
+from opfarm_worker.service.installs import Installs, Owner
 from opfarm_worker.service.runner import Runner
 from opfarm_worker.service.survey import installed_state
 
@@ -31,6 +32,7 @@ class Worker:
     """`resurvey` finds the inventory anew after an install, a quarantine, or a guest's coming or going.
 
     `tensors` is the coordinator's own shelf in a local run, which so copies nothing.
+    Without an `owner`, it runs no host code that a run brings.
     """
 
     def __init__(
@@ -45,6 +47,7 @@ class Worker:
         tensors: Shelf | TensorCache,
         spool: Path | None = None,
         resurvey: Callable[[], Inventory] | None = None,
+        owner: Owner | None = None,
     ) -> None:
         reference.self_check()
         self._uplink = uplink
@@ -60,7 +63,10 @@ class Worker:
         self._dismissal: OpfarmError | None = None
         self._spool = Spool(uplink, spool)
         self._blobs = Blobs(uplink, blobs, slots)
-        self._runner = Runner(self._blobs, tensors, self._spool, inventory, slots, self._news.set)
+        self._installs = Installs(owner, uplink.blob, self._installs_changed)
+        self._runner = Runner(
+            self._blobs, tensors, self._spool, inventory, self._installs, slots, self._news.set
+        )
         self._consumer = Consumer(broker, worker_id, self._receive)
         self._heart = threading.Thread(target=self._beat_on, name="heartbeat", daemon=True)
 
@@ -81,6 +87,7 @@ class Worker:
         self._news.set()
         self._consumer.stop()
         self._runner.stop()
+        self._installs.stop()
         self._blobs.close()
         self._spool.stop(patience=0 if self._dismissal else 5)
         self._heart.join(2)
@@ -98,6 +105,10 @@ class Worker:
             self._blobs.prefetch(job.cases)
         else:
             self._news.set()
+
+    def _installs_changed(self) -> None:
+        self._runner.review()
+        self._news.set()
 
     def _beat_on(self) -> None:
         connected, started = True, time.monotonic()
@@ -123,7 +134,7 @@ class Worker:
             self._news.wait(period - (time.monotonic() - started) % period)
 
     def _beat(self, leaving: bool = False) -> None:
-        surveying, inventory = self._surveying, self._inventory
+        surveying, inventory = self._surveying, self._installs.added_to(self._inventory)
         # The runner first: a job passes from it to the spool, and must not slip between the two.
         held = {ticket.id: ticket for ticket in (*self._runner.held(), *self._spool.held())}
         beat = Heartbeat(
@@ -131,12 +142,13 @@ class Worker:
             slots=self._slots,
             held=tuple(held.values()),
             quarantined=self._runner.quarantines.listed(),
-            inventory=None if inventory is self._advertised else inventory,
+            inventory=None if inventory == self._advertised else inventory,
             surveying=surveying,
             leaving=leaving,
         )
         orders = self._uplink.heartbeat(beat)
         self._runner.cancel(orders.cancel)
+        self._installs.want(orders.environments)
         self._advertised = None if orders.send_inventory else inventory
         if orders.send_inventory:
             self._news.set()
@@ -160,6 +172,7 @@ class Worker:
             if installed or (inventory != self._inventory and not broken):
                 self._runner.renew(inventory)
                 self._inventory = inventory
+                self._installs.forget()
         except (OpfarmError, OSError) as error:
             log.warning("cannot survey this machine", extra={"cause": str(error)})
         finally:

@@ -1,0 +1,1 @@
+"""Folders of packages for the releases, builds and plugins that runs bring."""
