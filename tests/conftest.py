@@ -33,6 +33,7 @@ WIDE = (
     "tests/acceptance/test_minilm.py",
     "tests/acceptance/test_tfjs.py",
     "tests/acceptance/numerics/test_onnx_node_tests.py",
+    "tests/acceptance/numerics/test_published_faults.py",
     "tests/acceptance/numerics/test_drawn_cases.py::test_a_thousand_cases_find",
     "tests/worker/backends/browser/test_tfjs.py",
     "tests/worker/backends/browser/test_ort_web.py",

@@ -1,4 +1,4 @@
-"""Drawn graphs and sequences are valid, have the shapes that optimisers and caches act on, and say something."""
+"""Drawn graphs and sequences are valid, say something, and have what optimisers and caches act on."""
 
 from collections import Counter
 from itertools import combinations
