@@ -46,6 +46,18 @@ def compute(operator, *arrays, **options):
     return BACKEND.open(Setup(device=device)).run(resolve(case), case.make_inputs())
 
 
+def test_a_stack_of_matrices_of_bytes_takes_a_zero_point_for_each_column():
+    a, b = np.uint8([[[1, 2]], [[3, 4]]]), np.uint8([[[5, 6], [7, 8]], [[9, 10], [11, 12]]])
+    (y,) = compute("matmulInteger", a, b, bZeroPoint=np.uint8([5, 10])).arrays.values()
+    assert y.tolist() == [[[4, -8]], [[36, 8]]]
+
+
+def test_more_positions_than_a_rotary_table_has_rows_are_unsupported():
+    x, table = np.ones((1, 1, 3, 2), "f"), np.ones((2, 1), "f")
+    with pytest.raises(Unsupported, match="cos_cache"):
+        compute("rotaryEmbedding", x, table, table, positions=np.int64([[0, 1, 0]]))
+
+
 def test_the_cpu_wheel_has_one_target_and_finding_it_does_not_load_onnx():
     script = (
         "import sys; from opfarm_worker.backends.onnxruntime import BACKEND;"

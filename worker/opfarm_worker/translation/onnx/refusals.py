@@ -14,6 +14,7 @@ REFUSAL = re.compile(
             r"Failed to find kernel for \S+",
             r"assigned to the default CPU EP, but fallback to CPU EP has been explicitly disabled",
             r"Pad should be smaller than kernel",
+            r"Updating cos_cache and sin_cache in RotaryEmbedding is not currently supported",
             r"input1 zero point must be a scalar or 1D tensor of size 1",
             r"DequantizeLinear with type (int32 or )?float8 should have no zero point",
             r"Unable to find any suitable algorithm due to CUBLAS_STATUS_NOT_SUPPORTED",

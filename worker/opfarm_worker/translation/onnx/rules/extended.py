@@ -98,7 +98,11 @@ def _top(call: OnnxCall) -> list[str]:
 
 
 def _integer_product(call: OnnxCall) -> str:
-    return call.node("MatMulInteger", *call.operands(), *map(call.operand, ("aZeroPoint", "bZeroPoint")))
+    """ONNX takes a vector of zero points only for one matrix. A stack needs them for each of its matrices."""
+    (*stack, _, columns), of_b = call.type(1).shape, call.operand("bZeroPoint")
+    if stack and of_b != ABSENT and call.type("bZeroPoint").shape:
+        of_b = call.node("Expand", of_b, call.integers((*stack, 1, columns)))
+    return call.node("MatMulInteger", *call.operands(), call.operand("aZeroPoint"), of_b)
 
 
 def _packed_product(call: OnnxCall) -> str:
