@@ -49,6 +49,7 @@ class Installer:
             if _NOT_FOR_THIS_MACHINE.search(str(error)):
                 raise requirements.Unfit(f"no wheel fits this machine: {error}") from None
             raise
+        requirements.require_this_python(folder)
         self._add_dependencies(folder, scratch)
 
     def _wheels(self, scratch: Path) -> list[str]:

@@ -1,11 +1,13 @@
 """Which wheels fit this machine, and what else their packages need."""
 
+import platform
 import sys
 from collections.abc import Iterable
 from importlib.metadata import Distribution, distributions, requires
 from pathlib import Path
 
 from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
 from packaging.tags import sys_tags
 from packaging.utils import canonicalize_name, parse_wheel_filename
 
@@ -46,6 +48,17 @@ def packages_in(folder: Path) -> list[Distribution]:
     return list(distributions(path=[str(folder)]))
 
 
+def require_this_python(folder: Path) -> None:
+    """uv lets this pass where it is not asked to resolve."""
+    python = platform.python_version().rstrip("+")
+    for package in packages_in(folder):
+        wanted = SpecifierSet(package.metadata.get_all("Requires-Python", [""])[0])
+        if not wanted.contains(python, prereleases=True):
+            raise Unfit(
+                f"{package.name} {package.version} needs Python {wanted}, and this worker has {python}"
+            )
+
+
 def needed(environment: Environment, folder: Path) -> list[Requirement]:
     """What the folder's packages ask for on this machine."""
     lines = [line for package in packages_in(folder) for line in package.requires or ()]
@@ -73,6 +86,8 @@ def _applying(lines: Iterable[str]) -> list[Requirement]:
 
 
 def _is_met(requirement: Requirement, folder: Path) -> bool:
+    if requirement.url:
+        return False
     # Nothing tells whether the worker has a package's extras, so those are always installed.
     behind = sys.path if is_opfarm(requirement) or not requirement.extras else []
     package = next(iter(distributions(name=requirement.name, path=[str(folder), *behind])), None)
