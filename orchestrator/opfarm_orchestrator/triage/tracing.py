@@ -108,7 +108,8 @@ class _Tracer:
 
     def _reduce(self, failure: _Failure, culprit: Culprit) -> Reduction:
         oracle = Oracle(self._farm, culprit, min(self._each, self._left))
-        unit, entry, finished = (failure.case,), failure.entry, True
+        unit: Unit = (failure.case,)
+        entry, finished = failure.entry, True
         nature: Nature | None = Nature.STEADY
         try:
             if borrowed := self._borrowed(failure, oracle):
