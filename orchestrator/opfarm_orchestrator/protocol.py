@@ -48,7 +48,7 @@ class BuildSource(Record):
 
 
 class KernelSource(Record):
-    """A user's function `op`. The name's suffix tells its language, and text is UTF-8."""
+    """A user's function `op`, or a `Shader` as JSON. The name's suffix tells which, and text is UTF-8."""
 
     operator: str
     name: str = Field(min_length=1, max_length=255)

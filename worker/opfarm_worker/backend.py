@@ -11,6 +11,7 @@ from typing import Literal, Protocol, runtime_checkable
 
 from pydantic import Field
 
+from opfarm_results.records.kernel_time import KernelTime
 from opfarm_suites.errors import OpfarmError
 from opfarm_suites.graph import Graph, Step
 from opfarm_suites.record import Record
@@ -52,6 +53,10 @@ class ForeignError(Exception):
     """A `crash` outside Python, such as in a page, about which a traceback would say nothing."""
 
 
+class KernelFault(ForeignError):
+    """A user's shader did not do a call's work. The case is a `crash`, but the device is as good as before."""
+
+
 class Float16Mode(StrEnum):
     """How float16 and bfloat16 are computed: the values of the spec option `float16`."""
 
@@ -81,8 +86,8 @@ class Device(Record):
     """The spec options that it takes, each with its values, the default first."""
     flags: bool = False
     """Whether it also takes any other option, as a flag for its library."""
-    kernels: Literal["wgsl", "wasm"] | None = None
-    """The language in which it can run a user's kernel."""
+    kernels: Literal["wgsl", "wasm", "shader"] | None = None
+    """The language in which it can run a user's kernel. With `shader`, it runs whole shaders and nothing else."""
     onnx: bool = False
     """Whether it runs `Graph.onnx`. Other devices get only those cases of a model that map onto steps."""
     strided: bool = False
@@ -98,10 +103,10 @@ class Device(Record):
 
 
 class Kernel(Record):
-    """A user's function `op`, which stands in for one elementwise operator."""
+    """A user's function `op` or whole shader, which stands in for one operator."""
 
     call: Step
-    """The operator, its one or two operands, and the only options for which `op` stands in."""
+    """The operator and its operands. For a function `op`, also the only options for which it stands in."""
     name: str
     """The file's name as the user knows it, for messages. Its suffix tells the language."""
     path: Path
@@ -129,6 +134,7 @@ class Outputs:
     """How float16 or bfloat16 was computed, where the graph has either and the backend knows."""
     decomposed: tuple[str, ...] = ()
     """The operators that were computed by their `Graph.decompositions`, since the backend lacks its own."""
+    kernel_time: KernelTime | None = None
 
 
 class Session(Protocol):

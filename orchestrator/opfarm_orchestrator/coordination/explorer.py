@@ -117,7 +117,7 @@ class Explorer(threading.Thread):
             self._going.append(Round(run, drawn.cases))
 
     def _round_on(self, targets: list[Target], cases: tuple[Case, ...]) -> Run:
-        scopes = scopes_of(cases, targets)
+        scopes = scopes_of(cases, targets, self._store.blob)
         idle = {id for scope in scopes if not scope.cases for id in scope.targets}
         doubtful = any(target.id in self._lapsed for target in targets)
         changes = {

@@ -44,7 +44,7 @@ class Sieve:
         self._units = [range(*ends) for ends in pairwise((0, *accumulate(map(len, units(cases)))))]
         self._status = {t.id: np.full(len(cases), STATUSES.index(Status.MISSING)) for t in parent.targets}
         self._planned = {target.id: np.ones(len(cases), bool) for target in parent.targets}
-        for scope in scopes_of(cases, parent.targets):
+        for scope in scopes_of(cases, parent.targets, store.blob):
             self._planned |= dict.fromkeys(scope.targets, np.isin(np.arange(len(cases)), scope.cases))
         self._symptoms: defaultdict[int, list[tuple[str, Status]]] = defaultdict(list)
         if round_.run.targets:

@@ -53,14 +53,17 @@ def run_request(
 ) -> tuple[RunRequest, list[str]]:
     """Completes `options` with what these names stand for, and gives the notes of `suite_sources` too."""
     specs, builds = backend_sources(backends)
-    suites = suites or [EXPLORE if _is_all_drawn(options.cases) else "quick"]
+    kernel_files = kernel_sources(kernels, backends)
+    own_cases = tuple(dict.fromkeys(f"{kernel.operator}/*" for kernel in kernel_files if not suites))
+    suites = suites or [EXPLORE if _is_all_drawn(options.cases) else "standard" if kernels else "quick"]
     read = {
+        "cases": options.cases or own_cases,
         # Chosen here, so that a request that is launched several times draws the same cases.
         "seed": new_seed() if EXPLORE in suites and options.seed is None else options.seed,
         "model_flags": models.flags.words if models else (),
         "backends": specs,
         "builds": builds,
-        "kernels": kernel_sources(kernels),
+        "kernels": kernel_files,
         "profile": profile_source(profile),
     }
     # The suites go last, since a model may take minutes.

@@ -1,10 +1,13 @@
 """Which cases call a user's kernel. Its column holds only those, since the rest would pass without it."""
 
+import hashlib
 import shlex
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain
+from typing import NamedTuple
 
 from opfarm_orchestrator.protocol import KernelSource, RunRequest
 from opfarm_results.records import float16
@@ -20,8 +23,17 @@ from opfarm_worker.backend import Float16Mode
 from opfarm_worker.protocol.inventory import KERNEL
 from opfarm_worker.protocol.kernel_calls import why_unserved
 from opfarm_worker.protocol.kernel_rules import call_of
+from opfarm_worker.protocol.shader import Shader, is_shader, read_shader
 
 _MOST_NAMED = 3
+
+
+class _Kind(NamedTuple):
+    """All that decides which cases call a target's kernel."""
+
+    operator: str
+    mode: str
+    shader: Shader | None
 
 
 @dataclass(frozen=True)
@@ -34,18 +46,29 @@ class Calls:
     """Why no kernel takes the operator in the form that a case has, by the case's position."""
 
     @classmethod
-    def among(cls, cases: Sequence[Case], operator: str, mode: str = Float16Mode.FLOAT32) -> "Calls":
-        call, served, unserved = call_of(operator), [], {}
+    def among(
+        cls,
+        cases: Sequence[Case],
+        operator: str,
+        mode: str = Float16Mode.FLOAT32,
+        shader: Shader | None = None,
+    ) -> "Calls":
+        why_not = shader.why_unserved if shader else partial(why_unserved, call_of(operator), float16=mode)
+        served, unserved = [], {}
         for position, case in enumerate(cases):
             if any(step.operator == operator for step in case.steps):
                 graph = resolve(case)
                 steps = (step for step in graph.steps if step.operator == operator)
-                reasons = (why_unserved(call, step, graph, mode) for step in steps)
+                reasons = (why_not(step, graph) for step in steps)
                 if reason := next(filter(None, reasons), None):
                     unserved[position] = reason
                 elif _reaches_an_output(graph, operator):
                     served.append(position)
         return cls(tuple(served), unserved)
+
+    @classmethod
+    def of(cls, kernel: KernelSource, cases: Sequence[Case]) -> "Calls":
+        return cls.among(cases, kernel.operator, shader=_shader_of(kernel))
 
 
 @dataclass(frozen=True)
@@ -58,7 +81,7 @@ class Narrowed:
 def require_callers(request: RunRequest, chosen: Sequence[Case], suites: Sequence[Case]) -> None:
     """Refuses a kernel that no chosen case calls. `suites` holds the cases that `--case` chose from."""
     for kernel in request.kernels:
-        if not (calls := Calls.among(chosen, kernel.operator)).served:
+        if not (calls := Calls.of(kernel, chosen)).served:
             raise BadInput(f"{_uncalled(kernel, chosen, calls)} {_advice(request, kernel, suites)}")
 
 
@@ -66,16 +89,20 @@ def narrowed(kernels: Sequence[KernelSource], cases: Sequence[Case], targets: Se
     """Drops the targets whose kernel no case calls, and the cases that no target is then to answer."""
     if not kernels:
         return Narrowed(cases, tuple(targets))
-    groups = _by_kernel(targets)
+    groups = _by_kernel(targets, contents_of(kernels))
     calls = {kind: Calls.among(cases, *kind) for kind in groups}
     for kernel in kernels:
-        own = [each for (operator, _), each in calls.items() if operator == kernel.operator]
+        own = [
+            each
+            for kind, each in calls.items()
+            if (kind.operator, kind.shader) == (kernel.operator, _shader_of(kernel))
+        ]
         if not any(each.served for each in own):
             raise BadInput(f"{_uncalled(kernel, cases, own[0])} Choose other cases, or another float16 mode.")
     notes = tuple(
-        f"Left out of the columns of {operator}'s kernel: {plural(len(each.unserved), 'case')} that it "
+        f"Left out of the columns of {kind.operator}'s kernel: {plural(len(each.unserved), 'case')} that it "
         f"cannot compute, such as {_example(cases, each)}."
-        for (operator, _), each in calls.items()
+        for kind, each in calls.items()
         if each.unserved
     )
     idle = {id for kind, ids in groups.items() if not calls[kind].served for id in ids}
@@ -86,21 +113,34 @@ def narrowed(kernels: Sequence[KernelSource], cases: Sequence[Case], targets: Se
     return Narrowed(cases, kept, tuple(dict.fromkeys(notes)))
 
 
-def scopes_of(cases: Sequence[Case], targets: Sequence[Target]) -> tuple[Scope, ...]:
+def contents_of(kernels: Sequence[KernelSource]) -> Callable[[str], bytes]:
+    """Finds a request's kernels by hash, as the store will."""
+    return {hashlib.sha256(kernel.content).hexdigest(): kernel.content for kernel in kernels}.__getitem__
+
+
+def scopes_of(
+    cases: Sequence[Case], targets: Sequence[Target], blob: Callable[[str], bytes]
+) -> tuple[Scope, ...]:
     return tuple(
         Scope(targets=tuple(ids), cases=Calls.among(cases, *kind).served)
-        for kind, ids in _by_kernel(targets).items()
+        for kind, ids in _by_kernel(targets, blob).items()
     )
 
 
-def _by_kernel(targets: Sequence[Target]) -> dict[tuple[str, str], list[str]]:
-    """The ids of the targets that have a kernel, by its operator and their float16 mode."""
+def _by_kernel(targets: Sequence[Target], blob: Callable[[str], bytes]) -> dict[_Kind, list[str]]:
+    """The ids of the targets that have a kernel."""
     groups = defaultdict(list)
     for target in targets:
         if KERNEL in target.files:
-            operator = target.dimensions[KERNEL].partition("=")[0]
-            groups[operator, target.dimensions.get(float16.OPTION, Float16Mode.FLOAT32)].append(target.id)
+            operator, _, name = target.dimensions[KERNEL].partition("=")
+            shader = read_shader(blob(target.files[KERNEL])) if is_shader(name) else None
+            mode = target.dimensions.get(float16.OPTION, Float16Mode.FLOAT32)
+            groups[_Kind(operator, mode, shader)].append(target.id)
     return groups
+
+
+def _shader_of(kernel: KernelSource) -> Shader | None:
+    return read_shader(kernel.content) if is_shader(kernel.name) else None
 
 
 def _reaches_an_output(graph: Graph, operator: str) -> bool:
@@ -125,7 +165,7 @@ def _example(cases: Sequence[Case], calls: Calls) -> str:
 
 def _advice(request: RunRequest, kernel: KernelSource, suites: Sequence[Case]) -> str:
     for names, cases in _sources(request, suites):
-        if callers := [cases[position] for position in Calls.among(cases, kernel.operator).served]:
+        if callers := [cases[position] for position in Calls.of(kernel, cases).served]:
             callers.sort(key=lambda case: case.operator != kernel.operator)
             own = f"{kernel.operator}/"
             glob = f"{own}*" if callers[0].id.startswith(own) else callers[0].id

@@ -10,7 +10,7 @@ from opfarm_orchestrator.libraries.supply import NO_SUPPLIES, Supplies
 from opfarm_orchestrator.planning import drawing
 from opfarm_orchestrator.planning.attendance import Attendance
 from opfarm_orchestrator.planning.guests import has_model
-from opfarm_orchestrator.planning.kernel_cases import narrowed, scopes_of
+from opfarm_orchestrator.planning.kernel_cases import contents_of, narrowed, scopes_of
 from opfarm_orchestrator.planning.pools import Pooling, pooled
 from opfarm_orchestrator.planning.shards import cut
 from opfarm_orchestrator.planning.targets import Machine, candidates, left_out
@@ -76,7 +76,7 @@ def plan(
         kernels={f"{k.operator}={k.name}": f"{k.operator}={k.path}" for k in request.kernels if k.path},
         targets=targets,
         pools=pooling.pools,
-        scopes=scopes_of(cases, targets),
+        scopes=scopes_of(cases, targets, contents_of(request.kernels)),
         absent=absent,
         offline=attendance.offline(),
         profile=request.profile.name,

@@ -12,7 +12,9 @@ from opfarm_worker.protocol.inventory import KERNEL, LIBRARY, Attachment, Invent
 from opfarm_worker.protocol.kernel_rules import call_of, language_of
 from opfarm_worker.protocol.spec import Spec
 
-_RUNS_ON = {"wgsl": "a wgpu adapter", "wasm": "wasmtime"}
+_RUNS_ON = {"wgsl": "a wgpu adapter", "shader": "a wgpu adapter or the backend webgpu", "wasm": "wasmtime"}
+_TAKES = {"wgsl": ("wgsl", "shader"), "shader": ("shader",), "wasm": ("wasm",), None: ()}
+"""The kernels that a device runs, by its `Device.kernels`."""
 
 
 def require_kernels(kernels: Sequence[KernelSource], targets: Iterable[Target]) -> None:
@@ -21,7 +23,7 @@ def require_kernels(kernels: Sequence[KernelSource], targets: Iterable[Target]) 
     if len({_attachment(kernel).label for kernel in kernels}) < len(kernels):
         raise BadInput("two kernels have the same operator and name.")
     for kernel in kernels:
-        call_of(kernel.operator)
+        call_of(kernel.operator, kernel.name)
         attachment = _attachment(kernel)
         if (attachment.label, attachment.digest) not in placed:
             needs = _RUNS_ON[language_of(kernel.name)]
@@ -32,8 +34,12 @@ def require_kernels(kernels: Sequence[KernelSource], targets: Iterable[Target]) 
 
 def varied(request: RunRequest, inventory: Inventory, targets: Iterable[Target]) -> Iterator[Target]:
     """Each of one worker's targets, followed by the variations that the request asks for."""
+    for_shaders = {offer.backend for offer in inventory.offers if offer.device.kernels == "shader"}
     for stock in targets:
-        yield stock
+        if stock.backend not in for_shaders:
+            yield stock
+        elif not any(language_of(kernel.name) == "shader" for kernel in request.kernels):
+            raise BadInput(f"{stock.backend} runs only whole shaders. Name one with --kernel OP=FILE.toml.")
         if request.float16_modes or request.kernels:
             yield from _variations(request, inventory, stock)
 
@@ -53,7 +59,7 @@ def _variations(request: RunRequest, inventory: Inventory, stock: Target) -> Ite
         for mode in offer.device.options.get(float16.OPTION, ()):
             yield target(replace(spec, options=spec.options | {float16.OPTION: mode}), {})
     for kernel in request.kernels:
-        if offer.device.kernels == language_of(kernel.name):
+        if language_of(kernel.name) in _TAKES[offer.device.kernels]:
             yield target(spec, {KERNEL: _attachment(kernel)})
 
 

@@ -10,6 +10,7 @@ from enum import StrEnum
 from pydantic import Field
 
 from opfarm_results.records.exploration import Exploration
+from opfarm_results.records.kernel_time import KernelTime
 from opfarm_results.records.measurement import Measurement, Scalar
 from opfarm_results.records.traits import Traits
 from opfarm_suites.record import Record
@@ -194,6 +195,8 @@ class Result(Record):
     """The first elements of the first output, where the run asks for them."""
     decomposed: tuple[str, ...] = ()
     """The operators that the backend lacked, and ran as their decompositions."""
+    kernel_time: KernelTime | None = None
+    """How long a user's kernel took, where the case called one."""
 
 
 class Batch(Record):

@@ -1,10 +1,13 @@
 """A session in which one operator is a user's kernel, and every other is the backend's own."""
 
+import time
+from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import Protocol
 
 import numpy as np
 
+from opfarm_results.records.kernel_time import Clock, KernelTime
 from opfarm_suites.graph import Graph, Step
 from opfarm_suites.tensor import Array
 from opfarm_worker.backend import Float16Mode, Kernel, Outputs, Session, Unsupported
@@ -24,37 +27,72 @@ class CompiledKernel(Protocol):
     def close(self) -> None: ...
 
 
-class KernelSession:
-    def __init__(
-        self, stock: Session, kernel: Kernel, compiled: CompiledKernel, float16: Float16Mode
-    ) -> None:
+class SubstitutingSession(ABC):
+    """`float16` is how the whole graph computes that type, where that is known."""
+
+    def __init__(self, stock: Session, operator: str, float16: Float16Mode | None) -> None:
         self._stock = stock
-        self._kernel = kernel
-        self._compiled = compiled
-        self._float16 = float16
+        self._operator = operator
+        self._mode = float16
 
     def run(self, graph: Graph, inputs: Mapping[str, Array]) -> Outputs:
-        operator = self._kernel.call.operator
-        if all(step.operator != operator for step in graph.steps):
+        if all(step.operator != self._operator for step in graph.steps):
             return self._stock.run(graph, inputs)
-        arrays, decomposed = dict(inputs), list[str]()
+        arrays, decomposed, times = dict(inputs), list[str](), []
         for index, step in enumerate(graph.steps):
-            if step.operator == operator:
-                arrays[step.outputs[0]] = self._apply(graph, step, arrays)
+            if step.operator == self._operator:
+                results, taken = self._call(graph, step, arrays)
+                arrays |= results
+                times.append(taken)
             else:
                 outputs = self._stock.run(_alone(graph, index), arrays)
                 arrays |= outputs.arrays
                 decomposed += outputs.decomposed
-        mode = computed_as(graph, self._float16)
-        return Outputs({name: arrays[name] for name in graph.outputs}, mode, tuple(dict.fromkeys(decomposed)))
+        return Outputs(
+            {name: arrays[name] for name in graph.outputs},
+            self._mode and computed_as(graph, self._mode),
+            tuple(dict.fromkeys(decomposed)),
+            KernelTime.total(times),
+        )
 
     def reset(self) -> None:
-        self._compiled.reset()
         self._stock.reset()
 
     def close(self) -> None:
-        self._compiled.close()
         self._stock.close()
+
+    @abstractmethod
+    def _call(
+        self, graph: Graph, step: Step, arrays: Mapping[str, Array]
+    ) -> tuple[dict[str, Array], KernelTime]:
+        """The step's outputs, as the user's kernel computes them."""
+
+
+class KernelSession(SubstitutingSession):
+    """The kernel is a function `op` of one or two floats."""
+
+    def __init__(
+        self, stock: Session, kernel: Kernel, compiled: CompiledKernel, float16: Float16Mode
+    ) -> None:
+        super().__init__(stock, kernel.call.operator, float16)
+        self._kernel = kernel
+        self._compiled = compiled
+        self._float16 = float16
+
+    def reset(self) -> None:
+        self._compiled.reset()
+        super().reset()
+
+    def close(self) -> None:
+        self._compiled.close()
+        super().close()
+
+    def _call(
+        self, graph: Graph, step: Step, arrays: Mapping[str, Array]
+    ) -> tuple[dict[str, Array], KernelTime]:
+        started = time.perf_counter()
+        results = {step.outputs[0]: self._apply(graph, step, arrays)}
+        return results, KernelTime(seconds=time.perf_counter() - started, clock=Clock.HOST)
 
     def _apply(self, graph: Graph, step: Step, arrays: Mapping[str, Array]) -> Array:
         result = graph.types[step.outputs[0]]

@@ -179,7 +179,9 @@ def _run_piece(child: Child, case: Case, timeout: float) -> tuple[Answer, Measur
         if answer.outcome is not Outcome.MEASURED:
             return answer, None
         gauge.add(inputs, expected, frame.arrays)
-    return answer.model_copy(update={"seconds": time.perf_counter() - started}), gauge.measurement()
+    # The last block's time would pass for that of the whole piece.
+    whole = {"seconds": time.perf_counter() - started, "kernel_time": None}
+    return answer.model_copy(update=whole), gauge.measurement()
 
 
 def _measured(
@@ -199,6 +201,7 @@ def _measured(
         seconds=round(answer.seconds, 6),
         sample=sample,
         decomposed=answer.decomposed,
+        kernel_time=answer.kernel_time,
     )
     return Measured(result=result)
 

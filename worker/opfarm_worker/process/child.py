@@ -14,7 +14,15 @@ from opfarm_suites.dtypes import Array, format_of
 from opfarm_suites.errors import OpfarmError
 from opfarm_suites.graph import Graph
 from opfarm_worker import registry
-from opfarm_worker.backend import BatchSession, ForeignError, Hung, Session, Unavailable, Unsupported
+from opfarm_worker.backend import (
+    BatchSession,
+    ForeignError,
+    Hung,
+    KernelFault,
+    Session,
+    Unavailable,
+    Unsupported,
+)
 from opfarm_worker.process.frames import Frame
 from opfarm_worker.process.requests import Answer, Close, Compute, Open, Request, Reset, Survey
 from opfarm_worker.process.serving import serve
@@ -80,7 +88,12 @@ def _compute(session: Session, cases: Sequence[tuple[Graph, Mapping[str, Array]]
             if isinstance(outputs, Exception):
                 raise outputs
             seconds = time.perf_counter() - started
-            answer = Answer(computed_as=outputs.computed_as, decomposed=outputs.decomposed, seconds=seconds)
+            answer = Answer(
+                computed_as=outputs.computed_as,
+                decomposed=outputs.decomposed,
+                seconds=seconds,
+                kernel_time=outputs.kernel_time,
+            )
             arrays = {name: np.asarray(array) for name, array in outputs.arrays.items()}
             for array in arrays.values():
                 format_of(array.dtype.newbyteorder("="))  # It raises unless the array holds numbers.
@@ -97,6 +110,8 @@ def _failure(error: Exception) -> Frame[Answer]:
             return Frame(Answer(outcome=Outcome.UNSUPPORTED, detail=str(error)))
         case Hung():
             return Frame(Answer(outcome=Outcome.TIMEOUT, detail=str(error)))
+        case KernelFault():
+            return Frame(Answer(outcome=Outcome.CRASH, detail=str(error), harmless=True))
         case OpfarmError():
             return Frame(Answer(outcome=Outcome.ERROR, detail=str(error)))
         case MemoryError():

@@ -5,6 +5,7 @@ from typing import Annotated, Literal, TypeAlias
 
 from pydantic import Field
 
+from opfarm_results.records.kernel_time import KernelTime
 from opfarm_results.records.records import Outcome
 from opfarm_suites.graph import Graph
 from opfarm_suites.record import Record
@@ -47,8 +48,11 @@ class Answer(Record):
     computed_as: Float16Mode | None = None
     decomposed: tuple[str, ...] = ()
     seconds: float = 0.0
+    kernel_time: KernelTime | None = None
+    harmless: bool = False
+    """The crash is a `KernelFault`, which leaves the process sound."""
 
     @property
     def fatal(self) -> bool:
         """After a crash or a hang the process is not trusted, so this is its last answer."""
-        return self.outcome in (Outcome.CRASH, Outcome.TIMEOUT)
+        return self.outcome in (Outcome.CRASH, Outcome.TIMEOUT) and not self.harmless

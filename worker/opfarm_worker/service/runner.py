@@ -242,5 +242,5 @@ class Runner:
         kernel = None
         if KERNEL in paths:
             operator, _, name = target.dimensions[KERNEL].partition("=")
-            kernel = Kernel(call=call_of(operator), name=name, path=paths[KERNEL])
+            kernel = Kernel(call=call_of(operator, name), name=name, path=paths[KERNEL])
         return setup.model_copy(update={"library": paths.get(LIBRARY), "kernel": kernel})

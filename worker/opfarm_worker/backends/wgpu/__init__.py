@@ -7,7 +7,9 @@ from opfarm_worker.backends.kernel_session import KernelSession
 from opfarm_worker.backends.wgpu import adapters
 from opfarm_worker.backends.wgpu.runtime import Runtime
 from opfarm_worker.backends.wgpu.user_kernel import WgslKernel
+from opfarm_worker.backends.wgpu.user_shader import ShaderSession
 from opfarm_worker.lowering.session import ProgramSession
+from opfarm_worker.protocol.shader import is_shader, read_shader
 
 
 class WgpuBackend:
@@ -16,10 +18,15 @@ class WgpuBackend:
 
     def open(self, setup: Setup) -> Session:
         mode = Float16Mode(setup.options.get("float16", Float16Mode.FLOAT32))
-        runtime = Runtime(adapters.find(setup.device))
+        adapter = adapters.find(setup.device)
+        runtime = Runtime(adapter)
         # Only pipelines outlive a program, and they depend on no case, so there is nothing to reset.
         stock = ProgramSession(runtime.execute, float16=mode, staged=True, close=runtime.close)
-        if kernel := setup.kernel:
+        kernel = setup.kernel
+        if kernel and is_shader(kernel.name):
+            shader = read_shader(kernel.path.read_bytes())
+            return ShaderSession(stock, kernel.call.operator, shader, adapter, mode)
+        if kernel:
             return KernelSession(stock, kernel, WgslKernel(runtime.device, kernel), mode)
         return stock
 

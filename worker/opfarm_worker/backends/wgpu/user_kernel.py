@@ -15,9 +15,9 @@ from opfarm_worker.backend import Hung, Kernel, Unsupported
 from opfarm_worker.backends.wgpu.memory import Memory, download
 from opfarm_worker.backends.wgpu.shaders import WORKGROUP_SIZE
 from opfarm_worker.lowering.primitives import Buffer
+from opfarm_worker.protocol.wgsl_text import without_comments
 
 _SIGNATURES = {1: "fn op(x: f32) -> f32", 2: "fn op(a: f32, b: f32) -> f32"}
-_IN_CODE, _IN_COMMENT = re.compile(r"/\*|//.*"), re.compile(r"/\*|\*/")
 _FRESH_STATUS = np.array([3, 0], np.uint32)
 
 
@@ -64,18 +64,18 @@ def _compile(device: wgpu.GPUDevice, kernel: Kernel) -> wgpu.GPUComputePipeline:
         # Alone first, so that an error here is in the user's text, and one further on in how `op` is called.
         device.create_shader_module(code=source)
     except wgpu.GPUError as error:
-        raise _located(kernel.name, str(error)) from None
+        raise located(kernel.name, str(error)) from None
     count = len(kernel.call.inputs)
     try:
         module = device.create_shader_module(code=f"{_ticking(source)}\n{_caller(source, count)}")
     except wgpu.GPUError as error:
         wanted = f"for {kernel.call.operator} it must define `{_SIGNATURES[count]}`"
-        raise BadInput(f"{kernel.name}: {wanted} ({_cause(str(error)).splitlines()[0]})") from None
+        raise BadInput(f"{kernel.name}: {wanted} ({cause_of(str(error)).splitlines()[0]})") from None
     try:
         stage = {"module": module, "entry_point": f"{_prefix(source)}main"}
         return device.create_compute_pipeline(layout="auto", compute=stage)
     except wgpu.GPUError as error:
-        raise BadInput(f"{kernel.name}: the device cannot build it: {_cause(str(error))}") from None
+        raise BadInput(f"{kernel.name}: the device cannot build it: {cause_of(str(error))}") from None
 
 
 def _prefix(source: str) -> str:
@@ -85,18 +85,7 @@ def _prefix(source: str) -> str:
 def _ticking(source: str) -> str:
     """With a count at the start of each loop's body. WGSL has no strings, and no braces in a loop's head."""
     tick = f"{_prefix(source)}ticks++;"
-    return re.sub(r"\b(?:loop|for|while)\b[^{]*\{", lambda head: head[0] + tick, _without_comments(source))
-
-
-def _without_comments(source: str) -> str:
-    """Block comments nest, and `//` means nothing inside one."""
-    kept, depth, at = [], 0, 0
-    while mark := (_IN_COMMENT if depth else _IN_CODE).search(source, at):
-        if not depth:
-            kept.append(source[at : mark.start()])
-        depth += {"/*": 1, "*/": -1}.get(mark[0], 0)
-        at = mark.end()
-    return " ".join([*kept, source[at:]])
+    return re.sub(r"\b(?:loop|for|while)\b[^{]*\{", lambda head: head[0] + tick, without_comments(source))
 
 
 def _caller(source: str, count: int) -> str:
@@ -106,16 +95,16 @@ def _caller(source: str, count: int) -> str:
     return template.substitute(own=own, arguments=arguments, workgroup_size=WORKGROUP_SIZE)
 
 
-def _located(name: str, message: str) -> BadInput | Unsupported:
+def located(name: str, message: str) -> BadInput | Unsupported:
     """naga places a validation error at the start of its function, and underlines the expression."""
     place = re.search(r"(\d+) │.*\n.*\^ naga::ir::Expression", message) or re.search(
         r"┌─ \w*:(\d+):", message
     )
-    text = f"{name}{f':{place[1]}' if place else ''}: {_cause(message)}"
+    text = f"{name}{f':{place[1]}' if place else ''}: {cause_of(message)}"
     return Unsupported(text) if "unsupported enable-extension" in message else BadInput(text)
 
 
-def _cause(message: str) -> str:
+def cause_of(message: str) -> str:
     """Without wgpu's preamble, and naga's own name for the file."""
     cause = re.sub(
         r"(?s)^.*?In wgpu\w+\s*(Shader '' parsing error: |Shader validation error: )?", "", message
