@@ -98,7 +98,9 @@ def test_a_farm_runs_a_kernel_on_every_adapter_and_reports_a_compile_error_witho
 def test_a_kernel_that_no_chosen_case_calls_is_refused_with_a_command_that_does_call_it(opfarm):
     write(opfarm, negate_wat=NEGATES)
 
-    done = opfarm("run", "--kernel", "gelu=negate.wat", "--backend", "wasmtime:simd", "--check", status=2)
+    done = opfarm(
+        "run", "quick", "--kernel", "gelu=negate.wat", "--backend", "wasmtime:simd", "--check", status=2
+    )
 
     assert "no chosen case calls the kernel gelu=negate.wat" in done.stderr
     assert "gelu/float32/ordinary" in done.stderr

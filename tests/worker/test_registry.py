@@ -24,4 +24,4 @@ def test_knowing_the_backends_imports_none():
 
     printed = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
 
-    assert printed.stdout.split() == ["ort-web", "tfjs", "webnn", "False"]
+    assert printed.stdout.split() == ["ort-web", "tfjs", "webgpu", "webnn", "False"]

@@ -18,6 +18,7 @@ from tests.support.needs import lacks
 
 X = np.float32([-2, 0.5, 3])
 VECTOR = TensorType(dtype=DType.FLOAT32, shape=X.shape)
+WITH_RULES_IN_BROWSER = [name for name in registry.IN_BROWSER if registry.BUILT_IN[name].rulebook]
 NATIVE = [name for name in registry.BUILT_IN if name not in registry.ON_REQUEST]
 
 
@@ -82,7 +83,7 @@ def test_a_browser_runs_a_decomposition(tmp_path, monkeypatch):
         assert_decomposes(session)
 
 
-@pytest.mark.parametrize("name", registry.IN_BROWSER)
+@pytest.mark.parametrize("name", WITH_RULES_IN_BROWSER)
 def test_a_pages_program_names_what_was_decomposed(name):
     assert translated(name, NESTED, X).decomposed == ("cube", "square")
 
@@ -102,7 +103,7 @@ def test_what_has_no_rule_is_unsupported(name, graph, x, words):
         session.run(graph, {"x": x})
 
 
-@pytest.mark.parametrize("name", registry.IN_BROWSER)
+@pytest.mark.parametrize("name", WITH_RULES_IN_BROWSER)
 @pytest.mark.parametrize(("graph", "x", "words"), REFUSED)
 def test_what_has_no_rule_never_reaches_a_page(name, graph, x, words):
     with pytest.raises(Unsupported, match=words):

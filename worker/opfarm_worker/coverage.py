@@ -13,7 +13,8 @@ def coverage(graph: Graph) -> dict[str, list[str]]:
     """The names of the backends, under words for how they run the graph."""
     found = defaultdict(list)
     for name, manifest in BUILT_IN.items():
-        found[_way(graph, manifest.rulebook)].append(name)
+        if manifest.rulebook:
+            found[_way(graph, manifest.rulebook)].append(name)
     return dict(sorted(found.items()))
 
 

@@ -19,10 +19,12 @@ class Manifest(NamedTuple):
 
     backend: str
     """Its `Backend`, as `module:name`."""
-    rulebook: str
-    """Its `walker.Rulebook`, as `module:name`."""
+    rulebook: str | None = None
+    """Its `walker.Rulebook`, as `module:name`. Without one it has no operators, and runs only users' shaders."""
     repro: str | None = None
     """Its `repro.Write`, as `module:name`."""
+    shader_repro: str | None = None
+    """Its `repro.WriteShader`, as `module:name`."""
     in_browser: bool = False
     """Even listing its devices starts browsers, so a run takes it only by name. Its repro is a page."""
     on_request: bool = False

@@ -16,6 +16,7 @@ import numpy as np
 from opfarm_results.records.records import Target
 from opfarm_suites.dtypes import Array, is_float
 from opfarm_suites.graph import Graph
+from opfarm_worker.protocol.shader import Shader
 
 _LISTED = 64
 
@@ -35,6 +36,8 @@ class Source:
 Cases: TypeAlias = Sequence[tuple[Graph, Mapping[str, Array]]]
 Write: TypeAlias = Callable[[Target, Cases], Source]
 """Raises Unavailable if this machine lacks something that the writing needs."""
+WriteShader: TypeAlias = Callable[[Target, Cases, str, Shader], Source]
+"""The same for a target on which that operator is a user's whole shader."""
 
 
 def filled(template: Path, **values: object) -> str:

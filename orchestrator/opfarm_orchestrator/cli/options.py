@@ -35,13 +35,29 @@ Precision = Annotated[
         "--precision", metavar="TYPE", help="Check whether a float32 model is safe in float16 or bfloat16."
     ),
 ]
+Kernels = Annotated[
+    list[str] | None,
+    Option(
+        "--kernel",
+        metavar="OP=FILE",
+        help="Add columns in which OP is a shader's .toml, or a .wgsl, .wasm or .wat `op`. Repeatable.",
+    ),
+]
 Backends = Annotated[
     list[str] | None,
     Option(
         "--backend",
         metavar="SPEC",
-        help="Only this NAME[@VERSION][:VARIANT][,KEY=VALUE]..., as in wasmtime:simd. Repeatable.",
+        help="Only this NAME[@VERSION|@PATH][:VARIANT][,KEY=VALUE]..., as in wasmtime:simd. Repeatable.",
         autocompletion=completion.backends,
+    ),
+]
+Plugins = Annotated[
+    list[str] | None,
+    Option(
+        "--plugin",
+        metavar="FOLDER|WHEEL",
+        help="Send a plugin with the run, and run its backends. Add ,name=NAME to name it. Repeatable.",
     ),
 ]
 Cases = Annotated[
@@ -96,6 +112,16 @@ Runs = Annotated[
     list[str] | None, Argument(metavar="RUN", help="Ids or labels, to merge. [default: this home's latest]")
 ]
 Output = Annotated[Path | None, Option("--output", "-o", metavar="FILE", help="Where to write.")]
+Outputs = Annotated[
+    list[Path] | None,
+    Option("--output", "-o", metavar="FILE", help="Also write a report, in its suffix's format. Repeatable."),
+]
+Notify = Annotated[
+    list[str] | None,
+    Option(
+        "--notify", metavar="URL", help="Send the news, if there is any, to this Apprise URL. Repeatable."
+    ),
+]
 Detach = Annotated[bool, Option("--detach", help="Print the run's id, and do not wait for it.")]
 Local = Annotated[bool, Option("--local", help="Use this machine alone, even when logged in to a farm.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]

@@ -40,13 +40,8 @@ def run(
         str | None, typer.Option("--for", metavar="TIME", help="How long explore goes on drawing: 8h.")
     ] = None,
     backend: options.Backends = None,
-    kernel: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="OP=FILE",
-            help="Add columns in which OP is a .wgsl, .wasm or .wat file's `op`. Repeatable.",
-        ),
-    ] = None,
+    plugin: options.Plugins = None,
+    kernel: options.Kernels = None,
     float16_modes: Annotated[
         bool, typer.Option("--float16-modes", help="A column for each way to compute 16-bit floats.")
     ] = False,
@@ -58,6 +53,8 @@ def run(
     check: options.Check = False,
     expect: options.Expect = None,
     against: options.Against = None,
+    files: options.Outputs = None,
+    notify: options.Notify = None,
     label: options.Label = None,
     priority: Annotated[
         int | None,
@@ -75,14 +72,15 @@ def run(
     local: options.Local = False,
 ) -> None:
     """Run suites or models, and print what each device gets wrong."""
-    from opfarm_orchestrator.cli import follow, gate
+    from opfarm_orchestrator.cli import follow, gate, installing
     from opfarm_orchestrator.cli.against import baseline
+    from opfarm_orchestrator.cli.delivery import Delivery
     from opfarm_orchestrator.farm.sources import ModelReading, run_request
     from opfarm_orchestrator.protocol import RunRequest, checked
     from opfarm_suites.files.model_flags import ModelFlags
 
-    _refuse_verdicts(detach and bool(check or expect or against is not None))
-    expected = gate.load(expect, against)
+    _refuse_verdicts(detach and bool(check or expect or against is not None or files or notify))
+    expected, delivery = gate.load(expect, against), Delivery(files, notify)
     asked = checked(
         RunRequest,
         cases=tuple(case or ()),
@@ -106,13 +104,13 @@ def run(
         with follow.reading() as progress:
             models = ModelReading(farm, flags, progress)
             request, notes = run_request(
-                asked, suites, profile or "default", backend or (), kernel or (), models
+                asked, suites, profile or "default", backend or (), kernel or (), models, plugin or ()
             )
-        launch = farm.launch(request)
+        launch = installing.launch(farm, request)
         output.note_launch(launch, farm.where, notes)
         if not detach:
             ended = follow.follow_own(farm, launch.run)
-            follow.conclude(farm, ended, check=check, expected=expected, earlier=earlier)
+            follow.conclude(farm, ended, check=check, expected=expected, earlier=earlier, delivery=delivery)
     follow.detach(farm, launch.run)
 
 
@@ -122,13 +120,16 @@ def wait(
     check: options.Check = False,
     expect: options.Expect = None,
     against: options.Against = None,
+    files: options.Outputs = None,
+    notify: options.Notify = None,
     local: options.Local = False,
 ) -> None:
     """Wait for a run, print its matrix, and exit with its status."""
     from opfarm_orchestrator.cli import follow, gate
     from opfarm_orchestrator.cli.against import baseline
+    from opfarm_orchestrator.cli.delivery import Delivery
 
-    expected = gate.load(expect, against)
+    expected, delivery = gate.load(expect, against), Delivery(files, notify)
     with connect(local=local, own_only=bool(check or expect or against)) as farm:
         summary = farm.find(run)
         run_id, earlier = summary.id, baseline(farm, against, summary.label, summary.id)
@@ -138,7 +139,7 @@ def wait(
         except KeyboardInterrupt:
             output.note(f"\nThe run goes on. `opfarm cancel {run_id}` stops it.")
             raise typer.Exit(Exit.INTERRUPTED) from None
-        follow.conclude(farm, progress, check=check, expected=expected, earlier=earlier)
+        follow.conclude(farm, progress, check=check, expected=expected, earlier=earlier, delivery=delivery)
 
 
 @app.command(epilog=example("opfarm cancel nightly"))
@@ -156,15 +157,18 @@ def resume(
     check: options.Check = False,
     expect: options.Expect = None,
     against: options.Against = None,
+    files: options.Outputs = None,
+    notify: options.Notify = None,
     detach: options.Detach = False,
     local: options.Local = False,
 ) -> None:
     """Run what a run still lacks: its `missing` and `error` results."""
     from opfarm_orchestrator.cli import follow, gate
     from opfarm_orchestrator.cli.against import baseline
+    from opfarm_orchestrator.cli.delivery import Delivery
 
-    _refuse_verdicts(detach and bool(check or expect or against is not None))
-    expected = gate.load(expect, against)
+    _refuse_verdicts(detach and bool(check or expect or against is not None or files or notify))
+    expected, delivery = gate.load(expect, against), Delivery(files, notify)
     with connect(local=local, own_only=True) as farm:
         summary = farm.find(run)
         earlier = baseline(farm, against, summary.label, summary.id)
@@ -176,12 +180,13 @@ def resume(
         output.note(f"Run {summary.id}, of {farm.where}: {work}.")
         if not detach:
             ended = follow.follow_own(farm, summary.id)
-            follow.conclude(farm, ended, check=check, expected=expected, earlier=earlier)
+            follow.conclude(farm, ended, check=check, expected=expected, earlier=earlier, delivery=delivery)
     follow.detach(farm, summary.id)
 
 
 def _refuse_verdicts(asked: bool) -> None:
     if asked:
         raise BadInput(
-            "--detach does not wait for verdicts. Pass --check, --expect or --against to `opfarm wait`."
+            "--detach does not wait for verdicts. Pass --check, --expect or --against to `opfarm wait`, "
+            "and so too -o and --notify."
         )

@@ -66,6 +66,8 @@ def try_(
         Path | None, typer.Option(metavar="FILE.html", help="Run nothing, and write a page for a reporter.")
     ] = None,
     backend: options.Backends = None,
+    plugin: options.Plugins = None,
+    kernel: options.Kernels = None,
     on: options.On = None,
     profile: options.Profile = None,
     label: options.Label = None,
@@ -74,7 +76,10 @@ def try_(
     local: options.Local = False,
 ) -> None:
     """Run one operator on given values. Each answer stands beside the reference."""
-    from opfarm_orchestrator.farm.sources import backend_sources, profile_source
+    from opfarm_orchestrator.cli import installing
+    from opfarm_orchestrator.farm.builds import backend_sources
+    from opfarm_orchestrator.farm.kernel_files import kernel_sources
+    from opfarm_orchestrator.farm.sources import profile_source
     from opfarm_orchestrator.planning.plan import profile_from
     from opfarm_orchestrator.protocol import RunRequest, Standing, SuiteSource, checked
     from opfarm_orchestrator.triage.outcomes import entries_of
@@ -95,14 +100,16 @@ def try_(
             raise BadInput(f"--save writes JSON, so its file's name must end with .json, unlike {save}")
         output.write(files.dump(each.but(id=each.id.partition("/")[2]) for each in cases).encode(), save)
         output.note(f"Wrote {save}, which --suite takes.")
+    if export and kernel:
+        raise BadInput("--export takes no kernel. `opfarm guests` runs a shader in other people's browsers.")
+    if export and plugin:
+        raise BadInput("--export takes no plugin, since its page runs in a browser.")
     if export:
         return _export(cases, backend or (), export)
-    backends, builds = backend_sources(backend or ())
     request = checked(
         RunRequest,
         suites=(SuiteSource(name=str(save or TYPED_SUITE), cases=pack(cases)),),
-        backends=backends,
-        builds=builds,
+        kernels=kernel_sources(kernel or (), backend or ()),
         on=tuple(on or ()),
         profile=profile_source(profile or "default"),
         label="try" if label is None else label,
@@ -113,17 +120,22 @@ def try_(
         sample=_ALL_UP_TO if resolve(case).types[case.outputs[0]].size <= _ALL_UP_TO else _FIRST,
     )
     with connect(local=local) as farm:
-        launch = farm.launch(request)
+        sources = backend_sources(backend or (), plugin or (), farm.shelf)
+        launch = installing.launch(
+            farm, checked(RunRequest.model_validate, dict(request) | sources._asdict())
+        )
         output.note_launch(launch, farm.where)
-        columns = entries_of(farm, launch.run)
+        # A kernel's column holds only the twins that call it.
+        columns = [[entry for entry in column if entry.planned] for column in entries_of(farm, launch.run)]
 
     judge = profile_from(request.profile)
-    _show(case, [column[0] for column in columns], judge)
+    _show(case, [column[0] for column in columns if column[0].case.id == case.id], judge)
     if twins:
         _show_twins([entry for column in columns for entry in column[1:]], judge)
     entries = [entry for column in columns for entry in column]
     if failures := [entry for entry in entries if entry.status in FAILURES]:
-        which = ["--target", failures[0].column.target.spec, "--run", label or launch.run]
+        first = failures[0].column
+        which = ["--target", first.target.id if kernel else first.target.spec, "--run", label or launch.run]
         if local:
             which.append("--local")
         output.note(f"\nNext: {shlex.join(['opfarm', 'shrink', failures[0].case.id, *which])}")
@@ -173,12 +185,13 @@ def _show_twins(entries: Sequence["Entry"], profile: "Profile") -> None:
 
 
 def _export(cases: Sequence["Case"], backends: Sequence[str], path: Path) -> None:
-    from opfarm_orchestrator.farm.sources import backend_sources
+    from opfarm_orchestrator.farm.builds import backend_sources
     from opfarm_orchestrator.home import find_home
     from opfarm_orchestrator.triage.reporter import page_targets
     from opfarm_orchestrator.triage.repro.page import probe_page
 
-    targets, notes = page_targets(find_home(), *backend_sources(backends))
+    sources = backend_sources(backends)
+    targets, notes = page_targets(find_home(), sources.backends, sources.builds)
     output.write(page := probe_page(targets, cases).encode(), path)
     for text in notes:
         output.note(text)

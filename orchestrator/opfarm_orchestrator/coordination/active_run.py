@@ -43,6 +43,8 @@ class ActiveRun:
             execution=run.execution,
             priority=run.priority,
             find_traits=run.listed,
+            # A round's id starts with its exploration's, and a trial has an id of its own.
+            exploration=run.parent if run.parent and run.id.startswith(run.parent) else None,
         )
 
 

@@ -18,6 +18,8 @@ from opfarm_results.records.confirmation import Confirmation, Nature
 from opfarm_results.records.records import Run, Status, Target
 from opfarm_results.store import Store
 from opfarm_results.store.run_cases import RunCases
+from opfarm_worker.protocol.inventory import KERNEL
+from opfarm_worker.protocol.kernel_rules import MAX_HANGS
 from opfarm_worker.registry import IN_BROWSER
 
 log = logging.getLogger(__name__)
@@ -101,6 +103,11 @@ class Confirmer(threading.Thread):
         known = {(each.target, each.case) for each in store.confirmations(run.id)}
         for target, failures, seconds in list(judged(store, run, cases, passes=False)):
             self._check()
+            if (
+                KERNEL in target.files
+                and sum(seen.status is Status.TIMEOUT for seen in failures) >= MAX_HANGS
+            ):
+                continue  # Its worker has stopped it for the rest of the run.
             models = [
                 seen for seen in unexplained(failures, cases) if (target.id, seen.position) not in known
             ]

@@ -16,7 +16,7 @@ from opfarm_results.store.run_cases import RunCases
 from opfarm_results.text import plural
 from opfarm_suites.cases.case import Case
 from opfarm_suites.errors import BadInput, unknown
-from opfarm_worker.protocol.inventory import LIBRARY
+from opfarm_worker.protocol.inventory import KERNEL, LIBRARY
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,7 @@ class Culprit:
     library: bytes | None
     others: int
     """How many further failures matched."""
+    kernel: bytes | None = None
 
     @property
     def target(self) -> Target:
@@ -67,9 +68,9 @@ def culprit_at(matrix: Matrix, column: int, case: int, others: int = 0) -> Culpr
     number = store.batch(serial).shard
     first, shard = RunCases(store, run.id).starts[number], store.shard(run.id, number)
     *before, failing = (shard[each - first] for each in history(store, serial, position))
-    digest = entry.column.target.files.get(LIBRARY)
-    library = store.blob(digest) if digest else None
-    return Culprit(run, matrix.profile, entry, failing, tuple(before), library, others)
+    files = entry.column.target.files
+    library, kernel = (store.blob(files[role]) if role in files else None for role in (LIBRARY, KERNEL))
+    return Culprit(run, matrix.profile, entry, failing, tuple(before), library, others, kernel)
 
 
 def _is_named(run: Run, column: Column, glob: str | None) -> bool:

@@ -12,7 +12,7 @@ from zipfile import ZipFile
 
 from pydantic import AwareDatetime, Field, NonNegativeInt, ValidationError
 
-from opfarm_orchestrator.libraries import supply
+from opfarm_orchestrator.libraries import supply, versions
 from opfarm_orchestrator.libraries.cache import Cache
 from opfarm_orchestrator.libraries.catalog import library_of
 from opfarm_orchestrator.planning.cases import uploaded
@@ -58,15 +58,18 @@ def page_targets(
         return str(len(blobs) - 1)
 
     targets, notes = [], list[str]()
-    for spec in map(Spec.parse, dict.fromkeys(backends or USUAL_BACKENDS)):
+    for asked in map(Spec.parse, dict.fromkeys(backends or USUAL_BACKENDS)):
+        spec = versions.as_named(asked)
+        if browser_backend(spec.name).shaders:
+            raise BadInput(f"{spec.name} runs only whole shaders, and a probe page takes none.")
         offers = list(_offers(spec.name))
         if not (fitting := [offer for offer in offers if offer.fits(spec)]):
             raise unknown("backend", str(spec), (f"{spec.name}:{offer.device.variant}" for offer in offers))
-        supplies = supply.supply([spec], fitting, cache, hold)
+        supplies = supply.supply([asked], fitting, cache, hold)
         notes += supplies.notes
         for offer in fitting:
             library = supplies.library(spec, offer)
-            if library or not supply.version_of(spec):
+            if library or not supply.version_of(asked):
                 options = {**spec.options, **(library.options if library else {})}
                 exact = Spec(spec.name, library.label if library else None, offer.device.variant, options)
                 targets.append(PageTarget(exact, blobs[int(library.digest)] if library else None))

@@ -108,6 +108,7 @@ def record(entry: Entry, profile: Profile) -> schema.ReportResult:
     worst = (measurement.worst or failure) if measurement else None
     max_abs = measurement.max_abs if measurement else None
     tallies = measurement.deviations if measurement else {}
+    kernel_time = result.kernel_time if result else None
     return schema.ReportResult(
         case=case.id,
         target=entry.column.id,
@@ -133,6 +134,8 @@ def record(entry: Entry, profile: Profile) -> schema.ReportResult:
         computed_as=result.computed_as if result else None,
         detail=evidence.detail(entry, profile),
         seconds=spelling.strict(round(result.seconds, 6)) if result else None,
+        kernel_seconds=kernel_time.seconds if kernel_time else None,
+        kernel_clock=kernel_time.clock if kernel_time else None,
         run=entry.run.id if entry.run else None,
         member=entry.member.worker if entry.member else None,
         pieces=schema.ReportPieces(measured=coverage.measured, total=coverage.pieces) if coverage else None,

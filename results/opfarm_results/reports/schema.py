@@ -7,6 +7,7 @@ from typing import Literal
 from pydantic import ConfigDict
 
 from opfarm_results.records.confirmation import Nature
+from opfarm_results.records.kernel_time import Clock
 from opfarm_results.records.measurement import Deviation
 from opfarm_results.records.records import Finding, RunState, Status
 from opfarm_results.records.spelling import Number
@@ -155,6 +156,10 @@ class ReportResult(_Published):
     detail: str = ""
     """Why nothing was measured or it is inconclusive, which input was rounded, and what was decomposed."""
     seconds: Number | None = None
+    kernel_seconds: float | None = None
+    """How long a user's kernel took, without compiling."""
+    kernel_clock: Clock | None = None
+    """`device` covers the dispatch alone, by its timestamps. `host` also covers waiting and copies."""
     run: str | None = None
     member: str | None = None
     """In a pool: the worker that measured it."""

@@ -19,6 +19,7 @@ from opfarm_results.wording.conformance import within_wgsl
 from opfarm_results.wording.doubts import doubts
 from opfarm_results.wording.evidence import case_name, explain
 from opfarm_results.wording.exploration import explored
+from opfarm_results.wording.kernel_times import kernel_times
 from opfarm_results.wording.wording import fraction
 from opfarm_suites.reference.expected import Allowance
 from opfarm_suites.tensor import Array
@@ -38,6 +39,7 @@ def notes(matrix: Matrix) -> Iterator[str]:
     for some in (
         explored,
         doubts,
+        kernel_times,
         _webnn_alone,
         within_wgsl,
         _errors,

@@ -46,3 +46,30 @@ def test_a_bad_argument_is_refused(tmp_path, argument, message):
 
     with pytest.raises(BadInput, match=message):
         kernel_sources([argument])
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ('when = "axsi == 1"', "k.toml: when: `axsi == 1`: .*Did you mean .*'axis'"),
+        ('when = "input.__class__"', "unknown attribute"),
+        ("when = \"__import__('os')\"", "unknown name"),
+        *(
+            (f'when = "{text}"', "it may have only")
+            for text in ("9 ** 9 ** 9", "1 << 99", "[1 for a in axis]")
+        ),
+        ('when = "axis = 1"', "not an expression"),
+        (f'when = "{"1+" * 300}1"', "over the limit of 500 characters"),
+        ('dtypes = ["float64"]', "k.toml: dtypes: .*float32"),
+        ('uniform = ["1"]', "uniform: is not a known key"),
+        ("when = [", "k.toml: "),
+        ("", "k.toml: absent.wgsl: cannot be read"),
+    ],
+)
+def test_a_bad_description_is_refused(tmp_path, line, message):
+    (tmp_path / "k.wgsl").write_text("@compute @workgroup_size(1) fn main() {}")
+    source = "k.wgsl" if line else "absent.wgsl"
+    (tmp_path / "k.toml").write_text(f'source = "{source}"\nworkgroups = ["1"]\n{line}')
+
+    with pytest.raises(BadInput, match=message):
+        kernel_sources(["softmax=k.toml"])

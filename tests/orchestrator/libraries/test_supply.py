@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from opfarm_orchestrator.farm.sources import backend_sources
+from opfarm_orchestrator.farm.builds import backend_sources
 from opfarm_orchestrator.libraries import contents
 from opfarm_orchestrator.libraries.cache import SETTING, Cache, label_of
 from opfarm_orchestrator.libraries.catalog import LIBRARIES, NotInVersion
@@ -125,7 +125,7 @@ def test_which_versions_a_spec_may_name():
 def test_a_run_without_backends_names_those_that_it_left_out(cache):
     targets, notes = planned(cache)
     assert list(targets) == ["numpy"]
-    assert [note for note in notes if "ort-web, tfjs, webnn" in note]
+    assert [note for note in notes if "ort-web, tfjs, webgpu, webnn" in note]
 
 
 def test_a_build_is_known_by_its_content_however_it_is_laid_out(tmp_path):
@@ -136,23 +136,25 @@ def test_a_build_is_known_by_its_content_however_it_is_laid_out(tmp_path):
     write(tmp_path / "monorepo/tfjs-backend-wasm/dist", WASM)
     write(tmp_path / "edited", files | {"a.wasm": b"mended"})
 
-    specs, builds = backend_sources(
+    specs, builds, _ = backend_sources(
         [f"tfjs@{tmp_path / name}:wasm" for name in ("b.tgz", "flat", "monorepo", "edited")]
     )
 
     assert specs[0] == specs[1] == specs[2] != specs[3]
-    assert specs[0] == "tfjs@local-93ee9acbbcd8:wasm"
+    assert specs[0] == "tfjs@local-93ee9acbbcd8:wasm,name=monorepo"
     assert [sorted(build.files) for build in builds] == [
         ["a.wasm", "tf-backend-wasm.min.js", "tf.min.js"]
     ] * 2
 
 
 def test_a_build_has_the_variants_and_the_flags_of_its_scripts(tmp_path, cache):
-    (spec,), (build,) = backend_sources([f"tfjs@{write(tmp_path / 'dist', CORE | WASM)}"])
+    (named,), (build,), _ = backend_sources([f"tfjs@{write(tmp_path / 'dist', CORE | WASM)},name=pr-1"])
+    spec = named.removesuffix(",name=pr-1")
     with pytest.raises(BadInput, match="does not hold the build"):
         planned(cache, spec)
     cache.keep_build(TFJS, build.files)
 
+    assert list(planned(cache, named)[0]) == ["tfjs@pr-1:cpu", "tfjs@pr-1:wasm", "tfjs@pr-1:webgl"]
     assert list(planned(cache, f"{spec},WASM_SIMD=false")[0]) == [f"{spec}:wasm,WASM_SIMD=false"]
     with pytest.raises(NotInVersion, match=r"has no tf-backend-webgpu\.min\.js"):
         planned(cache, f"{spec}:webgpu")

@@ -16,7 +16,8 @@ beside it. `page/frame.js` calls it like this:
 with a buffer of its own (Uint16Array for float16, Uint8Array for bool, any bytes for the result).
 
 Throw `new Unsupported(why)` for what the library lacks, and `new Unavailable(why)` for what blames nobody,
-such as an unknown flag. Any other exception in `run` is a crash of that case, and so is losing a WebGL
+such as an unknown flag. `KernelFault`, where `open` is given it, is a crash that the page outlives.
+Any other exception in `run` is a crash of that case, and so is losing a WebGL
 context that `open` left alive, a WebGPU device, or the tab. Console errors go to the child's stderr.
 """
 
@@ -25,9 +26,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeAlias
 
+from opfarm_results.records.kernel_time import KernelTime
 from opfarm_suites.graph import Graph
 from opfarm_suites.tensor import Array
-from opfarm_worker.backend import Setup
+from opfarm_worker.backend import Float16Mode, Setup
 from opfarm_worker.browser.facts import Api
 
 
@@ -46,6 +48,9 @@ class Program:
     """An ONNX model's name for each output, with which a repro page does as `finish` does."""
     listing: Callable[[], Iterable[str]] = tuple
     """Gives the library's calls as lines of JavaScript, for the reader of a repro page."""
+    computed_as: Float16Mode | None = None
+    kernel_time: Callable[[dict[str, Array]], KernelTime | None] = lambda arrays: None
+    """Reads the time of a user's shader from what the script returned."""
 
 
 Translate: TypeAlias = Callable[[Graph, Mapping[str, Array], Setup], Program]
@@ -69,5 +74,7 @@ class PageBackend:
     """Whether a spec's other options go to the library, as flags."""
     onnx: bool = False
     """As `Device.onnx`."""
+    shaders: bool = False
+    """Whether it runs a user's whole shader, and nothing else."""
     require_packages: Callable[[], None] = lambda: None
     """Raises Unavailable if `translate` needs a Python package that is not installed."""

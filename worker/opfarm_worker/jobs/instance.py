@@ -110,9 +110,12 @@ class Instance:
 def _answers(
     child: Child, skipped: str | None, timeout: float, calls: Sequence[tuple[Graph, Mapping[str, Array]]]
 ) -> Iterator[Mapping[str, Array]]:
+    def is_stock(graph: Graph) -> bool:
+        return all(step.operator != skipped for step in graph.steps)
+
     for graph, inputs in calls:
-        if graph.steps[0].operator != skipped:
+        if is_stock(graph):
             child.send(Frame(Compute(graph=graph), inputs))
     for graph, _ in calls:
-        coming = child.alive and graph.steps[0].operator != skipped
+        coming = child.alive and is_stock(graph)
         yield child.receive(timeout).arrays if coming else {}

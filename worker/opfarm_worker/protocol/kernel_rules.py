@@ -11,6 +11,8 @@ from opfarm_suites.tensor import DType, TensorType
 from opfarm_worker.protocol.shader import is_shader
 
 MAX_KERNEL_BYTES = 2**20
+MAX_HANGS = 2
+"""After so many, a kernel's target runs nothing more of that run."""
 
 _ADVICE = "For a whole shader, name a .toml file that has its `source` and its `workgroups`."
 _VECTOR = TensorType(dtype=DType.FLOAT32, shape=(1,))

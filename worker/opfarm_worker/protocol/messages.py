@@ -47,6 +47,8 @@ class Job(Record):
     priority: int = 0
     find_traits: bool = True
     """Whether to find the target's traits, which only a listed run shows."""
+    exploration: str | None = None
+    """The id of the run of which this one is a later round."""
 
 
 class Message(Record):

@@ -50,13 +50,13 @@ def features_of(source: str) -> tuple[str, ...]:
     return tuple(feature for feature, is_needed in needed.items() if is_needed)
 
 
-def without_extension(source: str, extension: str) -> str:
-    """The source with that name taken out of its `enable` directives. The lines keep their numbers."""
+def for_wgpu(source: str) -> str:
+    """Browsers want `enable subgroups;`. wgpu has subgroups, and refuses the directive. Lines keep their numbers."""
 
     def rewritten(directive: re.Match[str]) -> str:
-        if extension not in (names := _names(directive[1])):
+        if "subgroups" not in (names := _names(directive[1])):
             return directive[0]
-        others = "".join(f"enable {name};" for name in names if name != extension)
+        others = "".join(f"enable {name};" for name in names if name != "subgroups")
         return others + "\n" * directive[0].count("\n")
 
     return _ENABLE.sub(rewritten, source)

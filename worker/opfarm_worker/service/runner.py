@@ -26,6 +26,7 @@ from opfarm_worker.protocol.kernel_rules import call_of
 from opfarm_worker.protocol.messages import Job, Ticket
 from opfarm_worker.protocol.uplink import Refused, Unreachable
 from opfarm_worker.service import placement
+from opfarm_worker.service.hangs import Hangs
 from opfarm_worker.service.installs import Installs
 from opfarm_worker.service.naps import NapWatch
 from opfarm_worker.service.quarantine import Quarantines
@@ -62,6 +63,7 @@ class Runner:
         """What the targets that it has run need, by their identities."""
         self._changed = changed
         self._naps = NapWatch()
+        self._hangs = Hangs()
         self.quarantines = Quarantines(self._setup_of, changed)
         self._lock = threading.Condition()
         self._waiting: list[Job] = []
@@ -180,6 +182,7 @@ class Runner:
             detail = f"the worker could not run this job: {reason}"
             left = sorted(set(job.positions) - {result.case for result in results})
             results += (Result(case=position, outcome=Outcome.ERROR, detail=detail) for position in left)
+        results += self._hangs.refusals(job, results)
         return Batch(
             id=ticket.id,
             run=ticket.run,
@@ -194,10 +197,14 @@ class Runner:
         naps, identity = self._naps.count(), job.target.identity
 
         def interrupted() -> bool:
+            if self._hangs.is_stopped(job, results):
+                return True
             if self._has_lost_environment(identity):
                 return True
             return self._stopping or job.ticket.id in self._cancelled or self._naps.count() != naps
 
+        if self._hangs.is_stopped(job, results):
+            return None
         shard = self._blobs.shard(job.cases)
         if job.tensors and isinstance(self._tensors, TensorCache):
             self._tensors.provide(job.tensors, self._held_tensors, interrupted)

@@ -1,7 +1,10 @@
 """The files that `shrink` writes."""
 
 import shlex
+import tempfile
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
 
 from opfarm_orchestrator.coordination.trials import Unit
 from opfarm_orchestrator.triage.culprit import Culprit
@@ -21,8 +24,11 @@ from opfarm_suites.cases.case import Case, Tensor
 from opfarm_suites.cases.recipes import Stored, Values
 from opfarm_suites.cases.shelf import Shelf
 from opfarm_suites.errors import BadInput
+from opfarm_worker.backend import Kernel, KernelFault, Unsupported
 from opfarm_worker.jobs.references import Prepared
 from opfarm_worker.protocol.inventory import KERNEL
+from opfarm_worker.protocol.kernel_rules import call_of as call_for_kernel
+from opfarm_worker.protocol.shader import is_shader
 from opfarm_worker.protocol.spec import Spec
 from opfarm_worker.registry import IN_BROWSER
 
@@ -47,7 +53,7 @@ def repro_file(culprit: Culprit, shrunk: Shrunk, shelf: Shelf) -> dict[str, byte
     target, shown = culprit.target, evidence.witness(shrunk.entry, culprit.profile)
     if _only_out_of_range(shrunk):
         raise BadInput("the model has a number that the type cannot hold, and no answer is wrong")
-    if KERNEL in target.files:
+    if KERNEL in target.files and not is_shader(target.dimensions[KERNEL]):
         raise BadInput("a kernel's file and the input in the report are all that it takes")
     if (
         sum(x.nbytes for case in shrunk.unit if case.model for x in case.inputs.values())
@@ -58,11 +64,28 @@ def repro_file(culprit: Culprit, shrunk: Shrunk, shelf: Shelf) -> dict[str, byte
     computed_as = shrunk.entry.result.computed_as if shrunk.entry.result else None
     expected = Prepared(case, shelf, onnx=True).expected(computed_as)
     key = answer_key(case, expected, culprit.profile, facts_of(target))
-    if target.backend in IN_BROWSER:
-        page = PageTarget(Spec.parse(target.spec), culprit.library)
-        title, summary = headline(culprit, shrunk)
-        return {"repro.html": repro_page(page, unit, key, shown, title, summary, shrunk.repeats).encode()}
-    return {"repro.py": python_script(target, unit, key, shown, shrunk.repeats).encode()}
+    try:
+        with _kernel_of(culprit) as kernel:
+            if target.backend in IN_BROWSER:
+                page = PageTarget(Spec.parse(target.spec), culprit.library, kernel)
+                title, summary = headline(culprit, shrunk)
+                html = repro_page(page, unit, key, shown, title, summary, shrunk.repeats)
+                return {"repro.html": html.encode()}
+            return {"repro.py": python_script(target, unit, key, shown, shrunk.repeats, kernel).encode()}
+    except (KernelFault, Unsupported) as cause:
+        raise BadInput(f"nothing can be dispatched: {cause}") from None
+
+
+@contextmanager
+def _kernel_of(culprit: Culprit) -> Iterator[Kernel | None]:
+    """The target's kernel as a backend gets it, in a file."""
+    if culprit.kernel is None:
+        yield None
+        return
+    operator, _, name = culprit.target.dimensions[KERNEL].partition("=")
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder, "kernel")).write_bytes(culprit.kernel)
+        yield Kernel(call=call_for_kernel(operator, name), name=name, path=path)
 
 
 def headline(culprit: Culprit, shrunk: Shrunk, quote: Callable[[str], str] = str) -> tuple[str, str]:
@@ -91,6 +114,8 @@ def facts(culprit: Culprit, shrunk: Shrunk, quote: Callable[[str], str] = str) -
     if neighbour := shrunk.neighbour:
         axis = quote(printable(str(neighbour.axis)))
         yield f"With {neighbour.size:,} for {neighbour.axis.size:,} on {axis}, it passes."
+    if path := commands.path_of(culprit.run, culprit.target):
+        yield f"It ran on the build from {quote(printable(path))}, and not on a published version."
     if member := culprit.entry.member:
         yield f"It showed in a pool, on {quote(printable(member.worker))}, where it was also shrunk."
     if not shrunk.finished:

@@ -18,7 +18,7 @@ from opfarm_suites.cases.packing import pack
 from opfarm_suites.cases.suite import units
 from opfarm_suites.errors import BadInput
 from opfarm_worker import registry
-from opfarm_worker.backend import Device, Setup, Unavailable, Unsupported
+from opfarm_worker.backend import Device, Kernel, Setup, Unavailable, Unsupported
 from opfarm_worker.browser import wire
 from opfarm_worker.browser.backend import PageBackend, Program, Variant
 from opfarm_worker.browser.site import PAGE
@@ -41,6 +41,7 @@ class PageTarget:
     spec: Spec
     """With its version and its variant."""
     library: bytes | None = None
+    kernel: Kernel | None = None
 
     @property
     def backend(self) -> PageBackend:
@@ -48,7 +49,7 @@ class PageTarget:
 
     @property
     def variant(self) -> Variant:
-        return next(variant for variant in self.backend.variants if variant.name == self.spec.variant)
+        return next(variant for variant in self.backend.variants if variant.name == (self.spec.variant or ""))
 
     @property
     def setup(self) -> Setup:
@@ -58,6 +59,7 @@ class PageTarget:
             options={name: given.get(name, values[0]) for name, values in known.items()},
             flags={name: value for name, value in given.items() if name not in known},
             version=self.spec.version,
+            kernel=self.kernel,
         )
 
     def program(self, case: Case) -> Program:

@@ -8,6 +8,7 @@ var<workgroup> sums: array<f32, 16>;
 @compute @workgroup_size(16)
 fn main(@builtin(workgroup_id) row: vec3u, @builtin(local_invocation_index) lane: u32) {
     let start = row.x * columns;
+    sums[lane] = 0.0;
     for (var i = lane; i < columns; i += 16u) {
         sums[lane] += exp(logits[start + i]);
     }

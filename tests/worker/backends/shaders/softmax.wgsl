@@ -5,7 +5,7 @@ struct Sizes { rows: u32, columns: u32 }
 @group(0) @binding(1) var<storage, read_write> result: array<DTYPE>;
 @group(0) @binding(2) var<uniform> sizes: Sizes;
 
-const LANES = 32u;
+const LANES = 8u;
 var<workgroup> peaks: array<f32, LANES>;
 var<workgroup> sums: array<f32, LANES>;
 

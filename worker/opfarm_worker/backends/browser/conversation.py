@@ -8,7 +8,7 @@ from typing import Protocol
 
 from opfarm_suites.errors import OpfarmError
 from opfarm_suites.tensor import Array
-from opfarm_worker.backend import ForeignError, Unavailable, Unsupported
+from opfarm_worker.backend import ForeignError, KernelFault, Unavailable, Unsupported
 from opfarm_worker.browser import wire
 from opfarm_worker.browser.site import Frame, Site
 
@@ -50,6 +50,8 @@ class Conversation:
                 raise Unsupported(reply.detail)
             case "unavailable":
                 raise Unavailable(reply.detail)
+            case "fault":
+                raise KernelFault(reply.detail)
             case "crash":
                 raise PageError(reply.detail)
         return reply, arrays

@@ -41,7 +41,7 @@ class BrowserBackend(PageBackend):
             if device.same_as(setup.device):
                 site = Site(self.script, setup.library)
                 title = str(
-                    Spec(self.script.stem.replace("_", "-"), setup.version, variant.name, setup.flags)
+                    Spec(self.script.stem.replace("_", "-"), setup.version, variant.name or None, setup.flags)
                 )
                 window = (
                     GuestWindow(browser, site, title) if isinstance(browser, Guest) else Tab(browser, site)
@@ -63,6 +63,7 @@ class BrowserBackend(PageBackend):
                         options=dict(variant.options),
                         flags=self.flags,
                         onnx=self.onnx,
+                        kernels="shader" if self.shaders else None,
                         usual=variant.usual,
                     )
                     yield device, variant, browser

@@ -70,7 +70,9 @@ class BrowserSession:
 
     def _receive(self, program: Program) -> Outputs | Exception:
         try:
-            return Outputs(program.finish(self._page.receive()[1]), decomposed=program.decomposed)
+            arrays = self._page.receive()[1]
+            taken = program.kernel_time(arrays)
+            return Outputs(program.finish(arrays), program.computed_as, program.decomposed, taken)
         except Exception as error:
             return error
 

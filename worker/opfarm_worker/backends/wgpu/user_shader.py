@@ -16,17 +16,12 @@ from opfarm_worker.backend import Float16Mode, KernelFault, Session, Unsupported
 from opfarm_worker.backends.kernel_session import SubstitutingSession
 from opfarm_worker.backends.wgpu.user_kernel import cause_of, located
 from opfarm_worker.protocol.shader import FILLS, Dispatch, Shader, stored_as
-from opfarm_worker.protocol.wgsl_text import bindings_of, features_of, without_extension
+from opfarm_worker.protocol.wgsl_text import bindings_of, features_of, for_wgpu
 
-FEATURES = {"shader-f16": "shader-f16", "subgroups": "subgroup"}
+_FEATURES = {"shader-f16": "shader-f16", "subgroups": "subgroup"}
 """wgpu's names for WebGPU's features."""
 _TIMESTAMPS = "timestamp-query"
 _USAGE = wgpu.BufferUsage.STORAGE | wgpu.BufferUsage.UNIFORM | wgpu.BufferUsage.COPY_SRC
-
-
-def for_wgpu(code: str) -> str:
-    """Browsers want `enable subgroups;`. naga has subgroups, and refuses the directive."""
-    return without_extension(code, "subgroups")
 
 
 class ShaderSession(SubstitutingSession):
@@ -37,7 +32,7 @@ class ShaderSession(SubstitutingSession):
         modes = list(Float16Mode)
         super().__init__(stock, operator, shader.float16 and max(shader.float16, float16, key=modes.index))
         self._shader = shader
-        features = {*FEATURES.values(), _TIMESTAMPS} & set(adapter.features)
+        features = {*_FEATURES.values(), _TIMESTAMPS} & set(adapter.features)
         self._device = adapter.request_device_sync(required_features=sorted(features))
         self._pipelines: dict[str, wgpu.GPUComputePipeline] = {}
         bindings = bindings_of(shader.code).items()
@@ -159,7 +154,7 @@ class ShaderSession(SubstitutingSession):
         return KernelTime(seconds=waited, clock=Clock.HOST)
 
     def _lacking(self, code: str) -> list[str]:
-        return [feature for feature in features_of(code) if FEATURES[feature] not in self._device.features]
+        return [feature for feature in features_of(code) if _FEATURES[feature] not in self._device.features]
 
     def _pipeline(self, code: str) -> wgpu.GPUComputePipeline:
         if code not in self._pipelines:

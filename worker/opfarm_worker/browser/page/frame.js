@@ -7,6 +7,13 @@ import { decode, encode } from "./wire.js";
 
 class Unsupported extends Error {}
 class Unavailable extends Error {}
+class KernelFault extends Error {}
+
+const OUTCOMES = [
+  [Unsupported, "unsupported"],
+  [Unavailable, "unavailable"],
+  [KernelFault, "fault"],
+];
 
 function loadScript(src) {
   return new Promise((onload, reject) => {
@@ -24,7 +31,7 @@ const ORDERS = {
   async open({ script, settings }) {
     const { open } = await import(`./backend/${script}`);
     const library = new URL("library/", location).href;
-    run = await open({ ...settings, library, loadScript, Unsupported, Unavailable });
+    run = await open({ ...settings, library, loadScript, Unsupported, Unavailable, KernelFault });
     watchContexts();
     return {};
   },
@@ -37,8 +44,7 @@ async function obey(order) {
   try {
     return encode({ outcome: "done", ...(await ORDERS[order.kind](order)) });
   } catch (error) {
-    const outcome =
-      error instanceof Unsupported ? "unsupported" : error instanceof Unavailable ? "unavailable" : "crash";
+    const outcome = OUTCOMES.find(([kind]) => error instanceof kind)?.[1] ?? "crash";
     const detail = String(outcome === "crash" ? error : error.message).slice(0, 1500);
     return encode({ outcome, detail: detail.toWellFormed?.() ?? detail });
   }
