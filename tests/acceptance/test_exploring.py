@@ -8,6 +8,7 @@ from contextlib import closing
 
 import pytest
 
+from opfarm_orchestrator.coordination.explorer import is_round
 from opfarm_results.matrix.matrix import Matrix
 from opfarm_results.store import Store
 from opfarm_results.web.summary import summary
@@ -38,15 +39,17 @@ def latest(home):
 
 
 def to_its_end(home, *arguments):
-    """Runs unwatched, since a command that waits would go on to shrink the failures."""
-    home(*arguments, "--detach")
-    eventually(lambda: latest(home)[0].state == "complete", "the run", 300)
+    """Ends the command with its run, since it would go on to shrink the failures."""
+    before, _ = latest(home)
+    running = home.start(*arguments)
+    eventually(lambda: (now := latest(home)[0]) != before and now.state == "complete", "the run", 300)
+    running.end()
     return home.report()
 
 
 def rounds_left(home):
     with closing(Store(home.path)) as store:
-        return store.unlisted(store.find(None).id)
+        return list(filter(is_round, store.unlisted(store.find(None).id)))
 
 
 def hold_after_a_round(home, planted):
