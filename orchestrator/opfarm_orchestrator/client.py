@@ -9,6 +9,7 @@ from os import PathLike, fspath
 from typing import TypeAlias
 
 from opfarm_orchestrator.farm import connect as farms
+from opfarm_orchestrator.farm import launching
 from opfarm_orchestrator.farm.farm import Farm
 from opfarm_orchestrator.farm.sources import ModelReading, report_request, run_request
 from opfarm_orchestrator.protocol import RunRequest, checked
@@ -43,6 +44,7 @@ class Client:
         count: int | None = None,
         seconds: float | None = None,
         backends: Names = (),
+        plugins: Names = (),
         kernels: Names = (),
         inputs: Mapping[str, Name] | Names = (),
         dims: Mapping[str, int] | Names = (),
@@ -67,9 +69,9 @@ class Client:
         )
         models = ModelReading(self._farm, ModelFlags(_assignments(inputs), _assignments(dims), precision))
         request, notes = run_request(
-            options, _each(suites), fspath(profile), _each(backends), _each(kernels), models
+            options, _each(suites), fspath(profile), _each(backends), _each(kernels), models, _each(plugins)
         )
-        launch = self._farm.launch(request)
+        launch = launching.launch(self._farm, request, lambda pending: None)
         for note in (*notes, *launch.notes):
             log.info("%s", note)
         if launch.exploration:

@@ -1,5 +1,6 @@
 """What commands ask of a farm, and what it answers."""
 
+import operator
 from collections.abc import Callable
 from datetime import datetime
 from enum import StrEnum
@@ -12,7 +13,7 @@ from opfarm_results.records.records import Execution, RunState, Target
 from opfarm_results.reports.formats import Format
 from opfarm_suites.errors import BadInput
 from opfarm_suites.record import Record, first_problem
-from opfarm_worker.protocol.environments import Permission
+from opfarm_worker.protocol.environments import MAX_ENVIRONMENTS, Environment, Permission
 from opfarm_worker.protocol.inventory import Offer
 from opfarm_worker.protocol.kernel_rules import MAX_KERNEL_BYTES
 from opfarm_worker.protocol.messages import Quarantine
@@ -27,6 +28,11 @@ def checked(record: Callable[P, R], *args: P.args, **fields: P.kwargs) -> R:
         return record(*args, **fields)
     except ValidationError as error:
         raise BadInput(first_problem(error)) from None
+
+
+def build_label(digest: str) -> str:
+    """What stands for a build in a request's specs, in a version's place."""
+    return f"local-{digest[:12]}"
 
 
 class SuiteSource(Record):
@@ -45,6 +51,20 @@ class BuildSource(Record):
 
     backend: str
     files: dict[Annotated[str, Field(pattern=r"^\w[\w.-]{0,99}$")], bytes] = Field(max_length=100)
+    path: str = Field(default="", max_length=4096)
+    """The user's path to the build is only shown, and never opened."""
+
+
+class WheelsSource(Record):
+    """A native build or a plugin. Its wheels are on the farm's shelf, and specs name it by its label."""
+
+    environment: Environment
+    path: str = Field(default="", max_length=4096)
+    """The user's path to it is only shown, and never opened."""
+
+    @property
+    def label(self) -> str:
+        return build_label(self.environment.digest)
 
 
 class KernelSource(Record):
@@ -71,6 +91,9 @@ class RunRequest(Execution):
     """For how long to draw them."""
     backends: tuple[str, ...] = ()
     builds: tuple[BuildSource, ...] = ()
+    wheels: tuple[WheelsSource, ...] = Field(
+        default=(), max_length=MAX_ENVIRONMENTS, exclude_if=operator.not_
+    )
     kernels: tuple[KernelSource, ...] = Field(default=(), max_length=32)
     float16_modes: bool = False
     """Adds a target for each float16 mode that a device offers."""
@@ -89,6 +112,26 @@ class RunRequest(Execution):
     """Run failures again, and classify them."""
     listed: bool = True
     """A run that is not listed is found only by its whole id or its label."""
+
+
+class InstallRequest(Record):
+    """The fields of a launch that say what workers must install for it."""
+
+    backends: tuple[str, ...]
+    wheels: tuple[WheelsSource, ...] = Field(default=(), max_length=MAX_ENVIRONMENTS)
+    on: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, request: RunRequest) -> "InstallRequest":
+        return cls(backends=request.backends, wheels=request.wheels, on=request.on)
+
+
+class Installing(Record):
+    """An install that a worker has yet to finish."""
+
+    worker: str
+    title: str
+    detail: str
 
 
 class TrialRequest(Record):

@@ -100,7 +100,7 @@ def test_a_build_reaches_a_worker_by_way_of_the_farm_and_outlasts_its_folder(hom
 
     report = farm.await_end(run)
     assert {r["operator"]: r["status"] for r in report["results"]} == {"abs": "pass", "neg": "fail"}
-    assert report["targets"][0]["dimensions"]["library_version"].startswith("local-")
+    assert report["targets"][0]["dimensions"]["library_version"] == "laptop"
     assert not (worker.folder / "unused").exists()
     with closing(RemoteFarm(current_login(laptop.path))) as remote:
         assert {"3.9.0", "3.10.0"} < set(remote.published_versions("tfjs"))

@@ -62,7 +62,7 @@ class Application(Record):
 
 class TokenRequest(Record):
     name: Name
-    role: Literal[Role.OPERATOR, Role.VIEWER] = Role.OPERATOR
+    role: Literal[Role.OPERATOR, Role.LAUNCHER, Role.VIEWER] = Role.OPERATOR
 
 
 class Member(Record):

@@ -1,5 +1,7 @@
 """`explain`, `diff`, `tolerances` and `expect`: what stored runs say of causes, changes and budgets."""
 
+import io
+from contextlib import redirect_stdout
 from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated
 
@@ -13,11 +15,20 @@ from opfarm_results.text import listed, plural, printable, printable_json
 from opfarm_suites.errors import BadInput
 
 if TYPE_CHECKING:
-    from opfarm_results.analysis.diff import Pair
+    from opfarm_results.analysis.diff import Diff, Pair
 
 app = typer.Typer()
 
 Limit = Annotated[int, typer.Option("--limit", min=1, metavar="N", help="How many of each to show.")]
+
+
+class DiffFormat(StrEnum):
+    TABLE = "table"
+    MD = "md"
+    JSON = "json"
+
+
+_DIFF_SUFFIXES = {DiffFormat.TABLE: ".txt", DiffFormat.MD: ".md", DiffFormat.JSON: ".json"}
 
 
 class BudgetFormat(StrEnum):
@@ -58,7 +69,7 @@ def explain(
         print(f"And {plural(total - limit, 'more cause')}. --limit {total} shows all.")
 
 
-@app.command(epilog=example("opfarm diff yesterday today"))
+@app.command(epilog=example("opfarm diff yesterday today", "opfarm diff main pr-123 -o comment.md"))
 def diff(
     old: Annotated[str, typer.Argument(metavar="OLD", help="A run's id or label.")],
     new: Annotated[str, typer.Argument(metavar="NEW", help="Its profile judges both, unless one is given.")],
@@ -66,6 +77,11 @@ def diff(
     on: options.On = None,
     profile: options.Profile = None,
     limit: Limit = 10,
+    format: Annotated[
+        DiffFormat | None,
+        typer.Option(help="md fits a comment. [default: by the output file's suffix, or else table]"),
+    ] = None,
+    file: options.Output = None,
     json: options.Json = False,
     local: options.Local = False,
 ) -> None:
@@ -74,20 +90,27 @@ def diff(
     from opfarm_orchestrator.protocol import ProfileSource
     from opfarm_results.analysis.diff import Kind
     from opfarm_results.analysis.diff import diff as compare
+    from opfarm_results.analysis.diff_comment import comment
 
+    if json and format not in (None, DiffFormat.JSON):
+        raise BadInput(f"--json and --format {format} ask for two formats. Give one of them.")
+    format = DiffFormat.JSON if json else format or output.format_of(file, _DIFF_SUFFIXES)
     request = report_request([new], profile, case, on)
     with connect(local=local) as farm, farm.matrix(request) as after:
         same = ProfileSource(name=after.profile.name, toml=after.profile.source)
         with farm.matrix(request.model_copy(update={"runs": (old,), "profile": same})) as before:
             found = compare(before, after)
         output.note(f"From {found.old} to {found.new}, of {farm.where}, by the profile {found.profile}.")
-    if json:
-        print(printable_json(found.model_dump_json()))
+    if format is DiffFormat.MD:
+        output.write(comment(found).encode(), file)
+    elif format is DiffFormat.JSON:
+        output.write(f"{printable_json(found.model_dump_json())}\n".encode(), file)
+    elif file:
+        with redirect_stdout(io.StringIO()) as table:
+            _print_diff(found, limit)
+        output.write(table.getvalue().encode(), file)
     else:
-        for pair in found.pairs:
-            if pair.changes or pair.models or pair.dimensions or not pair.whole:
-                _print_pair(pair, limit)
-        print(*found.notes(), found.tally, sep="\n")
+        _print_diff(found, limit)
     if found.count(Kind.REGRESSION):
         raise typer.Exit(Exit.FAILED)
     raise typer.Exit(Exit.DONE if found.whole else Exit.INCOMPLETE)
@@ -200,6 +223,13 @@ def _fraction(text: str) -> float:
     if not 0 < fraction <= 1:
         raise BadInput(f"--share {text!r} is not a share above 0% and up to 100%")
     return fraction
+
+
+def _print_diff(found: "Diff", limit: int) -> None:
+    for pair in found.pairs:
+        if pair.changes or pair.models or pair.dimensions or not pair.whole:
+            _print_pair(pair, limit)
+    print(*found.notes(), found.tally, sep="\n")
 
 
 def _print_pair(pair: "Pair", limit: int) -> None:

@@ -37,27 +37,35 @@ def bisect(
 
     It is the last line. Without --suite, a --case that quick lacks is looked for in standard.
     """
-    from opfarm_orchestrator.cli import follow
+    from packaging.version import Version
+
+    from opfarm_orchestrator.cli import follow, installing
     from opfarm_orchestrator.farm.sources import ModelReading, run_request
     from opfarm_orchestrator.libraries import supply, versions
     from opfarm_orchestrator.libraries.catalog import NotInVersion
     from opfarm_orchestrator.planning.cases import selection_of
+    from opfarm_orchestrator.planning.environments import release_of
     from opfarm_orchestrator.planning.plan import profile_from
     from opfarm_orchestrator.protocol import RunRequest, SuiteSource
     from opfarm_orchestrator.triage.outcomes import entries_of
     from opfarm_orchestrator.triage.versions import Verdicts, find_change, verdicts_of
     from opfarm_results.wording.evidence import detail
     from opfarm_suites.files.model_flags import ModelFlags
+    from opfarm_worker.protocol.environments import RUNTIMES
     from opfarm_worker.protocol.spec import Spec
 
     if (spec := Spec.parse(backend)).version:
         raise BadInput(f"--from and --to give the versions. Name the backend {replace(spec, version=None)}.")
     if not (suite or case):
         raise BadInput("say which cases to follow, with --case or --suite")
-    ends = [supply.version_of(replace(spec, version=end.strip())) or "" for end in (first, last)]
-    if not all(map(versions.is_exact, ends)):
-        raise BadInput("--from and --to take published versions, not builds")
-    low, high = sorted(map(versions.order, ends))
+    ends = [replace(spec, version=end.strip()) for end in (first, last)]
+    if spec.name in RUNTIMES:
+        low, high = sorted(Version(Version(release_of(end)).public) for end in ends)
+    else:
+        exact = [supply.version_of(end) or "" for end in ends]
+        if not all(map(versions.is_exact, exact)):
+            raise BadInput("--from and --to take published versions, not builds")
+        low, high = sorted(Version(end.partition("-")[0]) for end in exact)
     asked = RunRequest(cases=tuple(case or ()), on=tuple(on or ()), confirm=False, listed=False)
     flags = ModelFlags(inputs or (), dims or (), precision)
     with connect(local=local) as farm:
@@ -78,9 +86,8 @@ def bisect(
 
         def measure(version: str) -> Verdicts:
             try:
-                launch = farm.launch(
-                    request.model_copy(update={"backends": (str(replace(spec, version=version)),)})
-                )
+                backends = (str(replace(spec, version=version)),)
+                launch = installing.launch(farm, request.model_copy(update={"backends": backends}))
             except NotInVersion as lack:
                 output.note(f"  {version}: skipped. {lack}")
                 return {}
@@ -95,8 +102,8 @@ def bisect(
             output.note(f"  {version}: {words}")
             return verdicts
 
-        published = farm.published_versions(str(Spec(spec.name, variant=spec.variant)))
-        among = [version for version in published if low <= versions.order(version) <= high]
+        published = farm.published_versions(str(Spec(spec.name, variant=spec.variant)), str(low))
+        among = [version for version in published if low <= Version(version) <= high]
         output.note(f"Bisecting {plural(len(among), 'version')} of {spec}, on {farm.where}.")
         change = find_change(among, measure)
 

@@ -32,6 +32,8 @@ app.add_typer(invite_app, name="invite")
 app.add_typer(workers_app, name="workers")
 app.add_typer(token_app, name="token")
 
+_TOKEN_ROLES = [role.value for role in Role if role is not Role.WORKER]
+
 WorkerName = Annotated[str, typer.Argument(metavar="WORKER", help="A name or an id.")]
 
 
@@ -218,7 +220,7 @@ def create(
     role: Annotated[
         str,
         typer.Option(
-            metavar="operator|viewer", help="What it allows.", autocompletion=lambda: ["operator", "viewer"]
+            metavar="|".join(_TOKEN_ROLES), help="What it allows.", autocompletion=lambda: _TOKEN_ROLES
         ),
     ] = "operator",
 ) -> None:
@@ -226,8 +228,8 @@ def create(
     from opfarm_orchestrator.access.records import TokenRequest
     from opfarm_orchestrator.protocol import checked
 
-    if role not in (Role.OPERATOR, Role.VIEWER):
-        raise unknown("role for a token", role, (Role.OPERATOR.value, Role.VIEWER.value))
+    if role not in _TOKEN_ROLES:
+        raise unknown("role for a token", role, _TOKEN_ROLES)
     with connect_served() as farm:
         print(
             farm.create_token(checked(TokenRequest.model_validate, {"name": name, "role": Role(role)})).token

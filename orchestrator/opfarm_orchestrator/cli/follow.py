@@ -19,12 +19,13 @@ from rich.progress import (
 from rich.progress import Progress as Bars
 
 from opfarm_orchestrator.cli import against, gate, output
+from opfarm_orchestrator.cli.delivery import Delivery
 from opfarm_orchestrator.cli.exits import Exit, exit_status
 from opfarm_orchestrator.farm.farm import Farm
 from opfarm_orchestrator.farm.local import LocalFarm
 from opfarm_orchestrator.home import find_home, page_of
 from opfarm_orchestrator.joining.background import resume_in_background
-from opfarm_orchestrator.protocol import Explored, Progress, Report, ReportRequest, WorkerProgress
+from opfarm_orchestrator.protocol import Explored, Progress, ReportRequest, WorkerProgress
 from opfarm_results.analysis.expectations import Expectations
 from opfarm_results.records.records import RunState
 from opfarm_results.reports.formats import Format
@@ -124,11 +125,16 @@ def conclude(
     check: bool,
     expected: Expectations | None = None,
     earlier: against.Baseline | None = None,
+    delivery: Delivery,
 ) -> NoReturn:
-    """Prints the matrix, saves the page, and exits with the run's status."""
+    """Prints the matrix, sends the news, saves the reports, and exits with the run's status."""
     runs = (progress.run,)
     report = farm.report(ReportRequest(runs=runs, width=output.width(), color=output.color()))
-    status = _show(farm, progress, report, expected, earlier)
+    if not progress.exploration:
+        output.write(report.content, None)
+    with delivery.listening():
+        status = _show(farm, progress, expected, earlier)
+    delivery.notify(farm, progress.run, status)
     if not report.complete:
         if short := [
             f"{w.worker} owes {w.total - w.done:,}" for w in _folded(progress.workers) if w.done < w.total
@@ -146,6 +152,8 @@ def conclude(
             )
     if status is None:
         status = exit_status(check, report)
+    if not delivery.write(farm, progress.run) and status is Exit.DONE:
+        status = Exit.BAD_INPUT
     page = page_of(find_home(), progress.run)
     output.write(farm.report(ReportRequest(runs=runs, format=Format.HTML)).content, page)
     output.note(f"Report: {page.as_uri()}")
@@ -155,11 +163,10 @@ def conclude(
 def _show(
     farm: Farm,
     progress: Progress,
-    report: Report,
     expected: Expectations | None,
     earlier: against.Baseline | None,
 ) -> Exit | None:
-    """Prints the matrix, or an exploration's causes. Gives the status of the gate, if there is one."""
+    """Prints an exploration's causes, and a gate's verdict. Gives the status of the gate, if there is one."""
     run_id = progress.run
     if exploration := progress.exploration:
         from opfarm_orchestrator.cli import traced
@@ -167,7 +174,6 @@ def _show(
         return traced.show(
             farm, run_id, expected, earlier, seconds=traced.seconds_after(exploration.seconds)
         )[1]
-    output.write(report.content, None)
     if earlier:
         return against.apply(farm, run_id, earlier)
     return gate.apply(farm, ReportRequest(runs=(run_id,)), expected) if expected else None

@@ -65,7 +65,7 @@ def report(
     with connect(local=local, own_only=check) as farm:
         made = farm.report(request)
         if format is Format.ZIP:
-            _write_bundle(made.content, file, farm.shelf if tensors else None)
+            write_bundle(made.content, file, farm.shelf if tensors else None)
         else:
             output.write(made.content, file)
         output.note(f"Wrote {file}, from {farm.where}." if file else f"From {farm.where}.")
@@ -79,7 +79,7 @@ def _is_plain(file: Path) -> bool:
     return str(file) != "-" and (file.is_file() or not file.exists())
 
 
-def _write_bundle(content: bytes, file: Path | None, shelf: "Shelf | None") -> None:
+def write_bundle(content: bytes, file: Path | None, shelf: "Shelf | None") -> None:
     """With a shelf, the runs' tensors go from there into the file, and never through memory."""
     from opfarm_results.store import bundle
 

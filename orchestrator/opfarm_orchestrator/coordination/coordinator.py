@@ -107,6 +107,11 @@ class Coordinator:
         now = time.monotonic()
         return sorted((presence.view(jobs, now) for presence, jobs in fleet), key=lambda view: view.name)
 
+    def machines(self) -> list[Machine]:
+        """The workers as they last described themselves."""
+        with self._lock:
+            return [presence.machine for presence in self._fleet.values()]
+
     def roll_call(self) -> list[tuple[Machine, WorkerState]]:
         """Asks for fresh heartbeats first, so that a plan sees a build that was installed a moment ago.
 
@@ -136,8 +141,8 @@ class Coordinator:
     ) -> list[tuple[Machine, Install]]:
         """Asks these workers, or all, for environments, and tells how far each that is online has come.
 
-        Call it about once a second until none is `INSTALLING`, since a wish lapses. The wheels' blobs must be
-        stored by then. Afterwards, plan with `Inventory.install` and `Inventory.within` of a roll call.
+        Call it about once a second until none is `INSTALLING`, since a wish lapses. The wheels must be on
+        the shelf by then. Afterwards, plan with `Inventory.install` and `Inventory.within` of a roll call.
         """
         with self._lock:
             asked = [p for p in self._fleet.values() if worker_ids is None or p.id in worker_ids]
@@ -210,15 +215,25 @@ class Coordinator:
     def blob(self, worker_id: str, digest: str) -> bytes:
         """A worker may read only what its own unfinished work needs."""
         with self._lock:
-            wished = self._wished_of(self._presence(worker_id))
+            self._presence(worker_id)
             backlogs = self._schedule.backlogs_of(worker_id)
-            needed = any(digest in environment.files.values() for environment in wished) or any(
+            needed = any(
                 digest in self._active[backlog.run.id].blobs or digest in backlog.target.files.values()
                 for backlog in backlogs
             )
         if not needed:
             raise Refused(f"no job of this worker needs the blob {digest!r}")
         return self._store.blob(digest)
+
+    def wheel(self, worker_id: str, digest: str) -> Iterator[bytes]:
+        """A worker may read only the wheels of the environments that it is asked for."""
+        with self._lock:
+            wished = self._wished_of(self._presence(worker_id))
+        if not any(digest in environment.files.values() for environment in wished):
+            raise Refused(f"no job of this worker needs the wheel {digest!r}")
+        if self._store.shelf.lacking([digest]):
+            raise Refused("the farm does not hold its wheels, which no bundle carries. Start a new run")
+        return self._store.shelf.chunks(digest)
 
     def tensors(self, worker_id: str, hashes: Collection[str]) -> Iterator[bytes]:
         """As with blobs. A refusal does not tell whether the farm has the tensor."""

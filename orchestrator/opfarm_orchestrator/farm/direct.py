@@ -1,5 +1,6 @@
 """The farm's operations, on a store and a coordinator in this process."""
 
+import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -10,14 +11,17 @@ from typing import IO
 
 from opfarm_orchestrator.coordination.coordinator import Coordinator
 from opfarm_orchestrator.coordination.trials import plan_trial
-from opfarm_orchestrator.libraries import supply
+from opfarm_orchestrator.libraries import supply, wheels
 from opfarm_orchestrator.libraries.cache import Cache
 from opfarm_orchestrator.libraries.catalog import library_of
 from opfarm_orchestrator.planning.cases import selection_of, uploaded
+from opfarm_orchestrator.planning.environments import brought_by, environments_of, may_be_chosen, release_of
 from opfarm_orchestrator.planning.guests import has_model
 from opfarm_orchestrator.planning.plan import Plan, plan, profile_from
 from opfarm_orchestrator.protocol import (
     Explored,
+    Installing,
+    InstallRequest,
     Launch,
     Progress,
     Report,
@@ -34,11 +38,13 @@ from opfarm_results.records.reduction import Reduction
 from opfarm_results.store import RunSummary, Store, bundle
 from opfarm_results.store.encoding import stored_in
 from opfarm_suites.errors import BadInput, unknown
+from opfarm_worker.protocol.environments import RUNTIMES, InstallState
 from opfarm_worker.protocol.inventory import GUEST
 from opfarm_worker.protocol.spec import Spec
 
 KEPT_UNLISTED = 100
 """So many runs of `try` and `bisect` are kept, since `prune` does not see them."""
+_INSTALL_POLL_SECONDS = 0.2
 
 
 class DirectFarm:
@@ -53,17 +59,38 @@ class DirectFarm:
     def prepare(self, backends: Sequence[str]) -> None:
         """A served farm's workers are running already."""
 
+    def install(self, request: InstallRequest, sender: str = "") -> list[Installing]:
+        """Raises `Lacking` for wheels that are neither on the shelf nor among the sender's uploads."""
+        brought = brought_by(request)
+        environments = environments_of(brought)
+        self.store.claim_tensors({hash for each in environments for hash in each.files.values()}, sender)
+        self._gather(request.backends)
+        machines = self.coordinator.machines()
+        names = may_be_chosen({machine.name: machine.inventory for machine in machines}, request.on)
+        installs = self.coordinator.provide(
+            environments, {each.id for each in machines if each.name in names}
+        )
+        titles = {each.environment: each.title for each in brought.values()}
+        return [
+            Installing(worker=machine.name, title=titles[install.environment], detail=install.detail)
+            for machine, install in installs
+            if install.state is InstallState.INSTALLING
+        ]
+
     def launch(self, request: RunRequest, sender: str = "") -> Launch:
         """On a served farm, `sender` is the id of the login whose uploads the run may take."""
         self.store.sweep_tensors()  # Or those of failed launches would stay in a home that nobody prunes.
         profile_from(request.profile)
         selection = selection_of(request)
-        specs = [Spec.parse(text) for text in request.backends]
+        brought = brought_by(request)
+        specs = [Spec.parse(text) for text in request.backends if text not in brought]
         for spec in specs:
             supply.version_of(spec)  # refuses a bad one before any browser starts
         for build in request.builds:
             self._libraries.keep_build(library_of(build.backend), build.files)
         self._gather(request.backends)
+        while brought and self.install(InstallRequest.of(request), sender):
+            time.sleep(_INSTALL_POLL_SECONDS)
         fleet = self.coordinator.roll_call()
         offers = (
             offer for machine, _ in fleet for offer in (*machine.inventory.offers, *machine.inventory.lost)
@@ -195,7 +222,9 @@ class DirectFarm:
     def workers(self) -> list[WorkerView]:
         return self.coordinator.workers()
 
-    def published_versions(self, backend: str) -> list[str]:
+    def published_versions(self, backend: str, oldest: str = "0") -> list[str]:
+        if (name := Spec.parse(backend).name) in RUNTIMES:
+            return wheels.published(name, release_of(Spec(name, oldest)))
         return supply.published_versions(backend, self._libraries)
 
     def close(self) -> None:

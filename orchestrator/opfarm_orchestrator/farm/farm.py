@@ -5,6 +5,8 @@ from contextlib import AbstractContextManager
 from typing import IO, Protocol
 
 from opfarm_orchestrator.protocol import (
+    Installing,
+    InstallRequest,
     Launch,
     Progress,
     Report,
@@ -32,6 +34,9 @@ class Farm(Protocol):
 
     def prepare(self, backends: Sequence[str]) -> None:
         """Says that a launch on these specs will follow. It returns at once, and need do nothing."""
+
+    def install(self, request: InstallRequest) -> list[Installing]:
+        """Asks workers for what a launch will bring, and gives the installs that are unfinished."""
 
     def launch(self, request: RunRequest) -> Launch:
         """Raises `NotInVersion` where a library's version lacks the variant or the flag of a spec."""
@@ -61,7 +66,10 @@ class Farm(Protocol):
 
     def workers(self) -> list[WorkerView]: ...
 
-    def published_versions(self, backend: str) -> list[str]:
-        """A library's stable releases, ascending. For `NAME:VARIANT`, only those that have the variant."""
+    def published_versions(self, backend: str, oldest: str = "0") -> list[str]:
+        """A library's stable releases, ascending. For `NAME:VARIANT`, only those that have the variant.
+
+        A native runtime's are those from `oldest` on that have a wheel for the coordinator's machine.
+        """
 
     def close(self) -> None: ...

@@ -24,7 +24,9 @@ from opfarm_worker import machine, registry
 from opfarm_worker.environments.cache import EnvironmentCache
 from opfarm_worker.link.transport import Publisher, private_memory
 from opfarm_worker.machine.private_files import write_private
+from opfarm_worker.machine.version import measuring_version
 from opfarm_worker.protocol.environments import Permission
+from opfarm_worker.protocol.inventory import Inventory
 from opfarm_worker.protocol.messages import Heartbeat, Orders
 from opfarm_worker.protocol.spec import Spec
 from opfarm_worker.protocol.uplink import Unreachable
@@ -36,14 +38,19 @@ from opfarm_worker.service.worker import Worker
 
 def this_machine(home: Path, backends: Iterable[str]) -> Machine:
     name = machine.hostname()
-    return Machine(_worker_id(home, name), name, survey([Spec(each) for each in backends]))
+    if specs := [Spec(each) for each in backends]:
+        return Machine(_worker_id(home, name), name, survey(specs))
+    bare = Inventory(machine=machine.dimensions(), version=measuring_version())
+    return Machine(_worker_id(home, name), name, bare)
 
 
 def _wanted(backends: Sequence[str]) -> set[str]:
-    named, known = {Spec.parse(text).name for text in backends}, registry.names()
+    """A release, a build or a plugin that a run brings is surveyed in its own environment."""
+    specs, known = map(Spec.parse, backends), registry.names()
+    named = {spec.name for spec in specs if not spec.version or spec.name in registry.IN_BROWSER}
     if others := named.difference(known):
         raise unknown("backend", min(others), known)
-    return named or set(known) - set(registry.ON_REQUEST)
+    return named if backends else set(known) - set(registry.ON_REQUEST)
 
 
 def _worker_id(home: Path, name: str) -> str:
@@ -77,6 +84,9 @@ class _DirectUplink:
     def blob(self, digest: str) -> bytes:
         with self._storing():
             return self.coordinator.blob(self.worker_id, digest)
+
+    def wheel(self, digest: str) -> Iterator[bytes]:
+        return self.coordinator.wheel(self.worker_id, digest)
 
     @contextmanager
     def _storing(self) -> Iterator[None]:

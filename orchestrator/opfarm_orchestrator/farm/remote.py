@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import IO
+from typing import IO, TypeVar
 from urllib.parse import quote
 
 from pydantic import TypeAdapter
@@ -27,6 +27,8 @@ from opfarm_orchestrator.libraries.catalog import NotInVersion
 from opfarm_orchestrator.protocol import (
     NOT_IN_VERSION_STATUS,
     STANDING_HEADERS,
+    Installing,
+    InstallRequest,
     Launch,
     Progress,
     Pruning,
@@ -45,6 +47,8 @@ from opfarm_suites.errors import BadInput
 from opfarm_worker.link.https import Connection, Login
 
 _ADVICE = " Is `opfarm serve` running there? With --local, a command uses this machine alone."
+T = TypeVar("T")
+
 _UPLOADS = 2
 """A second one makes up for what was pruned during the first."""
 
@@ -64,18 +68,21 @@ class RemoteFarm:
     def prepare(self, backends: Sequence[str]) -> None:
         """Its workers are running already."""
 
+    def install(self, request: InstallRequest) -> list[Installing]:
+        return self._start(list[Installing], "/installs", request)
+
     def launch(self, request: RunRequest) -> Launch:
         suites = sum(len(suite.cases or b"") for suite in request.suites)
         builds = sum(len(data) for build in request.builds for data in build.files.values())
         _check_size(f"the suite files {'and builds ' if builds else ''}are", (suites + builds) * 4 // 3)
-        launch = self._start("/runs", request)
+        launch = self._start(Launch, "/runs", request)
         if self._own and request.listed:
             self._own.add([launch.run])
         return launch
 
     def trial(self, request: TrialRequest) -> Launch:
         _check_size("the trial's cases are", sum(map(len, request.jobs)) * 4 // 3)
-        return self._start("/trials", request)
+        return self._start(Launch, "/trials", request)
 
     def progress(self, run_id: str) -> Progress:
         return self._watch.ask(Progress, "GET", f"/runs/{_quoted(run_id)}/progress")
@@ -133,22 +140,22 @@ class RemoteFarm:
     def workers(self) -> list[WorkerView]:
         return self._api.ask(list[WorkerView], "GET", "/workers")
 
-    def published_versions(self, backend: str) -> list[str]:
-        return self._api.ask(list[str], "GET", "/versions", None, backend=backend)
+    def published_versions(self, backend: str, oldest: str = "0") -> list[str]:
+        return self._api.ask(list[str], "GET", "/versions", None, backend=backend, oldest=oldest)
 
     def close(self) -> None:
         self._api.close()
         self._watch.close()
         self.shelf.close()
 
-    def _start(self, path: str, request: RunRequest | TrialRequest) -> Launch:
-        """The farm plans first, and then names the tensors that it lacks, so that no other is sent."""
+    def _start(self, answer: type[T], path: str, request: RunRequest | TrialRequest | InstallRequest) -> T:
+        """The farm plans first, and names the tensors or wheels that it lacks, so that no other is sent."""
         for _ in range(_UPLOADS):
             try:
-                return self._api.ask(Launch, "POST", path, request)
+                return self._api.ask(answer, "POST", path, request)
             except Lacking as lack:
                 self.shelf.upload(lack.hashes)
-        return self._api.ask(Launch, "POST", path, request)
+        return self._api.ask(answer, "POST", path, request)
 
     def _blob(self, digest: str) -> bytes:
         return self._api.send("GET", f"/blobs/{_quoted(digest)}").content

@@ -5,14 +5,11 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
+from opfarm_orchestrator.farm.builds import backend_sources
 from opfarm_orchestrator.farm.farm import Farm
 from opfarm_orchestrator.farm.kernel_files import kernel_sources
-from opfarm_orchestrator.libraries import contents, versions
-from opfarm_orchestrator.libraries.cache import label_of
-from opfarm_orchestrator.libraries.catalog import library_of
 from opfarm_orchestrator.planning.drawing import new_seed, whole_ids
 from opfarm_orchestrator.protocol import (
-    BuildSource,
     ProfileSource,
     ReportRequest,
     RunRequest,
@@ -30,7 +27,6 @@ from opfarm_suites.files.model_flags import ModelFlags
 from opfarm_suites.generators.catalog import DESCRIPTIONS, EXPLORE, SUITES, built_in
 from opfarm_suites.models.options import ModelOptions
 from opfarm_suites.models.recognising import holds_models, own_name
-from opfarm_worker.protocol.spec import Spec
 
 
 @dataclass(frozen=True)
@@ -50,9 +46,10 @@ def run_request(
     backends: Sequence[str] = (),
     kernels: Sequence[str] = (),
     models: ModelReading | None = None,
+    plugins: Sequence[str] = (),
 ) -> tuple[RunRequest, list[str]]:
     """Completes `options` with what these names stand for, and gives the notes of `suite_sources` too."""
-    specs, builds = backend_sources(backends)
+    specs, builds, wheels = backend_sources(backends, plugins, models.farm.shelf if models else None)
     kernel_files = kernel_sources(kernels, backends)
     own_cases = tuple(dict.fromkeys(f"{kernel.operator}/*" for kernel in kernel_files if not suites))
     suites = suites or [EXPLORE if _is_all_drawn(options.cases) else "standard" if kernels else "quick"]
@@ -63,6 +60,7 @@ def run_request(
         "model_flags": models.flags.words if models else (),
         "backends": specs,
         "builds": builds,
+        "wheels": wheels,
         "kernels": kernel_files,
         "profile": profile_source(profile),
     }
@@ -133,28 +131,6 @@ def _read_models(names: Sequence[str], models: ModelReading, backends: Sequence[
 
 def _path_of(name: str) -> Path:
     return Path(name).expanduser()
-
-
-def backend_sources(texts: Sequence[str]) -> tuple[tuple[str, ...], tuple[BuildSource, ...]]:
-    """A request's `backends` and `builds`: each path in a version's place gives way to its build's label."""
-    backends, builds = [], {}
-    for text in texts:
-        spec = Spec.parse(text)
-        if spec.version and versions.is_path(spec.version):
-            build = _read_build(spec.name, spec.version)
-            label = label_of(build.files)
-            builds[spec.name, label] = build
-            text = str(replace(spec, version=label))
-        backends.append(text)
-    return tuple(backends), tuple(builds.values())
-
-
-def _read_build(backend: str, name: str) -> BuildSource:
-    parts = library_of(backend).parts
-    if not (found := contents.read(Path(name).expanduser(), parts)):
-        scripts = ", ".join(part.script for part in parts)
-        raise BadInput(f"{name} is no build of {backend}: it has none of {scripts}")
-    return checked(BuildSource, backend=backend, files=found)
 
 
 def profile_source(name_or_path: str) -> ProfileSource:

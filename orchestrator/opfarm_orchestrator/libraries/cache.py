@@ -13,6 +13,7 @@ from filelock import FileLock
 from opfarm_orchestrator.libraries import contents, npm, versions
 from opfarm_orchestrator.libraries.catalog import Library
 from opfarm_orchestrator.libraries.contents import Files
+from opfarm_orchestrator.protocol import build_label
 from opfarm_suites.errors import BadInput
 from opfarm_worker.machine.private_files import write_private
 
@@ -21,7 +22,7 @@ SETTING = "OPFARM_LIBRARY_CACHE"
 
 def label_of(files: Mapping[str, bytes]) -> str:
     """The version under which a developer's own build is known."""
-    return versions.build_label(hashlib.sha256(contents.pack(files)).hexdigest())
+    return build_label(hashlib.sha256(contents.pack(files)).hexdigest())
 
 
 class Cache:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from opfarm_orchestrator.libraries import versions
 from opfarm_suites.errors import BadInput
+from opfarm_worker.protocol.environments import RUNTIMES
 
 BUILD = "build"
 """The spec option that chooses between a package's builds."""
@@ -93,5 +94,6 @@ LIBRARIES = {
 
 def library_of(backend: str) -> Library:
     if backend not in LIBRARIES:
-        raise BadInput(f"{backend} has no versions to choose from. Only {' and '.join(LIBRARIES)} have.")
+        having = ", ".join(sorted((*LIBRARIES, *RUNTIMES)))
+        raise BadInput(f"{backend} has no versions to choose from. Only {having} have.")
     return LIBRARIES[backend]

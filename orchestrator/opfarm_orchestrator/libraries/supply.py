@@ -53,9 +53,11 @@ def supply(
 ) -> Supplies:
     """A spec that names no variant does without those that its version lacks, as long as one is left."""
     attachments, notes, offers = {}, [], list(offers)
-    for spec in specs:
-        if (version := version_of(spec)) is None:
+    for asked in specs:
+        if (version := version_of(asked)) is None:
             continue
+        spec = versions.as_named(asked)
+        label = version if spec == asked else spec.version or ""
         devices = {offer.device.variant: offer.device for offer in offers if offer.fits(spec)}
         lacks = []
         for variant, device in devices.items():
@@ -67,7 +69,9 @@ def supply(
                 lacks.append(lack)
                 notes.append(f"Left out {replace(spec, variant=variant)}: {lack}")
             else:
-                attachments[str(spec), variant] = Attachment(version, put_blob(contents.pack(files)), settled)
+                attachment = Attachment(label, put_blob(contents.pack(files)), settled)
+                if attachments.setdefault((str(spec), variant), attachment) != attachment:
+                    raise BadInput(f"two builds of {spec.name} have the name {label}. Give each its own.")
         if lacks and len(lacks) == len(devices):
             raise lacks[0]
     return Supplies(attachments, tuple(notes))

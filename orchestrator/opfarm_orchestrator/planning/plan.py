@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from opfarm_orchestrator import limits
+from opfarm_orchestrator.libraries import versions
+from opfarm_orchestrator.libraries.cache import label_of
 from opfarm_orchestrator.libraries.supply import NO_SUPPLIES, Supplies
 from opfarm_orchestrator.planning import drawing
 from opfarm_orchestrator.planning.attendance import Attendance
@@ -22,6 +24,7 @@ from opfarm_results.records.ledger import Ledger
 from opfarm_results.records.records import Run
 from opfarm_suites.cases.case import Case
 from opfarm_suites.errors import BadInput, unknown
+from opfarm_worker.protocol.spec import Spec
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,7 @@ def plan(
     cases, targets = work.cases, work.targets
     attendance.require_heeded(targets)
     notes = [*(supplies.notes if request.backends else left_out(attendance.machines)), *work.notes]
+    notes += (*named.declined, *named.not_installed)
     if request.kernels and not request.cases and any(case.piece for case in cases):
         notes.append("Left out the exhaustive cases of operators without a kernel. --case '*' runs them too.")
     pooling = Pooling(targets, {})
@@ -74,6 +78,8 @@ def plan(
         suites=tuple(source.name for source in request.suites),
         model_flags=request.model_flags,
         kernels={f"{k.operator}={k.name}": f"{k.operator}={k.path}" for k in request.kernels if k.path},
+        builds=_paths_of_builds(request),
+        declined=named.declined,
         targets=targets,
         pools=pooling.pools,
         scopes=scopes_of(cases, targets, contents_of(request.kernels)),
@@ -89,6 +95,13 @@ def plan(
         **request.execution.model_dump(),
     )
     return Plan(run, cut(cases), tuple(notes), ledger)
+
+
+def _paths_of_builds(request: RunRequest) -> dict[str, str]:
+    paths = {label_of(build.files): build.path for build in request.builds}
+    paths |= {source.label: source.path for source in request.wheels}
+    specs = [spec for spec in map(Spec.parse, request.backends) if paths.get(spec.version or "")]
+    return {f"{spec.name}@{versions.as_named(spec).version}": paths[spec.version or ""] for spec in specs}
 
 
 def profile_from(source: ProfileSource) -> Profile:

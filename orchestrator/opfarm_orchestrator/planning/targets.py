@@ -4,13 +4,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 
-from opfarm_orchestrator.libraries.catalog import LIBRARIES
+from opfarm_orchestrator.libraries import versions
+from opfarm_orchestrator.libraries.catalog import LIBRARIES, NotInVersion
 from opfarm_orchestrator.libraries.supply import NO_SUPPLIES, Supplies
+from opfarm_orchestrator.planning.environments import Brought, brought_by, may_be_chosen, setbacks
 from opfarm_orchestrator.planning.variations import varied
 from opfarm_orchestrator.protocol import RunRequest
 from opfarm_results.records.records import Target
 from opfarm_suites.errors import BadInput, unknown
 from opfarm_worker.backend import UNSET
+from opfarm_worker.protocol.environments import InstallState
 from opfarm_worker.protocol.inventory import LIBRARY, Inventory
 from opfarm_worker.protocol.spec import Spec
 from opfarm_worker.registry import IN_BROWSER, ON_REQUEST
@@ -57,17 +60,22 @@ class Candidates:
     """The ids of the targets of each of the request's backends."""
     lost: set[str]
     """The ids of the targets whose worker no longer finds their device."""
+    declined: tuple[str, ...] = ()
+    """Sentences on the workers that declined what the request brings."""
+    not_installed: tuple[str, ...] = ()
+    """Sentences on those that no wheel fits, or whose install failed."""
 
 
 def candidates(
     request: RunRequest, machines: Sequence[Machine], supplies: Supplies = NO_SUPPLIES
 ) -> Candidates:
-    specs = {text: Spec.parse(text) for text in request.backends}
+    brought = brought_by(request)
+    specs = {text: versions.as_named(Spec.parse(text)) for text in request.backends if text not in brought}
     require_offers(list(specs.values()), machines)
     targets: dict[str, Target] = {}
-    by_spec: dict[str, set[str]] = {text: set() for text in specs}
+    by_spec: dict[str, set[str]] = {text: set() for text in request.backends}
     lost: set[str] = set()
-    for machine in machines:
+    for machine in machines if specs or not brought else ():
         for offers, is_lost in ((machine.inventory.offers, False), (machine.inventory.lost, True)):
             part = replace(machine, inventory=machine.inventory.model_copy(update={"offers": offers}))
             for text, target in _named(request, specs, part, supplies):
@@ -76,9 +84,35 @@ def candidates(
                     by_spec[text].add(target.id)
                 if is_lost:
                     lost.add(target.id)
+    inventories = {machine.name: machine.inventory for machine in machines} if brought else {}
+    asked = {name: inventories[name] for name in sorted(may_be_chosen(inventories, request.on))}
+    for text, each in brought.items():
+        for target in _within(request, each, machines, asked):
+            if targets.setdefault(target.id, target) != target:
+                raise BadInput(f"two builds have the name {each.title}. Give each its own, with ,name=NAME.")
+            by_spec[text].add(target.id)
     if not targets:
         raise BadInput(" ".join(("there is no target to run on.", *left_out(machines))))
-    return Candidates(tuple(targets.values()), by_spec, lost)
+    declined = setbacks(brought, asked, InstallState.DECLINED)
+    not_installed = setbacks(brought, asked, InstallState.UNFIT, InstallState.FAILED)
+    return Candidates(tuple(targets.values()), by_spec, lost, declined, not_installed)
+
+
+def _within(
+    request: RunRequest, brought: Brought, machines: Sequence[Machine], asked: Mapping[str, Inventory]
+) -> Iterator[Target]:
+    """The targets of a release, a build or a plugin. `asked` has the workers that `--on` may choose."""
+    states = {inventory.install(brought.environment).state for inventory in asked.values()}
+    if states == {InstallState.DECLINED}:
+        reasons = setbacks({"": brought}, asked, InstallState.DECLINED)
+        raise BadInput(" ".join(("no worker may run it.", *reasons)))
+    insides = [replace(machine, inventory=brought.inside(machine.inventory)) for machine in machines]
+    try:
+        require_offers([brought.spec], insides)
+    except BadInput as lack:
+        raise NotInVersion(f"{brought.title}: {lack}") from None
+    for inside in insides:
+        yield from varied(request, inside.inventory, inside.targets([brought.spec]))
 
 
 def _named(

@@ -48,7 +48,9 @@ def _variations(request: RunRequest, inventory: Inventory, stock: Target) -> Ite
     spec = Spec.parse(stock.spec)
     place = (stock.backend, spec.variant or "", stock.device)
     offer = next(o for o in inventory.offers if (o.backend, o.device.variant, o.device.key) == place)
-    library = {LIBRARY: Attachment(spec.version or "", stock.files[LIBRARY])} if stock.files else {}
+    library = (
+        {LIBRARY: Attachment(spec.version or "", stock.files[LIBRARY])} if LIBRARY in stock.files else {}
+    )
 
     def target(spec: Spec, attached: dict[str, Attachment]) -> Target:
         return inventory.target(

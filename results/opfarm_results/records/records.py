@@ -108,6 +108,10 @@ class Run(Execution):
     """The `--input`, `--dim` and `--precision` with which its models were read, as the user typed them."""
     kernels: dict[str, str] = Field(default_factory=dict)
     """Each kernel's `OP=FILE` as the user typed it, by the value of its dimension."""
+    builds: dict[str, str] = Field(default_factory=dict)
+    """Each build's or plugin's path as the user typed it, by its `BACKEND@NAME`."""
+    declined: tuple[str, ...] = ()
+    """Sentences that name the workers which declined its host code, and what would mend that."""
     targets: tuple[Target, ...]
     pools: dict[str, tuple[Target, ...]] = Field(default_factory=dict)
     """The identical targets that share the work of each pool in `targets`, by the pool's id."""

@@ -69,6 +69,7 @@ class Store:
             if ledger:
                 ledgers.put(c, run, ledger)
         self._tensors.release(hash for shard in packed for hash in shard.stored)
+        self._tensors.release({hash for target in run.targets for hash in target.files.values()})
 
     def extend(
         self,
@@ -248,9 +249,9 @@ class Store:
         return needed
 
     def unused_tensors(self, hashes: Iterable[str]) -> set[str]:
-        """Picks those that no run names."""
+        """Picks those that no run names. The wheels of a target lie on the shelf too."""
         with self._db.reading() as c:
-            return {hash for hash in hashes if not c.execute(SQL["tensor_in_use"], (hash,)).fetchone()}
+            return {hash for hash in hashes if not c.execute(SQL["tensor_in_use"], {"hash": hash}).fetchone()}
 
     def sweep_tensors(self) -> None:
         """Deletes those that no run names, unless they were lately put for a run to come."""

@@ -8,4 +8,4 @@ SELECT shard, hash FROM tensors WHERE run = ? AND needed ORDER BY shard, hash;
 SELECT DISTINCT hash FROM tensors WHERE run = ? ORDER BY hash;
 
 -- name: tensor_in_use
-SELECT 1 FROM tensors WHERE hash = ? LIMIT 1;
+SELECT 1 FROM tensors WHERE hash = :hash UNION ALL SELECT 1 FROM files WHERE hash = :hash LIMIT 1;

@@ -1,5 +1,6 @@
 """The command that shows a result again."""
 
+import re
 import shlex
 
 from opfarm_results.judging.profile import Profile
@@ -53,9 +54,25 @@ def _name_in(run: Run, target: Target) -> str:
     return next((word for word in words if word and word not in taken), target.id)
 
 
+def path_of(run: Run, target: Target) -> str | None:
+    """The path that the user typed, where the target is a build's or a plugin's."""
+    return run.builds.get(re.split("[:,]", target.spec)[0])
+
+
+def _naming(run: Run, target: Target) -> list[str]:
+    """A build is named by its path, since its name means nothing to a later command."""
+    if (path := path_of(run, target)) is None:
+        return ["--backend", target.spec]
+    head = re.split("[:,]", target.spec)[0]
+    name, rest = head.partition("@")[2], target.spec.removeprefix(head)
+    if "plugin_version" in target.dimensions:
+        return ["--plugin", f"{path},name={name}", "--backend", f"{target.backend}{rest}"]
+    return ["--backend", f"{target.backend}@{path}{rest},name={name}"]
+
+
 def flags_of(run: Run, target: Target, profile: Profile | None = None) -> list[str]:
     """What makes `opfarm run` measure a target as this run did, and judge it by the profile or the run's."""
-    words = ["--backend", target.spec]
+    words = _naming(run, target)
     if kernel := target.dimensions.get("kernel"):
         words += ["--kernel", run.kernels.get(kernel, kernel)]
     if (name := profile.name if profile else run.profile) != "default":

@@ -27,7 +27,7 @@ _WEAKER = {1: "Under them, a pass of a graph of several steps, or of sin, cos, t
 
 
 def doubts(matrix: Matrix) -> Iterator[str]:
-    for some in (absence, _idle_kernels, _other_rules, _caveats):
+    for some in (absence, _declined, _idle_kernels, _other_rules, _caveats):
         yield from some(matrix)
 
 
@@ -49,6 +49,10 @@ def absence(matrix: Matrix) -> Iterator[str]:
             f"Absent, so results are lacking there: {listed(names, _NAMES)}. "
             "To let a worker be away, run: opfarm workers drain NAME"
         )
+
+
+def _declined(matrix: Matrix) -> Iterator[str]:
+    yield from map(printable, dict.fromkeys(sentence for run in matrix.runs for sentence in run.declined))
 
 
 def _idle_kernels(matrix: Matrix) -> Iterator[str]:

@@ -68,6 +68,14 @@ class Shelf:
                 file.write(data)
         return hash
 
+    def put_file(self, source: Path) -> str:
+        """Keeps a copy of a file that travels as tensors do, such as a wheel, and returns its hash."""
+        self._hold(hash := _hash_of(source))
+        if not self.path(hash).exists() or _hash_of(self.path(hash)) != hash:
+            with source.open("rb") as file:
+                self.take(hash, iter(lambda: file.read(CHUNK_BYTES), b""))
+        return hash
+
     def take(self, hash: str, chunks: Iterable[bytes]) -> None:
         """Keeps bytes that come from elsewhere, if they have this hash."""
         found = hashlib.sha256()
@@ -129,6 +137,11 @@ class Shelf:
 def check_size(size: int) -> None:
     if size > MAX_TENSOR_BYTES:
         raise BadInput(f"a tensor of {size:,} bytes is past the limit of {MAX_TENSOR_BYTES >> 30} GiB.")
+
+
+def _hash_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _has_content(path: Path, data: memoryview) -> bool:

@@ -75,9 +75,13 @@ class Lab:
         self.fetched.append(digest)
         return self.coordinator.blob("1", digest)
 
+    def wheel(self, digest):
+        self.fetched.append(digest)
+        return self.coordinator.wheel("1", digest)
+
     def plugin(self, source=tiny_wheels.EXAMPLE, **options):
         path = tiny_wheels.plugin(self.folder / "dist", source, **options)
-        return Environment(wheels=[Wheel(name=path.name, digest=self.store.put_blob(path.read_bytes()))])
+        return Environment(wheels=[Wheel(name=path.name, digest=self.store.shelf.put_file(path))])
 
     def provide(self, environment):
         def settled():
@@ -185,7 +189,7 @@ def test_a_worker_that_declines_names_the_flag_and_may_not_read_the_wheel(lab):
     assert "limited it to wgpu" in lab.provide(RELEASE).detail
     assert not lab.installed
     with pytest.raises(Refused):
-        lab.coordinator.blob("1", plugin.wheels[0].digest)
+        lab.coordinator.wheel("1", plugin.wheels[0].digest)
 
 
 @pytest.mark.parametrize("allowed", list(Permission))

@@ -36,7 +36,9 @@ def install(tmp_path):
         blobs = {hashlib.sha256(path.read_bytes()).hexdigest(): path for path in wheels}
         wheels = [Wheel(name=path.name, digest=digest) for digest, path in blobs.items()]
         install.environment = environment or Environment(runtime=runtime, wheels=wheels)
-        installer = Installer(install.environment, lambda digest: blobs[digest].read_bytes(), print, bool)
+        installer = Installer(
+            install.environment, lambda digest, to: to.write_bytes(blobs[digest].read_bytes()), print, bool
+        )
         installer.install(install.folder, scratch)
         return {package.name: package.version for package in packages_in(install.folder)}
 
@@ -145,7 +147,9 @@ def test_a_wheel_must_have_its_hash(tmp_path):
     environment = Environment(wheels=[Wheel(name="tiny-1-py3-none-any.whl", digest="0" * 64)])
 
     with pytest.raises(OpfarmError, match="does not have the hash"):
-        Installer(environment, lambda _: b"other", print, bool).install(tmp_path / "packages", tmp_path)
+        Installer(environment, lambda _, to: to.write_bytes(b"other"), print, bool).install(
+            tmp_path / "packages", tmp_path
+        )
 
 
 @pytest.mark.parametrize("setting", ["pip.conf", "PIP_INDEX_URL", "uv.toml", "UV_DEFAULT_INDEX"])

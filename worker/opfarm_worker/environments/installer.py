@@ -24,15 +24,17 @@ INSTALL_SECONDS = 3600
 _POLL = 0.05
 _NOT_FOR_THIS_MACHINE = re.compile(r"no wheels with a matching|no usable wheels|does not satisfy Python")
 """uv tells such a wheel from one that does not exist only in words."""
+_DECORATION = re.compile(r"^[\s\u00d7\u2500-\u25ff]*((error|cause): )?")
+_PREAMBLE = ("Using ", "No solution found")
 _CREDENTIALS = re.compile(r"(?<=://)[^/\s]*@|(?<=\w|/)\?[^\s`)]+")
 
 
 @dataclass
 class Installer:
-    """`report` is told what is going on, and `fetch` gets a blob from the coordinator."""
+    """`report` is told what is going on, and `fetch` writes the wheel with that hash to a file."""
 
     environment: Environment
-    fetch: Callable[[str], bytes]
+    fetch: Callable[[str, Path], object]
     report: Callable[[str], None]
     interrupted: Callable[[], bool]
     _deadline: float = field(default=math.inf, init=False)
@@ -60,11 +62,11 @@ class Installer:
 
     def _download(self, wheel: Wheel, scratch: Path) -> Path:
         self.report(f"fetching {wheel.name}")
-        content = self.fetch(wheel.digest)
-        if hashlib.sha256(content).hexdigest() != wheel.digest:
-            raise OpfarmError(f"{wheel.name} does not have the hash that was given for it")
-        (scratch / wheel.name).write_bytes(content)
-        return scratch / wheel.name
+        self.fetch(wheel.digest, path := scratch / wheel.name)
+        with path.open("rb") as file:
+            if hashlib.file_digest(file, "sha256").hexdigest() != wheel.digest:
+                raise OpfarmError(f"{wheel.name} does not have the hash that was given for it")
+        return path
 
     def _add_dependencies(self, folder: Path, scratch: Path) -> None:
         """Only what the worker lacks, so that a plugin which needs just numpy also needs no index."""
@@ -111,7 +113,7 @@ class Installer:
             process.kill()
             process.wait()
         if process.returncode:
-            said = " ".join(line for line in _lines(log) if not line.startswith("Using "))
+            said = " ".join(line for line in _lines(log) if not line.startswith(_PREAMBLE))
             reason = said.replace(f"{scratch.as_uri()}/", "").replace(f"{scratch}{os.sep}", "")
             raise OpfarmError(reason or f"uv exited with status {process.returncode}")
 
@@ -126,10 +128,14 @@ class Installer:
             time.sleep(_POLL)
 
 
+def without_credentials(text: str) -> str:
+    return _CREDENTIALS.sub("", text)
+
+
 def _lines(log: Path) -> list[str]:
     """They go to the coordinator and into results, so an index's credentials are taken out."""
-    text = _CREDENTIALS.sub("", log.read_text(encoding="utf-8", errors="replace"))
-    return [words for line in text.splitlines() if (words := line.strip(" \u00d7╰├│─▶"))]
+    text = without_credentials(log.read_text(encoding="utf-8", errors="replace"))
+    return [words for line in text.splitlines() if (words := _DECORATION.sub("", line))]
 
 
 def _write_lines(path: Path, lines: Iterable[str]) -> None:

@@ -86,7 +86,10 @@ class Connection:
 
     def tensors(self, path: str, hashes: Sequence[str]) -> Iterator[bytes]:
         """Gives the answer as it comes, in the form of `tensor_stream.py`."""
-        with self._reaching(), self._client.stream("GET", path, params={"hash": list(hashes)}) as response:
+        return self.stream(path, {"hash": list(hashes)})
+
+    def stream(self, path: str, query: Mapping[str, Sequence[str]] | None = None) -> Iterator[bytes]:
+        with self._reaching(), self._client.stream("GET", path, params=query) as response:
             if not response.is_success:
                 response.read()
                 raise self._refusal(response)
@@ -163,6 +166,9 @@ class HttpsUplink:
         if hashlib.sha256(data).hexdigest() != digest:
             raise Unreachable(f"the blob {digest} arrived damaged")
         return data
+
+    def wheel(self, digest: str) -> Iterator[bytes]:
+        return self._api.stream(f"/worker/wheels/{digest}")
 
     def tensors(self, hashes: Sequence[str]) -> Iterator[bytes]:
         """This takes no turn, since heartbeats cannot wait for a whole model."""

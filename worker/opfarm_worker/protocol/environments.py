@@ -48,7 +48,7 @@ class Wheel(Record):
     name: str = Field(max_length=200)
     """Its file's name, which says what it holds and which machines it fits."""
     digest: str = Field(pattern=r"^[0-9a-f]{64}$")
-    """The hash of the coordinator's blob."""
+    """The hash by which the coordinator's shelf holds it."""
 
     @field_validator("name")
     @classmethod
@@ -102,7 +102,7 @@ class Environment(Record):
 
     @property
     def files(self) -> dict[str, str]:
-        """Its part of `Target.files`, through which a run keeps the wheels' blobs."""
+        """Its part of `Target.files`, through which a run keeps the wheels."""
         return {wheel.name: wheel.digest for wheel in self.wheels}
 
     @property
@@ -124,7 +124,8 @@ class Environment(Record):
     @property
     def refusal(self) -> str:
         """Why a worker that lacks the permission declines, and what would mend that."""
-        return f"its owner has not allowed {self.needs}. That takes `opfarm join --allow {self.needs}`"
+        kind = self.needs
+        return f"its owner has not allowed {kind}, by `opfarm join --allow {kind}` or `opfarm allow {kind}`"
 
 
 class InstallState(StrEnum):

@@ -1,5 +1,6 @@
 """A worker's way to its coordinator. It has a direct form and an HTTPS one."""
 
+from collections.abc import Iterator
 from typing import Protocol
 
 from opfarm_results.records.records import Batch
@@ -26,3 +27,6 @@ class Uplink(Protocol):
         """Returns once the coordinator has committed the batch."""
 
     def blob(self, digest: str) -> bytes: ...
+
+    def wheel(self, digest: str) -> Iterator[bytes]:
+        """Gives it in chunks, since a wheel may be larger than a worker's memory."""

@@ -3,7 +3,7 @@
 import logging
 import threading
 import time
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -52,7 +52,7 @@ class Installs:
     """
 
     def __init__(
-        self, owner: Owner | None, fetch: Callable[[str], bytes], changed: Callable[[], None]
+        self, owner: Owner | None, fetch: Callable[[str], Iterable[bytes]], changed: Callable[[], None]
     ) -> None:
         self._owner = owner
         self._fetch = fetch
@@ -150,10 +150,11 @@ class Installs:
         def report(activity: str) -> None:
             self._tell(entry, InstallState.INSTALLING, activity)
 
-        def fetch(digest: str) -> bytes:
+        def fetch(digest: str, path: Path) -> None:
             while not interrupted():
                 try:
-                    return self._fetch(digest)
+                    with path.open("wb") as file:
+                        return file.writelines(self._fetch(digest))
                 except Unreachable:
                     entry.dropped.wait(_WATCH_SECONDS)
             raise Interrupted

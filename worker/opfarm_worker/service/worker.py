@@ -63,7 +63,7 @@ class Worker:
         self._dismissal: OpfarmError | None = None
         self._spool = Spool(uplink, spool)
         self._blobs = Blobs(uplink, blobs, slots)
-        self._installs = Installs(owner, uplink.blob, self._installs_changed)
+        self._installs = Installs(owner, uplink.wheel, self._installs_changed)
         self._runner = Runner(
             self._blobs, tensors, self._spool, inventory, self._installs, slots, self._news.set
         )

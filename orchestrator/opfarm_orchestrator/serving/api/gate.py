@@ -24,13 +24,16 @@ from opfarm_worker.protocol.messages import PROTOCOL, PROTOCOL_HEADER
 
 OPEN_PATHS = frozenset({"/healthz"})
 _BY_INVITE = f"{API}/join"
+_LAUNCHING = (Role.OPERATOR, Role.LAUNCHER)
 _LARGE = {
     (Role.WORKER, f"{API}/worker/batches"): limits.MAX_BATCH_BYTES,
-    (Role.OPERATOR, f"{API}/runs"): limits.MAX_UPLOAD_BYTES,
-    (Role.OPERATOR, f"{API}/trials"): limits.MAX_UPLOAD_BYTES,
-    (Role.OPERATOR, f"{API}/reductions"): limits.MAX_UPLOAD_BYTES,
+    **{
+        (role, f"{API}/{path}"): limits.MAX_UPLOAD_BYTES
+        for role in _LAUNCHING
+        for path in ("runs", "trials", "reductions")
+    },
     (Role.OPERATOR, f"{API}/bundles"): limits.MAX_UPLOAD_BYTES,
-    (Role.OPERATOR, f"{API}/tensors"): MAX_SENT_BYTES,
+    **{(role, f"{API}/tensors"): MAX_SENT_BYTES for role in _LAUNCHING},
 }
 
 
@@ -139,6 +142,15 @@ def _one_of(*roles: Role) -> Callable[[Request], Awaitable[Member]]:
     return member
 
 
+def require_host_code(member: Member) -> None:
+    if member.role is not Role.OPERATOR:
+        raise HTTPException(
+            403,
+            "native versions, builds and plugins are host code, which needs the role operator, "
+            f"and this credential's is {member.role}",
+        )
+
+
 async def _invitee(request: Request) -> Invitee:
     caller: Invitee = request.state.caller
     return caller
@@ -146,6 +158,7 @@ async def _invitee(request: Request) -> Invitee:
 
 worker_of = _one_of(Role.WORKER)
 IS_OPERATOR = Depends(_one_of(Role.OPERATOR))
-IS_READER = Depends(_one_of(Role.OPERATOR, Role.VIEWER))
+IS_LAUNCHER = Depends(_one_of(*_LAUNCHING))
+IS_READER = Depends(_one_of(*_LAUNCHING, Role.VIEWER))
 AsReader = Annotated[Member, IS_READER]
 AsInvitee = Annotated[Invitee, Depends(_invitee)]

@@ -7,9 +7,13 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request, Response
 from starlette.concurrency import run_in_threadpool
 
+from opfarm_orchestrator.access.records import Member
 from opfarm_orchestrator.farm.direct import DirectFarm
+from opfarm_orchestrator.planning.environments import brought_by
 from opfarm_orchestrator.protocol import (
     STANDING_HEADERS,
+    Installing,
+    InstallRequest,
     Launch,
     ProfileSource,
     Progress,
@@ -18,11 +22,18 @@ from opfarm_orchestrator.protocol import (
     RunRequest,
     TrialRequest,
 )
-from opfarm_orchestrator.serving.api.gate import IS_OPERATOR, IS_READER, AsReader
+from opfarm_orchestrator.serving.api.gate import (
+    IS_LAUNCHER,
+    IS_OPERATOR,
+    IS_READER,
+    AsReader,
+    require_host_code,
+)
 from opfarm_results.records.reduction import Reduction
 from opfarm_results.reports.formats import Format
 from opfarm_results.store import RunSummary
 from opfarm_results.store.mirror import RunResults
+from opfarm_worker.protocol.environments import Environment
 
 Many = Annotated[list[str] | None, Query()]
 
@@ -30,8 +41,22 @@ Many = Annotated[list[str] | None, Query()]
 def router(farm: DirectFarm) -> APIRouter:
     routes = APIRouter(tags=["runs"], dependencies=[IS_READER])
 
-    @routes.post("/runs", dependencies=[IS_OPERATOR])
+    def require_rerun(member: Member, run_id: str) -> None:
+        """Running a run's targets again has workers install their host code again."""
+        run = farm.store.run(run_id)
+        if any(Environment.of(each) for target in run.targets for each in (target, *run.members(target))):
+            require_host_code(member)
+
+    @routes.post("/installs")
+    def install(request: InstallRequest, member: AsReader) -> list[Installing]:
+        """Asks workers for a launch's releases, builds and plugins, and gives what is not yet installed."""
+        require_host_code(member)
+        return farm.install(request, member.id)
+
+    @routes.post("/runs", dependencies=[IS_LAUNCHER])
     async def launch(request: RunRequest, caller: Request, member: AsReader) -> Launch:
+        if brought_by(request):
+            require_host_code(member)
         launched = await run_in_threadpool(farm.launch, request, member.id)
         await run_in_threadpool(farm.store.set_launcher, launched.run, member.name)
         # Ctrl-C during the launch must not leave hours of work that nobody knows of.
@@ -39,14 +64,18 @@ def router(farm: DirectFarm) -> APIRouter:
             await run_in_threadpool(farm.coordinator.cancel, launched.run)
         return launched
 
-    @routes.post("/trials", dependencies=[IS_OPERATOR])
+    @routes.post("/trials", dependencies=[IS_LAUNCHER])
     def trial(request: TrialRequest, member: AsReader) -> Launch:
+        require_rerun(member, request.parent)
         return farm.trial(request, member.id)
 
-    @routes.get("/versions", dependencies=[IS_OPERATOR])
-    def published_versions(backend: str) -> list[str]:
-        """The stable releases of a library such as `tfjs` or `tfjs:wasm`, ascending."""
-        return farm.published_versions(backend)
+    @routes.get("/versions", dependencies=[IS_LAUNCHER])
+    def published_versions(backend: str, oldest: str = "0") -> list[str]:
+        """The stable releases of a library such as `tfjs` or `tfjs:wasm`, ascending.
+
+        `oldest` shortens the list of a native runtime.
+        """
+        return farm.published_versions(backend, oldest)
 
     @routes.get("/runs")
     def runs() -> list[RunSummary]:
@@ -61,15 +90,16 @@ def router(farm: DirectFarm) -> APIRouter:
     def progress(run: str) -> Progress:
         return farm.progress(run)
 
-    @routes.post("/runs/{run:path}/cancel", dependencies=[IS_OPERATOR], status_code=204)
+    @routes.post("/runs/{run:path}/cancel", dependencies=[IS_LAUNCHER], status_code=204)
     def cancel(run: str) -> None:
         farm.cancel(run)
 
-    @routes.post("/runs/{run:path}/resume", dependencies=[IS_OPERATOR], status_code=204)
-    def resume(run: str) -> None:
+    @routes.post("/runs/{run:path}/resume", dependencies=[IS_LAUNCHER], status_code=204)
+    def resume(run: str, member: AsReader) -> None:
+        require_rerun(member, run)
         farm.resume(run)
 
-    @routes.post("/reductions", dependencies=[IS_OPERATOR], status_code=204)
+    @routes.post("/reductions", dependencies=[IS_LAUNCHER], status_code=204)
     def keep_reduction(run: str, reduction: Reduction) -> None:
         """Stores what shrinking one of the run's failures has shown."""
         farm.keep_reduction(run, reduction)

@@ -8,7 +8,7 @@ from fastapi import APIRouter, Query, Request
 from fastapi.responses import StreamingResponse
 from starlette.concurrency import run_in_threadpool
 
-from opfarm_orchestrator.serving.api.gate import IS_OPERATOR, IS_READER, AsReader
+from opfarm_orchestrator.serving.api.gate import IS_LAUNCHER, IS_READER, AsReader
 from opfarm_results.store import Store
 from opfarm_suites.cases.shelf import Lacking
 from opfarm_worker.link import tensor_stream
@@ -17,9 +17,9 @@ from opfarm_worker.link import tensor_stream
 def router(store: Store) -> APIRouter:
     routes = APIRouter(prefix="/tensors", tags=["runs"], dependencies=[IS_READER])
 
-    @routes.post("", dependencies=[IS_OPERATOR], status_code=204)
+    @routes.post("", dependencies=[IS_LAUNCHER], status_code=204)
     async def upload(request: Request, member: AsReader) -> None:
-        """Takes the tensors for which a launch was refused. Only the same login's next one finds them."""
+        """Takes the tensors or wheels that a launch lacked. Only the same login's next one finds them."""
         await run_in_threadpool(tensor_stream.receive, store.uploads(member.id), _body(request))
 
     @routes.get("")

@@ -83,6 +83,11 @@ def router(coordinator: Coordinator, membership: Membership) -> APIRouter:
         data = coordinator.blob((await worker_of(request)).id, request.path_params["digest"])
         return Response(data, media_type="application/octet-stream")
 
+    @routes.get("/wheels/{digest}", openapi_extra={"parameters": [_DIGEST]})
+    async def wheel(request: Request) -> Response:
+        body = coordinator.wheel((await worker_of(request)).id, request.path_params["digest"])
+        return StreamingResponse(body, media_type="application/octet-stream")
+
     @routes.get("/tensors")
     async def tensors(request: Request) -> Response:
         """The query has a `hash` for each tensor, which one of this worker's jobs must need."""

@@ -19,9 +19,9 @@ const DOWNLOADS = {
 export async function runPage(main, { visitor, signal, reopen }) {
   const run = await get("/api/v1/run", { name: view().get("run") }, signal);
   const path = `/api/v1/runs/${encodeURIComponent(run.id)}`;
-  const operator = visitor.role === "operator";
+  const mayLaunch = visitor.role !== "viewer";
   const order = (text, verb) =>
-    operator && actionButton(text, () => call("POST", `${path}/${verb}`).then(reopen));
+    mayLaunch && actionButton(text, () => call("POST", `${path}/${verb}`).then(reopen));
   const notes = textList("ul.notes", launchNotes.get(run.id) ?? []);
 
   if (run.state === "running" && !view().has("partial")) {

@@ -10,7 +10,7 @@ export const launchNotes = new Map();
 export async function runsPage(main, { visitor, signal }) {
   const list = h("section");
   const launch =
-    visitor.role === "operator" && h("a.button.primary", { href: address({ page: "launch" }) }, "New run");
+    visitor.role !== "viewer" && h("a.button.primary", { href: address({ page: "launch" }) }, "New run");
   put(main, pageTitle("Runs", "The latest first.", launch), list);
   const line = ({ run, standing, total }) => [
     runLink(run),

@@ -36,7 +36,7 @@ async function openPage(again) {
   // Whoever is logged in has no use for a link's code, which must not stay in the history.
   history.replaceState(null, "", `/${address({ login: "" }, view())}`);
   const name = view().get("page");
-  const allowed = PAGES.has(name) && (name !== "launch" || me.role === "operator");
+  const allowed = PAGES.has(name) && (name !== "launch" || me.role !== "viewer");
   const [draw, tab, keys] = PAGES.get(allowed ? name : "runs");
   const identity = JSON.stringify([name, keys.map((key) => view().get(key))]);
   if (identity === current.identity && !again) return;

@@ -1,0 +1,90 @@
+"""What goes out when a run has ended: the files of `-o`, and the notices of `--notify`."""
+
+import io
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout
+from pathlib import Path
+
+from opfarm_orchestrator.cli import gate, output
+from opfarm_orchestrator.cli.exits import Exit
+from opfarm_orchestrator.cli.notices import Recipients
+from opfarm_orchestrator.cli.report import write_bundle
+from opfarm_orchestrator.farm.farm import Farm
+from opfarm_orchestrator.protocol import ReportRequest
+from opfarm_results.records.statuses import FAILURES, among
+from opfarm_results.reports.formats import Format
+from opfarm_results.text import plural
+from opfarm_results.wording.doubts import doubts
+from opfarm_results.wording.wording import title
+from opfarm_suites.errors import BadInput
+
+
+class Delivery:
+    """It refuses at once what it can tell would fail at the end."""
+
+    def __init__(self, files: Sequence[Path] | None = None, urls: Sequence[str] | None = None) -> None:
+        self._files = {file: _format_of(file) for file in files or ()}
+        self._recipients = Recipients(urls or ())
+        self._said = io.StringIO()
+
+    @contextmanager
+    def listening(self) -> Iterator[None]:
+        """What a gate prints within the block is also the text of the notice."""
+        if not self._recipients:
+            yield
+            return
+        try:
+            with redirect_stdout(self._said):
+                yield
+        finally:
+            print(self._said.getvalue(), end="")
+
+    def notify(self, farm: Farm, run_id: str, verdict: Exit | None) -> None:
+        """With a gate's verdict, news is whatever keeps it from passing. Otherwise any failure or gap is."""
+        if not self._recipients or verdict is Exit.DONE:
+            return
+        with farm.matrix(ReportRequest(runs=(run_id,))) as matrix:
+            if verdict is None:
+                if (
+                    matrix.complete
+                    and matrix.passed
+                    and not (matrix.failed or matrix.absent or matrix.inconclusive)
+                ):
+                    return
+                verdict = Exit.FAILED if matrix.failed else Exit.INCOMPLETE
+                if not self._said.getvalue():
+                    failures = among(matrix.grid["status"], FAILURES)
+                    with redirect_stdout(self._said):
+                        print(f"{plural(int(failures.sum()), 'failure')}.", *doubts(matrix), sep="\n")
+                        gate.print_results(matrix, failures, {}, "measured")
+            name = matrix.runs[-1].label or run_id
+            text = f"{title(matrix)}\n`opfarm report {run_id}` shows all.\n{self._said.getvalue()}"
+        self._recipients.send(f"opfarm: {name} {gate.OUTCOMES[verdict]}", text, failed=verdict is Exit.FAILED)
+
+    def write(self, farm: Farm, run_id: str) -> bool:
+        """Writes each file that it can, and returns whether that was all."""
+        whole = True
+        for file, format in self._files.items():
+            content = farm.report(ReportRequest(runs=(run_id,), format=format)).content
+            try:
+                if format is Format.ZIP:
+                    write_bundle(content, file, None)
+                else:
+                    output.write(content, file)
+            except BadInput as error:
+                output.note(f"opfarm: {error}. `opfarm report {run_id} -o FILE` writes it again.")
+                whole = False
+            else:
+                output.note(f"Wrote {file}.")
+        return whole
+
+
+def _format_of(file: Path) -> Format:
+    if file.is_dir():
+        raise BadInput(f"-o {file} is a folder. Name a file, such as report.html.")
+    nearest = next(each for each in file.resolve().parents if each.exists())
+    is_stream = str(file) == "-" or (file.exists() and not file.is_file())
+    if not (is_stream or (nearest.is_dir() and os.access(nearest, os.W_OK))):
+        raise BadInput(f"cannot write {file}: {nearest} is not a folder that you may write to.")
+    return output.format_of(file, {each: each.suffix for each in Format})
