@@ -9,7 +9,7 @@ from opfarm_suites.exploring.calls import results_of
 from opfarm_suites.exploring.dice import Dice
 from opfarm_suites.exploring.graphs.flow import FLOATS, Flow
 from opfarm_suites.operators import OPERATORS
-from opfarm_suites.operators.calls import Call, Operand
+from opfarm_suites.operators.calls import Call, Operand, Source
 from opfarm_suites.operators.definition import Kind
 from opfarm_suites.operators.samples import Group
 from opfarm_suites.tensor import DType, TensorType
@@ -36,7 +36,7 @@ class Chief:
 
     @classmethod
     def of(cls, dice: Dice, drawn: Call, dtype: DType) -> "Chief":
-        given = {**dict(enumerate(drawn.inputs)), **drawn.named}
+        given: dict[int | str, Source] = dict([*enumerate(drawn.inputs), *drawn.named.items()])
         operands = {key: Flow.of(x, dtype) for key, x in given.items() if isinstance(x, Operand)}
         chief = cls(drawn, operands, results_of(drawn, dtype)[0])
         return chief._calmed(dice) if dtype in FLOATS else chief
