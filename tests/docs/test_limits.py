@@ -18,6 +18,8 @@ from opfarm_suites.cases.shelf import MAX_SENT_BYTES, MAX_TENSOR_BYTES
 from opfarm_suites.files import assembly, decoding, sweeps
 from opfarm_suites.models import limits as models
 from opfarm_worker.backends.wasmtime.user_kernel import MAX_MEMORY_BYTES
+from opfarm_worker.environments import cache, installer
+from opfarm_worker.protocol.environments import MAX_ENVIRONMENTS, MAX_WHEELS
 from opfarm_worker.protocol.inventory import Inventory
 from opfarm_worker.protocol.kernel_rules import MAX_KERNEL_BYTES
 from opfarm_worker.protocol.messages import MAX_SLOTS
@@ -74,6 +76,10 @@ def test_the_table_states_the_limits_that_the_code_has():
         "Any other request": [limits.MAX_REQUEST_BYTES],
         "An invite": [most(InviteRequest, "uses"), most(InviteRequest, "seconds")],
         "A worker": [MAX_SLOTS, longest(Inventory, "offers"), longest(Application, "name")],
+        "A worker's environments": [
+            *(cache.DEFAULT_GIB * UNITS["GiB"], MAX_ENVIRONMENTS),
+            *(MAX_WHEELS, installer.INSTALL_SECONDS // 60),
+        ],
         "A link for guests": [MAX_GUESTS, MAX_LINK_DAYS * UNITS["day"]],
         "`--priority`": [most(RunRequest, "priority", "ge"), most(RunRequest, "priority")],
         "`--timeout`": [most(RunRequest, "case_timeout")],

@@ -23,6 +23,7 @@ from opfarm_worker.service.environment_survey import Excluded, survey_environmen
 from tests.support.tiny_wheels import EXAMPLE, plugin, release, wheel
 
 ELSEWHERE = "cp39-cp39-solaris_sparc"
+WORDY = EXAMPLE.replace("np.__version__", "'1' * 2**20")
 RELEASE = Environment(runtime="wasmtime", version="1.2.3")
 
 
@@ -191,6 +192,7 @@ def test_a_reason_holds_no_credentials_of_the_index(install, tmp_path):
         ({"tiny.py": "import absent"}, {"tiny": "tiny:BACKEND"}, "No module named 'absent'"),
         ({"tiny.py": "import os; os._exit(7)"}, {"tiny": "tiny:BACKEND"}, "exited with status 7"),
         ({"tiny.py": EXAMPLE}, {"numpy": "tiny:BACKEND"}, "the name of a built-in one: numpy"),
+        ({"tiny.py": WORDY}, {"tiny": "tiny:BACKEND"}, "over the limit of 128 KiB"),
         ({"tiny.py": EXAMPLE}, None, "names no backend"),
         ({}, {"tiny": "opfarm_worker.backends.numpy:BACKEND"}, "came from .* and not from"),
     ],

@@ -17,6 +17,8 @@ from opfarm_worker.service.survey import limited
 
 _TIMEOUT = 300.0
 """The first import compiles a library's Python files."""
+_MOST_BYTES = 2**17
+"""The answer rides in heartbeats, and a worker whose heartbeats are too large to accept is offline."""
 
 
 class Excluded(OpfarmError):
@@ -59,7 +61,10 @@ def survey_environment(
             offer = Offer(backend=name, device=device, plugin_version=backends[name], environment=environment)
             offers.append(offer)
     kept = limited(Inventory(offers=tuple(offers)), only).offers if only else tuple(offers)
-    return Install(environment=environment, state=InstallState.READY, offers=kept, unavailable=unavailable)
+    ready = Install(environment=environment, state=InstallState.READY, offers=kept, unavailable=unavailable)
+    if len(ready.model_dump_json()) > _MOST_BYTES:
+        raise OpfarmError(f"what it says of its devices is over the limit of {_MOST_BYTES // 1024} KiB")
+    return ready
 
 
 def _plugins(folder: Path) -> dict[str, str]:
