@@ -28,7 +28,7 @@ def _binade(dice: Dice, among: range) -> int:
     if roll < 4:
         return dice.between(max(among[0], -6), min(among[-1], 8))
     if roll < 5:
-        return dice.pick((*among[:2], *among[-2:]))
+        return among[dice.pick((0, 1, -2, -1))]
     return dice.pick(among)
 
 

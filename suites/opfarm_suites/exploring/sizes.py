@@ -14,7 +14,7 @@ class Scale(Enum):
     """One axis outgrows a texture, a 16-bit counter or a dispatch, and the others are tiny."""
 
 
-SCALES = {Scale.TINY: 20, Scale.VECTORS: 46, Scale.TILES: 30, Scale.LIMIT: 4}
+SCALES = {Scale.TINY: 18, Scale.VECTORS: 46, Scale.TILES: 30, Scale.LIMIT: 6}
 TAME_SCALES = {Scale.TINY: 1, Scale.VECTORS: 1}
 
 USUAL_LIMIT = 65536

@@ -1,9 +1,12 @@
 """What `explore` draws raises no alarm on the control, and finds a published fault unprompted."""
 
 import os
+import subprocess
+import sys
 from collections import Counter
 from contextlib import closing
 from itertools import chain, islice
+from pathlib import Path
 
 import numpy as np
 
@@ -14,6 +17,23 @@ from opfarm_worker.backends import wasmtime
 from opfarm_worker.jobs.references import Prepared
 from tests.acceptance.numerics.judging import open_session, verdict_on
 from tests.support.wheels import installed
+
+FIVE_SEEDS = """
+from itertools import chain, islice
+
+from opfarm_suites.exploring.stream import units
+from opfarm_worker.backend import Setup
+from opfarm_worker.backends.onnxruntime import BACKEND
+from tests.acceptance.numerics.judging import run
+
+device = next(device for device in BACKEND.devices() if device.variant == "cpu")
+session = BACKEND.open(Setup(device=device, options={name: each[0] for name, each in device.options.items()}))
+print(device.dimensions["library_version"])
+for seed in range(1, 6):
+    cases = islice(chain.from_iterable(units(seed, ["max/int64/*"])), 1000)
+    lone = (c for c in cases if len(c.steps) == 1 and not any(x.layout for x in c.inputs.values()))
+    print(sum(run(session, case).status == "fail" for case in lone))
+"""
 
 
 def test_the_control_raises_no_alarm_and_few_cases_say_nothing():
@@ -36,13 +56,15 @@ def test_the_control_raises_no_alarm_and_few_cases_say_nothing():
     assert counts["zero"] < 60
 
 
-def test_a_thousand_cases_find_that_1_26_compares_int64_by_halves(opfarm):
+def test_a_thousand_cases_find_that_1_26_compares_int64_by_halves():
     """Its vectorised maximum takes the lower halves for signed where the upper ones are equal."""
-    opfarm.env["PYTHONPATH"] += os.pathsep + str(installed("onnxruntime==1.26.0"))
-    for seed in range(1, 6):
-        drawing = ("--suite=explore", "--case=max/int64/*", "--count=1000", f"--seed={seed}")
-        opfarm("run", *drawing, "--backend=onnxruntime:cpu", "--no-confirm")
+    environment = os.environ | {"PYTHONPATH": str(installed("onnxruntime==1.26.0"))}
+    command = [sys.executable, "-c", FIVE_SEEDS]
+    root = Path(__file__).parents[3]
+    done = subprocess.run(command, env=environment, cwd=root, capture_output=True, text=True, check=False)
 
-        report = opfarm.report()
-        assert {target["dimensions"]["library_version"] for target in report["targets"]} == {"1.26.0"}
-        assert sum(result["status"] == "fail" for result in report["results"]) >= 5
+    assert done.returncode == 0, done.stderr
+    version, *failures = done.stdout.split()
+    assert version == "1.26.0"
+    assert len(failures) == 5
+    assert min(map(int, failures)) >= 10

@@ -38,7 +38,8 @@ def thousand(glob):
 
 
 @pytest.mark.parametrize("name", OPERATORS)
-def test_calls_are_valid_in_every_type_and_vary_every_option_and_operand(name):
+def test_calls_are_valid_in_every_type_and_vary_every_option_and_operand(name, monkeypatch):
+    monkeypatch.delattr(calls, "typical")  # No drawer here should need that last resort.
     operator, seen = OPERATORS[name], defaultdict(set)
     for dtype in operator.dtypes:
         for case in singles(name, dtype, 90 // len(operator.dtypes)):
