@@ -9,7 +9,7 @@ from pathlib import Path
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.tags import sys_tags
-from packaging.utils import canonicalize_name, parse_wheel_filename
+from packaging.utils import NormalizedName, canonicalize_name, parse_wheel_filename
 
 from opfarm_suites.errors import OpfarmError
 from opfarm_worker.protocol.environments import Environment, Wheel
@@ -23,10 +23,10 @@ class Unfit(OpfarmError):
     """No wheel fits this machine."""
 
 
-def fitting(wheels: Iterable[Wheel]) -> dict[str, Wheel | None]:
+def fitting(wheels: Iterable[Wheel]) -> dict[NormalizedName, Wheel | None]:
     """For each package, the wheel that suits this machine best, if any fits."""
     ranks = {tag: rank for rank, tag in enumerate(sys_tags())}
-    found: dict[str, list[tuple[int, str, Wheel]]] = {}
+    found: dict[NormalizedName, list[tuple[int, str, Wheel]]] = {}
     for wheel in wheels:
         package, version, _, tags = parse_wheel_filename(wheel.name)
         choices = found.setdefault(package, [])
