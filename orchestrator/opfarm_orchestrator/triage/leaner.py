@@ -23,12 +23,26 @@ _Edits: TypeAlias = Iterator[tuple[Hashable, Case]]
 
 def leaner(unit: Unit) -> Iterator[Unit]:
     """An edit comes for all the cases that allow it, as a cache may need them alike, and then for each."""
+    if (alike := (*(_named_like(primer, unit[-1]) for primer in unit[:-1]), unit[-1])) != unit:
+        yield alike
     edits = [{} if case.model or case.exact or case.expected else dict(_edits(case)) for case in unit]
     for key in dict.fromkeys(key for each in reversed(edits) for key in each):
         valid = {n: case for n, each in enumerate(edits) if key in each and (case := _valid(each[key]))}
         choices = [valid, *({n: case} for n, case in valid.items())] if len(valid) > 1 else [valid]
         for chosen in filter(None, choices):
             yield tuple(chosen.get(n, case) for n, case in enumerate(unit))
+
+
+def _named_like(primer: Case, case: Case) -> Case:
+    """Sizes shrink together only in inputs of one name, and a step cut from a graph has other names."""
+    made = {name for step in primer.steps for name in step.outputs}
+    if primer.model or len(primer.inputs) != len(case.inputs) or made.intersection(case.inputs):
+        return primer
+    if primer.inputs.keys() == case.inputs.keys():
+        return primer
+    swap = dict(zip(primer.inputs, case.inputs, strict=True))
+    inputs = {swap[name]: tensor for name, tensor in primer.inputs.items()}
+    return primer.but(inputs=inputs, steps=tuple(_renamed(step, swap) for step in primer.steps))
 
 
 def _edits(case: Case) -> _Edits:

@@ -18,12 +18,11 @@ from opfarm_orchestrator.triage.oracle import Isolation, Oracle, OutOfTime
 from opfarm_orchestrator.triage.shrink import NotAgain, shrink_confirmed
 from opfarm_results.analysis.causes import Showing, showings_of, untraced
 from opfarm_results.analysis.signatures import PRIMED, is_named, lies_in, needs_of, operators_of, signature_of
-from opfarm_results.analysis.symptoms import message_of, symptom_of
+from opfarm_results.analysis.symptoms import gist_of, message_of, symptom_of
 from opfarm_results.matrix.matrix import Entry, Matrix
 from opfarm_results.records.confirmation import Nature
 from opfarm_results.records.records import Finding, Status
 from opfarm_results.records.reduction import Reduction, Signature
-from opfarm_results.records.statuses import FAILURES
 from opfarm_results.wording.evidence import explain
 from opfarm_suites.cases.case import Case, Tensor
 from opfarm_suites.cases.packing import pack, unpack
@@ -126,8 +125,9 @@ class _Tracer:
         changes: dict[str, object] = {"slight": signature.slight and failure.signature.slight}
         if is_named(signature) and not finished:
             changes["needs"] = tuple(need for need in signature.needs if need == PRIMED)
-        if nature is Nature.STEADY and entry.status is not Status.TIMEOUT and not is_named(signature):
-            changes["dtypes"] = self._types(unit[0], signature, culprit)
+        reliable = nature in (Nature.STEADY, Nature.ORDER_DEPENDENT) and len(unit) <= 2
+        if reliable and entry.status is not Status.TIMEOUT and not is_named(signature):
+            changes["dtypes"] = self._types(unit, signature, culprit)
         return Reduction(
             target=culprit.target.id,
             case=failure.position,
@@ -155,17 +155,19 @@ class _Tracer:
         oracle.isolation = isolation
         return oracle
 
-    def _types(self, case: Case, signature: Signature, culprit: Culprit) -> tuple[DType, ...]:
+    def _types(self, unit: Unit, signature: Signature, culprit: Culprit) -> tuple[DType, ...]:
         """Every type in which the small case fails, so that a later run in another finds it known."""
         (own,) = signature.dtypes
-        twins = {dtype: twin for dtype in DType if dtype is not own and (twin := _retyped(case, own, dtype))}
-        entries = self._oracle(culprit).ask([(twin,) for twin in twins.values()])
-        alike = (signature.status, signature.gist)
+        twins: dict[DType, Unit] = {}
+        for dtype in (dtype for dtype in DType if dtype is not own):
+            twin = tuple(filter(None, (_retyped(case, own, dtype) for case in unit)))
+            if len(twin) == len(unit):
+                twins[dtype] = twin
+        oracle = self._oracle(culprit, Isolation.RESET if len(unit) > 1 else Isolation.NONE)
         failing = {
             dtype
-            for (dtype, twin), entry in zip(twins.items(), entries, strict=True)
-            if entry.status in FAILURES
-            and ((seen := signature_of((twin,), entry)).status, seen.gist) == alike
+            for dtype, entry in zip(twins, oracle.ask(list(twins.values())), strict=True)
+            if (entry.status, gist_of(entry)) == (signature.status, signature.gist)
         }
         return tuple(dtype for dtype in DType if dtype is own or dtype in failing)
 
@@ -233,6 +235,8 @@ def _in_turn(matrix: Matrix, spots: Sequence[tuple[int, int]]) -> list[_Failure]
 
 def _retyped(case: Case, old: DType, new: DType) -> Case | None:
     """The same case in another type, if that is valid and has about the same values."""
+    if case.model:
+        return None
     inputs = dict(case.inputs)
     for name, tensor in case.inputs.items():
         if tensor.dtype is old:

@@ -28,7 +28,7 @@ def step(output, operator, *inputs, named=None, **options):
 
 
 def graph(inputs, *steps, outputs=None, **fields):
-    operator, dtype = steps[-1].operator, inputs["x"].dtype
+    operator, dtype = steps[-1].operator, next(iter(inputs.values())).dtype
     outputs = outputs or steps[-1].outputs
     return Case(
         id="",
@@ -101,13 +101,13 @@ def test_a_fusion_keeps_only_its_steps_and_another_target_shares_the_cause(cause
 
 def test_near_twins_shrink_together(causes):
     twins = [
-        graph({"x": tensor(4, 6)}, step("y", "linear", "x", alpha=alpha, beta=5.0), sequence="twins")
-        for alpha in (2.0, 3.0)
+        graph({name: tensor(4, 6)}, step("y", "linear", name, alpha=alpha, beta=5.0), sequence="twins")
+        for name, alpha in (("x", 2.0), ("t", 3.0))
     ]
 
     (cause,) = causes(["caches_alpha"], *twins)
 
-    assert "after earlier calls" in claim(cause.signature)
+    assert f"after earlier calls is wrong {FLOATS}" in claim(cause.signature)
     assert [(case.size, "beta" in case.steps[0].options) for case in cause.unit] == [(1, False), (1, False)]
 
 
