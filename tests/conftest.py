@@ -30,6 +30,7 @@ WIDE = (
     "tests/install/",
     "tests/orchestrator/joining/installer/test_lines.py",
     "tests/acceptance/test_triage.py",
+    "tests/acceptance/test_builds.py::test_a_published_version",
     "tests/acceptance/test_minilm.py",
     "tests/acceptance/test_tfjs.py",
     "tests/acceptance/numerics/test_onnx_node_tests.py",

@@ -66,7 +66,7 @@ def test_a_viewer_reads_but_does_not_launch(farm, opfarm):
     opfarm("login", farm.invite("viewer"))
 
     opfarm("runs")
-    assert "needs the role operator, and this credential's is viewer" in opfarm("run", status=2).stderr
+    assert "role operator or launcher, and this credential's is viewer" in opfarm("run", status=2).stderr
 
 
 def test_a_token_works_until_it_is_revoked(farm, opfarm):

@@ -6,7 +6,7 @@ from opfarm_orchestrator import limits
 from opfarm_orchestrator.access.records import Application, InviteRequest
 from opfarm_orchestrator.cli.guests import MAX_LINK_DAYS
 from opfarm_orchestrator.guests.lobby import MAX_GUESTS
-from opfarm_orchestrator.libraries import contents
+from opfarm_orchestrator.libraries import contents, wheels
 from opfarm_orchestrator.protocol import RunRequest
 from opfarm_orchestrator.triage.repro import page
 from opfarm_results.analysis.expectations import MAX_ENTRIES
@@ -76,6 +76,7 @@ def test_the_table_states_the_limits_that_the_code_has():
         "Any other request": [limits.MAX_REQUEST_BYTES],
         "An invite": [most(InviteRequest, "uses"), most(InviteRequest, "seconds")],
         "A worker": [MAX_SLOTS, longest(Inventory, "offers"), longest(Application, "name")],
+        "A wheel": [wheels.MAX_WHEEL_BYTES],
         "A worker's environments": [
             *(cache.DEFAULT_GIB * UNITS["GiB"], MAX_ENVIRONMENTS),
             *(MAX_WHEELS, installer.INSTALL_SECONDS // 60),

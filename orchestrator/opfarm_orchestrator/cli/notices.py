@@ -1,6 +1,7 @@
 """`--notify`: a run's news, sent through Apprise. A URL holds a secret, so none is ever shown or kept."""
 
 import logging
+import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -13,6 +14,8 @@ if TYPE_CHECKING:
 
 _MOST_LINES = 30
 _LINE_LENGTH = 300
+_VARIABLE = "env:"
+"""It stands before the name of a variable that holds the URL, which so stays out of the list of processes."""
 _TALKATIVE = ("apprise", "urllib3", "requests")
 """These log URLs, and parts of them."""
 
@@ -47,6 +50,8 @@ def _service(url: str, number: int) -> "Apprise":
     for name in _TALKATIVE:
         logger = logging.getLogger(name)
         logger.handlers, logger.propagate = [logging.NullHandler()], False
+    if url.startswith(_VARIABLE):
+        url = os.environ.get(url.removeprefix(_VARIABLE), "")
     if not url.strip():
         raise BadInput(
             "--notify is empty, as a missing variable leaves it. Give a URL, or leave the flag out."

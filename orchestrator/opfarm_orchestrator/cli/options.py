@@ -118,9 +118,7 @@ Outputs = Annotated[
 ]
 Notify = Annotated[
     list[str] | None,
-    Option(
-        "--notify", metavar="URL", help="Send the news, if there is any, to this Apprise URL. Repeatable."
-    ),
+    Option("--notify", metavar="URL", help="Send any news to this Apprise URL, or env:VARIABLE. Repeatable."),
 ]
 Detach = Annotated[bool, Option("--detach", help="Print the run's id, and do not wait for it.")]
 Local = Annotated[bool, Option("--local", help="Use this machine alone, even when logged in to a farm.")]

@@ -8,7 +8,7 @@ from opfarm_orchestrator.planning.cases import selection_of
 from opfarm_orchestrator.planning.environments import brought_by
 from opfarm_orchestrator.protocol import Installing, InstallRequest, Launch, RunRequest
 
-_PATIENT_SECONDS = 2.0
+_PATIENT_SECONDS = 5.0
 
 
 def launch(farm: Farm, request: RunRequest, show: Callable[[Sequence[Installing]], None]) -> Launch:

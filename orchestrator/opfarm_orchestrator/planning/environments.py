@@ -109,6 +109,21 @@ def may_be_chosen(inventories: Mapping[str, Inventory], on: Sequence[str]) -> se
     }
 
 
+def unfound(brought: Mapping[str, Brought], inventories: Mapping[str, Inventory]) -> Iterator[str]:
+    """Yields a sentence for each spec whose device some workers find only with their own version."""
+    for each in brought.values():
+        names = [
+            name
+            for name, inventory in inventories.items()
+            if (install := inventory.install(each.environment)).state is InstallState.READY
+            and any(offer.fits(each.spec) for offer in inventory.offers)
+            and not any(offer.fits(each.spec) for offer in install.offers)
+        ]
+        if names:
+            where = listed(names, _MOST_NAMED)
+            yield f"{each.spec} finds no device on {where}, though the installed version does."
+
+
 def setbacks(
     brought: Mapping[str, Brought], inventories: Mapping[str, Inventory], *states: InstallState
 ) -> tuple[str, ...]:

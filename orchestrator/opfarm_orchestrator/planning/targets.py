@@ -7,7 +7,7 @@ from itertools import product
 from opfarm_orchestrator.libraries import versions
 from opfarm_orchestrator.libraries.catalog import LIBRARIES, NotInVersion
 from opfarm_orchestrator.libraries.supply import NO_SUPPLIES, Supplies
-from opfarm_orchestrator.planning.environments import Brought, brought_by, may_be_chosen, setbacks
+from opfarm_orchestrator.planning.environments import Brought, brought_by, may_be_chosen, setbacks, unfound
 from opfarm_orchestrator.planning.variations import varied
 from opfarm_orchestrator.protocol import RunRequest
 from opfarm_results.records.records import Target
@@ -63,7 +63,7 @@ class Candidates:
     declined: tuple[str, ...] = ()
     """Sentences on the workers that declined what the request brings."""
     not_installed: tuple[str, ...] = ()
-    """Sentences on those that no wheel fits, or whose install failed."""
+    """Sentences on those that no wheel fits, whose install failed, or where it finds no device."""
 
 
 def candidates(
@@ -95,6 +95,7 @@ def candidates(
         raise BadInput(" ".join(("there is no target to run on.", *left_out(machines))))
     declined = setbacks(brought, asked, InstallState.DECLINED)
     not_installed = setbacks(brought, asked, InstallState.UNFIT, InstallState.FAILED)
+    not_installed += tuple(unfound(brought, asked))
     return Candidates(tuple(targets.values()), by_spec, lost, declined, not_installed)
 
 

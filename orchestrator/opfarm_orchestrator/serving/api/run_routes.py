@@ -47,7 +47,7 @@ def router(farm: DirectFarm) -> APIRouter:
         if any(Environment.of(each) for target in run.targets for each in (target, *run.members(target))):
             require_host_code(member)
 
-    @routes.post("/installs")
+    @routes.post("/installs", dependencies=[IS_LAUNCHER])
     def install(request: InstallRequest, member: AsReader) -> list[Installing]:
         """Asks workers for a launch's releases, builds and plugins, and gives what is not yet installed."""
         require_host_code(member)
