@@ -18,6 +18,7 @@ BENCHMARKS = (
     "matrix",
     "models",
     "drawing",
+    "builds",
     "start_up",
 )
 """Each is a module here with a function `run`, which yields figures."""

@@ -52,7 +52,8 @@ def supply(
     specs: Iterable[Spec], offers: Iterable[Offer], cache: Cache, put_blob: Callable[[bytes], str]
 ) -> Supplies:
     """A spec that names no variant does without those that its version lacks, as long as one is left."""
-    attachments, notes, offers = {}, [], list(offers)
+    attachments: dict[tuple[str, str], Attachment] = {}
+    notes, offers = [], list(offers)
     for asked in specs:
         if (version := version_of(asked)) is None:
             continue

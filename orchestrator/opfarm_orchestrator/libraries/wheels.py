@@ -80,7 +80,7 @@ def provides(wheel: Path, package: str) -> bool:
 def backends_in(wheel: Path) -> list[str]:
     with _opened(wheel) as archive:
         infos = (each for each in zipfile.Path(archive).iterdir() if each.name.endswith(".dist-info"))
-        packages = (PathDistribution(info) for info in infos)  # type: ignore[arg-type]
+        packages = (PathDistribution(info) for info in infos)
         return [entry.name for each in packages for entry in each.entry_points.select(group=GROUP)]
 
 
