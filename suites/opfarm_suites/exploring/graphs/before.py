@@ -19,11 +19,21 @@ Before: TypeAlias = Callable[[Dice, Flow, Source], Flow]
 
 
 def permutation(dice: Dice, rank: int) -> tuple[int, ...]:
-    """Most often one that an optimiser knows: of a matrix, between image layouts, or of attention's heads."""
+    """One that an optimiser knows, or as often another, which it must not take for one of those.
+
+    It knows that of a matrix, those between image layouts, and that of attention's heads.
+    """
     known = [(*range(rank - 2), rank - 1, rank - 2)]
     if rank == 4:
         known += [(0, 2, 3, 1), (0, 3, 1, 2), (0, 2, 1, 3)]
-    return dice.pick(known) if dice.chance(0.6) else tuple(dice.shuffled(range(rank)))
+    if dice.chance(0.5):
+        return dice.pick(known)
+    # Few axes have few orders, so a shuffle often gives a known one or moves nothing.
+    for _ in range(3):
+        order = tuple(dice.shuffled(range(rank)))
+        if order not in (*known, tuple(range(rank))):
+            break
+    return order
 
 
 def _transposed(dice: Dice, x: Flow, source: Source) -> Flow:

@@ -53,7 +53,7 @@ def _chief(dice: Dice, origin: Origin) -> Chief:
 
 def _plain(dice: Dice, chief: Chief) -> list[Flow]:
     """The outputs of a graph that is not quantised."""
-    if dice.chance(0.5):
+    if dice.chance(0.7):
         chief = _with_producers(dice, chief)
     chief = _with_one_tensor_twice(dice, chief)
     x = chief.step()
@@ -117,11 +117,11 @@ def _produced(dice: Dice, x: Flow, depth: int) -> Flow:
 
 
 def _with_producers(dice: Dice, chief: Chief) -> Chief:
-    """Steps before the first operand, before another, or before both."""
+    """Steps before the first operand, before another, or before both. An optimiser has rules for each."""
     first, *others = chief.tested
     keys = [first]
-    if others and dice.chance(0.4):
-        keys = [dice.pick(others), *dice.some(keys)]
+    if others and dice.chance(0.75):
+        keys = [dice.pick(others), *dice.some(keys, 0.65)]
     depths = {1: 6, 2: 3, 3: 1}
     return chief.on({key: _produced(dice, chief.operands[key], dice.weighted(depths)) for key in keys})
 
