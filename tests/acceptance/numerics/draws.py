@@ -25,6 +25,7 @@ def draws_until_failure(conjunction, seed, limit):
                 return None
             if _may_meet(conjunction, case) and _fails_by_the_fault(session, case):
                 return drawn
+    raise AssertionError("the stream of cases is endless")
 
 
 def _may_meet(conjunction, case):
