@@ -94,6 +94,7 @@ def test_chromium_agrees_and_its_repro_is_a_page_with_the_shader(opfarm, browser
     chosen = cases(
         "softmax/float32/ordinary", TOO_MANY_ROWS, LARGE, "matmul/float32/ordinary", "*32/tails-*-17"
     )
+    chosen += cases("softmax/float32/special-lanes-*", "softmax/float32/special-row-ends")
     said = " ".join(opfarm("run", *SOFTMAXES, *MATMUL, *IN_BROWSER, *chosen).stdout.split())
 
     found = results_of(opfarm)

@@ -22,6 +22,7 @@ ORDER = (
     "README.md",
     "farm.md",
     "backends.md",
+    "kernels.md",
     "suites.md",
     "numerics.md",
     "triage.md",

@@ -9,6 +9,7 @@ import pytest
 from opfarm_results.analysis.expectations import parse_expectations
 from opfarm_results.judging.profile import load_profile
 from opfarm_suites import files
+from opfarm_worker.protocol.shader import Description
 from tests.docs.manual import PAGES
 from tests.support.command_line import commands, parse
 from tests.support.needs import ROOT
@@ -26,6 +27,7 @@ LOADERS = {
     "numerics.md": lambda path: load_profile(str(path)).rules,
     "triage.md": lambda path: parse_expectations(path.name, path.read_text()).entries,
     "explore.md": lambda path: parse_expectations(path.name, path.read_text()).causes,
+    "kernels.md": lambda path: Description.model_validate(tomllib.loads(path.read_text())).workgroups,
     "backends.md": as_the_example_plugin_has_it,
 }
 """What a page's TOML and JSON examples are."""

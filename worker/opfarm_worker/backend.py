@@ -54,7 +54,7 @@ class ForeignError(Exception):
 
 
 class KernelFault(ForeignError):
-    """A user's shader did not do a call's work. The case is a `crash`, but the device is as good as before."""
+    """A user's shader did not do a call's work. The case is a `crash`, but the device is unharmed."""
 
 
 class Float16Mode(StrEnum):
@@ -87,7 +87,7 @@ class Device(Record):
     flags: bool = False
     """Whether it also takes any other option, as a flag for its library."""
     kernels: Literal["wgsl", "wasm", "shader"] | None = None
-    """The language in which it can run a user's kernel. With `shader`, it runs whole shaders and nothing else."""
+    """The language in which it can run a user's kernel. With `shader`, it runs only whole shaders."""
     onnx: bool = False
     """Whether it runs `Graph.onnx`. Other devices get only those cases of a model that map onto steps."""
     strided: bool = False

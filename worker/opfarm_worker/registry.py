@@ -20,7 +20,7 @@ class Manifest(NamedTuple):
     backend: str
     """Its `Backend`, as `module:name`."""
     rulebook: str | None = None
-    """Its `walker.Rulebook`, as `module:name`. Without one it has no operators, and runs only users' shaders."""
+    """Its `walker.Rulebook`, as `module:name`. Without one it runs only users' shaders."""
     repro: str | None = None
     """Its `repro.Write`, as `module:name`."""
     shader_repro: str | None = None

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from opfarm_orchestrator.protocol import KernelSource, RunRequest
 from opfarm_results.records import float16
 from opfarm_results.records.records import Scope, Target
-from opfarm_results.text import listed, plural
+from opfarm_results.text import listed, plural, printable
 from opfarm_suites.cases.case import Case
 from opfarm_suites.cases.suite import units
 from opfarm_suites.errors import BadInput
@@ -34,6 +34,10 @@ class _Kind(NamedTuple):
     operator: str
     mode: str
     shader: Shader | None
+
+    @property
+    def title(self) -> str:
+        return printable(self.shader.source) if self.shader else f"{self.operator}'s kernel"
 
 
 @dataclass(frozen=True)
@@ -100,7 +104,7 @@ def narrowed(kernels: Sequence[KernelSource], cases: Sequence[Case], targets: Se
         if not any(each.served for each in own):
             raise BadInput(f"{_uncalled(kernel, cases, own[0])} Choose other cases, or another float16 mode.")
     notes = tuple(
-        f"Left out of the columns of {kind.operator}'s kernel: {plural(len(each.unserved), 'case')} that it "
+        f"Left out of the columns of {kind.title}: {plural(len(each.unserved), 'case')} that it "
         f"cannot compute, such as {_example(cases, each)}."
         for kind, each in calls.items()
         if each.unserved

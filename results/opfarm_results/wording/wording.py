@@ -40,7 +40,7 @@ _NOT_HELD = "."
 _LEGEND = {
     "ok": "within budget",
     "FAIL": "outside it",
-    "CRASH": "the backend died",
+    "CRASH": "the backend or kernel broke",
     "HANG": "timed out",
     "inconclusive": "in some case, a wrong answer would not have failed",
     "part": "some passed, the rest were not measured",

@@ -49,7 +49,7 @@ def opened(backend, operator, path):
 
 @pytest.fixture(scope="module", params=["wgpu", "webgpu"])
 def copied(request, tmp_path_factory):
-    """Runs `identity` as COPY with a body. A page is sent the file with each case, so one browser serves all."""
+    """Runs `identity` as COPY with a body. A page gets the file with each case, so one browser will do."""
     path = (folder := tmp_path_factory.mktemp("shader")) / "blob"
     with ExitStack() as stack:
         page = None

@@ -29,7 +29,7 @@ def language_of(name: str) -> Literal["wgsl", "wasm", "shader"]:
 
 
 def call_of(operator: str, name: str = "") -> Step:
-    """The call that the kernel of this name stands for. A function `op` gets no options, so it has the defaults."""
+    """The call that the kernel of this name stands for. For a function `op`, options have their defaults."""
     if operator not in OPERATORS:
         raise unknown("operator", operator, OPERATORS)
     operands = OPERATORS[operator].operands

@@ -18,10 +18,11 @@ from opfarm_worker.protocol import expressions
 from opfarm_worker.protocol.expressions import MAX_CHARACTERS, Operand
 from opfarm_worker.protocol.wgsl_text import bindings_of
 
-FILLS = (0x5A5A5A5A, 0x7FC57FC5)
+FILLS = (0x3C5A3C5A, 0x7FC57FC5)
 """What every word of the outputs holds before each of a call's two dispatches.
 
-A right answer may equal one fill, but never both. The second is NaN in either float type.
+A right answer may equal one fill, but never both. In either float type the first is small, so that
+adding to it shows, and the second is NaN.
 """
 
 _IN_WGSL = {

@@ -28,7 +28,7 @@ def without_comments(source: str) -> str:
 
 @lru_cache(maxsize=64)
 def bindings_of(source: str) -> dict[int, Binding]:
-    """The buffers that it declares, by number. A pipeline's own layout would lack those that it never uses."""
+    """The buffers that it declares, by number. A pipeline's own layout would lack the unused ones."""
     bindings: dict[int, Binding] = {}
     for statement in without_comments(source).split(";"):
         if (number := _NUMBER.search(statement)) and (space := _SPACE.search(statement)):
@@ -51,7 +51,7 @@ def features_of(source: str) -> tuple[str, ...]:
 
 
 def for_wgpu(source: str) -> str:
-    """Browsers want `enable subgroups;`. wgpu has subgroups, and refuses the directive. Lines keep their numbers."""
+    """Browsers want `enable subgroups;`. wgpu has subgroups, but refuses the directive."""
 
     def rewritten(directive: re.Match[str]) -> str:
         if "subgroups" not in (names := _names(directive[1])):

@@ -9,6 +9,11 @@ const LANES = 8u;
 var<workgroup> peaks: array<f32, LANES>;
 var<workgroup> sums: array<f32, LANES>;
 
+// WGSL does not promise that `exp` keeps a NaN, and SwiftShader's does not.
+fn exp_or_nan(x: f32) -> f32 {
+    return select(exp(x), x, (bitcast<u32>(x) & 0x7fffffffu) > 0x7f800000u);
+}
+
 @compute @workgroup_size(LANES)
 fn main(
     @builtin(workgroup_id) group: vec3u,
@@ -34,7 +39,7 @@ fn main(
 
     var sum = 0.0;
     for (var i = start + lane; i < end; i += LANES) {
-        sum += exp(f32(logits[i]) - peak);
+        sum += exp_or_nan(f32(logits[i]) - peak);
     }
     sums[lane] = sum;
     workgroupBarrier();

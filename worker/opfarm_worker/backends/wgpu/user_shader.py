@@ -21,6 +21,9 @@ from opfarm_worker.protocol.wgsl_text import bindings_of, features_of, for_wgpu
 _FEATURES = {"shader-f16": "shader-f16", "subgroups": "subgroup"}
 """wgpu's names for WebGPU's features."""
 _TIMESTAMPS = "timestamp-query"
+_LONG = 2**14
+"""An output of so many elements may well take more turns than Mesa's software drivers give."""
+_CUT_SHORT = ". This driver silently ends an invocation's loops after 65,535 turns in all"
 _USAGE = wgpu.BufferUsage.STORAGE | wgpu.BufferUsage.UNIFORM | wgpu.BufferUsage.COPY_SRC
 
 
@@ -32,6 +35,7 @@ class ShaderSession(SubstitutingSession):
         modes = list(Float16Mode)
         super().__init__(stock, operator, shader.float16 and max(shader.float16, float16, key=modes.index))
         self._shader = shader
+        self._cuts_loops = "llvmpipe" in adapter.info["device"]
         features = {*_FEATURES.values(), _TIMESTAMPS} & set(adapter.features)
         self._device = adapter.request_device_sync(required_features=sorted(features))
         self._pipelines: dict[str, wgpu.GPUComputePipeline] = {}
@@ -78,7 +82,7 @@ class ShaderSession(SubstitutingSession):
             index = [int(each) for each in np.unravel_index(untouched.argmax(), tensor.shape)]
             raise KernelFault(
                 f"{self._shader.source} never wrote {count:,} of the {tensor.size:,} elements of {name}. "
-                f"The first is {index}"
+                f"The first is {index}{_CUT_SHORT if self._cuts_loops and tensor.size >= _LONG else ''}"
             )
         values: Array = after.view(stored.numpy)[: tensor.size].reshape(tensor.shape)
         narrowed = values.astype(tensor.dtype.numpy, copy=False)
