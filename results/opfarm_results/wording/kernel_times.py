@@ -54,13 +54,13 @@ def _times_of(matrix: Matrix, column: int) -> _Times:
 
 def _accuracy(matrix: Matrix, column: int) -> str:
     score = matrix.scores[column]
-    worst = []
+    worst: list[str] = []
     for table in matrix.tables:
         figures = [ulp for row in table.rows.values() if (ulp := row[column].max_ulp) is not None]
         if figures and table.dtype.is_float:
             worst.append(f"{max(figures):,} in {table.dtype}")
-    ulp = f", and its max ULP on ordinary inputs is {' and '.join(worst)}" if worst else ""
-    return f"It passes {score.passed:,} of {score.total:,}{ulp}."
+    clause = f", and its max ULP on ordinary inputs is {' and '.join(worst)}" if worst else ""
+    return f"It passes {score.passed:,} of {score.total:,}{clause}."
 
 
 def _duration(seconds: float) -> str:

@@ -57,7 +57,7 @@ _ARITHMETIC = {
     ast.Mod: operator.mod,
 }
 _LOGIC = (ast.Eq, ast.NotEq, ast.Lt, ast.LtE, ast.Gt, ast.GtE, ast.In, ast.NotIn, ast.Is, ast.IsNot, ast.Not)
-_OPERATORS = {
+_OPERATORS: dict[type[ast.AST], object] = {
     **{kind: partial(_on_numbers, function) for kind, function in _ARITHMETIC.items()},
     **{kind: DEFAULT_OPERATORS[kind] for kind in (*_LOGIC, ast.USub)},
 }
