@@ -9,6 +9,7 @@ import numpy as np
 from opfarm_results.records.measurement import Deviation, Element, Measurement, Scalar, Tally, Usage
 from opfarm_results.records.records import Batch, Outcome, Result, Run, RunState, Target
 from opfarm_suites.cases.case import Case, Tensor
+from opfarm_suites.dtypes import DType
 from opfarm_suites.graph import Step
 from opfarm_suites.reference.expected import Allowance, Caveat
 
@@ -18,7 +19,7 @@ _serial = count()
 
 def case(id, *, ordinary=True, seed=None, **fields):
     row, dtype, _ = id.split("/", 2)
-    values = np.array([zlib.crc32(id.encode()) % 100 if seed is None else seed], dtype)
+    values = np.array([zlib.crc32(id.encode()) % 100 if seed is None else seed], DType(dtype).numpy)
     return Case(
         id=id,
         operator=row.split()[0],

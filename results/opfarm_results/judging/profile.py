@@ -107,7 +107,7 @@ class Profile:
         A case's own tolerance replaces the budget, and holds for flushes too unless a rule says otherwise.
         """
         base = self.base
-        if base.allowance is Allowance.WEBNN and is_extension(operator, dtype):
+        if base.allowance is Allowance.WEBNN and is_extension(operator, row, dtype):
             base = BUILT_IN["default"].base  # WPT has no budget for what WebNN lacks.
         terms = replace(base, subnormals=Policy.MEASURE) if has_tolerance else base
         for rule in self.rules:

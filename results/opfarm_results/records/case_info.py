@@ -1,5 +1,6 @@
 """A run's cases without their graphs and inputs, which judging and reporting do not need."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
@@ -21,6 +22,7 @@ class CaseInfo:
     digest: str
     operator: str
     row: str
+    """It ends as in `cast with bfloat16` where nothing else would show that WebNN lacks part of the case."""
     dtype: DType
     ordinary: bool
     sequence: str | None
@@ -36,7 +38,7 @@ class CaseInfo:
             id=case.id,
             digest=case.digest,
             operator=case.operator,
-            row=case.row,
+            row=_row_of(case),
             dtype=case.dtype,
             ordinary=case.ordinary,
             sequence=case.sequence,
@@ -50,16 +52,35 @@ class CaseInfo:
     @property
     def is_extension(self) -> bool:
         """Whether it tests an operator or a type that WebNN lacks."""
-        return is_extension(self.operator, self.dtype)
+        return is_extension(self.operator, self.row, self.dtype)
 
 
 @cache
-def is_extension(operator: str, dtype: DType) -> bool:
-    """The 4-bit integers count as WebNN's, since WPT tests them."""
+def _not_webnn() -> frozenset[str]:
+    """The names of operators and types. The 4-bit integers count as WebNN's, since WPT tests them."""
     # Imported late, since a command that shows no result has no need of the operators.
     from opfarm_suites.operators import EXTENSIONS
 
-    return operator in EXTENSIONS or dtype in (DType.BFLOAT16, *FLOATS_8)
+    return EXTENSIONS | {DType.BFLOAT16, *FLOATS_8}
+
+
+@cache
+def is_extension(operator: str, row: str, dtype: DType) -> bool:
+    """A row of one word is a user's own name, or the operator's. A longer one is as in `matmul+silu`."""
+    parts = re.split(r"\+| with ", row)
+    return not _not_webnn().isdisjoint((operator, dtype, *(parts if len(parts) > 1 else ())))
+
+
+def _row_of(case: Case) -> str:
+    """A cell holds either WebNN's cases or others, so that WebNN's tables and score hold nothing else."""
+    if case.model or is_extension(case.operator, case.row, case.dtype):
+        return case.row
+    used = (
+        *(step.operator for step in case.steps),
+        *(tensor.dtype for tensor in case.inputs.values()),
+        *(step.options.get("dataType") for step in case.steps),
+    )
+    return next((f"{case.row} with {name}" for name in used if name in _not_webnn()), case.row)
 
 
 Kind: TypeAlias = tuple[str, str, DType, bool]

@@ -3,6 +3,7 @@
 import csv
 import json
 
+import numpy as np
 import pytest
 
 from opfarm_results.judging.profile import BUILT_IN
@@ -13,6 +14,8 @@ from opfarm_results.reports import json as as_json
 from opfarm_results.web.summary import summary
 from opfarm_results.wording.notes import notes
 from opfarm_results.wording.options import Options
+from opfarm_suites.cases.case import Tensor
+from opfarm_suites.graph import Step
 from opfarm_suites.reference.expected import Allowance
 from opfarm_suites.tensor import DType
 from tests.results.samples import case, stored, target, wrong
@@ -70,3 +73,29 @@ def test_a_type_that_webnn_lacks_stands_apart_too_and_leaves_its_rows_in_other_t
     assert titles == ["float16", "bfloat16, not WebNN", "float8_e5m2, not WebNN", "int4"]
     assert "operators and types alone: 2/2 on" in text(table, matrix)
     assert BUILT_IN["webnn"].terms("sin", "sin", DType.BFLOAT16, False).allowance is Allowance.DEFAULT
+
+
+def test_a_case_that_only_reaches_what_webnn_lacks_has_a_row_of_its_own(store):
+    def through(name, operator, **options):
+        step = Step(operator=operator, inputs=("x",), outputs=("y",), options=options)
+        return case(f"cast/float32/{name}").but(steps=(step,))
+
+    zero = Tensor.of(np.zeros(1, DType.FLOAT8_E5M2.numpy))
+    quantized = case("quantizeLinear/float32/float8")
+    cases = [
+        through("half", "cast", dataType="float16"),
+        through("brain", "cast", dataType="bfloat16"),
+        through("inner", "silu"),
+        through("named", "silu").but(row="cast+silu"),
+        quantized.but(inputs=quantized.inputs | {"zero": zero}),
+        case("abs/float32/block").but(row="attention"),
+    ]
+    matrix = Matrix.load(store, [stored(store, "r", cases, (target("a"), 0, *[wrong(99)] * 4, 0))])
+
+    apart = ["cast with bfloat16", "cast with silu", "cast+silu", "quantizeLinear with float8_e5m2"]
+    assert {each.title: list(each.rows) for each in matrix.tables} == {
+        "float32": ["attention", "cast"],
+        "float32, not WebNN": apart,
+    }
+    assert "operators and types alone: 2/2 on" in text(table, matrix)
+    assert BUILT_IN["webnn"].terms("cast", apart[0], DType.FLOAT32, False).allowance is Allowance.DEFAULT
