@@ -8,7 +8,7 @@ from opfarm_worker.lowering.call import Lowering, LoweringCall
 from opfarm_worker.lowering.expression.folds import greatest
 from opfarm_worker.lowering.expression.functions import maximum, sqrt
 from opfarm_worker.lowering.expression.scaling import binade, mean
-from opfarm_worker.lowering.expression.tensor import Tensor
+from opfarm_worker.lowering.expression.tensor import Tensor, where
 
 _PEAK = 32
 """Rows are rescaled to peak near this, where even float16 holds the square of any deviation."""
@@ -40,15 +40,27 @@ def _standardize(x: Tensor, axes: Sequence[int], epsilon: float, *, center: bool
     unit = binade(maximum(greatest(abs(x), axes), math.sqrt(abs(epsilon))) * (1 / _PEAK))
     deviation, bound = x / unit, 8 * _PEAK
     if center:
-        deviation = deviation - mean(deviation, axes, bound=bound)
-        # The mean was rounded, and where it dwarfs the spread that error rivals the deviations.
-        deviation = deviation - mean(deviation, axes, bound=bound)
+        deviation = _centered(deviation, axes, bound)
     variance = mean(deviation * deviation, axes, bound=bound**2)
     floor = epsilon / unit / unit
     if epsilon > 0:
         # An epsilon that underflowed would turn a constant row into 0 / 0.
         floor = maximum(floor, float_format(floor.dtype.numpy).smallest_normal)
     return deviation / sqrt(variance + floor)
+
+
+def _centered(x: Tensor, axes: Sequence[int], bound: float) -> Tensor:
+    """The mean is rounded, and where it dwarfs the spread that error rivals the deviations.
+
+    A second pass takes it out, but brings in the rounding of the deviations. Where sums are wider than
+    differences, that is the greater error unless the mean is the greater number.
+    """
+    center = mean(x, axes, bound=bound)
+    deviation = x - center
+    rest = mean(deviation, axes, bound=bound)
+    if x.builder.accumulator_type(x.dtype) is not x.builder.compute_type(x.dtype):
+        rest = where(abs(center) > greatest(abs(deviation), axes), rest, 0)
+    return deviation - rest
 
 
 def _scale_and_shift(call: LoweringCall, x: Tensor, axes: Sequence[int]) -> Tensor:
