@@ -1,6 +1,6 @@
 """What a plugin's wheel adds to `opfarm run`, once the worker has installed it.
 
-Both sides run one case, and are timed from starting the command until it has exited. The baseline names numpy,
+Both sides run one case, and are timed from starting the command until it has exited. The baseline is numpy,
 which the worker has. A local run has no worker that lasts, so it finds the environment's devices each time.
 """
 

@@ -79,7 +79,9 @@ def diff(
     limit: Limit = 10,
     format: Annotated[
         DiffFormat | None,
-        typer.Option(help="md fits a comment. [default: by the output file's suffix, or else table]"),
+        typer.Option(
+            help="What to write. md fits a comment. [default: by the output file's suffix, or else table]"
+        ),
     ] = None,
     file: options.Output = None,
     json: options.Json = False,

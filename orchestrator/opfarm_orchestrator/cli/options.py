@@ -114,7 +114,7 @@ Runs = Annotated[
 Output = Annotated[Path | None, Option("--output", "-o", metavar="FILE", help="Where to write.")]
 Outputs = Annotated[
     list[Path] | None,
-    Option("--output", "-o", metavar="FILE", help="Also write a report, in its suffix's format. Repeatable."),
+    Option("--output", "-o", metavar="FILE", help="Where to write. The suffix gives the format. Repeatable."),
 ]
 Notify = Annotated[
     list[str] | None,

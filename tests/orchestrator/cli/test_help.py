@@ -12,6 +12,9 @@ from tests.support.command_line import calls_in, commands, parse
 COMMANDS = commands()
 OWN_VALUES = {
     ("opfarm shrink", "--output"): "It writes several files, so it takes a folder.",
+    **{
+        (f"opfarm {name}", "--output"): "One run gives several reports." for name in ("run", "wait", "resume")
+    },
     ("opfarm token create", "--role"): "A worker has no token: it joins.",
 }
 
@@ -37,9 +40,9 @@ def test_a_flag_has_one_spelling_one_meaning_and_one_kind_of_value():
             assert re.fullmatch(r"--[a-z0-9]+(-[a-z0-9]+)*", flag)
             assert not [other for other in others if other.startswith("--")]
             assert option.multiple == ("Repeatable." in option.help), flag
-            meanings[flag].add((*others, option.help.partition(". ")[0].rstrip("."), option.multiple))
+            meanings[flag].add((*others, option.help.partition(". ")[0].rstrip(".")))
             if (name, flag) not in OWN_VALUES:
-                values[flag].add((option.is_flag, option.metavar))
+                values[flag].add((option.is_flag, option.metavar, option.multiple))
 
     assert {flag: each for flag, each in meanings.items() if len(each) > 1} == {}
     assert {flag: each for flag, each in values.items() if len(each) > 1} == {}
