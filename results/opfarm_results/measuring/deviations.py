@@ -10,6 +10,7 @@ import numpy as np
 from opfarm_results.measuring import ulp
 from opfarm_results.records.measurement import Deviation
 from opfarm_suites.dtypes import Array, DType, float_format
+from opfarm_suites.numerics.extremes import may_be_flushed
 
 _ROUNDED_AWAY = 16
 """So few steps above zero, losing a subnormal is no evidence of a flush where the budget covers it."""
@@ -49,7 +50,7 @@ class Differences:
         # An error that the allowance covers needs no flush to explain it, unless a subnormal became zero.
         outside = ~(within | unbounded)
         flushed = np.zeros(self.nan.shape, bool)
-        if self._dtype.is_float and (zero := self._actual == 0).any():
+        if may_be_flushed(self._dtype) and (zero := self._actual == 0).any():
             vanished = self._subnormal(self._expected) & (self.steps > min(steps, _ROUNDED_AWAY))
             flushed |= zero & (vanished | outside & self._nearly_subnormal(steps, absolute))
         if self._flushed is not None:
@@ -89,5 +90,7 @@ class Differences:
         close = (ulp.distance(flushed, actual) <= steps) | (ulp.absolute_error(flushed, actual) <= absolute)
         right: Array = (flushed == actual) | close & np.isfinite(flushed) & np.isfinite(actual)
         if self._dtype.is_float:
-            right |= np.isnan(flushed) & np.isnan(actual) | self._subnormal(flushed) & (actual == 0)
+            right |= np.isnan(flushed) & np.isnan(actual)
+        if may_be_flushed(self._dtype):
+            right |= self._subnormal(flushed) & (actual == 0)
         return right

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from opfarm_suites.dtypes import Array, FloatFormat, float_format, is_float
+from opfarm_suites.dtypes import FLOATS_8, Array, DType, FloatFormat, float_format, is_float
 from opfarm_suites.numerics.blocks import BLOCK
 
 
@@ -25,6 +25,11 @@ def has_subnormal(x: Array) -> bool:
         return False
     layout = float_format(x.dtype)
     return any(_any_subnormal(doubled, layout) for doubled in _doubled_magnitudes(x, layout))
+
+
+def may_be_flushed(dtype: DType) -> bool:
+    """Arithmetic flushes, and there is none in float8. Its subnormals are as large as 0.014."""
+    return dtype.is_float and dtype not in FLOATS_8
 
 
 def flush(x: Array) -> Array:

@@ -13,7 +13,7 @@ from opfarm_suites.errors import OpfarmError
 from opfarm_suites.graph import Graph, Step
 from opfarm_suites.numerics.arithmetic import Default, Exact, Unflushed, Unrounded, Wgsl, is_often_flushed
 from opfarm_suites.numerics.blocks import blockwise
-from opfarm_suites.numerics.extremes import flush, has_subnormal
+from opfarm_suites.numerics.extremes import flush, has_subnormal, may_be_flushed
 from opfarm_suites.numerics.scans import greatest, some
 from opfarm_suites.operators import definition_of
 from opfarm_suites.operators.definition import Kind, call
@@ -62,9 +62,8 @@ def expect(
     models = (Exact,) if case.exact else (Default, Wgsl)
     outputs = _run(graph, inputs, models, wide_sums)
     unspecified = _unspecified(graph, inputs, {name: x.limits[models[0]] for name, x in outputs.items()})
-    flushed = {}
-    if any(map(has_subnormal, inputs.values())):
-        flushed = evaluate(graph, {name: flush(x) for name, x in inputs.items()})
+    tiny = {name: flush(x) for name, x in inputs.items() if has_subnormal(x) and may_be_flushed(DType.of(x))}
+    flushed = evaluate(graph, {**inputs, **tiny}) if tiny else {}
     own = {name: output.values for name, output in outputs.items() if name not in case.expected}
     caveats = caveats_of(case, graph, inputs, own)
 

@@ -5,6 +5,7 @@
 import numpy as np
 
 from opfarm_suites.dtypes import DType, bits_of
+from opfarm_suites.numerics.extremes import flush
 from tests.acceptance.numerics.faults.backend import Faults
 
 BF16, E4M3, E5M2 = DType.BFLOAT16, DType.FLOAT8_E4M3FN, DType.FLOAT8_E5M2
@@ -87,6 +88,24 @@ def reaches_e4m3_by_way_of_float16(k, x, scale, zero):
 def reads_the_last_binade_of_e4m3_as_nan(k, x):
     if DType.of(x) is E4M3 and k.output.dtype.is_float:
         return np.where(abs(x.astype(np.float32)) >= 256, np.nan, k.sound().astype(np.float32))
+
+
+@faults.plant("special values", "cast")
+def writes_no_subnormals_of_e4m3(k, x):
+    if k.output.dtype is E4M3:
+        return flush(k.sound())
+
+
+@faults.plant("special values", "dequantizeLinear")
+def reads_the_subnormals_of_e5m2_as_zero(k, x, *rest):
+    if DType.of(x) is E5M2:
+        return k.sound(flush(x), *rest)
+
+
+@faults.plant("special values", "matmul")
+def multiplies_the_subnormals_of_e4m3_as_zero(k, a, b):
+    if DType.of(a) is E4M3:
+        return k.sound(flush(a), flush(b))
 
 
 @faults.plant("narrow arithmetic", "matmul")
