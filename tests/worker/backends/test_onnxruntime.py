@@ -38,6 +38,14 @@ NARROW_FAULTS = {
     # QuantizeLinear ignores a float8 zero point.
     *(f"quantizeLinear/float32/options-{dtype}-zero-point" for dtype in FLOATS_8),
 }
+FUSED_FAULTS = {
+    # QLinearSoftmax rounds the reciprocal of the output's scale down to a whole number.
+    ("softmax/float32", "fail"): 8,
+    # QGemm takes the bias's scale for the product of the other two.
+    ("gemm/float32", "fail"): 4,
+    # The optimiser makes a QLinearConcat with float16 scales, which that operator does not take.
+    ("concat/float16", "crash"): 4,
+}
 
 
 def compute(operator, *arrays, **options):
@@ -184,6 +192,24 @@ def test_the_tail_of_sigmoid_is_found(opfarm):
     assert worst["actual"] == 0 < 1e-9 < worst["expected"]
 
 
+def test_quantized_graphs_fail_only_in_fused_kernels_that_are_known_to_be_wrong(opfarm):
+    cases = (f"--case={name}/*/quantized-*" for name in ("softmax", "gemm", "concat", "averagePool2d"))
+    backends = ("--backend=onnxruntime:cpu", "--backend=onnxruntime:cpu,optimization=disabled")
+
+    opfarm("run", "--no-confirm", "--suite=standard", *cases, *backends)
+
+    report = opfarm.report()
+    (fusing,) = (each["id"] for each in report["targets"] if each["dimensions"]["optimization"] == "all")
+    wrong = [result for result in report["results"] if result["status"] != "pass"]
+    assert {result["target"] for result in wrong} == {fusing}
+    assert Counter((r["case"].rpartition("/")[0], r["status"]) for r in wrong) == FUSED_FAULTS
+
+
+def test_sums_of_int64_lose_what_float64_cannot_hold():
+    for operator in ("reduceSum", "reduceL1"):
+        assert compute(operator, np.int64([2**53, 1])).arrays["y0"] == 2**53
+
+
 def test_conversions_of_the_narrow_types_fail_only_where_the_runtime_is_known_to_be_wrong(opfarm):
     cases = ("--case=*float8*", "--case=*int4*", "--case=cast/*bfloat16*")
 
@@ -221,7 +247,7 @@ def test_the_web_platform_tests(opfarm, wpt_data):
     supported = [result for result in results if result["status"] != "unsupported"]
     passed = [result for result in supported if result["status"] == "pass"]
     assert len({result["operator"] for result in passed} & set(OPERATORS)) >= 90
-    assert len(passed) >= 0.97 * len(supported) >= 0.97 * 2441
+    assert len(passed) >= 0.97 * len(supported) >= 0.97 * 2469
     wrong = Counter((r["case"].partition("/")[0], r["status"]) for r in supported if r["status"] != "pass")
     assert wrong == ONNX_RUNTIME_1_32
     assert {r["computed_as"] for r in passed if (r["operator"], r["dtype"]) == ("conv2d", "float16")} == {

@@ -21,6 +21,14 @@ CHROMIUM_147 = {
     ("reduce_log_sum_exp", "fail"): 2,
     ("subgraph", "fail"): 1,
 }
+INHERITED = {
+    "matmulNBits/float32/special-lanes-nan": "gemm/float32/special-lanes-nan",
+    "logSoftmax/float32/special-lanes-nan": "reduceLogSumExp/float32/special-lanes-nan",
+    "rmsNormalization/float32/special-lanes-infinity": "sqrt/float32/special-lanes-infinity",
+    "groupNormalization/float32/range-times-2e70": "layerNormalization/float32/range-times-2e70",
+    "silu/float32/range-near-log-max": "sigmoid/float32/range-near-log-max",
+}
+"""A failure of each operator that WebNN lacks and that fails, with that of the step that is to blame."""
 
 
 def test_every_signature_is_webnns():
@@ -53,6 +61,15 @@ def test_the_web_platform_tests(opfarm, wpt_data):
     supported = [result for result in report["results"] if result["status"] != "unsupported"]
     passed = [result for result in supported if result["status"] == "pass"]
     assert len({result["operator"] for result in passed} & set(OPERATORS)) >= 90
-    assert len(passed) >= 0.97 * len(supported) >= 0.97 * 2279
+    assert len(passed) >= 0.97 * len(supported) >= 0.97 * 2285
     wrong = Counter((r["case"].partition("/")[0], r["status"]) for r in supported if r["status"] != "pass")
     assert wrong == CHROMIUM_147
+
+
+def test_a_decomposition_fails_where_one_of_its_operators_fails_alone(opfarm):
+    opfarm.env |= browsers.chromium_with_webnn()
+    cases = [case for pair in INHERITED.items() for case in pair]
+
+    opfarm("run", "--no-confirm", "--suite=standard", "--backend=webnn", *(f"--case={c}" for c in cases))
+
+    assert opfarm.statuses() == dict.fromkeys(cases, "fail")

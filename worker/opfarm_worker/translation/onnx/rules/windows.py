@@ -35,8 +35,9 @@ def _pool(operator: str, call: OnnxCall, **own: Attribute) -> str:
     layout = call.step.text("layout")
     axes = slides(call.step, call.shape, call.output.shape)
     attributes = _geometry(axes) | own
-    if call.draft.opset < 19 and all(axis.dilation == 1 for axis in axes):
-        del attributes["dilations"]  # Until then, some pools lack the attribute.
+    if all(axis.dilation == 1 for axis in axes):
+        # Some pools lack the attribute before opset 19, and so does ONNX Runtime's quantized average.
+        del attributes["dilations"]
     # ONNX drops a window that starts in the trailing padding. In WebNN it gives 0.
     kept = [replace(axis, outputs=min(axis.outputs, axis.last // axis.stride + 1)) for axis in axes]
     dropped = [axis.outputs - rest.outputs for axis, rest in zip(axes, kept, strict=True)]
