@@ -160,13 +160,13 @@ def test_gpus_are_found_by_their_render_nodes(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("missing", "words"),
     [
-        ("onnxruntime", 'it is not installed: pip install "opfarm[onnx]" onnxruntime-gpu'),
+        ("onnxruntime", 'it is not installed: pip install "opfarm[onnx]" "onnxruntime-gpu[cuda,cudnn]"'),
         ("onnx", 'it needs the onnx package: pip install "opfarm[onnx]"'),
     ],
 )
 def test_its_absence_is_one_line_that_says_what_to_install(monkeypatch, missing, words):
     monkeypatch.setitem(sys.modules, missing, None)
-    monkeypatch.setattr(wheels, "best", lambda: wheels.Wheel("onnxruntime-gpu", "cuda"))
+    monkeypatch.setattr(wheels, "best", lambda: wheels.FOR_NVIDIA)
     with pytest.raises(Unavailable) as raised:
         BACKEND.devices()
     assert str(raised.value) == words
@@ -179,7 +179,7 @@ def test_beside_a_gpu_the_cpu_wheel_names_the_better_one(opfarm):
     opfarm.env["PATH"] += f":{opfarm.folder}"
     words = " ".join(opfarm("run", "--backend", "onnxruntime:cuda", status=2).stderr.split())
     assert "onnxruntime:cuda is not available" in words
-    assert "pip install onnxruntime-gpu" in words
+    assert 'pip install "onnxruntime-gpu[cuda,cudnn]"' in words
 
 
 def test_the_tail_of_sigmoid_is_found(opfarm):

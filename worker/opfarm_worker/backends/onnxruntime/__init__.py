@@ -14,7 +14,7 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 class OnnxRuntimeBackend:
     def devices(self) -> list[Device]:
         if not find_spec("onnxruntime"):
-            raise Unavailable(f'it is not installed: pip install "opfarm[onnx]" {wheels.best().name}')
+            raise Unavailable(f'it is not installed: pip install "opfarm[onnx]" {wheels.best().typed}')
         require_onnx()
         from opfarm_worker.backends.onnxruntime import providers
 

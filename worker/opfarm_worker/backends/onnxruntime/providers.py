@@ -10,8 +10,7 @@ from onnxruntime.capi import _pybind_state as native  # type: ignore[import-unty
 from onnxruntime.datasets import get_example  # type: ignore[import-untyped]
 
 from opfarm_worker.backend import Device, Unavailable
-from opfarm_worker.backends.onnxruntime import wheels
-from opfarm_worker.machine.reading import output
+from opfarm_worker.backends.onnxruntime import hardware, loading, wheels
 from opfarm_worker.translation.onnx import opsets
 from opfarm_worker.translation.onnx.refusals import REFUSAL
 
@@ -23,7 +22,6 @@ _LEVELS = {
     "disabled": onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL,
 }
 _FATAL = 4
-_ON_NVIDIA = ("cuda", "tensorrt")
 
 
 def variant_of(provider: str) -> str:
@@ -35,7 +33,19 @@ def present() -> dict[str, str]:
     """By variant. Azure's calls a remote service, and computes nothing here."""
     providers = {variant_of(provider): provider for provider in onnxruntime.get_available_providers()}
     providers.pop("azure", None)
+    if "openvino" in providers:
+        kinds = _openvino_kinds()
+        providers |= {
+            name: providers["openvino"] for name, kind in hardware.OPENVINO.items() if kind in kinds
+        }
     return providers
+
+
+def _openvino_kinds() -> set[str]:
+    try:
+        return {name.partition(".")[0] for name in native.get_available_openvino_device_ids()}  # as in GPU.1
+    except Exception:  # Its libraries are missing, which `trouble_with` tells.
+        return set()
 
 
 def devices() -> list[Device]:
@@ -43,17 +53,17 @@ def devices() -> list[Device]:
     lacking = {
         variant: trouble
         for variant, provider in providers.items()
-        if variant != CPU and (trouble := trouble_with(provider))
+        if variant != CPU and (trouble := trouble_with(provider, hardware.flags(variant)))
     }
     wheel = wheels.best()
     if providers.keys() == {CPU} and wheel.name != "onnxruntime":
         lacking[wheel.variant] = (
-            f"it is in another wheel: pip uninstall onnxruntime, then pip install {wheel.name}"
+            f"it is in another wheel: pip uninstall onnxruntime, then pip install {wheel.typed}"
         )
     return [
         Device(
             variant=variant,
-            dimensions={"library_version": onnxruntime.__version__} | _gpu(variant),
+            dimensions={"library_version": onnxruntime.__version__} | hardware.dimensions(variant),
             options={"optimization": tuple(_LEVELS)} | opsets.CHOICES,
             flags=variant != CPU,
             onnx=True,
@@ -79,6 +89,8 @@ def start(
 
     `save_to` gets the graph as it will run. `weights` are OrtValues for the initializers that are only named.
     """
+    if variant_of(provider) in hardware.ON_NVIDIA:
+        loading.preload_nvidia()
     options = (_options if weights else _shared_options)(provider, optimization, save_to, alone)
     if weights:
         options.add_external_initializers(list(weights), list(weights.values()))
@@ -109,18 +121,18 @@ _shared_options = lru_cache(4)(_options)
 
 def trouble_with(provider: str, flags: Mapping[str, str] = {}) -> str | None:
     """A wheel lists its providers whether or not their hardware and libraries are there."""
-    try:
-        start(Path(get_example("sigmoid.onnx")).read_bytes(), provider, flags)
-    except Exception as error:
-        words = " ".join(str(error).split())
-        cause = "its device, driver or libraries are missing" if REFUSAL.search(words) else words[-300:]
-        return f"it does not start: {cause}"
+    with loading.captured_log() as log:
+        try:
+            start(Path(get_example("sigmoid.onnx")).read_bytes(), provider, flags)
+        except Exception as error:
+            return f"it does not start: {_cause(provider, error, loading.reason(error, log))}"
     return None
 
 
-def _gpu(variant: str) -> dict[str, str]:
-    if variant not in _ON_NVIDIA:
-        return {}
-    lines = output("nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader").splitlines()
-    cards = [line.rsplit(", ", 1) for line in lines if ", " in line]
-    return {"gpu": " + ".join(sorted({name for name, _ in cards})), "driver": cards[0][1]} if cards else {}
+def _cause(provider: str, error: Exception, reason: str | None) -> str:
+    if reason is None:
+        words = " ".join(str(error).split())
+        return "its device, driver or libraries are missing" if REFUSAL.search(words) else words[-300:]
+    if variant_of(provider) == "cuda" and not reason.startswith("CUDA failure"):
+        return f"{reason}. For CUDA's libraries: pip install {wheels.FOR_NVIDIA.typed}"
+    return reason

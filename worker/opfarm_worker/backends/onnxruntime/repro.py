@@ -11,6 +11,7 @@ from opfarm_results.text import printable
 from opfarm_suites.graph import Graph
 from opfarm_suites.models.carrying import TEXT, Value, is_text, parts_of
 from opfarm_worker.backend import Unsupported
+from opfarm_worker.backends.onnxruntime import hardware
 from opfarm_worker.protocol.spec import Spec
 from opfarm_worker.repro import Cases, Source, filled, literal, packed
 from opfarm_worker.translation.onnx import opsets, require_onnx
@@ -28,12 +29,14 @@ def write(target: Target, cases: Cases) -> Source:
     from opfarm_worker.translation.onnx.model import translate
 
     spec = Spec.parse(target.spec)
+    variant = spec.variant or ""
     level = target.dimensions.get("optimization", "all")
     preamble = filled(
         Path(__file__).with_name("repro.py.template"),
-        provider=f"{spec.variant}executionprovider".replace("directml", "dml"),
+        provider=f"{variant.partition('-')[0]}executionprovider".replace("directml", "dml"),
         level="ORT_DISABLE_ALL" if level == "disabled" else f"ORT_ENABLE_{level.upper()}",
-        flags={name: value for name, value in spec.options.items() if name not in _OWN_OPTIONS},
+        flags=hardware.flags(variant)
+        | {name: value for name, value in spec.options.items() if name not in _OWN_OPTIONS},
     )
     needs = f"numpy and onnxruntime {target.dimensions.get('library_version', '')}"
     models = [translate(graph, inputs, opsets.chosen(spec.options)) for graph, inputs in cases]

@@ -13,7 +13,7 @@ from opfarm_suites.dtypes import FLOATS_16
 from opfarm_suites.graph import Graph
 from opfarm_suites.tensor import Array
 from opfarm_worker.backend import Float16Mode, ForeignError, Outputs, Setup, Unavailable, Unsupported
-from opfarm_worker.backends.onnxruntime import providers, values
+from opfarm_worker.backends.onnxruntime import hardware, providers, values
 from opfarm_worker.translation.onnx import opsets
 from opfarm_worker.translation.onnx.model import Model, translate
 from opfarm_worker.translation.onnx.precision import float16_mode
@@ -37,14 +37,14 @@ class OptimiserError(ForeignError):
 class ProviderSession:
     def __init__(self, setup: Setup) -> None:
         self._provider = providers.present()[setup.device.variant]
-        self._flags = setup.flags
+        self._flags = hardware.flags(setup.device.variant) | setup.flags
         self._optimization = setup.options.get("optimization", "all")
         self._opset = opsets.chosen(setup.options)
         # Only the CPU provider is given casts: on another they would be a fallback, which is off.
         self._casts = setup.device.variant == providers.CPU
         # Many cases differ only in their values, and a small model costs far more to load than to run.
         self._load_small = lru_cache(_KEPT_SESSIONS)(self._load)
-        if setup.flags and (trouble := providers.trouble_with(self._provider, setup.flags)):
+        if setup.flags and (trouble := providers.trouble_with(self._provider, self._flags)):
             raise Unavailable(trouble)
 
     def run(self, graph: Graph, inputs: Mapping[str, Array]) -> Outputs:

@@ -18,6 +18,16 @@ class Wheel:
     name: str
     variant: str
     """The provider for which one would choose it."""
+    extras: str = ""
+    """Those that bring the provider's libraries."""
+
+    @property
+    def typed(self) -> str:
+        """As one gives it to pip in a shell."""
+        return f'"{self.name}[{self.extras}]"' if self.extras else self.name
+
+
+FOR_NVIDIA = Wheel("onnxruntime-gpu", "cuda", extras="cuda,cudnn")
 
 
 def best() -> Wheel:
@@ -29,7 +39,7 @@ def choose(system: str, architecture: str, vendors: Collection[int]) -> Wheel:
         return Wheel("onnxruntime", "coreml")
     if architecture == "x86_64":
         if NVIDIA in vendors:
-            return Wheel("onnxruntime-gpu", "cuda")
+            return FOR_NVIDIA
         if system == "Windows":
             return Wheel("onnxruntime-directml", "directml")
         if AMD in vendors:
