@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
+from opfarm_orchestrator.planning import bystanders
 from opfarm_orchestrator.planning.guests import how_to_name, unnamed_guests
 from opfarm_orchestrator.planning.targets import Candidates, Machine
 from opfarm_orchestrator.protocol import RunRequest, WorkerState
@@ -33,7 +34,10 @@ class Attendance:
         self._request, self._candidates = request, candidates
         self._states = {machine.id: state for machine, state in fleet}
         self._unheard = _unheard(fleet)
-        self._picked = pick((*candidates.targets, *self._unheard), request.on)
+        self._online = [machine for machine, state in fleet if state not in _AWAY]
+        known = (*candidates.targets, *self._unheard)
+        bystanders.require_targets(request, [machine for machine, _ in fleet], known)
+        self._picked = pick(known, request.on)
         self._strangers = unnamed_guests(self._picked, request.on) if has_model else []
         self._chosen = [target for target in self._picked if target not in self._strangers]
         if not self._chosen:
@@ -78,6 +82,7 @@ class Attendance:
             )
         if excused := [target for target in self._left_out(self._chosen) if target.worker not in absent]:
             yield f"Left out {self._with_states(excused)}. Pass --absent to wait for such workers."
+        yield from bystanders.notes_on(self._request, self._online, self._candidates.targets, self._picked)
         if self._strangers:
             yield f"Left out some targets: {how_to_name(self._strangers, self._picked)}"
         if lost := [target for target in self.targets if target.id in self._candidates.lost]:

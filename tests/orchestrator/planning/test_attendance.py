@@ -158,3 +158,32 @@ def test_a_glob_or_a_suite_that_gives_no_case_is_not_ignored_beside_one_that_doe
         "Left out mine.toml, of which no case was chosen.",
     )
     assert selection_of(RunRequest(suites=(quick, mine))).notes == ()
+
+
+BROKEN = Machine("desk", "desk", DESK.inventory.model_copy(update={"unavailable": {"gpu": "no driver"}}))
+
+
+@pytest.mark.parametrize(
+    ("bystander", "backends", "reason"),
+    [
+        (DESK, ("gpu",), "it has no target for gpu. It offers cpu."),
+        (BROKEN, ("gpu",), "gpu is not available there: no driver"),
+        (machine("desk", "linux"), (), "it offers no backend. See `opfarm workers`."),
+        (
+            machine("desk", "linux", offer("torch")),
+            (),
+            "it offers only torch, which a run takes when --backend names it.",
+        ),
+    ],
+)
+def test_an_online_worker_without_a_target_is_named_with_the_reason(bystander, backends, reason):
+    assert f"Left out desk: {reason}" in planned(MAC, bystander, backends=backends).notes
+    for selector in ("worker=desk", "os=linux"):
+        with pytest.raises(BadInput) as refusal:
+            planned(MAC, bystander, backends=backends, on=(selector,))
+        assert str(refusal.value) == f"no target matches {selector!r}: desk is in the farm, but {reason}"
+
+
+def test_the_workers_that_selectors_leave_out_share_a_line_and_pooled_ones_get_none():
+    assert "Left out desk and twin: not chosen by --on." in planned(MAC, DESK, TWIN, on=("os=macos",)).notes
+    assert not [note for note in planned(DESK, TWIN, pool=True).notes if note.startswith("Left out desk")]
