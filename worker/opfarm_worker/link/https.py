@@ -17,7 +17,7 @@ from opfarm_suites.cases.shelf import Lacking
 from opfarm_suites.errors import OpfarmError
 from opfarm_suites.record import Record
 from opfarm_worker.link.claims import CLAIM_HEADER, PULSE_HEADER, UNCLAIMED_STATUS, Claim, Claims, Ruling
-from opfarm_worker.link.trust import client_context
+from opfarm_worker.link.trust import client_context, wrong_date
 from opfarm_worker.protocol.messages import PROTOCOL, PROTOCOL_HEADER, Heartbeat, Orders
 from opfarm_worker.protocol.uplink import Dismissed, Refused, Unreachable
 
@@ -205,7 +205,7 @@ def cause_of(error: BaseException) -> str:
     link: BaseException | None = error
     while link:
         if isinstance(link, ssl.SSLCertVerificationError):
-            return (
+            return wrong_date(link) or (
                 f"its certificate is not the one that this machine trusts ({link.verify_message.rstrip('.')})"
             )
         if isinstance(link, ConnectionRefusedError):

@@ -3,10 +3,12 @@
 import hashlib
 import re
 import ssl
+from datetime import UTC, datetime
 
 from opfarm_suites.errors import BadInput
 
 _CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----.*?-----END CERTIFICATE-----", re.DOTALL)
+_NOT_YET_VALID, _EXPIRED = 9, 10  # X509_V_ERR_CERT_NOT_YET_VALID and X509_V_ERR_CERT_HAS_EXPIRED
 
 
 class _Socket(ssl.SSLSocket):
@@ -37,6 +39,16 @@ def client_context(trust_pem: str) -> ssl.SSLContext:
     except (ssl.SSLError, ValueError) as error:
         raise BadInput(f"the certificate to trust is damaged: {error}") from None
     return context
+
+
+def wrong_date(error: ssl.SSLCertVerificationError) -> str | None:
+    """Says so if the certificate was refused for its dates, which is usually the fault of a clock."""
+    clock = f"this machine's clock, which reads {datetime.now(UTC):%Y-%m-%d %H:%M} UTC"
+    if error.verify_code == _NOT_YET_VALID:
+        return f"its certificate is not yet valid by {clock}. Set this clock, or else the coordinator's"
+    if error.verify_code == _EXPIRED:
+        return f"its certificate has expired by {clock}. Set this clock, or else renew the certificate"
+    return None
 
 
 def _der(pem: str) -> bytes:

@@ -14,7 +14,9 @@ SCRIPT_PATH = "/join/install.py"
 _PROGRAM = (
     "import hashlib,http.client,json,ssl,sys",
     "farm='{address}'",
-    "sys.excepthook=lambda *e:sys.exit(f'opfarm: cannot install from {{farm}}: {{e[1]}}')",
+    # OpenSSL's codes 9 and 10 are for a certificate that is not yet valid, and one that has expired.
+    "clock=lambda e:'. Check the clock of this machine.' if getattr(e,'verify_code',0) in (9,10) else ''",
+    "sys.excepthook=lambda *e:sys.exit(f'opfarm: cannot install from {{farm}}: {{e[1]}}{{clock(e[1])}}')",
     "c=http.client.HTTPSConnection(farm,timeout=30,context=ssl._create_unverified_context())",
     "c.request('GET','/healthz')",
     "cert=ssl.PEM_cert_to_DER_cert(json.load(c.getresponse())['certificate'])",

@@ -9,7 +9,7 @@ from typing import Any
 import redis
 
 from opfarm_worker.link.transport.access import BrokerAccess, BrokerDown
-from opfarm_worker.link.trust import client_context
+from opfarm_worker.link.trust import client_context, wrong_date
 
 TIMEOUTS = {"socket_timeout": 4, "socket_connect_timeout": 3}
 
@@ -63,7 +63,9 @@ def _cause(error: BaseException) -> str:
     while link:
         match link:
             case ssl.SSLCertVerificationError():
-                return f"its certificate is not trusted ({link.verify_message.rstrip('.')})"
+                return (
+                    wrong_date(link) or f"its certificate is not trusted ({link.verify_message.rstrip('.')})"
+                )
             case redis.AuthenticationError():
                 return "it refused the user name or password"
             case ConnectionRefusedError():
