@@ -1,8 +1,8 @@
 """Where opfarm keeps its state."""
 
 import secrets
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from urllib.parse import quote
 
@@ -34,6 +34,12 @@ def find_home() -> Path:
 def page_of(home: Path, run_id: str) -> Path:
     """Where a run's HTML report is saved. An imported run's id is a stranger's text, so it is quoted."""
     return home / "reports" / f"{quote(run_id, safe='')[:120]}.html"
+
+
+def delete_pages(home: Path, run_ids: Iterable[str]) -> None:
+    for run_id in run_ids:
+        with suppress(OSError):  # There is none, or Windows keeps it while it is open.
+            page_of(home, run_id).unlink()
 
 
 @contextmanager

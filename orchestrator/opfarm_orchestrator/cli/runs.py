@@ -52,26 +52,37 @@ def prune(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would go.")] = False,
     local: options.Local = False,
 ) -> None:
-    """Delete runs for good, and print their ids. A run that is going is never deleted."""
-    from opfarm_results.records.records import RunState
+    """Delete runs and their saved reports for good, and print their ids. One that is going is never deleted.
+
+    --older-than and --keep also choose among tries, which are counted apart.
+    """
+    from opfarm_orchestrator.home import delete_pages, find_home
 
     if bool(names) == (older_than is not None or keep is not None):
         raise BadInput("either name the runs to delete, or choose them with --older-than or --keep")
     age = durations.seconds(older_than, "--older-than", most="5200w") if older_than is not None else None
     with connect(local=local) as farm:
         if names:
-            doomed = [farm.find(name).id for name in names]
+            doomed, tries = [farm.find(name).id for name in names], list[str]()
         else:
-            spare = farm.runs()[keep or 0 :]
-            old = spare if age is None else _older_than(age, spare)
-            doomed = [run.id for run in old if run.state is not RunState.RUNNING]
+            doomed, tries = _chosen(farm.runs(), keep, age), _chosen(farm.tries(), keep, age)
         if not dry_run:
-            farm.prune(doomed)
+            farm.prune([*doomed, *tries])
+            delete_pages(find_home(), doomed)  # A served farm has deleted only those of its own home.
         for run_id in doomed:
             print(printable(run_id))
-        output.note(
-            f"{'Would delete' if dry_run else 'Deleted'} {plural(len(doomed), 'run')} of {farm.where}."
-        )
+        what = plural(len(doomed), "run")
+        if tries:
+            what += " and 1 try" if len(tries) == 1 else f" and {len(tries)} tries"
+        output.note(f"{'Would delete' if dry_run else 'Deleted'} {what} of {farm.where}.")
+
+
+def _chosen(runs: list["RunSummary"], keep: int | None, age: float | None) -> list[str]:
+    from opfarm_results.records.records import RunState
+
+    spare = runs[keep or 0 :]
+    old = spare if age is None else _older_than(age, spare)
+    return [run.id for run in old if run.state is not RunState.RUNNING]
 
 
 def _older_than(seconds: float, runs: list["RunSummary"]) -> list["RunSummary"]:

@@ -11,6 +11,7 @@ from typing import IO
 
 from opfarm_orchestrator.coordination.coordinator import Coordinator
 from opfarm_orchestrator.coordination.trials import plan_trial
+from opfarm_orchestrator.home import delete_pages
 from opfarm_orchestrator.libraries import supply, wheels
 from opfarm_orchestrator.libraries.cache import Cache
 from opfarm_orchestrator.libraries.catalog import library_of
@@ -43,7 +44,7 @@ from opfarm_worker.protocol.inventory import GUEST
 from opfarm_worker.protocol.spec import Spec
 
 KEPT_UNLISTED = 100
-"""So many runs of `try` and `bisect` are kept, since `prune` does not see them."""
+"""So many runs of `try` and `bisect` are kept, even where nobody prunes."""
 _INSTALL_POLL_SECONDS = 0.2
 
 
@@ -54,6 +55,7 @@ class DirectFarm:
         self.store = store
         self.shelf = store.shelf
         self.coordinator = coordinator
+        self._home = home
         self._libraries = Cache(home)
 
     def prepare(self, backends: Sequence[str]) -> None:
@@ -174,6 +176,13 @@ class DirectFarm:
     def runs(self) -> list[RunSummary]:
         return self.store.runs()
 
+    def tries(self) -> list[RunSummary]:
+        found = []
+        for run_id in self.store.unlisted(None):
+            with suppress(BadInput):  # Another launch has just pruned it.
+                found.append(self.store.summary(run_id))
+        return found
+
     def cancel(self, run_id: str) -> None:
         if not self.coordinator.cancel(run_id):
             state = self.store.summary(run_id).state
@@ -218,6 +227,7 @@ class DirectFarm:
 
     def prune(self, run_ids: Sequence[str]) -> None:
         self.store.prune(run_ids)
+        delete_pages(self._home, run_ids)
 
     def workers(self) -> list[WorkerView]:
         return self.coordinator.workers()

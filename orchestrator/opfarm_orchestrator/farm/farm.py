@@ -49,6 +49,9 @@ class Farm(Protocol):
 
     def runs(self) -> list[RunSummary]: ...
 
+    def tries(self) -> list[RunSummary]:
+        """The unlisted runs of `try` and `bisect`, the latest first."""
+
     def cancel(self, run_id: str) -> None: ...
 
     def resume(self, run_id: str) -> None: ...

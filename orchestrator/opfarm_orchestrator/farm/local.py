@@ -105,7 +105,6 @@ class LocalFarm(DirectFarm):
         store.finish_migration(lambda: {_worker_id(home, machine.hostname())})
         self._broker = private_memory()
         super().__init__(home, store, Coordinator(store, Publisher(self._broker), quarantine_patience=0))
-        self._home = home
         self._own_only = own_only
         self._worker: Worker | None = None
         self._surveyed: set[str] = set()

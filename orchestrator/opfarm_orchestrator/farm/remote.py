@@ -95,6 +95,9 @@ class RemoteFarm:
     def runs(self) -> list[RunSummary]:
         return self._api.ask(list[RunSummary], "GET", "/runs")
 
+    def tries(self) -> list[RunSummary]:
+        return self._api.ask(list[RunSummary], "GET", "/runs", tries="true")
+
     def cancel(self, run_id: str) -> None:
         self._api.send("POST", f"/runs/{_quoted(run_id)}/cancel")
 

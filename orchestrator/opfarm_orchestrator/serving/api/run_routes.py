@@ -78,8 +78,8 @@ def router(farm: DirectFarm) -> APIRouter:
         return farm.published_versions(backend, oldest)
 
     @routes.get("/runs")
-    def runs() -> list[RunSummary]:
-        return farm.runs()
+    def runs(tries: bool = False) -> list[RunSummary]:
+        return farm.tries() if tries else farm.runs()
 
     @routes.get("/run")
     def find(name: str | None = None) -> RunSummary:
