@@ -102,7 +102,7 @@ def test_a_killed_coordinator_takes_its_run_up_again_from_the_spool(homes):
 def test_a_killed_broker_is_restarted_with_its_users(homes):
     farm = Farm(homes)
     worker, run = in_mid_run(farm)
-    [redis] = farm.server.descendants()
+    [redis] = [process for process in farm.server.descendants() if process.name().endswith("-server")]
 
     redis.kill()
     later = launch(farm)

@@ -3,11 +3,13 @@
 import os
 import signal
 import sys
+import time
 
 import pytest
 
+from opfarm_orchestrator.home import only_one
 from tests.support.farms import Farm
-from tests.support.homes import is_gone
+from tests.support.homes import eventually, is_gone
 
 # As a shell starts a job: in a group of its own, whatever signals the test run itself ignores.
 AS_A_JOB = (
@@ -31,6 +33,25 @@ def test_closing_its_terminal_stops_the_coordinator_its_broker_and_its_worker(ho
     assert all(is_gone(process.pid) for process in started)
     assert "Traceback" not in farm.server.stderr
     assert "Warning" not in farm.server.stderr
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="nothing tethers a process there")
+def test_a_killed_coordinator_leaves_no_orphan_and_the_next_one_has_its_worker(homes):
+    farm = Farm(homes, "--work")
+    name = farm.call("GET", "/workers")[0]["name"]
+    farm.await_state(name, "idle")
+    started = farm.server.descendants()
+    assert any(process.name().endswith("-server") for process in started)
+    assert any(process.cmdline()[-1] == "work" for process in started)
+
+    farm.server.kill()
+
+    eventually(lambda: all(is_gone(process.pid) for process in started), "the broker and the worker to end")
+    with only_one(farm.opfarm.path, "work"):  # as the old worker holds it while it stops
+        farm.serve()
+        time.sleep(2)
+    farm.await_state(name, "idle")
+    assert "already running" not in farm.server.stderr
 
 
 def test_a_request_from_a_newer_opfarm_is_told_so(homes):

@@ -112,7 +112,7 @@ def serve(
         if not queue.tls:
             output.note("The broker's URL is not rediss://, so jobs and broker passwords travel unencrypted.")
         output.note("Add a machine with `opfarm invite`, and see the farm in a browser with `opfarm open`.")
-        with working_beside() if work else nullcontext():
+        with working_beside(server.home) if work else nullcontext():
             server.serve()
 
 

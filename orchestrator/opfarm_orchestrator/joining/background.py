@@ -10,6 +10,9 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
+from filelock import FileLock, Timeout
+
+from opfarm_orchestrator.joining.tether import tethered
 from opfarm_results.records.records import RunState
 from opfarm_results.store import Store
 from opfarm_suites.errors import OpfarmError
@@ -17,6 +20,7 @@ from opfarm_suites.errors import OpfarmError
 log = logging.getLogger(__name__)
 
 COMMAND = (sys.executable, "-P", "-m", "opfarm_orchestrator")
+_HANDOVER_SECONDS = 30
 
 
 def resume_in_background(home: Path, run_id: str) -> None:
@@ -39,19 +43,23 @@ def resume_in_background(home: Path, run_id: str) -> None:
 
 
 @contextmanager
-def working_beside() -> Iterator[None]:
+def working_beside(home: Path) -> Iterator[None]:
     """A process of its own, so that neither its load nor its death reaches the coordinator."""
     stopping = threading.Event()
 
     def keep_alive() -> None:
+        _await_former_worker(home, stopping)
         while not stopping.is_set():
             # Out of Ctrl-C's reach: with that and then SIGTERM, the second would cut its orderly stop short.
-            with subprocess.Popen(
-                [*COMMAND, "work"],
-                stdin=subprocess.DEVNULL,
-                start_new_session=True,
-                creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
-            ) as process:
+            with (
+                subprocess.Popen(
+                    [*COMMAND, "work"],
+                    stdin=subprocess.DEVNULL,
+                    start_new_session=True,
+                    creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
+                ) as process,
+                tethered(process.pid, "TERM"),
+            ):
                 while process.poll() is None and not stopping.wait(0.2):
                     pass
                 _ask_to_stop(process)
@@ -67,6 +75,15 @@ def working_beside() -> Iterator[None]:
     finally:
         stopping.set()
         thread.join(30)
+
+
+def _await_former_worker(home: Path, stopping: threading.Event) -> None:
+    """That of a coordinator which was killed a moment ago may still be stopping."""
+    for _ in range(_HANDOVER_SECONDS):
+        with suppress(Timeout), FileLock(home / "work.lock", timeout=1):
+            return
+        if stopping.is_set():
+            return
 
 
 def _ask_to_stop(process: subprocess.Popen[bytes]) -> None:

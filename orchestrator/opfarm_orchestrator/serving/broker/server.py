@@ -5,11 +5,12 @@ import shutil
 import subprocess
 import sys
 import time
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import psutil
 
+from opfarm_orchestrator.joining.tether import tethered
 from opfarm_orchestrator.serving.broker.users import OLDEST_VERSION
 from opfarm_suites.errors import BadInput
 from opfarm_worker.machine.private_files import write_private
@@ -30,12 +31,14 @@ class Server:
         self._pid_file = folder / "server.pid"
         self._log = folder / "server.log"
         self._process: subprocess.Popen[bytes] | None = None
+        self._tether = ExitStack()
 
     @property
     def running(self) -> bool:
         return self._process is not None and self._process.poll() is None
 
     def start(self, program: str, configuration: Path) -> None:
+        self.stop()
         with self._log.open("wb") as log:
             self._process = subprocess.Popen(
                 [program, configuration],
@@ -45,11 +48,13 @@ class Server:
                 stderr=subprocess.STDOUT,
                 start_new_session=True,  # Ctrl-C is for the coordinator, which stops things in order.
             )
+        self._tether.enter_context(tethered(self._process.pid, "KILL"))
         with suppress(psutil.Error):
             pid = self._process.pid
             write_private(self._pid_file, f"{pid} {psutil.Process(pid).create_time()}\n".encode())
 
     def stop(self) -> None:
+        self._tether.close()
         if self._process:
             self._process.kill()  # It has nothing to save.
             self._process.wait()

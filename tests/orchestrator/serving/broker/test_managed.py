@@ -202,12 +202,14 @@ def test_a_second_coordinator_leaves_the_firsts_server_alone(broker, managed, fo
 
 def test_a_server_that_outlived_its_coordinator_is_replaced(managed, folder):
     script = """
-import os, pathlib, sys
+import os, pathlib, psutil, sys
 from opfarm_orchestrator.access.certificates import own_identity
 from opfarm_orchestrator.serving.broker.managed import ManagedBroker
 folder = pathlib.Path(sys.argv[1])
 identity = own_identity(folder.parent / "tls", [])
 ManagedBroker(folder, identity, listen="127.0.0.1", port=int(sys.argv[2]), advertise="127.0.0.1").start()
+[tether] = [child for child in psutil.Process().children() if "opfarm-tether" in child.cmdline()]
+tether.kill()
 os.kill(os.getpid(), 9)
 """
     port = free_port()
