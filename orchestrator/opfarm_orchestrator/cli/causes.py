@@ -27,12 +27,12 @@ def causes(
         Path | None, typer.Option(metavar="FILE", help="Add the small cases to this .toml or .json suite.")
     ] = None,
     time_limit: Annotated[
-        str, typer.Option(metavar="TIME", help="For the failures that have no cause yet. 0 runs nothing.")
+        str, typer.Option(metavar="TIME", help="How long to shrink. 0 shows only what is stored.")
     ] = "5m",
-    limit: Annotated[int, typer.Option(min=1, metavar="N", help="How many to show in full.")] = 50,
+    limit: Annotated[int, typer.Option(min=1, metavar="N", help="How many of each to show.")] = 50,
     local: options.Local = False,
 ) -> None:
-    """Trace a run's failures to their causes, each shrunk to a small case."""
+    """Trace failures to their causes, each with a small case."""
     from opfarm_orchestrator.cli import gate, traced
     from opfarm_orchestrator.cli.against import baseline
     from opfarm_suites.files.appending import SuiteFile

@@ -34,7 +34,9 @@ def shrink(
         str | None,
         typer.Option("--run", metavar="RUN", help="An id or a label. [default: this home's latest]"),
     ] = None,
-    time_limit: Annotated[str, typer.Option(metavar="TIME", help="Then write the smallest so far.")] = "10m",
+    time_limit: Annotated[
+        str, typer.Option(metavar="TIME", help="How long to shrink. The smallest so far is then written.")
+    ] = "10m",
     local: options.Local = False,
 ) -> None:
     """Reduce a failure to a repro and a bug report. It runs on the device that showed it."""

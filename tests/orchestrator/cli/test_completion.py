@@ -12,15 +12,15 @@ from opfarm_orchestrator.cli import app
         ("opfarm tol", ["tolerances"]),
         ("opfarm invite r", ["revoke"]),
         ("opfarm run --su", ["--suite"]),
-        ("opfarm run --suite ", ["ulp-table", "quick", "standard", "exhaustive"]),
-        ("opfarm run --suite ex", ["exhaustive", "examples.toml"]),
+        ("opfarm run --suite ", ["ulp-table", "quick", "standard", "exhaustive", "explore"]),
+        ("opfarm run --suite ex", ["exhaustive", "explore", "examples.toml"]),
         ("opfarm run --suite bu", []),  # The shell then offers files.
         ("opfarm suite show st", ["standard"]),
-        ("opfarm run --check --backend w", ["wasmtime", "webnn", "wgpu"]),
+        ("opfarm run --check --backend w", ["wasmtime", "webgpu", "webnn", "wgpu"]),
         ("opfarm report nightly --profile w", ["webnn", "wgsl"]),
         ("opfarm report --format c", ["csv", "csv-matrix"]),
         ("opfarm try softp", ["softplus"]),
-        ("opfarm try cos 1 --dtype fl", ["float32", "float16"]),
+        ("opfarm try cos 1 --dtype fl", ["float32", "float16", "float8_e4m3fn", "float8_e5m2"]),
     ],
 )
 def test_tab_offers_what_may_follow(line, offered, tmp_path, monkeypatch):
