@@ -112,6 +112,27 @@ def test_a_killed_broker_is_restarted_with_its_users(homes):
     assert_whole(farm, later)
 
 
+def health(farm):
+    with farm.client() as client:
+        answer = client.get("/healthz")
+    return answer.status_code, answer.json().get("detail")
+
+
+def test_a_frozen_broker_shows_in_the_health_check_and_is_replaced(homes):
+    farm = Farm(homes)
+    farm.join("lab", "--backend", "numpy")
+    [redis] = [process for process in farm.server.descendants() if process.name().endswith("-server")]
+    assert health(farm) == (200, None)
+
+    redis.suspend()
+    eventually(lambda: health(farm) == (503, "the broker does not answer"), "the health check to fail")
+    run = launch(farm)
+
+    assert_whole(farm, run)
+    assert not redis.is_running()
+    assert health(farm) == (200, None)
+
+
 @pytest.fixture
 def namespace():
     """A host of its own behind a veth pair, in the range that RFC 2544 sets aside for tests."""

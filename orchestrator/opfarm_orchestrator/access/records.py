@@ -1,5 +1,6 @@
 """What is said and kept about invites and members."""
 
+import operator
 from datetime import datetime
 from typing import Annotated, Literal
 
@@ -25,6 +26,8 @@ Name = Annotated[str, Field(min_length=1, max_length=64), AfterValidator(_plain)
 class Health(Record):
     certificate: str
     """The anchor that clients trust once it matches the fingerprint in their invite."""
+    detail: str = Field(default="", exclude_if=operator.not_)
+    """What keeps runs from going on, if anything does."""
 
 
 class InviteRequest(Record):

@@ -41,6 +41,10 @@ class Membership:
             coordinator.enroll(presence)
         self._check_room()
 
+    @property
+    def broker_is_reachable(self) -> bool:
+        return self._broker.reachable
+
     def invite(self, request: InviteRequest) -> Invite:
         expires = datetime.now(UTC) + timedelta(seconds=request.seconds)
         secret = self.roster.invite(request.role, request.uses, expires)

@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Awaitable, Callable
 from importlib.metadata import version
 
-from fastapi import Depends, FastAPI, Request
+from fastapi import Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from fastapi.security import HTTPBearer
@@ -69,9 +69,12 @@ def create_app(farm: DirectFarm, membership: Membership) -> FastAPI:
     app.include_router(site_routes.page_router(farm.store), dependencies=bearer)
 
     @app.get("/healthz")
-    async def health() -> Health:
-        """The one route that needs no credential."""
-        return Health(certificate=membership.identity.trust_pem)
+    async def health(response: Response) -> Health:
+        """The one route that needs no credential. Its status is 503 while runs cannot go on."""
+        troubles = [] if membership.broker_is_reachable else ["the broker does not answer"]
+        if troubles:
+            response.status_code = 503
+        return Health(certificate=membership.identity.trust_pem, detail="; ".join(troubles))
 
     @app.get("/openapi.json", dependencies=[IS_READER], include_in_schema=False)
     def schema() -> JSONResponse:

@@ -12,6 +12,8 @@ log = logging.getLogger(__name__)
 LARGE_FARM = 100
 RESTART_SECONDS = 10.0
 """A checker that keeps dying is started no more often than this."""
+FROZEN_SECONDS = 10.0
+"""One that takes longer over a batch is replaced. The batch's worker waits twice as long for its answer."""
 
 
 class Intake:
@@ -35,10 +37,11 @@ class Intake:
     async def check(self, body: bytes) -> PackedBatch:
         if checker := self._checker:
             try:
-                return await asyncio.to_thread(checker.check, body)
-            except CheckerDied:
+                return await asyncio.wait_for(asyncio.to_thread(checker.check, body), FROZEN_SECONDS)
+            except (CheckerDied, TimeoutError) as error:
                 if checker is self._checker:
-                    log.warning("the process that checks results died; another will be started")
+                    fate = "died" if isinstance(error, CheckerDied) else "does not answer"
+                    log.warning("the process that checks results %s; another will be started", fate)
                     self._checker = None
                     checker.close()
         return check(body)

@@ -1,6 +1,7 @@
 """A broker that the coordinator starts and keeps running."""
 
 import hashlib
+import logging
 import os
 import secrets
 import time
@@ -18,8 +19,12 @@ from opfarm_suites.errors import BadInput
 from opfarm_worker.link.transport import BrokerAccess, BrokerDown, check
 from opfarm_worker.machine.private_files import make_private_folder, write_private
 
+log = logging.getLogger(__name__)
+
 _ADMIN = "opfarm-coordinator"
 _START_SECONDS = 10
+MOST_FAILURES = 4
+"""A frozen server takes a few seconds over each."""
 
 
 class ManagedBroker(Broker):
@@ -68,9 +73,13 @@ class ManagedBroker(Broker):
         self._server.stop()
         self._owner.release()
 
-    def _revive(self) -> None:
-        if not self._server.running:
-            self._launch()
+    def _revive(self, failures: int) -> None:
+        if self._server.running:
+            if not failures or failures % MOST_FAILURES:
+                return
+            log.warning("the broker does not answer; starting another")
+        self._server.stop()
+        self._launch()
 
     def _launch(self) -> None:
         program = find_program()

@@ -38,7 +38,6 @@ class Server:
         return self._process is not None and self._process.poll() is None
 
     def start(self, program: str, configuration: Path) -> None:
-        self.stop()
         with self._log.open("wb") as log:
             self._process = subprocess.Popen(
                 [program, configuration],

@@ -39,6 +39,11 @@ class Broker:
         self._stopping = threading.Event()
         self._watcher: threading.Thread | None = None
 
+    @property
+    def reachable(self) -> bool:
+        """Whether the server answered when it was last asked, which is a few seconds ago at most."""
+        return self._reachable
+
     def start(self) -> None:
         """Applies the grants now, and again whenever needed."""
         with connected(self.admin) as client:
@@ -76,19 +81,21 @@ class Broker:
         self._apply_if_reachable()
 
     def _watch(self) -> None:
-        trouble = ""
+        trouble, failures = "", 0
         while not self._stopping.is_set():
             try:
-                self._revive()
+                self._revive(failures)
                 with connected(self.admin) as client:
                     while not self._stopping.is_set():
                         self._apply(client)
+                        failures = 0
                         if trouble:
                             log.info("the broker is back")
                             trouble = ""
                         self._stopping.wait(_WATCH_SECONDS)
             except (OpfarmError, OSError) as error:
                 self._reachable = False
+                failures += 1
                 if str(error) != trouble:
                     trouble = str(error)
                     log.warning("%s", trouble)
@@ -99,8 +106,8 @@ class Broker:
             with suppress(BrokerDown), connected(self.admin) as client:
                 self._apply(client)
 
-    def _revive(self) -> None:
-        """Starts the server again, if it is ours and has ended."""
+    def _revive(self, failures: int) -> None:
+        """Starts the server again, if it is ours and has ended or failed too many times in a row."""
 
     def _check_server(self) -> None:
         """Raises BrokerDown if a server that has just started is not fit to get the workers' users."""

@@ -96,3 +96,20 @@ def test_the_checker_ends_in_silence_with_a_coordinator_that_is_killed():
 
         eventually(lambda: is_gone(process.pid), "the checker to end")
         assert coordinator.stderr.read() == b""
+
+
+def test_a_frozen_checker_holds_up_no_delivery_and_is_replaced(monkeypatch, caplog):
+    monkeypatch.setattr("opfarm_orchestrator.serving.api.intake.RESTART_SECONDS", 0)
+    monkeypatch.setattr("opfarm_orchestrator.serving.api.intake.FROZEN_SECONDS", 0.2)
+    intake, process = large_farm()
+    others = set(psutil.Process().children())
+    process.suspend()
+
+    assert_each_gets_its_own_answer(intake)
+    intake.expect("0")
+
+    assert not process.is_running()
+    assert caplog.messages == ["the process that checks results does not answer; another will be started"]
+    (successor,) = set(psutil.Process().children()) - others
+    successor.kill()
+    assert_each_gets_its_own_answer(intake)

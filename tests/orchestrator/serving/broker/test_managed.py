@@ -152,7 +152,10 @@ def test_a_publisher_says_when_the_server_is_down_and_works_once_it_is_back(brok
     assert received.get(timeout=60) == "job"
 
 
-def test_both_ends_give_up_on_a_silent_server_and_come_back(broker, folder, inbox, publisher, caplog):
+def test_both_ends_give_up_on_a_silent_server_and_come_back(
+    broker, folder, inbox, publisher, caplog, monkeypatch
+):
+    monkeypatch.setattr("opfarm_orchestrator.serving.broker.managed.MOST_FAILURES", 1000)
     received = inbox(enroll(broker, "a"), "a")
     sender = publisher(broker)
     sender.send([("a", "before")])
