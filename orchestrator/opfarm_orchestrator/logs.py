@@ -10,7 +10,7 @@ from opfarm_results.text import printable
 _STANDARD = {*vars(logging.makeLogRecord({})), "message", "asctime", "color_message"}
 NOTES = "opfarm_orchestrator.notes"
 """The logger of what a command tells its user in plain sentences, and the Python client logs."""
-_OURS = ("opfarm_orchestrator", "opfarm_worker")
+_OURS = ("opfarm_orchestrator", "opfarm_results", "opfarm_worker")
 
 
 class _Lines(logging.Formatter):

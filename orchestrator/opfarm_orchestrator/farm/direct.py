@@ -148,6 +148,9 @@ class DirectFarm:
 
     def progress(self, run_id: str) -> Progress:
         if workers := self.coordinator.progress(run_id):
+            if trouble := self.store.trouble:
+                why = f"the coordinator cannot store results, since {trouble}. `opfarm prune` makes room"
+                workers = tuple(each.model_copy(update={"waiting_for": why}) for each in workers)
             return Progress(
                 run=run_id, state=RunState.RUNNING, workers=workers, explored=self._explored(run_id)
             )

@@ -3,7 +3,7 @@
 import hashlib
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -46,7 +46,7 @@ class OwnRuns:
 
     def forget(self, ids: Sequence[str]) -> None:
         """Forgets runs that this home has pruned itself. Its run before them is then its latest."""
-        with self._locked():
+        with suppress(StorageError), self._locked():  # The runs are gone, even if the disk is still full.
             self._write([entry for entry in self._read() if entry.id not in ids])
 
     def latest(self, list_runs: Callable[[], Sequence[RunSummary]]) -> RunSummary | None:

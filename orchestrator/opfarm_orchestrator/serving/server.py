@@ -20,6 +20,7 @@ from opfarm_orchestrator.capacity import raise_open_file_limit, tune_interpreter
 from opfarm_orchestrator.coordination.coordinator import Coordinator
 from opfarm_orchestrator.farm.direct import DirectFarm
 from opfarm_orchestrator.home import only_one
+from opfarm_orchestrator.serving import event_loop
 from opfarm_orchestrator.serving.api.app import create_app
 from opfarm_orchestrator.serving.api.http import BoundedHttp
 from opfarm_orchestrator.serving.broker.external import ExternalBroker
@@ -28,6 +29,7 @@ from opfarm_orchestrator.serving.broker.users import Broker
 from opfarm_orchestrator.serving.membership import Membership
 from opfarm_results.records.records import RunState
 from opfarm_results.store import Store
+from opfarm_results.store.reserve import Reserve
 from opfarm_suites.errors import BadInput
 from opfarm_worker import machine
 from opfarm_worker.link.claims import Claims
@@ -89,9 +91,10 @@ class Server:
             timeout_keep_alive=2 * KEEP_ALIVE_SECONDS,
             timeout_graceful_shutdown=3,
         )
+        Reserve(self.home).fill()
         tune_interpreter()
         with suppress(KeyboardInterrupt):
-            uvicorn.Server(config).run([self.listener])
+            event_loop.run(uvicorn.Server(config), self.listener)
 
     def _is_copy(self, saved: SavedWorker) -> bool:
         """Whether the coordinator's whole home came from another machine, so that this is a new worker."""
@@ -117,6 +120,7 @@ def started(home: Path, settings: Settings) -> Iterator[Server]:
     host = advertised_host(settings.advertise, listen)
     with ExitStack() as stack:
         stack.enter_context(only_one(home, "serve"))
+        Reserve(home).release()  # or a coordinator could not start on a full disk, to be pruned
         listener = stack.enter_context(listen.listen())
         public = Address(host, listener.getsockname()[1])
         if settings.certificate:

@@ -24,6 +24,7 @@ from opfarm_results.store.encoding import PackedBatch, PackedShard, unpack_batch
 from opfarm_results.store.importing import WholeRun
 from opfarm_results.store.ownership import Ownership
 from opfarm_results.store.queries import SQL
+from opfarm_results.store.reserve import Reserve
 from opfarm_results.store.runs import RunSummary
 from opfarm_results.store.tensors import StoreShelf
 from opfarm_suites.cases import packing
@@ -38,13 +39,18 @@ class Store:
     """Safe to share between threads, and to open from several processes."""
 
     def __init__(self, home: Path) -> None:
-        self._db = Database(home / "results.sqlite", files(__package__) / "migrations")
+        self._db = Database(home / "results.sqlite", files(__package__) / "migrations", Reserve(home))
         self._owners = Ownership(home / "locks")
         self._tensors = StoreShelf(home)
         self.shelf: Shelf = self._tensors
 
     def close(self) -> None:
         self._db.close()
+
+    @property
+    def trouble(self) -> str:
+        """Why nothing can be stored, such as a full disk. Runs can still be ended and pruned."""
+        return self._db.trouble
 
     def snapshot(self) -> AbstractContextManager[None]:
         """This thread's reads agree with one another within the block, though an exploration grows.
@@ -148,7 +154,7 @@ class Store:
         return self._current(stored)
 
     def set_state(self, id: str, state: RunState) -> None:
-        with self._db.transaction() as c:
+        with self._db.transaction(urgent=True) as c:
             runs.set_state(c, id, state)
 
     def set_launcher(self, id: str, login: str) -> None:
@@ -158,7 +164,7 @@ class Store:
     def prune(self, ids: Iterable[str]) -> None:
         """Delete these runs, and all blobs and tensors that no run needs. If one is running, none goes."""
         ids = list(dict.fromkeys(each for id in ids for each in (id, *self.unlisted(id))))
-        with self._owners.keep_unowned(ids), self._db.transaction() as c:
+        with self._owners.keep_unowned(ids), self._db.transaction(urgent=True) as c:
             for id in ids:
                 runs.delete(c, id)
             blobs.delete_unused(c)

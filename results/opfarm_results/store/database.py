@@ -1,17 +1,26 @@
 """A SQLite file that many threads and processes share, kept current by numbered migrations."""
 
+import logging
+import math
 import re
 import sqlite3
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from importlib.resources.abc import Traversable
 from pathlib import Path
 
+from opfarm_results.store.reserve import Reserve
 from opfarm_suites.errors import OpfarmError
 
+log = logging.getLogger(__name__)
+
 BUSY_SECONDS = 60.0
+_TROUBLE_SECONDS = 30.0
+"""For so long a failed write counts, unless a later one succeeds. Whoever still needs it tries far sooner."""
+_TROUBLES = {sqlite3.SQLITE_FULL: "its disk is full", sqlite3.SQLITE_IOERR: "its disk refuses writes"}
+_PAGES_A_STEP = 1000
 
 
 class StorageError(OpfarmError):
@@ -21,8 +30,10 @@ class StorageError(OpfarmError):
 class Database:
     """`migrations` is a folder of `001-name.sql`, `002-name.sql` and so on."""
 
-    def __init__(self, path: Path, migrations: Traversable) -> None:
+    def __init__(self, path: Path, migrations: Traversable, reserve: Reserve | None = None) -> None:
         self.path = path
+        self._reserve = reserve
+        self._trouble, self._troubled = "", -math.inf
         self._idle: list[sqlite3.Connection] = []
         self._closed = False
         self._pool = threading.Lock()
@@ -39,10 +50,18 @@ class Database:
             self.close()
             raise
 
+    @property
+    def trouble(self) -> str:
+        """Why writes are failing, if the disk is the cause."""
+        return self._trouble if time.monotonic() - self._troubled < _TROUBLE_SECONDS else ""
+
     @contextmanager
-    def transaction(self) -> Iterator[sqlite3.Connection]:
-        """All or nothing, and on disk when the block ends. Transactions do not nest."""
-        with self._writer, self._connection() as connection:
+    def transaction(self, *, urgent: bool = False) -> Iterator[sqlite3.Connection]:
+        """All or nothing, and on disk when the block ends. Transactions do not nest.
+
+        One that is `urgent` may use the reserve, and so succeeds on a full disk.
+        """
+        with self._writer, self._room() if urgent else self._watched(), self._connection() as connection:
             connection.execute("BEGIN IMMEDIATE")
             yield connection
             connection.commit()
@@ -69,8 +88,13 @@ class Database:
 
     def shrink(self) -> None:
         """Give the space of deleted rows back to the file system."""
-        with self._writer, self._connection() as connection:
-            connection.executescript("PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(PASSIVE);")
+        with self._writer, self._room(), self._connection() as connection:
+            free: int = connection.execute("PRAGMA freelist_count").fetchone()[0]
+            # In steps, since each page that moves is first written to the log, which takes room too.
+            for _ in range(free // _PAGES_A_STEP + 1):
+                connection.executescript(
+                    f"PRAGMA incremental_vacuum({_PAGES_A_STEP}); PRAGMA wal_checkpoint(PASSIVE);"
+                )
 
     def close(self) -> None:
         """A connection that is in use closes when its block ends."""
@@ -78,6 +102,26 @@ class Database:
             self._closed = True
             while self._idle:
                 self._idle.pop().close()
+
+    def _room(self) -> AbstractContextManager[None]:
+        # A quota does not show in the disk's free space, so a failed write counts too.
+        return self._reserve.lent(always=bool(self.trouble)) if self._reserve else nullcontext()
+
+    @contextmanager
+    def _watched(self) -> Iterator[None]:
+        """Notes and logs when the disk begins to refuse writes, and when it stops."""
+        try:
+            yield
+        except StorageError as error:
+            primary_code = getattr(error.__cause__, "sqlite_errorcode", 0) & 0xFF
+            if trouble := _TROUBLES.get(primary_code):
+                if not self.trouble:
+                    log.warning("cannot write to a database", extra={"cause": str(error)})
+                self._trouble, self._troubled = trouble, time.monotonic()
+            raise
+        if self._trouble:
+            log.info("can write to a database again", extra={"file": str(self.path)})
+            self._trouble = ""
 
     @contextmanager
     def _connection(self) -> Iterator[sqlite3.Connection]:
@@ -106,6 +150,8 @@ class Database:
             connection.executescript(
                 "PRAGMA foreign_keys = ON; PRAGMA synchronous = FULL; PRAGMA checkpoint_fullfsync = ON;"
             )
+            # Debian's SQLite would log zeros for all that is deleted, which a full disk has no room for.
+            connection.executescript("PRAGMA secure_delete = FAST;")
         except BaseException:
             connection.close()
             raise

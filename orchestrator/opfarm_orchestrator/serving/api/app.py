@@ -72,6 +72,8 @@ def create_app(farm: DirectFarm, membership: Membership) -> FastAPI:
     async def health(response: Response) -> Health:
         """The one route that needs no credential. Its status is 503 while runs cannot go on."""
         troubles = [] if membership.broker_is_reachable else ["the broker does not answer"]
+        if farm.store.trouble:
+            troubles.append(f"the coordinator cannot store results, since {farm.store.trouble}")
         if troubles:
             response.status_code = 503
         return Health(certificate=membership.identity.trust_pem, detail="; ".join(troubles))
