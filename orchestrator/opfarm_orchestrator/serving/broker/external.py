@@ -12,6 +12,9 @@ from opfarm_suites.errors import BadInput
 from opfarm_worker.link.transport import BrokerAccess, BrokerDown
 from opfarm_worker.link.transport.redis_client import connected
 
+RIGHTS = "~jobs:* +ping +select +info +acl|setuser +acl|deluser +lpush +del +multi +exec"
+"""All that the coordinator's account needs, as Redis's ACL rules."""
+
 
 class ExternalBroker(Broker):
     """Workers reach it at the URL's host. Without `trust_pem`, rediss uses the system's authorities."""
@@ -26,8 +29,8 @@ class ExternalBroker(Broker):
         if advice := opening(self.admin):
             raise BadInput(advice)
         with connected(self.admin) as client:
-            client.ping()
             try:
+                client.ping()
                 version = str(client.info("server")["redis_version"])
                 if int(version.partition(".")[0]) < OLDEST_VERSION:
                     raise BadInput(
@@ -39,8 +42,7 @@ class ExternalBroker(Broker):
             except ResponseError as error:
                 raise BadInput(
                     f"cannot make users on {server}, and each worker needs its own. Use an account "
-                    "that may run INFO, ACL SETUSER and ACL DELUSER, and write the keys jobs:*. "
-                    f"The server said: {error}"
+                    f"with the rights {RIGHTS}. The server said: {error}"
                 ) from None
         super().start()
 

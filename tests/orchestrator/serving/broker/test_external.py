@@ -7,7 +7,7 @@ import traceback
 import pytest
 import redis
 
-from opfarm_orchestrator.serving.broker.external import ExternalBroker
+from opfarm_orchestrator.serving.broker.external import RIGHTS, ExternalBroker
 from opfarm_suites.errors import BadInput
 from opfarm_worker.link.transport import BrokerAccess, BrokerDown
 from opfarm_worker.link.transport.redis_client import connected
@@ -89,6 +89,25 @@ def test_a_wrong_password_is_named(serve, port):
 def test_a_server_that_makes_no_users_is_refused(serve, port):
     serve("+@all -acl")
     assert "cannot make users" in refusal(BadInput, f"redis://default:{PASSWORD}@127.0.0.1:{port}")
+
+
+def test_the_account_of_the_manual_is_enough(serve, port, cleanup, inbox, publisher):
+    assert f"`{RIGHTS}`" in (needs.ROOT / "docs" / "farm.md").read_text()
+    serve(users=["default off", f"farm on >hunter2 {RIGHTS}"])
+    broker = ExternalBroker(f"redis://farm:hunter2@127.0.0.1:{port}/3")
+    broker.start()
+    cleanup.callback(broker.stop)
+    access = enroll(broker, "a")
+    publisher(broker).send([("a", "one"), ("a", "two")])
+    received = inbox(access, "a")
+    assert [received.get(timeout=30) for _ in range(2)] == ["one", "two"]
+    broker.revoke("a")
+    assert not answers(access)
+
+
+def test_an_account_that_may_not_ping_is_told_the_rights(serve, port):
+    serve("+@all -ping")
+    assert RIGHTS in refusal(BadInput, f"redis://default:{PASSWORD}@127.0.0.1:{port}")
 
 
 def follow(advice):
