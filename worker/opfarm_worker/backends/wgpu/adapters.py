@@ -11,8 +11,14 @@ from collections.abc import Iterable, Iterator
 import wgpu  # type: ignore[import-untyped]
 
 from opfarm_worker.backend import Device, Float16Mode, Unavailable
+from opfarm_worker.backends.wgpu import compiler
 
 _VARIANTS = {"OpenGL": "gl", "OpenGLES": "gl"}
+
+# A driver that is built on another one puts that one's device in brackets.
+_LAYERED = re.compile(
+    r"(?P<layer>D3D12|Microsoft Direct3D12|zink|virgl|Virtio-GPU Venus)[^(]*\((?P<device>.+)\)"
+)
 
 # PCI vendor ids, and those that Khronos gives to vendors without one.
 _VENDORS = {
@@ -38,6 +44,7 @@ _REMEDIES = {
 
 
 def discover() -> list[tuple[Device, wgpu.GPUAdapter]]:
+    compiler.choose()
     with _runtime_folder():
         adapters = wgpu.gpu.enumerate_adapters_sync()
     if not adapters:
@@ -75,27 +82,43 @@ def _describe(adapter: wgpu.GPUAdapter) -> Device:
     api, model = info["backend_type"], _model(info["device"])
     if (api, model) == ("Vulkan", "llvmpipe"):
         model = "lavapipe"  # Mesa's own name for its Vulkan driver, which reports that of the GL one.
+    # Drivers rename cards, so ids come first. GL and Metal have none, and a software device's is arbitrary.
+    has_ids = info["device_id"] and info["adapter_type"] != "CPU"
+    key = f"{info['vendor_id']:04x}-{info['device_id']:04x}" if has_ids else _slug(model)
+    layers, beneath = _layers(info["device"])
+    if layers:
+        model = _model(beneath)
+    vendor_id = 0 if layers and not has_ids else info["vendor_id"]  # It would be that of the layer's maker.
     dimensions = {
         "gpu": model,
-        "vendor": _VENDORS.get(info["vendor_id"], model.partition(" ")[0]),
+        "layer": " on ".join(layers),
+        "vendor": _VENDORS.get(vendor_id, model.partition(" ")[0]),
         # wgpu puts the driver's name in `vendor`, and its version in `description`.
         "driver": f"{info['vendor']} {info['description']}".strip(),
         "api": api,
         "library_version": wgpu.__version__,
-        "software": "true" if info["adapter_type"] == "CPU" else "",
+        "software": "true" if info["adapter_type"] == "CPU" or "Basic Render" in model else "",
+        compiler.DIMENSION: compiler.chosen() if api == "D3D12" else "",
     }
-    # Drivers rename cards, so ids come first. GL and Metal have none, and a software device's is arbitrary.
-    has_ids = info["device_id"] and info["adapter_type"] != "CPU"
     modes = Float16Mode if "shader-f16" in adapter.features else [Float16Mode.FLOAT32]
     return Device(
         variant=_VARIANTS.get(api, api.lower()),
-        key=f"{info['vendor_id']:04x}-{info['device_id']:04x}" if has_ids else _slug(model),
+        key=key,
         name=re.sub(r"^(NVIDIA |GeForce |AMD |Radeon (?=RX|Pro))*", "", model),
         dimensions={name: value for name, value in dimensions.items() if value},
         options={"float16": tuple(mode.value for mode in modes)},
         kernels="wgsl",
         strided=True,
     )
+
+
+def _layers(device: str) -> tuple[list[str], str]:
+    """The drivers that only pass the work on, outermost first, and the device that does it."""
+    layers = []
+    while found := _LAYERED.fullmatch(device):
+        layers.append(found["layer"])
+        device = found["device"]
+    return layers, device
 
 
 def _model(device: str) -> str:

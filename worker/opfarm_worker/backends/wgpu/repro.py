@@ -7,6 +7,7 @@ import numpy as np
 
 from opfarm_results.records.records import Target
 from opfarm_suites.graph import Graph
+from opfarm_worker.backends.wgpu import compiler
 from opfarm_worker.backends.wgpu.memory import bytes_of, word_of
 from opfarm_worker.backends.wgpu.races import without_torn_writes
 from opfarm_worker.backends.wgpu.runtime import workgroups
@@ -20,7 +21,7 @@ from opfarm_worker.repro import Cases, Source, filled
 
 def write(target: Target, cases: Cases) -> Source:
     template, facts = Path(__file__).with_name("repro.py.template"), target.dimensions
-    preamble = filled(template, api=facts.get("api"), gpu=facts.get("gpu", ""))
+    preamble = compiler.for_script(facts) + filled(template, api=facts.get("api"), gpu=facts.get("gpu", ""))
     return Source("numpy and wgpu", preamble, [list(_body(graph, target)) for graph, _ in cases])
 
 

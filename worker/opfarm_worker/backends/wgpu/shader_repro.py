@@ -6,6 +6,7 @@ from pathlib import Path
 from opfarm_results.records.records import Target
 from opfarm_suites.graph import Graph
 from opfarm_worker.backend import Unsupported
+from opfarm_worker.backends.wgpu import compiler
 from opfarm_worker.protocol.shader import FILLS, Dispatch, Shader, stored_as
 from opfarm_worker.protocol.wgsl_text import bindings_of, for_wgpu
 from opfarm_worker.repro import Cases, Source, filled
@@ -13,7 +14,7 @@ from opfarm_worker.repro import Cases, Source, filled
 
 def write(target: Target, cases: Cases, operator: str, shader: Shader) -> Source:
     facts = target.dimensions
-    preamble = filled(
+    preamble = compiler.for_script(facts) + filled(
         Path(__file__).with_name("shader_repro.py.template"),
         api=facts.get("api"),
         gpu=facts.get("gpu", ""),
