@@ -27,8 +27,11 @@ class Engine(Record):
     """What computes behind one API."""
 
     gpu: Text = ""
+    driver: Text = ""
     fallback: bool = False
     """The browser itself says that this is no real GPU."""
+    unconfirmed: bool = False
+    """The browser took the wish for this device, and does not say whether the work runs there."""
 
 
 class Facts(Record):
@@ -41,11 +44,19 @@ class Facts(Record):
     def title(self) -> str:
         return f"{self.browser} {self.version}"
 
+    def may_lack(self, api: Api) -> bool:
+        """A page can see that there is a GPU, but has no sign of an NPU."""
+        return api is Api.WEBNN_NPU and self.apis[api].unconfirmed
+
     def dimensions(self, api: Api) -> dict[str, str]:
         engine = self.apis[api]
         dimensions = {"browser": self.browser, "browser_version": self.version, "api": api.partition("-")[0]}
         if engine.gpu:
             dimensions["gpu"] = engine.gpu
+        if engine.driver:
+            dimensions["driver"] = engine.driver
+        if engine.unconfirmed:
+            dimensions["unconfirmed"] = "true"
         if engine.fallback or _SOFTWARE.search(engine.gpu):
             dimensions["software"] = "true"
         return dimensions

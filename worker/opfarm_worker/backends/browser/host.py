@@ -64,6 +64,6 @@ class BrowserBackend(PageBackend):
                         flags=self.flags,
                         onnx=self.onnx,
                         kernels="shader" if self.shaders else None,
-                        usual=variant.usual,
+                        usual=variant.usual and not facts.may_lack(variant.needs),
                     )
                     yield device, variant, browser

@@ -1,6 +1,6 @@
 // Finds out which browser this is and what works in it, as facts.py reads it.
 
-import { createContext, runsOn } from "./ml.js";
+import { createContext, isUnconfirmed, runsOn } from "./ml.js";
 
 const BRANDS = { "Microsoft Edge": "edge", "Google Chrome": "chrome", Opera: "opera", Chromium: "chromium" };
 const AGENTS = [
@@ -39,7 +39,10 @@ async function webgpu() {
   const info = adapter.info ?? (await adapter.requestAdapterInfo());
   (await adapter.requestDevice()).destroy();
   const gpu = info.description || `${info.vendor} ${info.architecture}`.trim() || "unknown";
-  return { gpu: gpu.slice(0, 200), fallback: Boolean(info.isFallbackAdapter ?? adapter.isFallbackAdapter) };
+  const fallback = Boolean(info.isFallbackAdapter ?? adapter.isFallbackAdapter);
+  // Only Chromium tells the driver, and only with its developer features.
+  const driver = (info.driver ?? "").replace(/\p{C}+/gu, " ").trim();
+  return { gpu: gpu.slice(0, 200), driver: driver.slice(0, 200), fallback };
 }
 
 async function webnn(deviceType) {
@@ -50,8 +53,12 @@ async function webnn(deviceType) {
     const [dataType, side] = deviceType === "cpu" ? ["float32", 2] : ["float16", 512];
     const builder = new MLGraphBuilder(context);
     const x = builder.input("x", { dataType, shape: [side, side] });
-    if (!runsOn(await builder.build({ y: builder.matmul(x, x) }), deviceType)) return null;
-    return deviceType === "gpu" ? ((await webgpu()) ?? {}) : {};
+    const graph = await builder.build({ y: builder.matmul(x, x) });
+    if (!runsOn(graph, deviceType)) return null;
+    const engine = deviceType === "gpu" ? await webgpu() : {};
+    if (deviceType === "cpu" || !isUnconfirmed(graph)) return engine ?? {};
+    // Without a real GPU, the work is sure to go to the CPU.
+    return engine && !engine.fallback ? { ...engine, unconfirmed: true } : null;
   } finally {
     context.destroy();
   }
