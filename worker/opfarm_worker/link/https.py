@@ -18,6 +18,7 @@ from opfarm_suites.errors import OpfarmError
 from opfarm_suites.record import Record
 from opfarm_worker.link.claims import CLAIM_HEADER, PULSE_HEADER, UNCLAIMED_STATUS, Claim, Claims, Ruling
 from opfarm_worker.link.trust import client_context, wrong_date
+from opfarm_worker.machine.macos import blocked_network
 from opfarm_worker.protocol.messages import PROTOCOL, PROTOCOL_HEADER, Heartbeat, Orders
 from opfarm_worker.protocol.uplink import Dismissed, Refused, Unreachable
 
@@ -210,6 +211,8 @@ def cause_of(error: BaseException) -> str:
             )
         if isinstance(link, ConnectionRefusedError):
             return "the connection was refused"
+        if isinstance(link, OSError) and (advice := blocked_network(link)):
+            return advice
         if isinstance(link, httpx.TimeoutException | TimeoutError):
             return "no answer in time, as when a firewall blocks the port"
         link = link.__cause__ or link.__context__

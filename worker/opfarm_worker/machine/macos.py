@@ -1,6 +1,8 @@
 """Facts about a Mac."""
 
+import errno
 import platform
+import sys
 
 from opfarm_worker.machine.reading import fields, output
 
@@ -17,6 +19,16 @@ def facts() -> dict[str, str]:
 def local_name() -> str:
     """A Mac's host name follows the network that it is on, and would give a laptop new columns in each."""
     return output("/usr/sbin/scutil", "--get", "LocalHostName").strip()
+
+
+def blocked_network(error: OSError) -> str | None:
+    """Since macOS 15, a program without leave to use the local network is told that there is no route."""
+    if sys.platform == "darwin" and error.errno == errno.EHOSTUNREACH:
+        return (
+            "there is no route to it. If it is up, macOS may be blocking this program: allow Python in "
+            "System Settings, Privacy & Security, Local Network, or start opfarm from Terminal"
+        )
+    return None
 
 
 def version(sw_vers: str) -> str:

@@ -10,6 +10,7 @@ import redis
 
 from opfarm_worker.link.transport.access import BrokerAccess, BrokerDown
 from opfarm_worker.link.trust import client_context, wrong_date
+from opfarm_worker.machine.macos import blocked_network
 
 TIMEOUTS = {"socket_timeout": 4, "socket_connect_timeout": 3}
 
@@ -74,5 +75,7 @@ def _cause(error: BaseException) -> str:
                 return "the host name does not resolve"
             case TimeoutError() | redis.TimeoutError():
                 return "no answer in time, as when a firewall blocks the port"
+            case OSError() if advice := blocked_network(link):
+                return advice
         link = link.__cause__ or link.__context__
     return str(error).rstrip(".") or type(error).__name__
