@@ -20,6 +20,13 @@ param(
 
 $ErrorActionPreference = 'Stop'
 $task = 'opfarm worker'
+if (-not ($env:OPFARM_HOME -or $PSBoundParameters.ContainsKey('OpfarmHome') -or (Test-Path -LiteralPath (Join-Path $OpfarmHome 'venv')))) {
+    # Python from the Microsoft Store writes to a private copy of LOCALAPPDATA.
+    $private = Get-ChildItem -LiteralPath (Join-Path $env:LOCALAPPDATA 'Packages') -Filter 'PythonSoftwareFoundation.*' -ErrorAction Ignore |
+        ForEach-Object { Get-Item -LiteralPath (Join-Path $_.FullName 'LocalCache/Local/opfarm/venv') -ErrorAction Ignore } |
+        Sort-Object LastWriteTime | Select-Object -Last 1
+    if ($private) { $OpfarmHome = $private.Parent.FullName }
+}
 $OpfarmHome = (Resolve-Path -LiteralPath $OpfarmHome).Path.TrimEnd('\')
 $opfarm = Join-Path $OpfarmHome 'venv/Scripts/opfarm.exe'
 $log = Join-Path $OpfarmHome 'worker.log'

@@ -108,6 +108,20 @@ def test_the_windows_script_parses_runs_the_worker_and_rests_after_status_2(tmp_
     assert (home / "calls").read_text() == f"work {home}\n"
 
 
+def test_the_windows_script_finds_the_home_of_python_from_the_microsoft_store(tmp_path):
+    home = tmp_path / "Packages/PythonSoftwareFoundation.Python.3.13_qbz5n2kfra8p0/LocalCache/Local/opfarm"
+    stand_in(home / "venv/Scripts/opfarm.exe", 'echo "$@" > "$OPFARM_HOME/calls"; exit 2')
+    env = {name: value for name, value in os.environ.items() if name != "OPFARM_HOME"}
+    command = [optional("pwsh"), "-NoProfile", "-File", DEPLOY / "windows" / "opfarm-worker.ps1", "-Work"]
+
+    done = subprocess.run(
+        command, env=env | {"LOCALAPPDATA": str(tmp_path)}, capture_output=True, timeout=120
+    )
+
+    assert done.returncode == 2, done.stderr
+    assert (home / "calls").read_text() == "work\n"
+
+
 def test_the_windows_script_is_ascii_since_powershell_5_reads_it_in_the_local_code_page():
     assert (DEPLOY / "windows" / "opfarm-worker.ps1").read_bytes().isascii()
 
