@@ -8,6 +8,7 @@ import pytest
 
 from opfarm_orchestrator.libraries.cache import SETTING, Cache
 from opfarm_orchestrator.libraries.supply import supply
+from opfarm_orchestrator.triage.typed_case import typed_case
 from opfarm_suites.generators.catalog import built_in
 from opfarm_suites.operators import OPERATORS
 from opfarm_suites.operators.resolve import resolve
@@ -24,16 +25,16 @@ from tests.support.homes import LIBRARY_CACHE
 
 @pytest.fixture(scope="module")
 def answers(tmp_path_factory):
-    """Runs the standard cases that a pattern finds. Gives for each `right`, `wrong` or what it lacks."""
+    """Runs these cases, or the standard ones that match. Gives for each `right`, `wrong` or what it lacks."""
     needs.program("npm", package="npm")
     folder = tmp_path_factory.mktemp("tfjs")
     library = folder / "library.zip"
 
-    def run(text, pattern):
+    def run(text, pattern=None, cases=None):
         spec = Spec.parse(text)
         (device,) = (device for device in BACKEND.devices() if device.variant == spec.variant)
         supply([spec], [Offer(backend="tfjs", device=device)], Cache(folder), library.write_bytes)
-        cases = [case for case in built_in("standard").cases if re.search(pattern, case.id)]
+        cases = cases or [case for case in built_in("standard").cases if re.search(pattern, case.id)]
         work = [(resolve(case), case.make_inputs()) for case in cases]
         with closing(BACKEND.open(Setup(device=device, version=spec.version, library=library))) as session:
             done = zip(cases, work, session.run_batch(work), strict=True)
@@ -86,6 +87,16 @@ def test_what_the_oldest_version_lacks_is_unsupported_and_goes_to_no_other_backe
         "erf/float32/ordinary": "Kernel 'Erf' not registered for backend 'wasm'",
         "scatterND/float32/ordinary": "this version has no tf.tensorScatterUpdate",
     }
+
+
+def test_a_rank_that_wasm_refuses_only_on_the_console_is_unsupported(answers):
+    shapes = {"seven": "2x2x2x2x2x2x2", "six": "2x2x2x2x2x2"}
+    cases = [typed_case("mul", [shape, "2"], file=rank)[0] for rank, shape in shapes.items()]
+
+    seven, six = answers("tfjs@4.22.0:wasm", cases=cases).values()
+
+    assert "Got status 4" in seven
+    assert six == "right"
 
 
 def test_the_web_platform_tests(opfarm, wpt_data):

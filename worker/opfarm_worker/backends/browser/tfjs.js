@@ -22,6 +22,7 @@ const LACKS = new RegExp(
     "(Unknown|Unsupported) dtype",
     "Unsupported \\dD shape",
     "greater than WebGL maximum",
+    "XNN status .* Got status 4\\b", // XNNPACK's "unsupported parameter", as for over six axes
   ].join("|"),
 );
 
@@ -103,7 +104,7 @@ function restoreAdapterInfo() {
   };
 }
 
-/** A wasm kernel that lacks a type only says so on the console, and leaves its output unwritten. */
+/** A wasm kernel that lacks a type or a rank only says so on the console, and leaves its output unwritten. */
 function watchWarnings() {
   const lacks = [];
   for (const level of ["error", "warn"]) {
