@@ -42,6 +42,7 @@ def test_a_reference_that_takes_too_long_is_an_error_of_its_case_alone(slot, tmp
 
     assert (result.case, result.outcome) == (0, Outcome.ERROR)
     assert "no answer within 0.2 s" in result.detail
+    assert "reference took too long, which says nothing of the device" in result.detail
     assert [result.outcome for result in run(slot, [small])[1]] == [Outcome.MEASURED]
 
 

@@ -15,7 +15,7 @@ from opfarm_worker.backend import Setup
 from opfarm_worker.jobs.assignment import SHARD, Assignment, Deadline, Finished, Report, Share
 from opfarm_worker.process.frames import Frame
 from opfarm_worker.process.requests import Close
-from opfarm_worker.process.supervisor import Interrupted, Lost, Process
+from opfarm_worker.process.supervisor import Interrupted, Lost, Overdue, Process
 from opfarm_worker.protocol.messages import PROTOCOL, Job
 
 log = logging.getLogger(__name__)
@@ -125,6 +125,11 @@ def _follow(
             # One case is given up, so that the run gets on, and those after it are handed back.
             if left := set(job.positions) - {result.case for result in results}:
                 detail = f"opfarm lost its measuring process before it had measured this case: {lost}"
+                if isinstance(lost, Overdue):
+                    detail = (
+                        f"opfarm's own reference took too long, which says nothing of the device: {lost}. "
+                        "Make the case smaller, or raise --timeout"
+                    )
                 results.append(Result(case=min(left), outcome=Outcome.ERROR, detail=detail))
             return Finished()
     return report

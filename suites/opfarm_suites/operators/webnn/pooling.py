@@ -1,7 +1,7 @@
 """Pools. Padding never counts: not as an element, and not toward an average's divisor."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial, reduce
 
 import numpy as np
@@ -18,6 +18,9 @@ from opfarm_suites.operators.webnn.reduction import extreme
 from opfarm_suites.operators.windows import WINDOW_OPTIONS, WINDOW_TWINS, Sliding, arranged, order
 from opfarm_suites.tensor import Array, Shape, TensorType
 
+MOST_TERMS = 2**30
+"""Past so many elements in all of a call's windows, rows and columns are folded apart."""
+
 
 @dataclass(frozen=True)
 class _Pool(Sliding):
@@ -32,12 +35,23 @@ class _Pool(Sliding):
     def fold(self, function: np.ufunc, x: Array, fill: float) -> Array:
         x = x.transpose(order(self.layout, "nchw"))
         view = self.windows(x, self.counts, self.window_dimensions, fill)
-        if math.prod(self.window_dimensions) > 64:
+        if view.size > MOST_TERMS:
+            folded = self._fold_apart(function, x, fill)
+        elif math.prod(self.window_dimensions) > 64:
             folded = function.reduce(view, (4, 5))
         else:  # numpy is slow at reducing short axes
             folded = reduce(function, (view[..., i, j] for i, j in np.ndindex(self.window_dimensions)))
         result: Array = folded.transpose(order("nchw", self.layout))
         return result
+
+    def _fold_apart(self, function: np.ufunc, x: Array, fill: float) -> Array:
+        """Overlapping windows share their rows, so a window costs its height plus its width."""
+        height, width = self.window_dimensions
+        across = replace(self, padding=(0, 0, *self.padding[2:]), strides=(1, self.strides[1]))
+        down = replace(self, padding=(*self.padding[:2], 0, 0), strides=(self.strides[0], 1))
+        rows = function.reduce(across.windows(x, (x.shape[2], self.counts[1]), (1, width), fill), (4, 5))
+        folded: Array = function.reduce(down.windows(rows, self.counts, (height, 1), fill), (4, 5))
+        return folded
 
     def sum(self, x: Array) -> Array:
         return self.fold(np.add, x, 0)
