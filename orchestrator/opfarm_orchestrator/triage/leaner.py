@@ -123,6 +123,11 @@ def _fewer_options(case: Case, step: Step) -> _Edits:
             turned = _turned(case, operand, [value.index(letter) for letter in default])
             yield (name, "turned"), _with(case, step, turned, options=rest)
         yield name, _with(case, step, options=rest)
+        if value is True and len(step.outputs) > 1:
+            # It may ask for the last output.
+            *kept, last = step.outputs
+            outputs = tuple(dict.fromkeys(kept[0] if each == last else each for each in case.outputs))
+            yield (name, "output"), _with(case, step, options=rest, outputs=tuple(kept)).but(outputs=outputs)
         if type(value) is int and value > 1 and (tensor := operands.get(step.inputs[0])):
             # A count of groups divides an axis.
             for axis, size in enumerate(tensor.shape):

@@ -17,7 +17,15 @@ from opfarm_orchestrator.triage.cuts import Cuts, can_cut
 from opfarm_orchestrator.triage.oracle import Isolation, Oracle, OutOfTime
 from opfarm_orchestrator.triage.shrink import NotAgain, shrink_confirmed
 from opfarm_results.analysis.causes import Showing, showings_of, untraced
-from opfarm_results.analysis.signatures import PRIMED, is_named, lies_in, needs_of, operators_of, signature_of
+from opfarm_results.analysis.signatures import (
+    PRIMED,
+    is_message,
+    is_named,
+    lies_in,
+    needs_of,
+    operators_of,
+    signature_of,
+)
 from opfarm_results.analysis.symptoms import gist_of, message_of, symptom_of
 from opfarm_results.matrix.matrix import Entry, Matrix
 from opfarm_results.records.confirmation import Nature
@@ -217,7 +225,10 @@ def _primed(signature: Signature) -> Signature:
 
 
 def _in_turn(matrix: Matrix, spots: Sequence[tuple[int, int]]) -> list[_Failure]:
-    """The plainest come first, as they explain the most. Each symptom gets one before any gets a second."""
+    """Those that may explain the most come first: a message that many share, and then the plainest cases.
+
+    Each symptom or message gets one before any gets a second.
+    """
     failures = []
     for column in sorted({column for column, _ in spots}):
         cases = [case for other, case in spots if other == column]
@@ -225,11 +236,13 @@ def _in_turn(matrix: Matrix, spots: Sequence[tuple[int, int]]) -> list[_Failure]
             position = int(matrix.grid["position"][column, index])
             failures.append(_Failure(column, index, position, entry, matrix.stored_case(column, index)))
     failures.sort(key=lambda f: (len(f.case.steps), f.entry.faults != (Finding.INACCURATE,), f.case.size))
+    messages = {f: f"{f.column} {gist}" for f in failures if is_message(gist := gist_of(f.entry))}
+    counts = Counter(messages.values())
     seen: Counter[str] = Counter()
     turns = {}
     for failure in failures:
-        seen[symptom := symptom_of(failure.entry)] += 1
-        turns[failure] = seen[symptom]
+        seen[kind := messages.get(failure) or symptom_of(failure.entry)] += 1
+        turns[failure] = seen[kind], -max(counts[kind], 1)
     return sorted(failures, key=lambda f: (f.entry.status is Status.TIMEOUT, turns[f]))
 
 

@@ -73,7 +73,11 @@ def is_broader(known: Signature, other: Signature) -> bool:
 
 def is_named(signature: Signature) -> bool:
     """A library's own message tells its fault, whatever a case's type and options are. A signal does not."""
-    return signature.gist.startswith(_RAISED)
+    return is_message(signature.gist)
+
+
+def is_message(gist: str) -> bool:
+    return gist.startswith(_RAISED)
 
 
 def _is_slight(entry: Entry) -> bool:

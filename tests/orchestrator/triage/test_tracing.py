@@ -5,6 +5,7 @@ import io
 import pytest
 
 from opfarm_orchestrator.protocol import ReportRequest
+from opfarm_orchestrator.triage.leaner import leaner
 from opfarm_orchestrator.triage.tracing import trace
 from opfarm_results.analysis.cause_words import claim
 from opfarm_results.analysis.causes import folded, stored_showings, untraced
@@ -124,3 +125,25 @@ def test_one_message_is_one_cause_and_it_travels_with_the_run(causes, bench, tmp
     runs = import_bundle(store, io.BytesIO(bench.report(bench.farm.find(None).id, "zip")))
     assert folded(stored_showings(Matrix.load(store, runs))) == [cause]
     store.close()
+
+
+def test_a_message_that_many_graphs_share_is_traced_before_a_plainer_case(causes, bench):
+    floors = (
+        graph({"x": tensor(3)}, step("f", "floor", "x"), step("y", last, "f")) for last in ("neg", "abs")
+    )
+    plain = graph({"x": tensor(2), "z": tensor(1)}, step("y", "sub", "x", "z"))
+
+    causes(["refuses_floor", "swaps_sub"], plain, *floors)
+
+    with bench.farm.matrix(ReportRequest(runs=(bench.farm.find(None).id,))) as matrix:
+        assert [each.signature.operators for each in stored_showings(matrix)] == [("floor",), ("sub",)]
+
+
+def test_an_option_can_go_together_with_the_output_that_it_asks_for():
+    inputs = {"x": tensor(1, 1, 1), "w": tensor(1, 3, 1), "r": tensor(1, 3, 1)}
+    gru = step("h", "gru", *inputs, steps=1, hiddenSize=1, returnSequence=True)
+    case = graph(inputs, gru.model_copy(update={"outputs": ("h", "all")}))
+
+    (plain,) = (each for (each,) in leaner((case,)) if "returnSequence" not in each.steps[0].options)
+
+    assert plain.outputs == plain.steps[0].outputs == ("h",)
