@@ -60,6 +60,19 @@ def test_a_stack_of_matrices_of_bytes_takes_a_zero_point_for_each_column():
     assert y.tolist() == [[[4, -8]], [[36, 8]]]
 
 
+def test_declining_to_divide_an_integer_by_zero_is_no_crash():
+    with pytest.raises(Unsupported, match="Integer division by zero"):
+        compute("div", np.int32([1, 2]), np.int32([1, 0]))
+
+
+@pytest.mark.parametrize("opset", ["21", "23"])
+def test_no_kernel_for_attention_takes_a_scale_of_zero(opset):
+    (device,) = BACKEND.devices()
+    case = case_of("attention", *[HALVES.astype("f")] * 3, scale=0.0)
+    with pytest.raises(Unsupported, match="scale"):
+        BACKEND.open(Setup(device=device, options={"opset": opset})).run(resolve(case), case.make_inputs())
+
+
 def test_more_positions_than_a_rotary_table_has_rows_are_unsupported():
     x, table = np.ones((1, 1, 3, 2), "f"), np.ones((2, 1), "f")
     with pytest.raises(Unsupported, match="cos_cache"):

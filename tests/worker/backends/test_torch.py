@@ -6,6 +6,7 @@ import subprocess
 import sys
 from collections import Counter
 
+import numpy as np
 import pytest
 
 from opfarm_orchestrator.triage.repro.script import python_script
@@ -19,6 +20,7 @@ from opfarm_worker.protocol.spec import Spec
 from tests.orchestrator.triage.answers import key_of
 from tests.orchestrator.triage.test_script import WITHOUT_OPFARM
 from tests.support.wheels import installed
+from tests.worker.lowering.checked import case_of
 
 FAULTS = {
     # 1 + erf(x / sqrt(2)) cancels in the negative tail, so gelu(-5.58) is 0.
@@ -127,6 +129,16 @@ def test_each_fault_shows_in_a_script_that_needs_no_opfarm(opfarm, name):
 
     assert FAULTS[name] in script.read_text()
     assert (done.returncode, done.stderr) == (1, "")
+
+
+def test_declining_to_divide_an_integer_by_zero_is_no_crash(opfarm):
+    case = case_of("div", np.int32([1, 2]), np.int32([1, 0]))
+    (opfarm.folder / "zero.json").write_text(files.dump([case.but(id="zero")]))
+
+    opfarm("run", "zero.json", "--backend", "torch:cpu", "--no-confirm")
+
+    (result,) = opfarm.report()["results"]
+    assert (result["status"], result["detail"]) == ("unsupported", "ZeroDivisionError")
 
 
 def test_a_script_gives_pytorch_float8_and_reads_it_back(opfarm):

@@ -15,9 +15,9 @@ from opfarm_worker.translation.torch.graph import translate
 
 _REFUSAL = re.compile(
     r"not implemented for|is (not|only) supported|does(n't| not) support"
-    r"|Expected more than 1 |needs to be greater"
+    r"|Expected more than 1 |needs to be greater|^ZeroDivisionError"
 )
-"""Not every refusal of a type or a shape is a NotImplementedError."""
+"""Not every refusal of a type, a shape or a divisor is a NotImplementedError."""
 
 
 class TorchSession:

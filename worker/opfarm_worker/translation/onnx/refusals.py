@@ -14,6 +14,8 @@ REFUSAL = re.compile(
             r"Failed to find kernel for \S+",
             r"assigned to the default CPU EP, but fallback to CPU EP has been explicitly disabled",
             r"Pad should be smaller than kernel",
+            r"Integer division by zero",
+            r"scale must be greater than 0 if specified",
             r"Updating cos_cache and sin_cache in RotaryEmbedding is not currently supported",
             r"input1 zero point must be a scalar or 1D tensor of size 1",
             r"DequantizeLinear with type (int32 or )?float8 should have no zero point",

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from opfarm_worker.backend import Unsupported
 from opfarm_worker.translation.onnx.call import ABSENT, OnnxCall, Rule, since
 
 _TRANSFORMERS = 23
@@ -58,6 +59,8 @@ def _attention(call: OnnxCall) -> str:
     mask = _mask(call) if "mask" in call.step.named else ABSENT
     if call.draft.opset >= _TRANSFORMERS:
         return call.node("Attention", *call.operands(), mask, scale=scale, is_causal=causal)
+    if scale == 0:
+        raise Unsupported("MultiHeadAttention takes a scale of 0 to mean its default")
 
     (batch, heads, rows, _), (_, shared, columns, _) = call.shape, call.type(1).shape
     if mask and not call.type("mask").dtype.is_float:
