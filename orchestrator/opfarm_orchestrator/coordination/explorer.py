@@ -12,7 +12,7 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime
-from typing import Protocol
+from typing import ParamSpec, Protocol, TypeVar
 
 from opfarm_orchestrator import limits
 from opfarm_orchestrator.coordination import trials
@@ -24,10 +24,14 @@ from opfarm_orchestrator.planning.shards import cut
 from opfarm_results.records.ledger import Ledger
 from opfarm_results.records.records import Run, Target
 from opfarm_results.store import Store
+from opfarm_results.store.database import StorageError
 from opfarm_suites.cases.case import Case
 from opfarm_suites.errors import BadInput
 
 log = logging.getLogger(__name__)
+
+P = ParamSpec("P")
+T = TypeVar("T")
 
 ROUND_SECONDS = 10.0
 """A round should take about this long, which is also what a kill loses of it."""
@@ -36,6 +40,7 @@ MAX_ROUND_RESULTS = 500_000
 _AT_ONCE = 2
 """Workers go on with the next round while one is sifted and another is drawn."""
 _POLL = 0.05
+_RETRY_SECONDS = 1.0
 _MARK = "-round-"
 
 
@@ -101,7 +106,7 @@ class Explorer(threading.Thread):
             self._start_rounds(_AT_ONCE)
         if self._is_late() or self._ledger.cases == self._asked.count:
             finished = self._ledger.model_copy(update={"finished": True, "seconds": self._seconds()})
-            self._store.extend(self._store.run(self._run.id), (), (), self._ledger, finished)
+            self._patiently(self._store.extend, self._store.run(self._run.id), (), (), self._ledger, finished)
 
     def _start_rounds(self, most: int) -> None:
         while len(self._going) < most and self._drawn != self._asked.count and not self._is_late():
@@ -113,7 +118,7 @@ class Explorer(threading.Thread):
             self._next_unit, self._drawn = drawn.end, self._drawn + len(drawn.cases)
             self._check()
             run = self._round_on(targets, drawn.cases)
-            self._runs.start(Plan(run, cut(drawn.cases), ()))
+            self._patiently(self._runs.start, Plan(run, cut(drawn.cases), ()))
             self._going.append(Round(run, drawn.cases))
 
     def _round_on(self, targets: list[Target], cases: tuple[Case, ...]) -> Run:
@@ -152,9 +157,9 @@ class Explorer(threading.Thread):
             working = ours.keys() - self._lapsed
         if ours and not working:
             # Nothing went on, so the wait is not counted, and nor is any result as missing.
-            sieve.keep(before, sieve.answered(ours), before.seconds)
+            self._patiently(sieve.keep, before, sieve.answered(ours), before.seconds)
             raise _Stopped
-        self._ledger = sieve.keep(before, sieve.answered(working), self._seconds())
+        self._ledger = self._patiently(sieve.keep, before, sieve.answered(working), self._seconds())
         self._prune([self._going.popleft().run.id])
         return self._ledger.cases - before.cases == len(oldest.cases)
 
@@ -163,6 +168,16 @@ class Explorer(threading.Thread):
         while self._runs.is_measuring(run_id) and not is_over():
             self._check(_POLL)
         self._check()
+
+    def _patiently(self, write: Callable[P, T], *args: P.args, **options: P.kwargs) -> T:
+        """Waits for room on a full disk, as the workers do. The write must be all or nothing."""
+        while True:
+            try:
+                return write(*args, **options)
+            except StorageError:
+                if not self._store.trouble:
+                    raise
+            self._check(_RETRY_SECONDS)
 
     def _check(self, wait: float = 0) -> None:
         if self.stopping.wait(wait):
