@@ -52,9 +52,9 @@ def prune(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would go.")] = False,
     local: options.Local = False,
 ) -> None:
-    """Delete runs and their saved reports for good, and print their ids. One that is going is never deleted.
+    """Delete runs for good, and print their ids. A run that is going is never deleted.
 
-    --older-than and --keep also choose among tries, which are counted apart.
+    Their saved reports go too. --older-than and --keep also choose among tries, which are counted apart.
     """
     from opfarm_orchestrator.home import delete_pages, find_home
 
