@@ -41,6 +41,7 @@ WIDE = (
     "tests/worker/backends/browser/test_webnn.py",
     "tests/worker/backends/test_jax.py",
     "tests/worker/backends/test_torch.py",
+    "tests/worker/backends/test_onnxruntime_oldest.py",
     "tests/worker/backends/test_onnxruntime.py::test_a_refusal_that_only_the_optimiser",
     "tests/orchestrator/triage/test_page.py::test_a_page_holds_the_build_that_its_spec_names",
 )

@@ -9,6 +9,7 @@ from onnx import helper
 from onnxruntime import OrtValue  # type: ignore[import-untyped]
 
 from opfarm_suites.dtypes import Array, format_of
+from opfarm_worker.backend import Unsupported
 from opfarm_worker.packing import packed, unpacked
 from opfarm_worker.translation.onnx.model import Model
 
@@ -32,11 +33,18 @@ def run(session: Any, model: Model) -> Sequence[Any]:
 def _from_array(array: Array) -> Any:
     if hasattr(np, array.dtype.name):
         return OrtValue.ortvalue_from_numpy(np.asarray(array, order="C"))
+    _require(OrtValue, "ortvalue_from_numpy_with_onnx_type")
     # The binding takes the shape from the array, of which packed values fill only the first half.
     bits = np.resize(packed(array).view(format_of(array.dtype).unsigned), array.shape)
     return OrtValue.ortvalue_from_numpy_with_onnx_type(bits, helper.np_dtype_to_tensor_dtype(array.dtype))
 
 
 def _to_array(value: Any) -> Array:
+    _require(value, "tensor_size_in_bytes")
     data = ctypes.string_at(value.data_ptr(), value.tensor_size_in_bytes())
     return unpacked(data, helper.tensor_dtype_to_np_dtype(value.element_type()), tuple(value.shape()))
+
+
+def _require(owner: Any, method: str) -> None:
+    if not hasattr(owner, method):
+        raise Unsupported("the Python binding of this ONNX Runtime is too old for a type that numpy lacks")
