@@ -51,13 +51,14 @@ class Lab:
         self.coordinator.enroll(Presence("1", "lab"))
         self.worker = None
 
-    def start_worker(self, *allows, only=()):
+    def start_worker(self, *allows, only=(), inventory=None):
         if self.worker:
             self.worker.stop()
         self.allows = set(allows)
         owner = Owner(EnvironmentCache(self.folder / "environments", 2**30), lambda: self.allows, only)
         places = {"blobs": self.folder / "blobs", "tensors": self.store.shelf}
-        self.worker = Worker("1", self, self.broker, Inventory(), slots=1, owner=owner, **places)
+        inventory = inventory or Inventory()
+        self.worker = Worker("1", self, self.broker, inventory, slots=1, owner=owner, **places)
         self.worker.start()
         self.coordinator.roll_call()
 
@@ -246,3 +247,18 @@ def test_taking_a_permission_back_ends_a_running_job_and_giving_it_again_lets_th
     lab.coordinator.roll_call()
     lab.coordinator.resume(run, errors=True)
     assert lab.outcomes(run) == MEASURED
+
+
+def test_a_provider_option_loads_no_library_unless_the_owner_allows_builds(lab):
+    offer = Offer(backend="onnxruntime", device=Device(variant="qnn", flags=True))
+    inventory = Inventory(offers=(offer,))
+    lab.start_worker(Permission.RELEASES, inventory=inventory)
+    spec = Spec.parse("onnxruntime:qnn,backend_path=./mine.so")
+    target = inventory.target(offer, spec, worker_id="1", worker="lab")
+    run = Run(id="run", created=datetime.now(UTC), suites=("quick",), targets=(target,), confirm=False)
+
+    lab.coordinator.start(Plan(run, [tuple(CASES)], ()))
+
+    (result,) = eventually(lambda: lab.batches, "the job")[0].results
+    assert result.outcome == "error"
+    assert "backend_path may name a file or an address" in result.detail

@@ -6,7 +6,7 @@ from pydantic import ValidationError
 from opfarm_results.records.records import Target
 from opfarm_suites.errors import BadInput
 from opfarm_worker.backend import Device
-from opfarm_worker.protocol.environments import Environment, Wheel
+from opfarm_worker.protocol.environments import Environment, Wheel, host_options
 from opfarm_worker.protocol.inventory import Install, Inventory, Offer
 from opfarm_worker.protocol.messages import Orders
 from opfarm_worker.protocol.spec import Spec
@@ -123,3 +123,24 @@ def test_a_stored_target_cannot_smuggle_a_version_either():
 
     with pytest.raises(BadInput, match="not an exact version"):
         Environment.of(target)
+
+
+@pytest.mark.parametrize(
+    ("spec", "options"),
+    [
+        ("onnxruntime:qnn,backend_path=QnnHtp.dll", ["backend_path"]),
+        (
+            "onnxruntime:tensorrt,trt_extra_plugin_lib_paths=a.so,trt_fp16_enable=1",
+            ["trt_extra_plugin_lib_paths"],
+        ),
+        ("onnxruntime:cuda,gpu_external_alloc=4198400", ["gpu_external_alloc"]),
+        ("onnxruntime:cuda,user_compute_stream=4198400", ["user_compute_stream"]),
+        ("onnxruntime:new,unheard_of=../a.so", ["unheard_of"]),
+        ("onnxruntime:cuda,use_tf32=0,gpu_mem_limit=8589934592,optimization=basic,opset=13", []),
+        ("onnxruntime:qnn,backend_type=htp", []),
+        ("onnxruntime:openvino,device_type=HETERO:GPU", []),
+        ("tfjs:webgl,WEBGL_PACK_DIRECT=true", []),
+    ],
+)
+def test_a_provider_option_that_names_a_file_or_an_address_counts_as_host_code(spec, options):
+    assert host_options(Spec.parse(spec)) == options

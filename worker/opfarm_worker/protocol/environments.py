@@ -27,6 +27,15 @@ MAX_ENVIRONMENTS = 32
 # Narrower than PEP 440, in which `1+x.whl` is a version. An installer may take that for a file.
 _VERSION = re.compile(r"\d+(\.\d+){0,3}((a|b|rc)\d+)?(\.post\d+)?(\.dev\d+)?(\+[a-z0-9]+(\.\d+)*)?", re.ASCII)
 _WHEEL = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.+!-]*\.whl")
+_PLAIN = re.compile(r"[\w .+-]*", re.ASCII)
+_FILE_OR_ADDRESS = re.compile(
+    r"path|file|dir|folder|lib|package|config|table|prefix|compute_stream|bytestream|external|^context$"
+    r"|webgpu(instance|device)",
+    re.IGNORECASE,
+)
+"""ONNX Runtime's providers load the libraries, write the files and call the addresses that these name."""
+_DEVICES = re.compile(r"[A-Z]+:[A-Z0-9.]+")
+"""OpenVINO's `device_type`, as in `HETERO:GPU`."""
 
 
 class Permission(StrEnum):
@@ -42,6 +51,16 @@ class Permission(StrEnum):
 
 def is_exact_version(text: str) -> bool:
     return _VERSION.fullmatch(text) is not None
+
+
+def host_options(spec: Spec) -> list[str]:
+    """The provider options that can bring host code as a build does, and so need what a build needs."""
+    options = spec.options.items() if spec.name == "onnxruntime" else ()
+    return [
+        key
+        for key, value in options
+        if _FILE_OR_ADDRESS.search(key) or not (_PLAIN.fullmatch(value) or _DEVICES.fullmatch(value))
+    ]
 
 
 class Wheel(Record):

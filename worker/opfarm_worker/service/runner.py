@@ -20,10 +20,11 @@ from opfarm_worker.link.blobs import Blobs
 from opfarm_worker.link.spool import Spool
 from opfarm_worker.link.tensor_cache import TensorCache
 from opfarm_worker.process.supervisor import Interrupted
-from opfarm_worker.protocol.environments import Environment
+from opfarm_worker.protocol.environments import Environment, Permission, host_options
 from opfarm_worker.protocol.inventory import KERNEL, LIBRARY, MAX_OFFERS, Inventory
 from opfarm_worker.protocol.kernel_rules import call_of
 from opfarm_worker.protocol.messages import Job, Ticket
+from opfarm_worker.protocol.spec import Spec
 from opfarm_worker.protocol.uplink import Refused, Unreachable
 from opfarm_worker.service import placement
 from opfarm_worker.service.hangs import Hangs
@@ -172,6 +173,11 @@ class Runner:
         results: list[Result] = []
         traits = None
         try:
+            if options := self._forbidden_options(job.target):
+                raise OpfarmError(
+                    f"the option {options[0]} may name a file or an address, which its owner must allow "
+                    "with `opfarm allow builds`"
+                )
             if job.target not in self.quarantines and (setup := self._permitted_setup(job.target)):
                 traits = self._measure(slot, job, setup, results)
         except (Interrupted, Unreachable, Refused) as cause:
@@ -231,6 +237,8 @@ class Runner:
 
     def _permitted_setup(self, target: Target) -> Setup | None:
         """Every target is opened through this, so none runs host code that its owner does not now allow."""
+        if self._forbidden_options(target):
+            return None
         if (environment := Environment.of(target)) is None:
             return self._inventory.setup(target)
         setup = self._installs.added_to(self._inventory).setup(target)
@@ -238,6 +246,10 @@ class Runner:
             return None
         self._environments[target.identity] = environment
         return setup.model_copy(update={"packages": packages})
+
+    def _forbidden_options(self, target: Target) -> list[str]:
+        options = host_options(Spec.parse(target.spec))
+        return options if options and Permission.BUILDS not in self._installs.allows() else []
 
     def _has_lost_environment(self, identity: str) -> bool:
         environment = self._environments.get(identity)

@@ -146,7 +146,8 @@ def require_host_code(member: Member) -> None:
     if member.role is not Role.OPERATOR:
         raise HTTPException(
             403,
-            "native versions, builds and plugins are host code, which needs the role operator, "
+            "native versions, builds, plugins, and provider options that name a file or an address "
+            "are host code, which needs the role operator, "
             f"and this credential's is {member.role}",
         )
 

@@ -33,7 +33,8 @@ from opfarm_results.records.reduction import Reduction
 from opfarm_results.reports.formats import Format
 from opfarm_results.store import RunSummary
 from opfarm_results.store.mirror import RunResults
-from opfarm_worker.protocol.environments import Environment
+from opfarm_worker.protocol.environments import Environment, host_options
+from opfarm_worker.protocol.spec import Spec
 
 Many = Annotated[list[str] | None, Query()]
 
@@ -44,7 +45,8 @@ def router(farm: DirectFarm) -> APIRouter:
     def require_rerun(member: Member, run_id: str) -> None:
         """Running a run's targets again has workers install their host code again."""
         run = farm.store.run(run_id)
-        if any(Environment.of(each) for target in run.targets for each in (target, *run.members(target))):
+        targets = (each for target in run.targets for each in (target, *run.members(target)))
+        if any(Environment.of(each) or host_options(Spec.parse(each.spec)) for each in targets):
             require_host_code(member)
 
     @routes.post("/installs", dependencies=[IS_LAUNCHER])
@@ -55,7 +57,7 @@ def router(farm: DirectFarm) -> APIRouter:
 
     @routes.post("/runs", dependencies=[IS_LAUNCHER])
     async def launch(request: RunRequest, caller: Request, member: AsReader) -> Launch:
-        if brought_by(request):
+        if brought_by(request) or any(host_options(Spec.parse(text)) for text in request.backends):
             require_host_code(member)
         launched = await run_in_threadpool(farm.launch, request, member.id)
         await run_in_threadpool(farm.store.set_launcher, launched.run, member.name)
