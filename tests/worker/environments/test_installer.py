@@ -177,13 +177,22 @@ def test_the_index_is_the_owners_whichever_program_was_told(install, tmp_path, s
 def test_a_reason_holds_no_credentials_of_the_index(install, tmp_path):
     with served(tmp_path) as address:
         os.environ.update(
-            PIP_NO_INDEX="1", PIP_FIND_LINKS=f"http://sesame:secret@{address}/gone?token=secret"
+            PIP_NO_INDEX="1", PIP_FIND_LINKS=f"http://sesame:secret@{address}/secret/gone?token=secret"
         )
 
-        with pytest.raises(OpfarmError, match=f"{address}/gone") as raised:
+        with pytest.raises(OpfarmError, match=address) as raised:
             install(environment=RELEASE)
     assert "secret" not in str(raised.value)
     assert "sesame" not in str(raised.value)
+
+
+def test_a_password_that_spoils_the_url_is_not_told_either(install):
+    os.environ.update(UV_INDEX_URL="http://sesame:sec/ret@127.0.0.1:1/simple")
+
+    with pytest.raises(OpfarmError, match="invalid") as raised:
+        install(environment=RELEASE)
+    assert "sesame" not in str(raised.value)
+    assert "sec/" not in str(raised.value)
 
 
 @pytest.mark.parametrize(

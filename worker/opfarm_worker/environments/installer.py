@@ -26,7 +26,7 @@ _NOT_FOR_THIS_MACHINE = re.compile(r"no wheels with a matching|no usable wheels|
 """uv tells such a wheel from one that does not exist only in words."""
 _DECORATION = re.compile(r"^[\s\u00d7\u2500-\u25ff]*((error|cause): )?")
 _PREAMBLE = ("Using ", "No solution found")
-_CREDENTIALS = re.compile(r"(?<=://)[^/\s]*@|(?<=\w|/)\?[^\s`)]+")
+_URL = re.compile(r"\b(?!file:)(?P<scheme>\w+://)(\S*@)?(?P<host>[^/?#\s`'\")]*)[^\s`'\")]*")
 
 
 @dataclass
@@ -129,7 +129,8 @@ class Installer:
 
 
 def without_credentials(text: str) -> str:
-    return _CREDENTIALS.sub("", text)
+    """Only a URL's scheme and host are left, since some indexes have their token in the path."""
+    return _URL.sub(r"\g<scheme>\g<host>", text)
 
 
 def _lines(log: Path) -> list[str]:
