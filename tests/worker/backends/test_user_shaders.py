@@ -111,6 +111,13 @@ def test_a_shader_cannot_count_on_zeros_in_its_output(copied):
     assert np.isnan(copied(np.ones(4, np.float32), "y[i] += x[i];").arrays["y"]).all()
 
 
+def test_a_maximum_cannot_start_from_what_its_output_held(copied):
+    x = np.array([1, -1], np.float32)
+
+    with pytest.raises(KernelFault, match=r"makes y\[1\] depend on what it held"):
+        copied(x, "if i < size && !(y[i] >= x[i]) { y[i] = x[i]; }")
+
+
 def test_a_number_that_only_its_low_byte_makes_right_is_caught(copied):
     with pytest.raises(KernelFault, match="wrote a number to y that is no uint8"):
         copied(np.ones(4, np.uint8), "y[i] = x[i] + 256u;")

@@ -119,6 +119,12 @@ export async function open({ Unsupported, Unavailable, KernelFault = Error }) {
           `The first is [${indexOf(after.findIndex(isUntouched), shape).join(", ")}]`,
       );
     }
+    // Only the second dispatch is measured, and max and min may pass over its NaN.
+    const kept = after.findIndex((value, position) => value !== first && before[position] === first);
+    if (kept >= 0) {
+      const element = `${name}[${indexOf(kept, shape).join(", ")}]`;
+      throw new KernelFault(`${source} makes ${element} depend on what it held before the dispatch`);
+    }
     const data = Narrow ? Narrow.from(after) : after;
     if (Narrow && data.some((value, position) => value !== after[position])) {
       throw new KernelFault(`${source} wrote a number to ${name} that is no ${dtype}`);

@@ -73,16 +73,20 @@ class ShaderSession(SubstitutingSession):
     def _written(self, name: str, tensor: TensorType, before: Array, after: Array) -> Array:
         """The output, from its words after each of the two dispatches."""
         stored = stored_as(tensor.dtype)
-        untouched = np.ones(tensor.size, bool)
-        for words, fill in zip((before, after), FILLS, strict=True):
-            untouched &= (
-                words.view(stored.bits)[: tensor.size] == np.array([fill], np.uint32).view(stored.bits)[0]
-            )
+        first, second = (np.array([fill], np.uint32).view(stored.bits)[0] for fill in FILLS)
+        earlier, later = (words.view(stored.bits)[: tensor.size] for words in (before, after))
+        untouched = (earlier == first) & (later == second)
         if count := np.count_nonzero(untouched):
             index = [int(each) for each in np.unravel_index(untouched.argmax(), tensor.shape)]
             raise KernelFault(
                 f"{self._shader.source} never wrote {count:,} of the {tensor.size:,} elements of {name}. "
                 f"The first is {index}{_CUT_SHORT if self._cuts_loops and tensor.size >= _LONG else ''}"
+            )
+        # Only the second dispatch is measured, and max and min may pass over its NaN.
+        if (kept := (earlier == first) & (later != first)).any():
+            index = [int(each) for each in np.unravel_index(kept.argmax(), tensor.shape)]
+            raise KernelFault(
+                f"{self._shader.source} makes {name}{index} depend on what it held before the dispatch"
             )
         values: Array = after.view(stored.numpy)[: tensor.size].reshape(tensor.shape)
         narrowed = values.astype(tensor.dtype.numpy, copy=False)
