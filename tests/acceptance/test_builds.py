@@ -101,6 +101,14 @@ def test_builds_stand_side_by_side_and_those_that_cannot_be_installed_keep_their
     assert by_spec(opfarm.report()) == {"tiny@my-change": ["fail"]}
 
 
+def test_another_column_does_not_pass_a_gate_for_a_build_that_ran_nowhere(opfarm):
+    tiny_wheels.plugin(opfarm.folder / "dist", tag="cp27-cp27m-win32")
+    words = (*TANH, "--plugin", "dist", "--backend", "numpy", "--label", "main", "--against", "main")
+
+    assert "No target ran tiny@1.0" in opfarm("run", *words, status=3).stdout
+    assert "nothing to judge" in opfarm("report", "--check", status=3).stderr
+
+
 def test_a_folder_is_built_and_try_takes_it(opfarm):
     tiny_wheels.only_index(opfarm.env, opfarm.folder / "index")
     opfarm.env["UV_NO_BUILD_ISOLATION"] = "1"
@@ -189,6 +197,8 @@ def test_a_launcher_runs_what_is_sandboxed_and_gets_no_host_code_in_by_any_door(
     opfarm("run", *TANH, "--backend", "numpy", "--check")
     for words in (("run", "--plugin", "dist"), ("run", "--backend", "wgpu@1.0"), ("resume", run)):
         assert "host code, which needs the role operator" in opfarm(*words, status=2).stderr
+    said = opfarm("run", "--backend", "onnxruntime:qnn,backend_path=./mine.so", status=2).stderr
+    assert "host code, which needs the role operator" in said
     with closing(RemoteFarm(current_login(opfarm.path))) as farm, pytest.raises(Refused, match="host code"):
         farm.trial(TrialRequest(parent=run, target=target["id"], jobs=(b"",)))
     with lab.client(opfarm) as http:

@@ -31,8 +31,8 @@ def exit_status(check: bool, run: "Standing") -> Exit:
         output.note(f"--check cannot pass with {plural(run.absent, 'absent worker')}.")
     if run.complete and not (run.passed or run.inconclusive):
         output.note(
-            "--check has nothing to judge: no target supports any of these cases, or a kernel ran on none, "
-            "or no model ran whole."
+            "--check has nothing to judge: no target supports any of these cases, "
+            "or a kernel or build ran on none, or no model ran whole."
         )
     whole = run.complete and not (run.inconclusive or run.absent)
     return Exit.DONE if whole and run.passed else Exit.INCOMPLETE

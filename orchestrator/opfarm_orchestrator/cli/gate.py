@@ -51,7 +51,7 @@ def print_verdict(
         print(f"  not measured: a required target, with {choice}")
     if found.idle:
         print(
-            "  nothing to judge: no target supports any of these cases, or a kernel ran on none, "
+            "  nothing to judge: no target supports any of these cases, or a kernel or build ran on none, "
             "or no model ran whole"
         )
     if matrix.absent:

@@ -39,7 +39,8 @@ from opfarm_worker.service.worker import Worker
 def this_machine(home: Path, backends: Iterable[str]) -> Machine:
     name = machine.hostname()
     if specs := [Spec(each) for each in backends]:
-        return Machine(_worker_id(home, name), name, survey(specs))
+        # No owner has limited it to these, so a build that fails to install still gets its column.
+        return Machine(_worker_id(home, name), name, survey(specs).model_copy(update={"only": ()}))
     bare = Inventory(machine=machine.dimensions(), version=measuring_version())
     return Machine(_worker_id(home, name), name, bare)
 

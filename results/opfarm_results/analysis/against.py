@@ -96,7 +96,7 @@ def _unmeasured(new: Matrix) -> Iterator[str]:
         yield "incomplete: some results are missing or in error"
     elif not (new.passed or new.failed or new.inconclusive) or new.beside_the_point:
         yield (
-            "nothing to judge: no target supports any of these cases, or a kernel ran on none, "
+            "nothing to judge: no target supports any of these cases, or a kernel or build ran on none, "
             "or no model ran whole"
         )
 

@@ -1,5 +1,6 @@
 """The matrix: one or more runs, merged and judged. Every report is made from it."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -156,19 +157,31 @@ class Matrix:
 
     @property
     def beside_the_point(self) -> bool:
-        """Stock columns cannot speak for a kernel that never ran, nor nodes where no model ran whole."""
+        """Stock columns cannot speak for a kernel or build that never ran, nor nodes for a whole model."""
         wholes = [index for index, case in enumerate(self.cases) if case.place and case.place.node is None]
         planned = self.grid["status"][:, wholes][self.grid["planned"][:, wholes]]
-        return bool(self.idle_kernels or (planned.size and among(planned, (Status.UNSUPPORTED,)).all()))
+        no_model_ran = planned.size and among(planned, (Status.UNSUPPORTED,)).all()
+        return bool(self.idle_kernels or self.idle_builds or no_model_ran)
 
     @property
     def idle_kernels(self) -> list[str]:
         """The users' kernels that have no result but `unsupported`, on any target."""
+        return self._idle([column.target.dimensions.get("kernel") for column in self.columns])
+
+    @property
+    def idle_builds(self) -> list[str]:
+        """Likewise a run's native versions, builds and plugins, as when no wheel fits any worker."""
+        targets = (column.target for column in self.columns)
+        names = ("" if "library" in each.files else re.split("[:,]", each.spec)[0] for each in targets)
+        return self._idle([name if "@" in name else None for name in names])
+
+    def _idle(self, names: Sequence[str | None]) -> list[str]:
+        """Takes a name for each column that is to count."""
         idle: dict[str, bool] = {}
-        for column, score in zip(self.columns, self.scores, strict=True):
-            if kernel := column.target.dimensions.get("kernel"):
-                idle[kernel] = idle.get(kernel, True) and score[Status.UNSUPPORTED] == score.total
-        return [kernel for kernel, is_idle in idle.items() if is_idle]
+        for name, score in zip(names, self.scores, strict=True):
+            if name:
+                idle[name] = idle.get(name, True) and score[Status.UNSUPPORTED] == score.total
+        return [name for name, is_idle in idle.items() if is_idle]
 
     @property
     def inconclusive(self) -> int:

@@ -58,6 +58,8 @@ def _declined(matrix: Matrix) -> Iterator[str]:
 def _idle_kernels(matrix: Matrix) -> Iterator[str]:
     if kernels := [printable(kernel) for kernel in matrix.idle_kernels]:
         yield f"No target ran the kernel {listed(kernels, 8)} on any of these cases."
+    if builds := [printable(build) for build in matrix.idle_builds]:
+        yield f"No target ran {listed(builds, 8)} on any of these cases."
 
 
 def _other_rules(matrix: Matrix) -> Iterator[str]:
