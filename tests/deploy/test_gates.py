@@ -120,6 +120,16 @@ def test_the_nightly_is_silent_until_a_fault_is_planted_and_keeps_its_secret(opf
     assert "<testsuite" in (opfarm.folder / "b.xml").read_text()
 
 
+def test_a_run_that_cannot_start_is_news(opfarm, hook):
+    opfarm.env |= {"no_proxy": "127.0.0.1"}
+
+    opfarm("run", "--against", "pruned", "--notify", hook.url, status=2)
+
+    ((_, notice),) = hook.notices
+    assert (notice["title"], notice["type"]) == ("opfarm: the run has no verdict", "failure")
+    assert "pruned" in notice["message"]
+
+
 @pytest.mark.parametrize(
     ("flags", "cause"),
     [

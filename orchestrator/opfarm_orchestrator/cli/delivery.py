@@ -17,7 +17,7 @@ from opfarm_results.reports.formats import Format
 from opfarm_results.text import plural
 from opfarm_results.wording.doubts import doubts
 from opfarm_results.wording.wording import title
-from opfarm_suites.errors import BadInput
+from opfarm_suites.errors import BadInput, OpfarmError
 
 
 class Delivery:
@@ -39,6 +39,15 @@ class Delivery:
                 yield
         finally:
             print(self._said.getvalue(), end="")
+
+    @contextmanager
+    def on_watch(self) -> Iterator[None]:
+        """An error within the block is news too. A farm that is down must not seem a quiet night."""
+        try:
+            yield
+        except OpfarmError as error:
+            self._recipients.send("opfarm: the run has no verdict", str(error), failed=True)
+            raise
 
     def notify(self, farm: Farm, run_id: str, verdict: Exit | None) -> None:
         """With a gate's verdict, news is whatever keeps it from passing. Otherwise any failure or gap is."""

@@ -99,7 +99,7 @@ def run(
     )
     suites = [*(named or ()), *(suite or ())]
     flags = ModelFlags(inputs or (), dims or (), precision)
-    with connect(local=local) as farm:
+    with delivery.on_watch(), connect(local=local) as farm:
         earlier = baseline(farm, against, label)
         with follow.reading() as progress:
             models = ModelReading(farm, flags, progress)
@@ -130,7 +130,7 @@ def wait(
     from opfarm_orchestrator.cli.delivery import Delivery
 
     expected, delivery = gate.load(expect, against), Delivery(files, notify)
-    with connect(local=local, own_only=bool(check or expect or against)) as farm:
+    with delivery.on_watch(), connect(local=local, own_only=bool(check or expect or against)) as farm:
         summary = farm.find(run)
         run_id, earlier = summary.id, baseline(farm, against, summary.label, summary.id)
         output.note(f"Run {run_id}, of {farm.where}.")
@@ -169,7 +169,7 @@ def resume(
 
     _refuse_verdicts(detach and bool(check or expect or against is not None or files or notify))
     expected, delivery = gate.load(expect, against), Delivery(files, notify)
-    with connect(local=local, own_only=True) as farm:
+    with delivery.on_watch(), connect(local=local, own_only=True) as farm:
         summary = farm.find(run)
         earlier = baseline(farm, against, summary.label, summary.id)
         farm.resume(summary.id)
