@@ -8,7 +8,7 @@ import typer
 from opfarm_orchestrator.cli import completion, options, output
 from opfarm_orchestrator.cli.options import example
 from opfarm_orchestrator.farm.connect import connect
-from opfarm_results.text import plural, printable
+from opfarm_results.text import listed, plural, printable
 from opfarm_suites.errors import BadInput
 
 app = typer.Typer()
@@ -48,7 +48,7 @@ def bisect(
     from opfarm_orchestrator.planning.plan import profile_from
     from opfarm_orchestrator.protocol import RunRequest, SuiteSource
     from opfarm_orchestrator.triage.outcomes import entries_of
-    from opfarm_orchestrator.triage.versions import Verdicts, find_change, verdicts_of
+    from opfarm_orchestrator.triage.versions import Verdicts, find_change, unmeasured_workers, verdicts_of
     from opfarm_results.wording.evidence import detail
     from opfarm_suites.files.model_flags import ModelFlags
     from opfarm_worker.protocol.environments import RUNTIMES
@@ -99,6 +99,8 @@ def bisect(
                 if verdicts
                 else f"skipped. {why[:200]}"
             )
+            if verdicts and (idle := unmeasured_workers(entries)):
+                words += f". Nothing was measured on {printable(listed(idle, 5))}"
             output.note(f"  {version}: {words}")
             return verdicts
 

@@ -39,15 +39,30 @@ def verdicts_of(entries: Sequence[Entry]) -> Verdicts:
     return verdicts
 
 
+def unmeasured_workers(entries: Sequence[Entry]) -> list[str]:
+    """Those that gave no verdict, as where the version does not install."""
+    measured = {entry.column.target.worker for entry in entries if entry.status in (Status.PASS, *FAILURES)}
+    return sorted({entry.column.target.worker for entry in entries} - measured)
+
+
 def find_change(versions: Sequence[str], measure: Callable[[str], Verdicts]) -> Change:
     """A regression is the first version in which any result broke; a fix, the first with all mended."""
     left = list(versions)
     old = _end(left, 0, measure)
     new = _end(left, -1, measure)
-    differing = [key for key in old if key in new and old[key] != new[key]]
-    if not differing:
-        verdict = "fail alike" if any(old.values()) else "pass"
-        raise BadInput(f"the verdict does not change: {left[0]} and {left[-1]} both {verdict}.")
+    while not (differing := [key for key in old if key in new and old[key] != new[key]]):
+        # The change may be on a worker that cannot install one of the ends.
+        lacking = _places(new) - _places(old), _places(old) - _places(new)
+        if len(left) == 2 or not any(lacking):
+            verdict = "fail alike" if any(old[key] for key in old if key in new) else "pass"
+            where = " wherever both run" if any(lacking) else ""
+            raise BadInput(f"the verdict does not change: {left[0]} and {left[-1]} both {verdict}{where}.")
+        if lacking[0]:
+            del left[0]
+            old = _end(left, 0, measure)
+        else:
+            del left[-1]
+            new = _end(left, -1, measure)
     broken = [key for key in differing if new[key]]
     followed = broken or differing
     while len(left) > 2:
@@ -64,6 +79,10 @@ def find_change(versions: Sequence[str], measure: Callable[[str], Verdicts]) -> 
     skipped = versions[versions.index(before) + 1 : versions.index(after)]
     here = tuple(key for key in followed if (new if broken else old).get(key))
     return Change(before, after, not broken, here, len(differing) - len(here), tuple(skipped))
+
+
+def _places(verdicts: Verdicts) -> set[str]:
+    return {place for _, place in verdicts}
 
 
 def _end(versions: list[str], index: int, measure: Callable[[str], Verdicts]) -> Verdicts:
