@@ -22,6 +22,7 @@ from opfarm_results.analysis.signatures import (
     is_message,
     is_named,
     lies_in,
+    may_cause,
     needs_of,
     operators_of,
     signature_of,
@@ -187,7 +188,7 @@ class _Tracer:
             for each in self._open
             if each.column == column
             and each.entry.status is known.status
-            and set(known.operators) <= set(operators_of(each.case))
+            and may_cause(known, operators_of(each.case))
         ]
         if reduction.nature is Nature.ORDER_DEPENDENT:
             suspects = [each for each in suspects if lies_in(known, _primed(each.signature))]

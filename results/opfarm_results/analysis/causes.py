@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from opfarm_results.analysis.signatures import is_broader
+from opfarm_results.analysis.signatures import is_broader, is_named
 from opfarm_results.matrix.matrix import Matrix
 from opfarm_results.records.records import Status
 from opfarm_results.records.reduction import Reduction, Signature
@@ -124,7 +124,7 @@ def _breadth(showing: Showing) -> tuple[object, ...]:
 
 def _belongs(showing: Showing, lead: Showing) -> bool:
     """Shrinking that ran out of time may have left operators that the fault does not need."""
-    same = set(showing.signature.operators) == set(lead.signature.operators)
+    same = is_named(lead.signature) or set(showing.signature.operators) == set(lead.signature.operators)
     alike = showing.reduction.nature is lead.reduction.nature
     return (
         alike and (same or not showing.reduction.finished) and is_broader(lead.signature, showing.signature)

@@ -63,12 +63,17 @@ def is_broader(known: Signature, other: Signature) -> bool:
     gross = known.finding in _WRONG_VALUES and not known.slight
     same_finding = known.finding is other.finding and (other.slight or not known.slight)
     return (
-        set(known.operators) <= set(other.operators)
+        may_cause(known, other.operators)
         and (is_named(known) or set(known.needs) <= set(other.needs))
         and (PRIMED in known.needs) == (PRIMED in other.needs)
         and (known.status, known.gist) == (other.status, other.gist)
         and (same_finding or (gross and other.finding in _BY_THE_WAY))
     )
+
+
+def may_cause(known: Signature, operators: Sequence[str]) -> bool:
+    """An optimiser raises one error beside many operators, so a message needs only one of its own."""
+    return (any if is_named(known) else all)(operator in operators for operator in known.operators)
 
 
 def is_named(signature: Signature) -> bool:

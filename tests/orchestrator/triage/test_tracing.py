@@ -147,3 +147,11 @@ def test_an_option_can_go_together_with_the_output_that_it_asks_for():
     (plain,) = (each for (each,) in leaner((case,)) if "returnSequence" not in each.steps[0].options)
 
     assert plain.outputs == plain.steps[0].outputs == ("h",)
+
+
+def test_an_error_that_needs_any_neighbour_is_one_cause(causes):
+    pairs = (graph({"x": tensor(1)}, step("c", "ceil", "x"), step("y", last, "c")) for last in ("neg", "abs"))
+
+    (cause,) = causes(["rewrites_ceil"], *pairs)
+
+    assert (cause.cases, len(cause.showings)) == (2, 1)

@@ -44,6 +44,8 @@ def crash(gist, **changes):
         (signature(), signature(needs=(PRIMED,)), False),
         (signature(), signature(finding="wrong-shape"), False),
         (crash("raised E: no"), crash("raised E: other"), False),
+        (crash("raised E: no", operators=("pad", "sin")), crash("raised E: no", operators=("pad",)), True),
+        (crash("raised E: no", operators=("pad", "sin")), crash("raised E: no", operators=("cos",)), False),
         (crash("died of SIGSEGV", needs=("bias",)), crash("died of SIGSEGV"), False),
     ],
 )

@@ -46,7 +46,13 @@ def refuses_floor(step, graph):
     return step
 
 
-FAULTS = (ignores_bias, mirrors_padding, swaps_max, swaps_sub, fuses_relu, refuses_floor)
+def rewrites_ceil(step, graph):
+    if step.operator == "ceil" and len(graph.steps) > 1:
+        raise RuntimeError("the rewritten graph is invalid")
+    return step
+
+
+FAULTS = (ignores_bias, mirrors_padding, swaps_max, swaps_sub, fuses_relu, refuses_floor, rewrites_ceil)
 
 
 class Session:
