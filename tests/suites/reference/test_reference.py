@@ -105,6 +105,7 @@ def test_an_exact_case_has_no_allowance_and_no_doubt():
         ([op("div", i32(1, -(2**31), -7), i32(0, -1, 2))], [0, 1]),
         ([op("div", f32(1, 0), f32(0, 0))], []),
         ([op("pow", f32(1, -2, -2), f32(NAN, 3, 0.5))], [0]),
+        ([op("pow", i32(2, 2, -2, -2, 46341, 1, 3), i32(30, 31, 31, 32, 2, 999, 2**31 - 1))], [1, 3, 4, 6]),
         ([op("cast", f32(-1, 255.5, 256, NAN), dataType="uint8")], [0, 2, 3]),
         ([op("cast", f32(2**31, -(2**31)), dataType="int32")], [0]),
         ([op("quantizeLinear", f32(1, 1, NAN, INF), f32(1, 0, 1, 1), np.zeros(4, np.int8))], [1, 2]),

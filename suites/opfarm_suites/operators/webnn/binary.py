@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from opfarm_suites.cases.recipes import LogUniform
-from opfarm_suites.dtypes import format_of, is_float
+from opfarm_suites.dtypes import format_of, is_float, wide
 from opfarm_suites.numerics.precise import BITS, gaps
 from opfarm_suites.operators.definition import ANY, SIGNED, Budget, Kind, Operator, per_type
 from opfarm_suites.operators.samples import (
@@ -51,10 +51,17 @@ def _pow(a: Array, b: Array) -> Array:
 
 
 def _pow_unspecified(a: Array, b: Array) -> Array:
-    """An integer that is a fraction, and the powers on which C and JavaScript disagree."""
+    """An integer that is a fraction or does not fit, and the powers on which C and JavaScript disagree.
+
+    No specification says that an integer power wraps, and most libraries compute it in floats.
+    """
     if is_float(a):
         return np.asarray((abs(a) == 1) & ~np.isfinite(b))
-    return np.asarray((b < 0) & (abs(a) != 1))
+    held = format_of(a.dtype)
+    with np.errstate(over="ignore"):
+        size = abs(wide(a)) ** np.maximum(wide(b), 0)
+    limit = np.where((a < 0) & (b & 1 == 1), -float(held.lowest), float(held.highest))
+    return np.asarray(((b < 0) & (abs(a) != 1)) | (size > limit))
 
 
 def _pow_side(tie: Array, a: Array, b: Array) -> Array:
