@@ -24,6 +24,7 @@ from opfarm_orchestrator.cli import (
     streams,
     suite,
     try_,
+    upkeep,
 )
 from opfarm_orchestrator.cli.exits import Exit
 from opfarm_orchestrator.cli.options import example
@@ -53,6 +54,7 @@ for module in (
     serve,
     fleet,
     guests,
+    upkeep,
 ):
     app.add_typer(module.app)
 app.add_typer(operators.app)
