@@ -16,6 +16,7 @@ from cryptography.hazmat.primitives.asymmetric.types import PrivateKeyTypes
 from filelock import FileLock
 
 from opfarm_orchestrator.access.authority import SERVER_LIFETIME, Authority, certificate_pem, key_pem
+from opfarm_orchestrator.access.records import CertificateView
 from opfarm_suites.errors import BadInput
 from opfarm_suites.files.decoding import MAX_FILE_BYTES, read_bytes
 from opfarm_worker.link.trust import client_context, fingerprint
@@ -43,10 +44,30 @@ def own_identity(folder: Path, hosts: Sequence[str]) -> Identity:
         authority = Authority.kept_in(folder / "authority.pem")
         identity = _identity(folder / "server.pem", folder / "server.key", authority.certificate)
         if not _is_current(identity, names):
-            certificate, key = authority.issue(names)
-            write_private(identity.key, key_pem(key))
-            write_private(identity.certificate, certificate_pem(certificate) + identity.trust_pem.encode())
+            _issue(identity, authority, names)
     return identity
+
+
+def reissue(identity: Identity) -> None:
+    """Puts a new key and certificate in the files of `own_identity`, from the same authority."""
+    path = identity.certificate.with_name("authority.pem")
+    with FileLock(path.with_suffix(".lock")):
+        authority = Authority.kept_in(path) if path.exists() else None
+        if not authority or certificate_pem(authority.certificate).decode() != identity.trust_pem:
+            raise BadInput(f"{path} no longer holds the farm's authority. Put it back from a backup.")
+        _issue(identity, authority, _names_in(_read_chain(identity.certificate)[0]))
+
+
+def describe(identity: Identity, *, own: bool) -> CertificateView:
+    chain = _read_chain(identity.certificate)
+    return CertificateView(
+        names=tuple(str(name.value) for name in _names_in(chain[0])),
+        serial=f"{chain[0].serial_number:x}",
+        issuer=chain[0].issuer.rfc4514_string(),
+        expires=min(link.not_valid_after_utc for link in chain),
+        fingerprint=identity.fingerprint,
+        own=own,
+    )
 
 
 def operator_identity(certificate: Path, key: Path, hosts: Sequence[str]) -> Identity:
@@ -75,6 +96,12 @@ def operator_identity(certificate: Path, key: Path, hosts: Sequence[str]) -> Ide
 def _identity(certificate: Path, key: Path, anchor: x509.Certificate) -> Identity:
     pem = certificate_pem(anchor).decode()
     return Identity(certificate.absolute(), key.absolute(), pem, fingerprint(pem))
+
+
+def _issue(identity: Identity, authority: Authority, names: Sequence[x509.GeneralName]) -> None:
+    certificate, key = authority.issue(names)
+    write_private(identity.key, key_pem(key))
+    write_private(identity.certificate, certificate_pem(certificate) + identity.trust_pem.encode())
 
 
 def _is_current(identity: Identity, names: list[x509.GeneralName]) -> bool:

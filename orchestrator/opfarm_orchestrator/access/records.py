@@ -30,6 +30,18 @@ class Health(Record):
     """What keeps runs from going on, if anything does."""
 
 
+class CertificateView(Record):
+    names: tuple[str, ...]
+    serial: str
+    issuer: str
+    expires: datetime
+    """The earliest end in its chain."""
+    fingerprint: str
+    """The SHA-256 of the anchor that machines trust, which a renewal keeps."""
+    own: bool
+    """Whether the farm's own authority issued it, and not the operator's."""
+
+
 class InviteRequest(Record):
     role: Role = Role.WORKER
     uses: int = Field(default=1, ge=1, le=10_000)

@@ -1,15 +1,24 @@
 """Looking after a coordinator: its backups and its certificate."""
 
+from datetime import UTC, datetime
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from opfarm_orchestrator.cli import output
+from opfarm_orchestrator.cli import options, output
 from opfarm_orchestrator.cli.options import example
-from opfarm_results.text import plural, printable
+from opfarm_orchestrator.farm.connect import connect_served
+from opfarm_results.text import plural, printable, printable_json
+
+if TYPE_CHECKING:
+    from opfarm_orchestrator.access.records import CertificateView
 
 app = typer.Typer()
+certificate_app = typer.Typer(
+    subcommand_metavar="[COMMAND]", epilog=example("opfarm certificate", "opfarm certificate renew")
+)
+app.add_typer(certificate_app, name="certificate")
 
 
 @app.command(epilog=example("opfarm backup farm-backup.zip"))
@@ -50,3 +59,36 @@ def restore(file: Annotated[Path, typer.Argument(metavar="FILE", help="From `opf
         "Start `opfarm serve` with the flags that it had. "
         "Then use `opfarm workers remove` on any that should stay out."
     )
+
+
+@certificate_app.callback(invoke_without_command=True)
+def certificate(context: typer.Context, json: options.Json = False) -> None:
+    """Show or renew the farm's certificate."""
+    if context.invoked_subcommand:
+        return
+    with connect_served() as farm:
+        view = farm.certificate()
+    if json:
+        print(printable_json(view.model_dump_json()))
+    else:
+        _print_certificate(view)
+
+
+@certificate_app.command(epilog=example("opfarm certificate renew"))
+def renew() -> None:
+    """Serve a new certificate, with no restart. The files of --cert and --key are read again."""
+    with connect_served() as farm:
+        _print_certificate(farm.renew_certificate())
+    output.note("Renewed. No machine needs to join again.")
+
+
+def _print_certificate(view: "CertificateView") -> None:
+    days = (view.expires - datetime.now(UTC)).days
+    for label, text in {
+        "Names": ", ".join(view.names),
+        "Expires": f"{output.moment(view.expires)}, in {plural(days, 'day')}",
+        "Serial": view.serial,
+        "Issuer": f"{view.issuer} ({'made by the farm' if view.own else 'given with --cert'})",
+        "Trusted": f"SHA-256 {view.fingerprint}",
+    }.items():
+        print(printable(f"{label:<9}{text}"))

@@ -13,6 +13,7 @@ from pydantic import TypeAdapter
 from opfarm_orchestrator import limits
 from opfarm_orchestrator.access.records import (
     Admission,
+    CertificateView,
     Invite,
     InviteRequest,
     LoginLink,
@@ -185,6 +186,12 @@ class RemoteFarm:
 
     def remove(self, worker: str) -> None:
         self._api.send("DELETE", f"/workers/{_quoted(worker)}")
+
+    def certificate(self) -> CertificateView:
+        return self._api.ask(CertificateView, "GET", "/certificate")
+
+    def renew_certificate(self) -> CertificateView:
+        return self._api.ask(CertificateView, "POST", "/certificate/renew")
 
     def tokens(self) -> list[Member]:
         return self._api.ask(list[Member], "GET", "/tokens")

@@ -15,6 +15,7 @@ from opfarm_orchestrator.capacity import most_workers
 from opfarm_orchestrator.coordination.coordinator import Coordinator
 from opfarm_orchestrator.coordination.fleet import Presence
 from opfarm_orchestrator.serving.broker.users import Broker, username
+from opfarm_orchestrator.serving.renewal import Renewal
 from opfarm_worker.link.transport import BrokerAccess
 from opfarm_worker.protocol.inventory import Inventory
 from opfarm_worker.protocol.messages import Heartbeat, Orders
@@ -27,10 +28,17 @@ _CONTACT_SECONDS = 300.0
 
 class Membership:
     def __init__(
-        self, url: str, identity: Identity, roster: Roster, broker: Broker, coordinator: Coordinator
+        self,
+        url: str,
+        identity: Identity,
+        roster: Roster,
+        broker: Broker,
+        coordinator: Coordinator,
+        renewal: Renewal,
     ) -> None:
         self.url = url
         self.identity = identity
+        self.renewal = renewal
         self.roster = roster
         self.holders = Holders(roster.database)
         self._broker = broker

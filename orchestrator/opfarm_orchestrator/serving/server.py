@@ -27,6 +27,7 @@ from opfarm_orchestrator.serving.broker.external import ExternalBroker
 from opfarm_orchestrator.serving.broker.managed import ManagedBroker
 from opfarm_orchestrator.serving.broker.users import Broker
 from opfarm_orchestrator.serving.membership import Membership
+from opfarm_orchestrator.serving.renewal import Renewal
 from opfarm_results.records.records import RunState
 from opfarm_results.store import Store
 from opfarm_results.store.reserve import Reserve
@@ -91,6 +92,9 @@ class Server:
             timeout_keep_alive=2 * KEEP_ALIVE_SECONDS,
             timeout_graceful_shutdown=3,
         )
+        config.load()
+        assert config.ssl
+        config.ssl.sni_callback = self.membership.renewal.choose
         Reserve(self.home).fill()
         tune_interpreter()
         with suppress(KeyboardInterrupt):
@@ -146,7 +150,8 @@ def started(home: Path, settings: Settings) -> Iterator[Server]:
         store = Store(home)
         coordinator = Coordinator(store, Publisher(broker.admin), quarantine_patience=QUARANTINE_PATIENCE)
         farm = stack.enter_context(closing(DirectFarm(home, store, coordinator)))
-        membership = Membership(public.url, identity, roster, broker, coordinator)
+        renewal = Renewal(identity, host, broker, own=not settings.certificate)
+        membership = Membership(public.url, identity, roster, broker, coordinator, renewal)
         workers = {member.id for member in roster.members(workers=True)}
         store.finish_migration(lambda: workers)
         _take_up_interrupted(farm, workers)

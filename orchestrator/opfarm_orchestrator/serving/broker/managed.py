@@ -17,6 +17,7 @@ from opfarm_orchestrator.serving.broker.server import Server, find_program
 from opfarm_orchestrator.serving.broker.users import Broker
 from opfarm_suites.errors import BadInput
 from opfarm_worker.link.transport import BrokerAccess, BrokerDown, check
+from opfarm_worker.link.transport.redis_client import connected
 from opfarm_worker.machine.private_files import make_private_folder, write_private
 
 log = logging.getLogger(__name__)
@@ -72,6 +73,10 @@ class ManagedBroker(Broker):
         super().stop()
         self._server.stop()
         self._owner.release()
+
+    def reload_certificate(self) -> None:
+        with connected(self.admin) as client:
+            client.config_set("tls-cert-file", str(self._identity.certificate))  # It reads the key again too.
 
     def _revive(self, failures: int) -> None:
         if self._server.running:

@@ -80,6 +80,9 @@ class Broker:
             self._to_drop.add(worker_id)
         self._apply_if_reachable()
 
+    def reload_certificate(self) -> None:
+        """Has the server read the coordinator's certificate again, if it shows that one."""
+
     def _watch(self) -> None:
         trouble, failures = "", 0
         while not self._stopping.is_set():
