@@ -129,6 +129,11 @@ def test_an_index_beyond_32_bits_is_clamped(opfarm, indices):
     assert outcome(opfarm, script_of(case_of("gather", np.float32([1, 2, 3, 4, 5]), indices))) == (0, "")
 
 
+@pytest.mark.parametrize("x", [np.uint8([8, 0]), np.int32([5, -(2**31)])])
+def test_the_lowest_integer_of_a_type_is_among_the_smallest(opfarm, x):
+    assert outcome(opfarm, script_of(case_of("topK", x, k=1, largest=False))) == (0, "")
+
+
 def test_float16_attention_runs_step_by_step_and_cannot_be_compiled(opfarm):
     """It asks for a precision that the CPU lacks, and falls back only if that is refused at once."""
     case = ("--suite", "standard", "--case", "attention/float16/options-causal-more-queries")

@@ -25,8 +25,9 @@ def _reduced(text: str, call: SourceCall, x: Operand) -> str:
 
 
 def _top(call: SourceCall, x: Operand) -> list[str]:
-    """lax.top_k finds only the largest."""
-    step, sign = call.step, "" if call.step.flag("largest") else "-"
+    """lax.top_k finds only the largest. Negation would leave the lowest integer of a type the lowest."""
+    step = call.step
+    sign = "" if step.flag("largest") else "-" if x.dtype.is_float else "~"
     values, indices = call.body.assign(
         f"lax.top_k({sign}{x}, {step.integer('k')}, axis={step.integer('axis')})", 2
     )
