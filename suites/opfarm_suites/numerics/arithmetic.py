@@ -228,6 +228,24 @@ class InStep(Default):
         return error * (1 + self.pick((32, 2)) * self.epsilon)
 
 
+class Nearest(Default):
+    """The worst that correctly rounded operations can do: half a ULP each, and all in one direction.
+
+    From five like roundings on, that is more than the root sum of squares of whole ULP.
+    """
+
+    POWER = 1
+
+    def ulp(self, value: Array) -> Array:
+        return self.spacing(value) / 2
+
+    def budget(self, function: str) -> float:
+        return 1
+
+    def beyond_ulp(self, function: str, value: Array, x: Array) -> Array:
+        return np.zeros_like(value)
+
+
 class Unflushed(Default):
     """Subnormal inner values are kept."""
 

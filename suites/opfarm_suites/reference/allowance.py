@@ -24,7 +24,7 @@ from opfarm_suites.operators import definition_of
 from opfarm_suites.operators.definition import Kind, call
 from opfarm_suites.reference.budgets import capped
 from opfarm_suites.reference.evaluation import formula_of, is_quantized, operands_of, results_of, working_type
-from opfarm_suites.reference.tightening import Tightening
+from opfarm_suites.reference.tightening import SameCuts, Tightening, is_deep
 from opfarm_suites.tensor import Array, DType
 
 Model: TypeAlias = type[Arithmetic]
@@ -45,10 +45,10 @@ def allowances(
     flat = len(graph.steps) == 1 and definition_of(first).kind in _FLAT_KINDS.get(model, ())
     if flat and all(map(is_tame, (*(values[name] for name in first.operands), *rounded.values()))):
         errors = dict(zip(first.outputs, _with_unspecified(graph, first, values, [None]), strict=True))
+    elif model is Default:
+        errors = _default_errors(graph, values, wide_sums)
     else:
-        errors = _walk(
-            graph, values, model, Tightening(graph, values, wide_sums) if model is Default else None
-        )
+        errors = _walk(graph, values, model, None)
 
     limits = []
     for name in graph.outputs:
@@ -62,7 +62,21 @@ def allowances(
     return limits
 
 
-def _walk(graph: Graph, values: Tensors, model: Model, tighten: Tightening | None) -> dict[str, Array | None]:
+def _default_errors(graph: Graph, values: Tensors, wide_sums: bool) -> dict[str, Array | None]:
+    """A root sum of squares is no bound, so a deep graph also gets what correct rounding can add up to."""
+    tightening = Tightening(graph, values, wide_sums)
+    errors = _walk(graph, values, Default, tightening)
+    if is_deep(graph):
+        worst = _walk(graph, values, Default, SameCuts(tightening))
+        for name in graph.outputs:
+            if (error := errors[name]) is not None and (other := worst[name]) is not None:
+                errors[name] = np.where(other < math.inf, np.maximum(error, other), error)
+    return errors
+
+
+def _walk(
+    graph: Graph, values: Tensors, model: Model, tighten: Tightening | SameCuts | None
+) -> dict[str, Array | None]:
     errors: dict[str, Array | None] = dict.fromkeys(graph.inputs)
     for step in graph.steps:
         found = _step_errors(graph, step, values, errors, tighten.model_for(step) if tighten else model)

@@ -8,7 +8,7 @@ import numpy as np
 from opfarm_suites.dtypes import FLOATS_8
 from opfarm_suites.graph import Graph, Step
 from opfarm_suites.numerics.approx import tighter
-from opfarm_suites.numerics.arithmetic import Default, InStep
+from opfarm_suites.numerics.arithmetic import Default, InStep, Nearest
 from opfarm_suites.numerics.scans import greatest, root_mean_square, some
 from opfarm_suites.numerics.summation import finite_part
 from opfarm_suites.numerics.typical import Noise
@@ -43,6 +43,8 @@ class Tightening:
         self._graph, self._values, self._wide_sums = graph, values, wide_sums
         self._spread = Spread(graph, values, wide_sums) if is_deep(graph) else None
         self._tipped = False
+        self.cuts: dict[str, Array] = {}
+        """What the spread allows each tensor that a step so far has rounded."""
 
     def model_for(self, step: Step) -> type[Default]:
         """A root sum of squares is no bound on errors that come whole, or that repeat."""
@@ -69,7 +71,9 @@ class Tightening:
             return bound
         if not is_rounding(self._graph, step):
             return bound
-        narrow = spread.allowance(name) * (_ELEMENTWISE_MARGIN if operator.elementwise else 1)
+        self.cuts[name] = narrow = spread.allowance(name) * (
+            _ELEMENTWISE_MARGIN if operator.elementwise else 1
+        )
         # Only a recurrence grows to infinity by itself. Any other infinity is a pole or an overflow.
         grown = operator.recurs and not open_operand
         return np.minimum(bound, narrow) if grown else tighter(bound, narrow)
@@ -99,3 +103,19 @@ class Tightening:
 
     def _is_quantized(self, name: str) -> bool:
         return is_quantized(self._graph.types[name].dtype)
+
+
+class SameCuts:
+    """For a second walk, in correctly rounded arithmetic. It cuts as a `Tightening` did, with no new runs."""
+
+    def __init__(self, first: Tightening) -> None:
+        self._cuts = first.cuts
+
+    def model_for(self, step: Step) -> type[Default]:
+        return Nearest
+
+    def __call__(self, step: Step, bounds: list[Array | None], open_operand: bool) -> list[Array | None]:
+        return [
+            tighter(bound, self._cuts[name]) if bound is not None and name in self._cuts else bound
+            for name, bound in zip(step.outputs, bounds, strict=True)
+        ]

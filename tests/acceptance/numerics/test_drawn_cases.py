@@ -12,7 +12,7 @@ import numpy as np
 
 from opfarm_results.records.records import Status
 from opfarm_suites.dtypes import wide
-from opfarm_suites.exploring.stream import units
+from opfarm_suites.exploring.stream import named, units
 from opfarm_worker.backends import wasmtime
 from opfarm_worker.jobs.references import Prepared
 from tests.acceptance.numerics.judging import open_session, verdict_on
@@ -34,6 +34,17 @@ for seed in range(1, 6):
     lone = (c for c in cases if len(c.steps) == 1 and not any(x.layout for x in c.inputs.values()))
     print(sum(run(session, case).status == "fail" for case in lone))
 """
+
+
+def test_six_correct_roundings_in_one_direction_raise_no_alarm():
+    (case,) = named("rotaryEmbedding/float32/explore-1qha7sb3exb")
+    prepared = Prepared(case)
+    with closing(open_session(wasmtime.BACKEND, "simd")) as session:
+        right = session.run(prepared.graph, prepared.inputs).arrays
+    off = {name: values + np.float32(1e-6) for name, values in right.items()}
+
+    assert verdict_on(case, prepared, right, None).status is Status.PASS
+    assert verdict_on(case, prepared, off, None).status is Status.FAIL
 
 
 def test_the_control_raises_no_alarm_and_few_cases_say_nothing():
