@@ -8,8 +8,9 @@ from opfarm_orchestrator.access.codes import Code
 from opfarm_orchestrator.access.roles import Role
 from opfarm_orchestrator.cli import durations, options, output
 from opfarm_orchestrator.cli.options import example
+from opfarm_orchestrator.cli.worker_detail import print_detail
 from opfarm_orchestrator.farm.connect import connect, connect_served
-from opfarm_results.text import plural, printable
+from opfarm_results.text import plural, printable, printable_json
 from opfarm_suites.errors import unknown
 
 if TYPE_CHECKING:
@@ -148,7 +149,7 @@ def open_() -> None:
 
 @workers_app.callback(invoke_without_command=True)
 def workers(context: typer.Context, json: options.Json = False, local: options.Local = False) -> None:
-    """List workers, or drain, resume or remove one."""
+    """List workers, or show, drain, resume or remove one."""
     if context.invoked_subcommand:
         return
     from opfarm_orchestrator.protocol import WorkerState
@@ -180,6 +181,17 @@ def workers(context: typer.Context, json: options.Json = False, local: options.L
             print(
                 printable(f"\n{view.name}: {quarantine.spec} is quarantined: {quarantine.reason}", lines=True)
             )
+
+
+@workers_app.command(epilog=example("opfarm workers show mac-mini"))
+def show(worker: WorkerName, json: options.Json = False) -> None:
+    """Show a worker's versions, targets, remedies and errors."""
+    with connect_served() as farm:
+        detail = farm.worker(worker)
+    if json:
+        print(printable_json(detail.model_dump_json()))
+    else:
+        print_detail(detail)
 
 
 @workers_app.command(epilog=example("opfarm workers drain mac-mini"))

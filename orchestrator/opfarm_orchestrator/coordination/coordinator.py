@@ -107,6 +107,10 @@ class Coordinator:
         now = time.monotonic()
         return sorted((presence.view(jobs, now) for presence, jobs in fleet), key=lambda view: view.name)
 
+    def worker(self, worker_id: str) -> WorkerView:
+        with self._lock:
+            return self._presence(worker_id).view(len(self._schedule.leases(worker_id)), time.monotonic())
+
     def machines(self) -> list[Machine]:
         """The workers as they last described themselves."""
         with self._lock:

@@ -11,6 +11,7 @@ from urllib.parse import quote
 from pydantic import TypeAdapter
 
 from opfarm_orchestrator import limits
+from opfarm_orchestrator.access.conditions import WorkerDetail
 from opfarm_orchestrator.access.records import (
     Admission,
     CertificateView,
@@ -177,6 +178,9 @@ class RemoteFarm:
 
     def login_link(self) -> LoginLink:
         return self._api.ask(LoginLink, "POST", "/links")
+
+    def worker(self, name: str) -> WorkerDetail:
+        return self._api.ask(WorkerDetail, "GET", f"/workers/{_quoted(name)}")
 
     def drain(self, worker: str, drained: bool) -> None:
         self._api.send("POST", f"/workers/{_quoted(worker)}/{'drain' if drained else 'resume'}")

@@ -22,6 +22,7 @@ from opfarm_orchestrator.access.records import (
 )
 from opfarm_orchestrator.access.roles import Role
 from opfarm_orchestrator.access.roster import broker_password
+from opfarm_orchestrator.joining.upkeep import kept_up
 from opfarm_orchestrator.logs import NOTES
 from opfarm_orchestrator.planning.targets import Machine, require_offers
 from opfarm_orchestrator.protocol import checked
@@ -168,7 +169,8 @@ def work(home: Path, saved: SavedWorker, inventory: Inventory | None = None) -> 
             log.info("working", extra={"worker": saved.name, "farm": saved.login.url, "targets": targets})
             for backend, reason in inventory.unavailable.items():
                 log.info("not available", extra={"backend": backend, "cause": reason})
-            worker.wait()
+            with kept_up(uplink):
+                worker.wait()
         finally:
             worker.stop()
 

@@ -25,6 +25,7 @@ from opfarm_worker.protocol.uplink import Dismissed, Refused, Unreachable
 T = TypeVar("T")
 
 API = "/api/v1"
+UPKEEP_PATH = "/worker/upkeep"
 LACKING_STATUS = 424
 """The answer then lists the `hashes` of the tensors that the farm lacks."""
 KEEP_ALIVE_SECONDS = 30
@@ -174,6 +175,9 @@ class HttpsUplink:
     def tensors(self, hashes: Sequence[str]) -> Iterator[bytes]:
         """This takes no turn, since heartbeats cannot wait for a whole model."""
         return self._api.tensors("/worker/tensors", hashes)
+
+    def upkeep(self, condition: Record) -> bytes:
+        return self._send("POST", UPKEEP_PATH, condition, timeout=5)
 
     def close(self) -> None:
         self._api.close()

@@ -24,6 +24,7 @@ from pathlib import Path
 
 _PARTIAL_CHAIN = 0x80000  # ssl.VERIFY_X509_PARTIAL_CHAIN: an operator's chain may end at an intermediate
 _IS_RECENT = "import sys; sys.exit(sys.version_info < (3, 11))"
+_HAS_ONNXRUNTIME = "import importlib.util, sys; sys.exit(not importlib.util.find_spec('onnxruntime'))"
 _OTHER_PYTHONS = [f"python3.{minor}" for minor in range(11, 20)]
 _GET_PYTHON = {
     "darwin": "    brew install python@3.13",
@@ -142,11 +143,18 @@ def install(farm: Farm, home: Path, scratch: Path) -> str:
         _run(f"make {venv}", find_python(scratch), "-I", "-m", "venv", "--clear", str(venv))
     wheel = farm.download_wheel(scratch)
     _note(f"Installing {wheel.name} and what it needs into {venv}. This may take a few minutes.")
-    pip = (python, "-P", "-m", "pip", "install", "--quiet", "--disable-pip-version-check", str(wheel))
+    pip = (python, "-P", "-m", "pip", "install", "--quiet", "--disable-pip-version-check")
     # What it needs comes first, so that a failure leaves an older opfarm whole.
-    _run("install what opfarm needs", *pip)
+    _run("install what opfarm needs", *pip, str(wheel))
     # pip skips a wheel whose version is installed, and two builds may share a number.
-    _run("install opfarm", *pip, "--force-reinstall", "--no-deps")
+    _run("install opfarm", *pip, "--force-reinstall", "--no-deps", str(wheel))
+    # ONNX Runtime's wheels exclude one another, so one that the owner has chosen stays the only one.
+    has_runtime = _works(python, _HAS_ONNXRUNTIME, scratch)
+    for_models = f"{wheel}[{'onnx' if has_runtime else 'onnxruntime'}]"
+    if subprocess.call(
+        [*pip, "--only-binary", ":all:", for_models], stdin=subprocess.DEVNULL, stdout=sys.stderr
+    ):
+        _note("ONNX could not be installed, for the reason above. opfarm goes on without ONNX Runtime.")
     return str(venv / program.format("opfarm"))
 
 

@@ -65,7 +65,7 @@ def create_app(farm: DirectFarm, membership: Membership) -> FastAPI:
     app.include_router(tensor_routes.router(farm.store), prefix=API, dependencies=bearer)
     app.include_router(member_routes.router(farm, membership), prefix=API, dependencies=bearer)
     app.include_router(install_routes.router(), prefix=API, dependencies=bearer)
-    app.include_router(upkeep_routes.router(membership), prefix=API, dependencies=bearer)
+    app.include_router(upkeep_routes.router(farm.coordinator, membership), prefix=API, dependencies=bearer)
     app.include_router(metrics.router(farm), dependencies=bearer)
     app.include_router(site_routes.access_router(membership, sessions, cookie), dependencies=bearer)
     app.include_router(site_routes.page_router(farm.store), dependencies=bearer)

@@ -75,6 +75,18 @@ def test_the_line_installs_and_joins_and_a_later_one_upgrades_the_same_worker(fa
     assert json.loads((machine.path / "worker.json").read_text())["id"] == worker["id"]
 
 
+@pytest.mark.parametrize(("present", "extra"), [("", "onnxruntime"), ("onnxruntime.py", "onnx")])
+def test_models_get_one_onnx_runtime_and_its_failure_stops_nothing(farm, tmp_path, capfd, present, extra):
+    venv.create(folder := tmp_path / "venv", symlinks=True)
+    [packages] = folder.glob("lib/python*/site-packages")
+    (packages / (present or "other.py")).touch()
+    # A stand-in for pip, on a machine for which no extra has a wheel.
+    (packages / "pip.py").write_text("import sys; print(sys.argv[-1]); sys.exit(sys.argv[-1].endswith(']'))")
+
+    assert bootstrap.install(bootstrap.Farm(farm.invite()), tmp_path, tmp_path).endswith("opfarm")
+    assert f".whl[{extra}]\nONNX could not be installed" in capfd.readouterr().err
+
+
 def test_a_wrong_certificate_a_wrong_secret_or_a_closed_port_is_named_and_nothing_runs(farm, machine):
     invite, port = farm.invite(), free_port()
     (machine.folder / "json.py").write_text("raise SystemExit(7)")

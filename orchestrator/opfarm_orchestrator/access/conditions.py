@@ -1,0 +1,58 @@
+"""What each worker tells whoever looks after it. It is stored, for when the worker is gone."""
+
+from importlib.resources import files
+
+from pydantic import AwareDatetime, ConfigDict, Field
+
+from opfarm_orchestrator.protocol import WorkerView
+from opfarm_results.store.database import Database, statements
+from opfarm_suites.record import Record
+
+_SQL = statements(files(__package__) / "conditions.sql")
+MAX_ERRORS = 10
+MAX_TEXT = 1000
+
+
+class Lasting(Record):
+    """Any two versions of opfarm exchange these, so a new field has a default, and none ever changes."""
+
+    model_config = ConfigDict(extra="ignore")
+
+
+class LoggedError(Lasting):
+    time: AwareDatetime
+    text: str = Field(max_length=MAX_TEXT)
+
+
+class Condition(Lasting):
+    version: str = ""
+    python: str = ""
+    """The path of the worker's interpreter."""
+    python_version: str = ""
+    pip: str = ""
+    """What to type in that machine's shell in place of `pip`, to reach the worker's own packages."""
+    errors: tuple[LoggedError, ...] = Field(default=(), max_length=MAX_ERRORS)
+    """The latest comes last."""
+
+
+class WorkerDetail(Record):
+    worker: WorkerView
+    condition: Condition
+    farm_version: str
+
+
+class Conditions:
+    def __init__(self, database: Database) -> None:
+        self._db = database
+
+    def get(self, worker_id: str) -> Condition:
+        with self._db.reading() as c:
+            return Condition.model_validate_json(c.execute(_SQL["get"], (worker_id,)).fetchone()[0] or "{}")
+
+    def put(self, worker_id: str, condition: Condition) -> None:
+        """The errors of the worker's earlier starts stay, until later ones push them out."""
+        latest = {error.text: error for error in (*self.get(worker_id).errors, *condition.errors)}
+        errors = tuple(sorted(latest.values(), key=lambda error: error.time)[-MAX_ERRORS:])
+        with self._db.transaction() as c:
+            kept = condition.model_copy(update={"errors": errors})
+            c.execute(_SQL["put"], (kept.model_dump_json(), worker_id))

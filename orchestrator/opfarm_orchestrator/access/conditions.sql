@@ -1,0 +1,5 @@
+-- name: get
+SELECT condition FROM members WHERE id = ?;
+
+-- name: put
+UPDATE members SET condition = ? WHERE id = ?;
