@@ -1,5 +1,6 @@
 """What each worker tells whoever looks after it. It is stored, for when the worker is gone."""
 
+from enum import StrEnum
 from importlib.resources import files
 
 from pydantic import AwareDatetime, ConfigDict, Field
@@ -24,6 +25,11 @@ class LoggedError(Lasting):
     text: str = Field(max_length=MAX_TEXT)
 
 
+class Failure(Lasting):
+    order: str
+    reason: str
+
+
 class Condition(Lasting):
     version: str = ""
     python: str = ""
@@ -33,6 +39,43 @@ class Condition(Lasting):
     """What to type in that machine's shell in place of `pip`, to reach the worker's own packages."""
     errors: tuple[LoggedError, ...] = Field(default=(), max_length=MAX_ERRORS)
     """The latest comes last."""
+    upgradable: bool = False
+    """Whether its owner allows upgrades."""
+    failure: Failure | None = None
+    """That of its last upgrade."""
+
+
+class UpgradeOrder(Lasting):
+    id: str = Field(pattern=r"^[0-9a-f]{16}$")
+    wheel: str = Field(pattern=r"^opfarm-[\w.+!-]+\.whl$")
+    digest: str
+
+
+class Instructions(Lasting):
+    """The answer to a condition."""
+
+    protocol: str = ""
+    upgrade: UpgradeOrder | None = None
+
+
+class UpgradeRequest(Record):
+    workers: tuple[str, ...] = ()
+    """Names or ids. None means all."""
+
+
+class Stage(StrEnum):
+    CURRENT = "current"
+    SKIPPED = "skipped"
+    DRAINING = "draining"
+    INSTALLING = "installing"
+    UPGRADED = "upgraded"
+    FAILED = "failed"
+
+
+class Upgrade(Record):
+    worker: str
+    stage: Stage
+    detail: str = ""
 
 
 class WorkerDetail(Record):
@@ -51,8 +94,9 @@ class Conditions:
 
     def put(self, worker_id: str, condition: Condition) -> None:
         """The errors of the worker's earlier starts stay, until later ones push them out."""
-        latest = {error.text: error for error in (*self.get(worker_id).errors, *condition.errors)}
+        before = self.get(worker_id)
+        latest = {error.text: error for error in (*before.errors, *condition.errors)}
         errors = tuple(sorted(latest.values(), key=lambda error: error.time)[-MAX_ERRORS:])
-        with self._db.transaction() as c:
-            kept = condition.model_copy(update={"errors": errors})
-            c.execute(_SQL["put"], (kept.model_dump_json(), worker_id))
+        if (kept := condition.model_copy(update={"errors": errors})) != before:
+            with self._db.transaction() as c:
+                c.execute(_SQL["put"], (kept.model_dump_json(), worker_id))

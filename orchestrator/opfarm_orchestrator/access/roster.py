@@ -149,6 +149,12 @@ class Roster:
         with self.database.transaction() as c:
             c.execute(_SQL["drain"], (drained, member.id))
 
+    def is_drained(self, member: Member) -> bool | None:
+        """None if it was removed."""
+        with self.database.reading() as c:
+            row = c.execute(_SQL["drained"], (member.id,)).fetchone()
+        return bool(row["drained"]) if row else None
+
     def record(self, worker_id: str, inventory: Inventory | None, contact: datetime | None = None) -> None:
         """What is None stays as it was."""
         row = contact and contact.timestamp(), inventory and inventory.model_dump_json(), worker_id

@@ -30,3 +30,6 @@ UPDATE members SET drained = ? WHERE id = ?;
 
 -- name: record
 UPDATE members SET last_contact = coalesce(?, last_contact), inventory = coalesce(?, inventory) WHERE id = ?;
+
+-- name: drained
+SELECT drained FROM members WHERE id = ? AND NOT removed;

@@ -7,7 +7,9 @@ import typer
 from opfarm_orchestrator.access.codes import Code
 from opfarm_orchestrator.access.roles import Role
 from opfarm_orchestrator.cli import durations, options, output
+from opfarm_orchestrator.cli.exits import Exit
 from opfarm_orchestrator.cli.options import example
+from opfarm_orchestrator.cli.upgrading import upgrade_workers
 from opfarm_orchestrator.cli.worker_detail import print_detail
 from opfarm_orchestrator.farm.connect import connect, connect_served
 from opfarm_results.text import plural, printable, printable_json
@@ -149,7 +151,7 @@ def open_() -> None:
 
 @workers_app.callback(invoke_without_command=True)
 def workers(context: typer.Context, json: options.Json = False, local: options.Local = False) -> None:
-    """List workers, or show, drain, resume or remove one."""
+    """List workers, or show, upgrade, drain or remove one."""
     if context.invoked_subcommand:
         return
     from opfarm_orchestrator.protocol import WorkerState
@@ -192,6 +194,18 @@ def show(worker: WorkerName, json: options.Json = False) -> None:
         print(printable_json(detail.model_dump_json()))
     else:
         print_detail(detail)
+
+
+@workers_app.command(epilog=example("opfarm workers upgrade", "opfarm workers upgrade mac-mini"))
+def upgrade(
+    workers: Annotated[
+        list[str] | None, typer.Argument(metavar="[WORKER]...", help="Names or ids. [default: all]")
+    ] = None,
+) -> None:
+    """Bring workers to the coordinator's version of opfarm. It exits with 3 if any is left behind."""
+    with connect_served() as farm:
+        if not upgrade_workers(farm, workers or ()):
+            raise typer.Exit(Exit.INCOMPLETE)
 
 
 @workers_app.command(epilog=example("opfarm workers drain mac-mini"))

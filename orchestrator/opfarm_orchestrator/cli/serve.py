@@ -140,7 +140,7 @@ def join(
 ) -> None:
     """Enroll this machine in a farm, and work for it. Without --backend, it offers all that it can run."""
     from opfarm_orchestrator.home import find_home, only_one
-    from opfarm_orchestrator.joining import enrollment
+    from opfarm_orchestrator.joining import enrollment, restarts
 
     logs.configure(service=True)
     home = find_home()
@@ -154,9 +154,9 @@ def join(
         )
         if saved.allows:
             _note_allowed(saved.name, saved.allows)
-        if not no_work:
-            with suppress(KeyboardInterrupt):
-                enrollment.work(home, saved, inventory)
+    if not no_work:
+        with suppress(KeyboardInterrupt):
+            raise typer.Exit(restarts.work(home, inventory))
 
 
 @app.command(epilog=example("opfarm allow releases builds", "opfarm allow nothing"))
@@ -179,10 +179,9 @@ def allow(
 @app.command(epilog=example("opfarm work"))
 def work() -> None:
     """Work for the farm that this machine has joined."""
-    from opfarm_orchestrator.home import find_home, only_one
-    from opfarm_orchestrator.joining import enrollment
+    from opfarm_orchestrator.home import find_home
+    from opfarm_orchestrator.joining import restarts
 
     logs.configure(service=True)
-    home = find_home()
-    with only_one(home, "work"), suppress(KeyboardInterrupt):
-        enrollment.work(home, enrollment.enrolled(home))
+    with suppress(KeyboardInterrupt):
+        raise typer.Exit(restarts.work(find_home()))

@@ -33,6 +33,8 @@ def print_detail(detail: "WorkerDetail") -> None:
         "Python": f"{condition.python_version} at {condition.python}" if condition.python else "unknown",
         "Allows": ", ".join(worker.allows) or "no host code",
     }
+    if condition.failure:
+        facts["Upgrade"] = f"failed: {condition.failure.reason}"
     for label, text in facts.items():
         print(printable(f"{label:<9}{text}"))
     output.print_paragraph(_pairs(worker.dimensions.items()) or "unknown", "Machine  ", " " * 9)

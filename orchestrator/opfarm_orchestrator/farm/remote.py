@@ -11,7 +11,7 @@ from urllib.parse import quote
 from pydantic import TypeAdapter
 
 from opfarm_orchestrator import limits
-from opfarm_orchestrator.access.conditions import WorkerDetail
+from opfarm_orchestrator.access.conditions import Upgrade, UpgradeRequest, WorkerDetail
 from opfarm_orchestrator.access.records import (
     Admission,
     CertificateView,
@@ -181,6 +181,12 @@ class RemoteFarm:
 
     def worker(self, name: str) -> WorkerDetail:
         return self._api.ask(WorkerDetail, "GET", f"/workers/{_quoted(name)}")
+
+    def upgrade(self, workers: Sequence[str]) -> list[Upgrade]:
+        return self._api.ask(list[Upgrade], "POST", "/upgrades", UpgradeRequest(workers=tuple(workers)))
+
+    def upgrades(self) -> list[Upgrade]:
+        return self._api.ask(list[Upgrade], "GET", "/upgrades")
 
     def drain(self, worker: str, drained: bool) -> None:
         self._api.send("POST", f"/workers/{_quoted(worker)}/{'drain' if drained else 'resume'}")

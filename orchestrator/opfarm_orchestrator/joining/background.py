@@ -62,7 +62,7 @@ def working_beside(home: Path) -> Iterator[None]:
             ):
                 while process.poll() is None and not stopping.wait(0.2):
                     pass
-                _ask_to_stop(process)
+                ask_to_stop(process)
             if process.returncode in (0, 2):  # it was stopped, or it has said why it cannot work
                 return
             log.warning("this machine's worker died; starting it again", extra={"status": process.returncode})
@@ -86,7 +86,7 @@ def _await_former_worker(home: Path, stopping: threading.Event) -> None:
             return
 
 
-def _ask_to_stop(process: subprocess.Popen[bytes]) -> None:
+def ask_to_stop(process: subprocess.Popen[bytes]) -> None:
     if sys.platform == "win32":  # where terminate() kills, and this needs a console
         with suppress(OSError):
             return process.send_signal(signal.CTRL_BREAK_EVENT)

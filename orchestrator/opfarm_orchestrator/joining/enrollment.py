@@ -22,7 +22,7 @@ from opfarm_orchestrator.access.records import (
 )
 from opfarm_orchestrator.access.roles import Role
 from opfarm_orchestrator.access.roster import broker_password
-from opfarm_orchestrator.joining.upkeep import kept_up
+from opfarm_orchestrator.joining.upkeep import Upkeep
 from opfarm_orchestrator.logs import NOTES
 from opfarm_orchestrator.planning.targets import Machine, require_offers
 from opfarm_orchestrator.protocol import checked
@@ -36,7 +36,7 @@ from opfarm_worker.link.tensor_cache import TensorCache, chosen_bound
 from opfarm_worker.protocol.environments import Permission
 from opfarm_worker.protocol.inventory import OPFARM_VERSION, Inventory
 from opfarm_worker.protocol.spec import Spec
-from opfarm_worker.protocol.uplink import Dismissed, Unreachable
+from opfarm_worker.protocol.uplink import Dismissed, Outdated, Unreachable
 from opfarm_worker.service.installs import Owner
 from opfarm_worker.service.slot_count import default_slots
 from opfarm_worker.service.survey import limited, survey
@@ -139,40 +139,51 @@ def allow(home: Path, allows: Sequence[Permission]) -> None:
     logins.save(home / logins.WORKER_FILE, enrolled(home).model_copy(update={"allows": tuple(allows)}))
 
 
-def work(home: Path, saved: SavedWorker, inventory: Inventory | None = None) -> None:
-    """Until Ctrl-C or SIGTERM, or until the farm sends this worker away."""
+def work(home: Path, saved: SavedWorker, inventory: Inventory | None = None) -> bool:
+    """Until Ctrl-C or SIGTERM, or until the farm sends this worker away. True asks for a restart."""
+    with closing(HttpsUplink(saved.login, Claims(home, saved.id, saved.name))) as uplink:
+        upkeep = Upkeep(home, uplink, partial(_allowed, home, saved.id))
+        try:
+            _work(home, saved, inventory, uplink, upkeep)
+        except Outdated as refusal:
+            upkeep.await_upgrade(refusal)
+    return upkeep.restart
+
+
+def _work(
+    home: Path, saved: SavedWorker, inventory: Inventory | None, uplink: HttpsUplink, upkeep: Upkeep
+) -> None:
     only = [Spec.parse(text) for text in saved.backends]
     resurvey = partial(survey, only, saved.tags)
     owner = Owner(EnvironmentCache.of_home(home), partial(_allowed, home, saved.id), only)
     bound = chosen_bound()
     broker = _patiently(partial(_broker, saved.login))
-    with closing(HttpsUplink(saved.login, Claims(home, saved.id, saved.name))) as uplink:
-        _patiently(uplink.claim)  # Before the broker is used, or a copy would take the original's jobs.
-        inventory = inventory or resurvey()
-        slots = saved.slots or default_slots()
-        spool = home / "spool" / saved.id
-        worker = Worker(
-            saved.id,
-            uplink,
-            broker,
-            inventory,
-            slots=slots,
-            blobs=home / "blobs",
-            tensors=TensorCache(home / "tensor-cache", uplink.tensors, bound),
-            spool=spool,
-            resurvey=resurvey,
-            owner=owner,
-        )
-        try:
-            worker.start()
-            targets = [target.spec for target in Machine(saved.id, saved.name, inventory).targets()]
-            log.info("working", extra={"worker": saved.name, "farm": saved.login.url, "targets": targets})
-            for backend, reason in inventory.unavailable.items():
-                log.info("not available", extra={"backend": backend, "cause": reason})
-            with kept_up(uplink):
-                worker.wait()
-        finally:
-            worker.stop()
+    _patiently(uplink.claim)  # Before the broker is used, or a copy would take the original's jobs.
+    inventory = inventory or resurvey()
+    slots = saved.slots or default_slots()
+    spool = home / "spool" / saved.id
+    worker = Worker(
+        saved.id,
+        uplink,
+        broker,
+        inventory,
+        slots=slots,
+        blobs=home / "blobs",
+        tensors=TensorCache(home / "tensor-cache", uplink.tensors, bound),
+        spool=spool,
+        resurvey=resurvey,
+        owner=owner,
+    )
+    try:
+        worker.start()
+        targets = [target.spec for target in Machine(saved.id, saved.name, inventory).targets()]
+        log.info("working", extra={"worker": saved.name, "farm": saved.login.url, "targets": targets})
+        for backend, reason in inventory.unavailable.items():
+            log.info("not available", extra={"backend": backend, "cause": reason})
+        with upkeep.beside(worker.end):
+            worker.wait()
+    finally:
+        worker.stop()
 
 
 def _allowed(home: Path, worker_id: str) -> tuple[Permission, ...]:

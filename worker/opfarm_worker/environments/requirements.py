@@ -62,12 +62,12 @@ def require_this_python(folder: Path) -> None:
 def needed(environment: Environment, folder: Path) -> list[Requirement]:
     """What the folder's packages ask for on this machine."""
     lines = [line for package in packages_in(folder) for line in package.requires or ()]
-    return _applying([*lines, *_BESIDE.get(environment.runtime, ())])
+    return applying([*lines, *_BESIDE.get(environment.runtime, ())])
 
 
 def needed_by_opfarm() -> list[Requirement]:
     """A child runs opfarm too, so a package that hides one of the worker's must still suit opfarm."""
-    return _applying(requires(OPFARM) or ())
+    return applying(requires(OPFARM) or ())
 
 
 def unmet(environment: Environment, folder: Path) -> list[Requirement]:
@@ -79,7 +79,7 @@ def is_opfarm(requirement: Requirement) -> bool:
     return canonicalize_name(requirement.name) == OPFARM
 
 
-def _applying(lines: Iterable[str]) -> list[Requirement]:
+def applying(lines: Iterable[str]) -> list[Requirement]:
     return [
         each for each in map(Requirement, lines) if not each.marker or each.marker.evaluate({"extra": ""})
     ]

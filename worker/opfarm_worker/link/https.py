@@ -20,12 +20,13 @@ from opfarm_worker.link.claims import CLAIM_HEADER, PULSE_HEADER, UNCLAIMED_STAT
 from opfarm_worker.link.trust import client_context, wrong_date
 from opfarm_worker.machine.macos import blocked_network
 from opfarm_worker.protocol.messages import PROTOCOL, PROTOCOL_HEADER, Heartbeat, Orders
-from opfarm_worker.protocol.uplink import Dismissed, Refused, Unreachable
+from opfarm_worker.protocol.uplink import Dismissed, Outdated, Refused, Unreachable
 
 T = TypeVar("T")
 
 API = "/api/v1"
 UPKEEP_PATH = "/worker/upkeep"
+"""A worker of any version may call it and what is under it, or it could not be upgraded."""
 LACKING_STATUS = 424
 """The answer then lists the `hashes` of the tensors that the farm lacks."""
 KEEP_ALIVE_SECONDS = 30
@@ -118,7 +119,7 @@ class Connection:
         if response.status_code == LACKING_STATUS:
             return Lacking(response.json()["hashes"])
         if response.status_code in (401, 426):
-            return Dismissed(_detail(response))
+            return (Dismissed if response.status_code == 401 else Outdated)(_detail(response))
         return (Unreachable if response.is_server_error else Refused)(_detail(response))
 
 
@@ -175,6 +176,10 @@ class HttpsUplink:
     def tensors(self, hashes: Sequence[str]) -> Iterator[bytes]:
         """This takes no turn, since heartbeats cannot wait for a whole model."""
         return self._api.tensors("/worker/tensors", hashes)
+
+    def farm_wheel(self) -> Iterator[bytes]:
+        """The coordinator's own opfarm."""
+        return self._api.stream(f"{UPKEEP_PATH}/wheel")
 
     def upkeep(self, condition: Record) -> bytes:
         return self._send("POST", UPKEEP_PATH, condition, timeout=5)

@@ -20,6 +20,10 @@ class Dismissed(Refused):
     """The coordinator wants nothing more from this worker: it was removed, or needs another version."""
 
 
+class Outdated(Dismissed):
+    """This machine speaks another protocol than the coordinator."""
+
+
 class Uplink(Protocol):
     def heartbeat(self, beat: Heartbeat) -> Orders: ...
 

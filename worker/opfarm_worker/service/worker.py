@@ -81,6 +81,10 @@ class Worker:
         if self._dismissal:
             raise self._dismissal
 
+    def end(self) -> None:
+        """Makes `wait` return, from any thread."""
+        self._ended.set()
+
     def stop(self) -> None:
         """Delivers what has been measured, hands back the rest, and leaves no process behind."""
         self._ended.set()

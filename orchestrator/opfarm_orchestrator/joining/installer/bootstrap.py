@@ -148,6 +148,7 @@ def install(farm: Farm, home: Path, scratch: Path) -> str:
     _run("install what opfarm needs", *pip, str(wheel))
     # pip skips a wheel whose version is installed, and two builds may share a number.
     _run("install opfarm", *pip, "--force-reinstall", "--no-deps", str(wheel))
+    shutil.rmtree(str(home / "versions"), ignore_errors=True)  # What upgrades brought would hide it.
     # ONNX Runtime's wheels exclude one another, so one that the owner has chosen stays the only one.
     has_runtime = _works(python, _HAS_ONNXRUNTIME, scratch)
     for_models = f"{wheel}[{'onnx' if has_runtime else 'onnxruntime'}]"

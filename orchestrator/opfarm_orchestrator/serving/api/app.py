@@ -15,6 +15,7 @@ from opfarm_orchestrator.access.records import Health
 from opfarm_orchestrator.access.roster import Denied
 from opfarm_orchestrator.access.sessions import Sessions
 from opfarm_orchestrator.farm.direct import DirectFarm
+from opfarm_orchestrator.joining.installer.wheel import own_wheel
 from opfarm_orchestrator.libraries.catalog import NotInVersion
 from opfarm_orchestrator.protocol import NOT_IN_VERSION_STATUS
 from opfarm_orchestrator.serving.api import (
@@ -64,8 +65,11 @@ def create_app(farm: DirectFarm, membership: Membership) -> FastAPI:
     app.include_router(run_routes.router(farm), prefix=API, dependencies=bearer)
     app.include_router(tensor_routes.router(farm.store), prefix=API, dependencies=bearer)
     app.include_router(member_routes.router(farm, membership), prefix=API, dependencies=bearer)
-    app.include_router(install_routes.router(), prefix=API, dependencies=bearer)
-    app.include_router(upkeep_routes.router(farm.coordinator, membership), prefix=API, dependencies=bearer)
+    wheel = own_wheel()  # Packed now, so that it stays the running version when the files are upgraded.
+    app.include_router(install_routes.router(wheel), prefix=API, dependencies=bearer)
+    app.include_router(
+        upkeep_routes.router(farm.coordinator, membership, wheel), prefix=API, dependencies=bearer
+    )
     app.include_router(metrics.router(farm), dependencies=bearer)
     app.include_router(site_routes.access_router(membership, sessions, cookie), dependencies=bearer)
     app.include_router(site_routes.page_router(farm.store), dependencies=bearer)

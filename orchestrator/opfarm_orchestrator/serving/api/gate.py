@@ -19,7 +19,7 @@ from opfarm_orchestrator.access.sessions import LINK_PREFIX, Sessions
 from opfarm_orchestrator.serving.api.browser import SESSION_PATH, SessionCookie, check_origin, login_page
 from opfarm_suites.cases.shelf import MAX_SENT_BYTES
 from opfarm_suites.errors import BadInput
-from opfarm_worker.link.https import API
+from opfarm_worker.link.https import API, UPKEEP_PATH
 from opfarm_worker.protocol.messages import PROTOCOL, PROTOCOL_HEADER
 
 OPEN_PATHS = frozenset({"/healthz"})
@@ -52,7 +52,8 @@ class Gate:
         headers = Headers(scope=scope)
         try:
             caller = await self._identify(Request(scope))
-            self._check_protocol(caller, headers)
+            if not scope["path"].startswith(API + UPKEEP_PATH):
+                self._check_protocol(caller, headers)
             limit = _LARGE.get((caller.role, scope["path"]), limits.MAX_REQUEST_BYTES)
             if int(headers.get("content-length", 0)) > limit:
                 raise _too_large(limit)

@@ -6,13 +6,13 @@ from fastapi import APIRouter, Response
 
 from opfarm_orchestrator.joining import installer
 from opfarm_orchestrator.joining.installer.lines import SCRIPT_PATH
-from opfarm_orchestrator.joining.installer.wheel import own_wheel
+from opfarm_orchestrator.joining.installer.wheel import Wheel
 
 
-def router() -> APIRouter:
+def router(packed: Wheel) -> APIRouter:
     routes = APIRouter(tags=["install"])
-    # Read now, so that they stay the running version when the files on disk are upgraded.
-    bootstrap, packed = (files(installer) / "bootstrap.py").read_bytes(), own_wheel()
+    # Read now, so that it stays the running version when the files on disk are upgraded.
+    bootstrap = (files(installer) / "bootstrap.py").read_bytes()
 
     @routes.get(SCRIPT_PATH)
     async def script() -> Response:
