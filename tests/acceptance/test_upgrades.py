@@ -13,6 +13,7 @@ from opfarm_orchestrator.access.roster import Roster
 from opfarm_orchestrator.coordination.fleet import Presence
 from opfarm_orchestrator.joining.installer.wheel import Wheel
 from opfarm_orchestrator.serving import upgrades
+from tests.support import tiny_wheels
 from tests.support.farms import Farm
 from tests.support.homes import eventually, is_gone
 
@@ -47,8 +48,7 @@ def release(farm, number, *needs):
 def lab(homes):
     home = homes("lab", cold=True)
     (home.plugins / "sitecustomize.py").write_text(PLANTED)
-    home.env = {name: value for name, value in home.env.items() if not name.startswith(("UV_", "PIP_"))}
-    home.env |= {"UV_OFFLINE": "1", "UV_NO_CONFIG": "1"}
+    tiny_wheels.only_index(home.env, home.folder / "index")
     return home
 
 
@@ -93,9 +93,10 @@ def test_only_with_permission_and_a_failure_leaves_the_old_version_working(homes
     assert farm.worker("lab")["version"] == "9.0"
 
 
-def test_a_worker_with_another_protocol_waits_for_its_upgrade(homes, lab):
+def test_a_worker_with_another_protocol_waits_for_its_upgrade_and_each_has_its_dependencies(homes, lab):
     farm = Farm(homes)
-    release(farm, "9.0")
+    tiny_wheels.wheel(lab.folder / "index", "novel")
+    release(farm, "9.0", "novel")
     join(farm, lab)
     (lab.planted / "outdated").touch()
     assert "protocol 1.0" in lab("work", status=2).stderr
@@ -106,6 +107,12 @@ def test_a_worker_with_another_protocol_waits_for_its_upgrade(homes, lab):
 
     assert "upgraded" in farm.opfarm("workers", "upgrade").stdout
     farm.await_state("lab", "idle")
+
+    release(farm, "10.0", "novel", "numpy")
+    farm.await_state("lab", "idle")
+    assert "upgraded: it runs 10.0" in farm.opfarm("workers", "upgrade").stdout
+    installed = sorted(path.name for path in lab.path.glob("versions/*/*.dist-info"))
+    assert installed == ["novel-1.0.dist-info", "opfarm-10.0.dist-info"]
 
 
 class OneWorker:

@@ -17,6 +17,8 @@ def upgrade_workers(farm: "RemoteFarm", names: Sequence[str]) -> bool:
 
     going = (Stage.DRAINING, Stage.INSTALLING)
     latest = {each.worker: each for each in farm.upgrade(names)}
+    if not latest:
+        output.note("The farm has no workers.")
     if any(each.stage in going for each in latest.values()):
         output.note("The upgrades go on if you stop this command.")
     said: set[Upgrade] = set()
