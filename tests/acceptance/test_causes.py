@@ -46,7 +46,8 @@ def test_a_served_farm_keeps_the_causes_for_all_its_users(homes):
     farm.join("box", "--backend", "planted:skews")
     draws = "--suite", "explore", "--seed", "1", "--count", "6", "--case", "abs/int32/*"
 
-    assert "1.  abs is " in farm.opfarm("run", *draws, "--backend", "planted:skews").stdout
+    done = farm.opfarm("run", *draws, "--backend", "planted:skews")
+    assert "1.  abs is " in done.stdout, done.stderr
     again = farm.opfarm("causes")
     assert "1.  abs is " in again.stdout
     assert "Tracing" not in again.stderr

@@ -15,8 +15,9 @@ def test_the_command_in_a_report_repeats_a_models_inputs(opfarm):
     np.save(opfarm.folder / "z.npy", np.float32([1, 2, 3]))
     flags = ["--input", "z=z.npy", "--dim", "n=5"]
     done = opfarm("run", "my model.onnx", *flags, "--backend", "planted:skews", "--no-confirm")
-    assert done.stderr.splitlines()[0] == "my model.onnx: made up x. --input NAME=FILE gives your own."
-    assert "Reading" not in done.stderr
+    # Progress shows only on a machine that is slow.
+    notes = [line for line in done.stderr.splitlines() if not line.startswith("Reading")]
+    assert notes[0] == "my model.onnx: made up x. --input NAME=FILE gives your own."
 
     first = next(each for each in opfarm.report()["results"] if each["case"] == "my model.onnx/Abs/0")
     assert first["status"] == "fail"

@@ -1,3 +1,4 @@
+import ml_dtypes
 import numpy as np
 import pytest
 from hypothesis import given
@@ -44,7 +45,7 @@ def test_the_edges_of_float32():
 
 @pytest.mark.parametrize("dtype", [dtype for dtype in DType if not dtype.is_float])
 def test_integer_distances_are_exact_over_the_whole_range(dtype):
-    info = np.iinfo(dtype.numpy)
+    info = ml_dtypes.iinfo(dtype.numpy)
     assert steps(info.min, info.max, dtype.numpy) == 2**info.bits - 1
     assert steps(info.max, info.max - 1, dtype.numpy) == 1
 

@@ -123,6 +123,7 @@ def test_it_is_in_the_manual(python):
     assert [" ".join(line.split()) for line in shown.splitlines() if line.startswith("its")] == [
         "its budget 35 ULP in float32",
         "its budget 35 ULP in float16",
+        "its budget 4 ULP in bfloat16",
         "its decomposition inner1 = softplus(x), where x is float32[4,6]",
         "its decomposition inner0 = tanh(inner1), where inner1 is float32[4,6]",
         "its decomposition y = mul(x, inner0), where x is float32[4,6], inner0 is float32[4,6]",

@@ -11,12 +11,13 @@ import numpy as np
 import psutil
 import pytest
 
+from opfarm_suites.dtypes import INTEGERS_4, canonical
 from opfarm_suites.graph import Graph, Step
-from opfarm_suites.tensor import DType
 from opfarm_worker.backend import Setup, Unavailable, Unsupported
 from opfarm_worker.backends.browser import inspection
 from opfarm_worker.backends.browser.conversation import PageError
 from opfarm_worker.backends.browser.tab import TabDied
+from opfarm_worker.walker import WEBNN_TYPES
 from tests.support import browsers
 from tests.support.homes import eventually, is_gone
 from tests.worker.backends.browser.planted import BACKEND
@@ -77,7 +78,10 @@ def test_listing_again_starts_no_browser(devices, monkeypatch):
 
 def test_tensors_travel_bit_for_bit(session):
     noise = np.random.default_rng(0).bytes(2**21)
-    sent = {dtype: np.frombuffer(noise[:48], dtype.numpy).reshape(3, -1).T for dtype in DType}
+    sent = {
+        dtype: canonical(np.frombuffer(noise[:48], dtype.numpy)).reshape(3, -1).T
+        for dtype in (*WEBNN_TYPES, *INTEGERS_4)
+    }
     sent |= {"scalar": np.array(-0.0, np.float16), "__proto__": np.frombuffer(noise, np.float32)}
     back = session.run(graph("identity"), sent).arrays
     assert [(name, a.dtype, a.shape, a.tobytes()) for name, a in back.items()] == [
