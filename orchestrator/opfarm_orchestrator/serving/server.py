@@ -7,6 +7,7 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+import ml_dtypes  # noqa: F401  Its import stops every thread for a second, so it comes before serving.
 import uvicorn
 
 from opfarm_orchestrator.access import logins
