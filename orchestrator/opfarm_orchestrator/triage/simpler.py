@@ -81,8 +81,8 @@ def recipes(tensor: Tensor, thorough: bool) -> Iterator[Recipe]:
         if rounded.tobytes() == array.tobytes():
             break
         yield Values.of(rounded)
-    if not dtype.is_float and array.size <= _FEW:
-        # Of each integer only the highest bit is left.
+    if not dtype.is_float and tensor.size <= _FEW:
+        # Of each integer only the highest bit is left. A long sum of smaller terms would have to stay longer.
         powers = [(1 << abs(value).bit_length() >> 1) * (-1 if value < 0 else 1) for value in array.tolist()]
         if powers != array.tolist():
             yield Values.of(np.array(powers, dtype.numpy))
