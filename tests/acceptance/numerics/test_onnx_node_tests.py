@@ -8,11 +8,6 @@ from tests.install.check import uv
 
 WRONG_IN_ONNX = {
     "The file was computed with an epsilon of 0.01, which its node does not state.": ["adam_multiple"],
-    "The file truncates to bfloat16, and Cast rounds to the nearest.": [
-        "cast_FLOAT_to_BFLOAT16",
-        "castlike_FLOAT_to_BFLOAT16",
-        "castlike_FLOAT_to_BFLOAT16_expanded",
-    ],
     "The file wraps results around int8, and the operator saturates.": [
         f"qlinearmatmul_{rank}_int8_{scales}" for rank in ("2D", "3D") for scales in ("float16", "float32")
     ],

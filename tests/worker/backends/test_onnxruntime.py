@@ -117,7 +117,7 @@ def test_what_the_runtime_declines_is_unsupported(operator, dtype, options, word
 def test_a_refusal_that_only_the_optimiser_makes_is_a_crash_in_1_26(opfarm):
     """That version folds a Pad into the MaxPool after it, and then finds the pool's padding too large."""
     opfarm.env["PYTHONPATH"] += os.pathsep + str(installed("onnxruntime==1.26.0"))
-    cases = ("--suite", "standard", "--case", "maxPool2d/*/fusion-after-pad")
+    cases = ("--suite", "standard", "--case", "maxPool2d/float*/fusion-after-pad")
     backends = ("--backend=onnxruntime:cpu", "--backend=onnxruntime:cpu,optimization=disabled")
 
     opfarm("run", "--no-confirm", "--check", *cases, *backends, status=1)

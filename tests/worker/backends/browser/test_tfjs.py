@@ -74,7 +74,7 @@ def test_every_option_and_window_is_translated(answers):
     )
     right = {case for case, answer in found.items() if answer == "right"}
     assert {case.partition("/")[0] for case in right} >= TRANSLATIONS.keys()
-    lacks = r"tfjs has (no (float16|u?int8|uint32|u?int64)|nothing for (de)?quantizeLinear)"
+    lacks = r"tfjs has (no (b?float16|float8_\w+|u?int8|uint32|u?int64)|nothing for (de)?quantizeLinear)"
     lacks += r"(, which the decomposition of \w+ needs)?"
     assert {case: found[case] for case in found.keys() - right if not re.fullmatch(lacks, found[case])} == {}
 
