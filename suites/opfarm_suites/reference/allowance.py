@@ -63,10 +63,15 @@ def allowances(
 
 
 def _default_errors(graph: Graph, values: Tensors, wide_sums: bool) -> dict[str, Array | None]:
-    """A root sum of squares is no bound, so a deep graph also gets what correct rounding can add up to."""
+    """A root sum of squares is no bound, so a deep graph also gets what correct rounding can add up to.
+
+    One with a sum does not: a budget that grows with size is a worst case already.
+    """
     tightening = Tightening(graph, values, wide_sums)
     errors = _walk(graph, values, Default, tightening)
-    if is_deep(graph):
+    of_floats = (step for step in graph.steps if not is_quantized(graph.types[step.outputs[0]].dtype))
+    has_sum = any(callable(definition_of(step).budget.ulp) for step in of_floats)
+    if is_deep(graph) and not has_sum:
         worst = _walk(graph, values, Default, SameCuts(tightening))
         for name in graph.outputs:
             if (error := errors[name]) is not None and (other := worst[name]) is not None:
