@@ -15,13 +15,12 @@ from pathlib import Path
 
 from packaging.requirements import Requirement
 from pydantic import ValidationError
-from uv import find_uv_bin
 
 from opfarm_orchestrator.access.conditions import MAX_TEXT, Failure, Lasting, UpgradeOrder
 from opfarm_suites.errors import OpfarmError
 from opfarm_worker.environments import requirements
 from opfarm_worker.environments.index import own_index
-from opfarm_worker.environments.installer import without_credentials
+from opfarm_worker.environments.installer import install_command, without_credentials
 from opfarm_worker.machine.private_files import make_private_folder, write_private
 
 INSTALL_SECONDS = 1800
@@ -89,11 +88,7 @@ class Versions:
 
 def _uv(folder: Path, scratch: str, *arguments: str) -> None:
     index = own_index()
-    command = [
-        *(find_uv_bin(), "pip", "install", "--quiet", "--only-binary", ":all:", "--color", "never"),
-        *("--python", sys.executable, "--no-python-downloads", "--target", str(folder)),
-        *("--cache-dir", "cache", *index.flags, *arguments),
-    ]
+    command = [*install_command(folder, Path(scratch), index), "--quiet", *arguments]
     try:
         done = subprocess.run(
             command,

@@ -14,7 +14,7 @@ from filelock import BaseFileLock, FileLock, Timeout
 
 from opfarm_worker.link.tensor_cache import chosen_bound
 from opfarm_worker.machine.private_files import make_private_folder
-from opfarm_worker.process.supervisor import Interrupted
+from opfarm_worker.process.locks import patiently
 from opfarm_worker.protocol.environments import Environment
 
 DEFAULT_GIB = 20
@@ -52,7 +52,7 @@ class EnvironmentCache:
         path = self._folder / key
         make_private_folder(self._locks)
         with ExitStack() as use:
-            with _patiently(self._lock(f"{key}.lock"), interrupted):
+            with patiently(self._lock(f"{key}.lock"), interrupted):
                 if path.exists() and not is_sound(path):
                     self._delete_if_unused(key)
                 if is_new := not path.exists():
@@ -136,16 +136,3 @@ def _key(environment: Environment) -> str:
 
 def _size(folder: Path) -> int:
     return sum(os.lstat(Path(parent, name)).st_size for parent, _, names in os.walk(folder) for name in names)
-
-
-@contextmanager
-def _patiently(lock: BaseFileLock, interrupted: Callable[[], bool]) -> Iterator[None]:
-    while not lock.is_locked:
-        if interrupted():
-            raise Interrupted
-        with suppress(Timeout):
-            lock.acquire(timeout=0.2)
-    try:
-        yield
-    finally:
-        lock.release()

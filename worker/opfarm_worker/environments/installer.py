@@ -16,7 +16,7 @@ from uv import find_uv_bin
 
 from opfarm_suites.errors import OpfarmError
 from opfarm_worker.environments import requirements
-from opfarm_worker.environments.index import own_index
+from opfarm_worker.environments.index import Index, own_index
 from opfarm_worker.process.supervisor import Interrupted
 from opfarm_worker.protocol.environments import Environment, Wheel
 
@@ -90,12 +90,7 @@ class Installer:
 
     def _uv(self, folder: Path, scratch: Path, *arguments: str) -> None:
         index, log = own_index(), scratch / "uv.log"
-        command = [
-            *(find_uv_bin(), "pip", "install", "--only-binary", ":all:", "--color", "never"),
-            *("--python", sys.executable, "--no-python-downloads", "--target", str(folder)),
-            # Its cache ends with the install, or the disk would fill outside the bound.
-            *("--cache-dir", str(scratch / "cache"), *index.flags, *arguments),
-        ]
+        command = [*install_command(folder, scratch, index), *arguments]
         with log.open("wb") as output:
             process = subprocess.Popen(
                 command,
@@ -126,6 +121,16 @@ class Installer:
             if downloads := [line for line in _lines(log) if line.startswith("Downloading ")]:
                 self.report(downloads[-1].replace("Downloading", "downloading", 1))
             time.sleep(_POLL)
+
+
+def install_command(folder: Path, scratch: Path, index: Index) -> list[str]:
+    """The start of a uv command that installs wheels for this Python into the folder."""
+    return [
+        *(find_uv_bin(), "pip", "install", "--only-binary", ":all:", "--color", "never"),
+        *("--python", sys.executable, "--no-python-downloads", "--target", str(folder)),
+        # Its cache ends with the install, or the disk would fill outside the bound.
+        *("--cache-dir", str(scratch.absolute() / "cache"), *index.flags),
+    ]
 
 
 def without_credentials(text: str) -> str:

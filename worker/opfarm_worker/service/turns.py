@@ -1,13 +1,13 @@
 """A guest shows one frame at a time, so its targets take turns, a job each. No deadline runs meanwhile."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
-from filelock import FileLock, Timeout
+from filelock import FileLock
 
 from opfarm_results.records.records import Target
 from opfarm_worker.browser import guests
-from opfarm_worker.process.supervisor import Interrupted
+from opfarm_worker.process.locks import patiently
 from opfarm_worker.protocol.inventory import GUEST
 
 
@@ -22,13 +22,5 @@ def turn(target: Target, interrupted: Callable[[], bool]) -> Iterator[None]:
     if GUEST not in target.dimensions:
         yield
         return
-    lock = FileLock(guests.folder() / f"{target.device}.lock")
-    while not lock.is_locked:
-        if interrupted():
-            raise Interrupted
-        with suppress(Timeout):
-            lock.acquire(timeout=0.2)
-    try:
+    with patiently(FileLock(guests.folder() / f"{target.device}.lock"), interrupted):
         yield
-    finally:
-        lock.release()
