@@ -27,7 +27,7 @@ test:
 	@$(MAKE) --no-print-directory --jobs 2 lint core-tests
 
 test-wide:
-	@$(MAKE) --no-print-directory --jobs 2 test-tools system-packages
+	@$(MAKE) --no-print-directory --jobs 2 test-tools system-packages TIER=wide
 	$(PYTEST) -m wide
 
 lint: test-tools
@@ -53,4 +53,4 @@ test-tools:
 	@$(SET_UP) test
 
 system-packages:
-	@sh .ci/debian-packages
+	@sh .ci/debian-packages $(TIER)
