@@ -247,6 +247,8 @@ class Standing(Record):
 
 class Report(Standing):
     content: bytes
+    runs: str = ""
+    """The ids and labels of its runs, after which a served farm names the download."""
 
 
 STANDING_HEADERS = {

@@ -82,26 +82,7 @@ class DirectFarm:
     def launch(self, request: RunRequest, sender: str = "") -> Launch:
         """On a served farm, `sender` is the id of the login whose uploads the run may take."""
         self.store.sweep_tensors()  # Or those of failed launches would stay in a home that nobody prunes.
-        profile_from(request.profile)
-        selection = selection_of(request)
-        brought = brought_by(request)
-        specs = [Spec.parse(text) for text in request.backends if text not in brought]
-        for spec in specs:
-            supply.version_of(spec)  # refuses a bad one before any browser starts
-        for build in request.builds:
-            self._libraries.keep_build(library_of(build.backend), build.files)
-        self._gather(request.backends)
-        while brought and self.install(InstallRequest.of(request), sender):
-            time.sleep(_INSTALL_POLL_SECONDS)
-        fleet = self.coordinator.roll_call()
-        offers = (
-            offer for machine, _ in fleet for offer in (*machine.inventory.offers, *machine.inventory.lost)
-        )
-        supplies = supply.supply(specs, offers, self._libraries, self.store.put_blob)
-        now = datetime.now(UTC)
-        planned = plan(
-            request, selection.cases, fleet, now, supplies, selection.exploration, selection.ledger
-        )
+        planned, launch = self._plan(request, sender)
         self._claim_tensors(planned, sender)
         for kernel in request.kernels:
             self.store.put_blob(kernel.content)
@@ -109,15 +90,11 @@ class DirectFarm:
         if not request.listed and (old := self.store.unlisted(None)[KEPT_UNLISTED:]):
             with suppress(BadInput):  # One is still going, so they wait for the next time.
                 self.store.prune(old)
-        return Launch(
-            run=planned.run.id,
-            cases=sum(map(len, planned.shards)),
-            targets=len(planned.run.targets),
-            pieces=sum(case.piece is not None for shard in planned.shards for case in shard),
-            notes=(*selection.notes, *planned.notes),
-            absent=planned.run.absent,
-            exploration=selection.exploration,
-        )
+        return launch
+
+    def preview(self, request: RunRequest, sender: str = "") -> Launch:
+        """What a launch would answer now, or its refusal. No run is made."""
+        return self._plan(request, sender)[1]
 
     def trial(self, request: TrialRequest, sender: str = "") -> Launch:
         parent = self.store.run(request.parent)
@@ -211,6 +188,7 @@ class DirectFarm:
             )
             return Report(
                 content=content,
+                runs=" ".join(f"{run.id} {run.label or ''}" for run in matrix.runs),
                 complete=matrix.complete,
                 failed=matrix.failed,
                 passed=matrix.passed,
@@ -243,6 +221,37 @@ class DirectFarm:
     def close(self) -> None:
         self.coordinator.stop()
         self.store.close()
+
+    def _plan(self, request: RunRequest, sender: str) -> tuple[Plan, Launch]:
+        profile_from(request.profile)
+        selection = selection_of(request)
+        brought = brought_by(request)
+        specs = [Spec.parse(text) for text in request.backends if text not in brought]
+        for spec in specs:
+            supply.version_of(spec)  # refuses a bad one before any browser starts
+        for build in request.builds:
+            self._libraries.keep_build(library_of(build.backend), build.files)
+        self._gather(request.backends)
+        while brought and self.install(InstallRequest.of(request), sender):
+            time.sleep(_INSTALL_POLL_SECONDS)
+        fleet = self.coordinator.roll_call()
+        offers = (
+            offer for machine, _ in fleet for offer in (*machine.inventory.offers, *machine.inventory.lost)
+        )
+        supplies = supply.supply(specs, offers, self._libraries, self.store.put_blob)
+        now = datetime.now(UTC)
+        planned = plan(
+            request, selection.cases, fleet, now, supplies, selection.exploration, selection.ledger
+        )
+        return planned, Launch(
+            run=planned.run.id,
+            cases=sum(map(len, planned.shards)),
+            targets=len(planned.run.targets),
+            pieces=sum(case.piece is not None for shard in planned.shards for case in shard),
+            notes=(*selection.notes, *planned.notes),
+            absent=planned.run.absent,
+            exploration=selection.exploration,
+        )
 
     def _explored(self, run_id: str) -> Explored | None:
         if (ledger := self.store.ledger(run_id)) and (asked := self.store.run(run_id).exploration):

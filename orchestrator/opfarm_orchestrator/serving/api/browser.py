@@ -38,13 +38,18 @@ def check_origin(request: Request) -> None:
         raise HTTPException(403, "with a cookie, only the farm's own pages may change anything")
 
 
+def challenge(*, offered: bool) -> dict[str, str]:
+    """The headers of a 401. By RFC 6750, they tell a refused credential from none, as the login page must."""
+    return {"WWW-Authenticate": 'Bearer error="invalid_token"' if offered else "Bearer"}
+
+
 def site_page() -> Response:
     return _page(200, "site/site.js", "base.css", "report.css", "cell.css", "models.css", "site.css")
 
 
 def login_page() -> Response:
     response = _page(401, "site/login.js", "base.css", "site.css")
-    response.headers["WWW-Authenticate"] = "Bearer"
+    response.headers.update(challenge(offered=False))
     return response
 
 
