@@ -10,7 +10,7 @@ from opfarm_suites.errors import unknown
 
 DESCRIPTIONS: Mapping[str, str] = {
     "ulp-table": "The 51 rows of the WebNN group's ULP table, on ordinary inputs",
-    "quick": "ulp-table, plus long sums, huge angles, signed zeros, subnormals, bounds and moved data",
+    "quick": "ulp-table and a transformer's operators, plus long sums, huge angles, zeros and subnormals",
     "standard": "Every operator, option and type, with a family of cases for each known kind of fault",
     "exhaustive": "All 2^32 inputs of each unary float32 operator",
 }

@@ -23,6 +23,8 @@ TABLE_ROWS = (
     "transpose",
 )
 """The rows of the table that the WebNN working group collected in 2021, in its order."""
+MODEL_ROWS = ("softmax", "gelu", "layerNormalization", "erf", "sqrt", "gather")
+"""What transformers are made of, and that table lacks."""
 
 # Bases whose power is a normal number of the type.
 _BASES: dict[float, dict[DType, Recipe]] = {
@@ -39,6 +41,10 @@ def table() -> Iterator[Case]:
             yield from (_ordinary(operator, dtype) for operator, dtype in typed([row], TABLE_TYPES))
         else:
             yield from (member for member in compound if member.row == row)
+
+
+def of_models() -> Iterator[Case]:
+    return (_ordinary(operator, dtype) for operator, dtype in typed(MODEL_ROWS, TABLE_TYPES))
 
 
 def every_operator() -> Iterator[Case]:

@@ -53,7 +53,9 @@ FAULT_KINDS = (
 
 def quick() -> Iterator[Case]:
     yield from ordinary.table()
-    yield from (case for case in _field_reports(ordinary.TABLE_TYPES) if case.row in ordinary.TABLE_ROWS)
+    yield from ordinary.of_models()
+    rows = {*ordinary.TABLE_ROWS, *ordinary.MODEL_ROWS}
+    yield from (case for case in _field_reports(ordinary.TABLE_TYPES) if case.row in rows)
 
 
 def standard() -> Iterator[Case]:

@@ -11,7 +11,8 @@ from opfarm_suites.errors import BadInput
 from opfarm_suites.generators.catalog import DESCRIPTIONS, built_in
 from tests.suites import pins
 
-SUITES = {"ulp-table": (127, "44543aa4f405927a"), "quick": (411, "10ccc7efd2418854")}
+SUITES = {"ulp-table": (127, "44543aa4f405927a"), "quick": (445, "9dad54ade05780b6")}
+OF_TRANSFORMERS = {"softmax", "gelu", "layerNormalization", "erf", "sqrt", "gather"}
 
 
 def family(case):
@@ -78,10 +79,11 @@ def test_the_table_has_its_51_rows_on_thousands_of_ordinary_values():
     assert all(case.ordinary and case.size >= 2000 for case in cases)
 
 
-def test_quick_adds_only_extreme_cases_and_only_its_sums_are_large():
+def test_quick_adds_the_operators_of_transformers_and_only_its_sums_are_large():
     table, quick = built_in("ulp-table").cases, built_in("quick").cases
-    assert {(case.row, case.dtype) for case in quick} == {(case.row, case.dtype) for case in table}
-    assert not any(case.ordinary for case in quick[len(table) :])
+    assert {case.row for case in quick[len(table) :] if case.ordinary} == OF_TRANSFORMERS
+    assert {(c.row, c.dtype) for c in quick} == {(c.row, c.dtype) for c in quick if c.ordinary}
+    assert {case.dtype for case in quick} == {"float32", "float16", "int32"}
     assert {family(case) for case in quick if case.size > 2**15} == {"sums"}
     assert "cos/float32/huge" in {case.id for case in quick}
 
