@@ -1,5 +1,5 @@
 # Name the service that a machine should run: the coordinator, or the worker that fits its GPU.
-# docs/farm.md has the steps.
+# docs/guides/farm.md has the steps.
 
 name: opfarm
 

@@ -1,5 +1,5 @@
 # Runs each pull request's build on the farm, and comments with what changed since main.
-# Copy it to .github/workflows/ of the project that is tested. docs/builds.md has the steps.
+# Copy it to .github/workflows/ of the project that is tested. docs/guides/ci.md has the steps.
 name: opfarm
 
 on:

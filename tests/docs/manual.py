@@ -48,4 +48,9 @@ def _read(path):
     return Page(path, MarkdownIt().enable("table").parse(path.read_text(encoding="utf-8")))
 
 
-PAGES = {path.name: _read(path) for path in (ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")))}
+def name_of(path):
+    return path.resolve().relative_to(ROOT).as_posix()
+
+
+PAGES = {name_of(path): _read(path) for path in (ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md")))}
+CHANGELOG = _read(ROOT / "CHANGELOG.md")

@@ -17,18 +17,8 @@ from tests.support.farms import Farm
 from tests.support.needs import lacks
 
 EXCEPTIONS = tomllib.loads(Path(__file__).with_name("exceptions.toml").read_text(encoding="utf-8"))
-ORDER = (
-    "models.md",
-    "README.md",
-    "farm.md",
-    "backends.md",
-    "kernels.md",
-    "suites.md",
-    "numerics.md",
-    "triage.md",
-    "reports.md",
-)
-"""A page comes after those whose files it uses, as suites.md does a kernel. Any other page comes last."""
+ORDER = ("docs/guides/models.md", "README.md", "docs/guides/farm.md", "docs/guides/repro.md")
+"""The README uses the first guide's files, and the rest follow these."""
 WALKED = [PAGES[name] for name in dict.fromkeys((*ORDER, *PAGES)) if name not in EXCEPTIONS["pages"]]
 EXCEPTION_OF = {call: entry for entry in EXCEPTIONS["commands"] for call in entry["calls"]}
 

@@ -38,7 +38,7 @@ def longest(record, field):
 
 
 def test_the_table_states_the_limits_that_the_code_has():
-    section = PAGES["farm.md"].path.read_text(encoding="utf-8").partition("\n## Limits\n")[2]
+    section = PAGES["docs/reference/farm.md"].path.read_text(encoding="utf-8").partition("\n## Limits\n")[2]
     rows = re.findall(r"^\| (.*) \| (.*\d.*) \|$", section, re.M)
 
     stated = {

@@ -10,7 +10,8 @@ from opfarm_results.analysis.expectations import parse_expectations
 from opfarm_results.judging.profile import load_profile
 from opfarm_suites import files
 from opfarm_worker.protocol.shader import Description
-from tests.docs.manual import PAGES
+from tests.docs.generated import FOLDER, GENERATED
+from tests.docs.manual import CHANGELOG, PAGES, name_of
 from tests.support.command_line import commands, parse
 from tests.support.needs import ROOT
 
@@ -23,12 +24,12 @@ def as_the_example_plugin_has_it(path):
 
 
 LOADERS = {
-    "suites.md": lambda path: files.load(path).cases,
-    "numerics.md": lambda path: load_profile(str(path)).rules,
-    "triage.md": lambda path: parse_expectations(path.name, path.read_text()).entries,
-    "explore.md": lambda path: parse_expectations(path.name, path.read_text()).causes,
-    "kernels.md": lambda path: Description.model_validate(tomllib.loads(path.read_text())).workgroups,
-    "backends.md": as_the_example_plugin_has_it,
+    "docs/guides/builds.md": lambda path: files.load(path).cases,
+    "docs/guides/shaders.md": lambda path: Description.model_validate(tomllib.loads(path.read_text())),
+    "docs/guides/tolerances.md": lambda path: load_profile(str(path)).rules,
+    "docs/reference/backends.md": as_the_example_plugin_has_it,
+    "docs/reference/gates.md": lambda path: parse_expectations(path.name, path.read_text()).causes,
+    "docs/reference/suites.md": lambda path: files.load(path).cases,
 }
 """What a page's TOML and JSON examples are."""
 
@@ -59,17 +60,17 @@ def test_every_example_loads(page, language, tmp_path):
 
     for text in page.blocks(language):
         (path := tmp_path / f"example.{language}").write_text(text, encoding="utf-8")
-        assert LOADERS[page.path.name](path), text
+        assert LOADERS[name_of(page.path)](path), text
 
 
-@each_page
+@pytest.mark.parametrize("page", [*PAGES.values(), CHANGELOG], ids=[*PAGES, "CHANGELOG.md"])
 def test_every_link_leads_somewhere(page):
     for link in page.links():
         if not link.startswith("https://"):
             name, _, anchor = link.partition("#")
             path = page.path.parent / name if name else page.path
             assert path.exists(), link
-            assert not anchor or anchor in PAGES[path.name].anchors(), link
+            assert not anchor or anchor in PAGES[name_of(path)].anchors(), link
 
 
 @each_page
@@ -83,7 +84,18 @@ def test_every_path_in_the_checkout_exists(page):
 
 
 def test_the_readme_lists_every_page():
-    assert {f"docs/{name}" for name in PAGES if name != "README.md"} <= set(PAGES["README.md"].links())
+    assert PAGES.keys() - {"README.md"} <= set(PAGES["README.md"].links())
+
+
+@pytest.mark.parametrize("name", GENERATED)
+def test_a_generated_page_is_up_to_date(name):
+    assert (FOLDER / name).read_text(encoding="utf-8") == GENERATED[name](), "python -m tests.docs.generated"
+
+
+def test_the_manual_is_no_longer_than_the_first_releases():
+    words = sum(len(page.path.read_text(encoding="utf-8").split()) for page in PAGES.values())
+
+    assert words <= 16_172
 
 
 @pytest.mark.parametrize(

@@ -60,9 +60,8 @@ def keys(schema, path, named):
 
 def documented_routes():
     """The manual's table of routes: each method and path, with the fields that it takes and gives."""
-    rows = re.findall(
-        r"^\| `([A-Z]+) (/\S*)` \|(.*)\|(.*)\|$", PAGES["reports.md"].path.read_text("utf-8"), re.M
-    )
+    page = PAGES["docs/reference/reports.md"].path.read_text("utf-8")
+    rows = re.findall(r"^\| `([A-Z]+) (/\S*)` \|(.*)\|(.*)\|$", page, re.M)
     return {(method, path): [re.findall(r"`(\w+)`", cell) for cell in cells] for method, path, *cells in rows}
 
 
