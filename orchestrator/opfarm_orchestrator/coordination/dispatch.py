@@ -4,13 +4,12 @@ import logging
 import math
 import threading
 import time
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable
 from itertools import islice
 
-from opfarm_orchestrator.coordination.active_run import ActiveRun
-from opfarm_orchestrator.coordination.fleet import Obstacle, Presence
-from opfarm_orchestrator.coordination.schedule import SPARE_JOBS, Lease, Schedule
+from opfarm_orchestrator.coordination.fleet import Obstacle
+from opfarm_orchestrator.coordination.schedule import SPARE_JOBS, Lease
+from opfarm_orchestrator.coordination.state import State
 from opfarm_worker.link.transport import BrokerDown, Publisher
 from opfarm_worker.protocol.messages import Message
 
@@ -26,32 +25,29 @@ _BUSY_SHARE = 0.85
 """A process that uses this share of a core during a pause has no time to spare."""
 
 
-@dataclass
 class Dispatcher:
-    """It shares the coordinator's state and lock, and publishes outside that lock: a broker may be slow."""
+    """It publishes outside the coordinator's lock, since a broker may be slow."""
 
-    publisher: Publisher
-    lock: threading.Condition
-    fleet: Mapping[str, Presence]
-    schedule: Schedule
-    active: Mapping[str, ActiveRun]
-    _hungry: dict[str, None] = field(default_factory=dict)
-    """The workers that have room for jobs, in the order in which they asked."""
-    _to_poke: set[str] = field(default_factory=set)
-    _work: threading.Event = field(default_factory=threading.Event)
+    def __init__(self, publisher: Publisher, state: State) -> None:
+        self.publisher = publisher
+        self._state = state
+        self._hungry: dict[str, None] = {}
+        """The workers that have room for jobs, in the order in which they asked."""
+        self._to_poke: dict[str, None] = {}
+        self._work = threading.Event()
 
     def feed(self, worker_id: str) -> None:
         """This worker may have room for more jobs. Call it, like `poke`, with the lock held."""
         # Most heartbeats change nothing, and waking a thread costs more than they do.
-        beat = presence.beat if (presence := self.fleet.get(worker_id)) else None
-        has_room = beat and len(self.schedule.leases(worker_id)) < beat.slots + SPARE_JOBS
-        if has_room and any(backlog.free for backlog in self.schedule.backlogs_of(worker_id)):
+        beat = presence.beat if (presence := self._state.fleet.get(worker_id)) else None
+        has_room = beat and len(self._state.schedule.leases(worker_id)) < beat.slots + SPARE_JOBS
+        if has_room and any(backlog.free for backlog in self._state.schedule.backlogs_of(worker_id)):
             self._hungry[worker_id] = None
             self.wake()
 
     def poke(self, worker_ids: Iterable[str]) -> None:
         """Asks these workers for a heartbeat now."""
-        self._to_poke.update(id for id in worker_ids if id in self.fleet)
+        self._to_poke |= dict.fromkeys(id for id in worker_ids if id in self._state.fleet)
         self.wake()
 
     def wake(self) -> None:
@@ -61,12 +57,12 @@ class Dispatcher:
         self._work.wait(seconds)
         self._work.clear()
 
-    def dispatch(self, clock: Callable[[], float]) -> int:
+    def dispatch(self) -> int:
         """Serves a few workers, and leaves the rest for the next call. Returns how many jobs were sent."""
-        with self.lock:
-            pokes = [self._to_poke.pop() for _ in range(min(len(self._to_poke), 2 * _WORKERS_AT_ONCE))]
-            leases = self._next_turn(clock())
-            jobs = [self.active[lease.ticket.run].job(lease) for lease in leases]
+        with self._state.lock:
+            pokes = [self._to_poke.popitem()[0] for _ in range(min(len(self._to_poke), 2 * _WORKERS_AT_ONCE))]
+            leases = self._next_turn(self._state.now())
+            jobs = [self._state.active[lease.ticket.run].job(lease) for lease in leases]
             if more := bool(self._hungry or self._to_poke):
                 self.wake()
         messages = [(worker_id, Message().model_dump_json()) for worker_id in pokes]
@@ -76,7 +72,7 @@ class Dispatcher:
                 self.publisher.send(messages)
         except BrokerDown as error:
             log.warning("cannot publish jobs", extra={"cause": str(error)})
-            self._take_back(leases, clock())
+            self._take_back(leases, self._state.now())
             return 0
         if more:
             _give_way()
@@ -94,20 +90,20 @@ class Dispatcher:
         return leases
 
     def _assign(self, worker_id: str, now: float, most: float) -> list[Lease]:
-        presence = self.fleet.get(worker_id)
+        presence = self._state.fleet.get(worker_id)
         if presence is None or presence.beat is None or now < presence.rest_until:
             return []
-        leases = self.schedule.assign(
+        leases = self._state.schedule.assign(
             worker_id, presence.beat.slots, lambda target: presence.barrier(target, now) is None, now, most
         )
         presence.holding.update(lease.ticket for lease in leases)
         return leases
 
     def _take_back(self, unsent: Iterable[Lease], now: float) -> None:
-        with self.lock:
+        with self._state.lock:
             for lease in unsent:
-                self.schedule.release(lease)
-                if presence := self.fleet.get(lease.member.worker_id):
+                self._state.schedule.release(lease)
+                if presence := self._state.fleet.get(lease.member.worker_id):
                     presence.holding.discard(lease.ticket)
                     presence.trouble, presence.rest_until = Obstacle.NO_JOBS, now + REST_SECONDS
 
