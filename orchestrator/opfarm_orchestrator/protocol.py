@@ -44,6 +44,8 @@ class SuiteSource(Record):
 class ProfileSource(Record):
     name: str = "default"
     toml: str | None = None
+    path: str = Field(default="", max_length=4096, exclude_if=operator.not_)
+    """The absolute path of the user's file is only shown, and never opened."""
 
 
 class BuildSource(Record):
@@ -81,6 +83,8 @@ class RunRequest(Execution):
     suites: tuple[SuiteSource, ...] = Field(default=(SuiteSource(name="quick"),), min_length=1)
     model_flags: tuple[str, ...] = ()
     """The words with which its models were read. They are only shown, and their files never opened."""
+    folder: str = Field(default="", max_length=4096, exclude_if=operator.not_)
+    """Where the user's relative paths start. It is only shown, and is empty unless a file was named."""
     cases: tuple[str, ...] = ()
     """Globs over case ids."""
     seed: int | None = Field(default=None, ge=0, le=MAX_SEED)

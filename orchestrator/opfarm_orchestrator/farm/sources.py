@@ -17,6 +17,7 @@ from opfarm_orchestrator.protocol import (
     checked,
 )
 from opfarm_results.judging.profile import load_profile
+from opfarm_results.records.records import TYPED_SUITE
 from opfarm_suites import files
 from opfarm_suites.cases.packing import pack
 from opfarm_suites.cases.parts import unread
@@ -66,7 +67,15 @@ def run_request(
     }
     # The suites go last, since a model may take minutes.
     sources, notes = suite_sources(suites, models, specs)
-    return checked(RunRequest.model_validate, dict(options) | read | {"suites": sources}), notes
+    return from_here(checked(RunRequest.model_validate, dict(options) | read | {"suites": sources})), notes
+
+
+def from_here(request: RunRequest) -> RunRequest:
+    """Adds the current folder to a request that names files, so that its reports' commands work anywhere."""
+    own_suites = any(source.cases is not None and source.name != TYPED_SUITE for source in request.suites)
+    if own_suites or request.kernels or request.builds or request.wheels or request.profile.path:
+        return request.model_copy(update={"folder": str(Path.cwd())})
+    return request
 
 
 def _is_all_drawn(globs: Sequence[str]) -> bool:
@@ -135,7 +144,8 @@ def _path_of(name: str) -> Path:
 
 def profile_source(name_or_path: str) -> ProfileSource:
     profile = load_profile(name_or_path)
-    return ProfileSource(name=profile.name, toml=profile.source)
+    path = "" if profile.source is None else str(Path(name_or_path).absolute())
+    return ProfileSource(name=profile.name, toml=profile.source, path=path)
 
 
 def report_request(
