@@ -293,6 +293,10 @@ class Store:
         with self._db.reading() as c:
             return batches.get(c, serial)
 
+    def packed_batch(self, serial: int) -> bytes:
+        with self._db.reading() as c:
+            return batches.packed(c, serial)
+
     def batches(self, id: str) -> Iterator[Batch]:
         return map(unpack_batch, self.packed_batches(id))
 

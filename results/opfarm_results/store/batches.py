@@ -62,9 +62,14 @@ def confirm(
 
 
 def get(c: Connection, serial: int) -> Batch:
+    return unpack_batch(packed(c, serial))
+
+
+def packed(c: Connection, serial: int) -> bytes:
     if (row := c.execute(SQL["batch"], (serial,)).fetchone()) is None:
         raise BadInput("the run was pruned while its results were being read.")
-    return unpack_batch(row["details"])
+    details: bytes = row["details"]
+    return details
 
 
 def of_run(c: Connection, id: str) -> Iterator[bytes]:
