@@ -3,10 +3,11 @@
 from contextlib import ExitStack
 from dataclasses import dataclass
 
-from opfarm_orchestrator.coordination.schedule import Lease
+from opfarm_orchestrator.coordination.schedule import Lease, Schedule
 from opfarm_results.records.records import Run
 from opfarm_results.store import Store
 from opfarm_results.store.run_cases import RunCases
+from opfarm_worker.protocol.inventory import GUEST
 from opfarm_worker.protocol.messages import Job
 
 Senders = dict[tuple[str, str | None], str]
@@ -31,7 +32,7 @@ class ActiveRun:
         blobs = tuple(store.shard_blob(run.id, index) for index in range(len(starts) - 1))
         return cls(run, ownership.pop_all(), blobs, store.needed_tensors(run.id), starts, senders_of(run))
 
-    def job(self, lease: Lease) -> Job:
+    def job(self, lease: Lease, schedule: Schedule) -> Job:
         run, shard = self.run, lease.ticket.shard
         return Job(
             ticket=lease.ticket,
@@ -45,7 +46,19 @@ class ActiveRun:
             find_traits=run.listed,
             # A round's id starts with its exploration's, and a trial has an id of its own.
             exploration=run.parent if run.parent and run.id.startswith(run.parent) else None,
+            guest_owes=_owed_by_guest(lease, schedule),
         )
+
+
+def _owed_by_guest(lease: Lease, schedule: Schedule) -> int:
+    member = lease.member
+    if GUEST not in member.dimensions:
+        return 0
+    return sum(
+        backlog.left
+        for backlog in schedule.backlogs_of(member.worker_id)
+        if backlog.run.id == lease.ticket.run and backlog.target.device == member.device
+    )
 
 
 def senders_of(run: Run) -> Senders:

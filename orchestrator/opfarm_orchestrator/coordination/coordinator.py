@@ -4,13 +4,14 @@ import logging
 import threading
 import time
 from collections import Counter
+from collections.abc import Callable
 
 from opfarm_orchestrator.coordination.active_run import senders_of
 from opfarm_orchestrator.coordination.deadlines import Deadlines
 from opfarm_orchestrator.coordination.dispatch import REST_SECONDS, Dispatcher
 from opfarm_orchestrator.coordination.downloads import Downloads
 from opfarm_orchestrator.coordination.explorer import is_round
-from opfarm_orchestrator.coordination.fleet import Obstacle, Presence
+from opfarm_orchestrator.coordination.fleet import Obstacle, Presence, heartbeat_interval
 from opfarm_orchestrator.coordination.lifecycle import Lifecycle
 from opfarm_orchestrator.coordination.losses import with_losses
 from opfarm_orchestrator.coordination.roll_call import RollCall
@@ -23,7 +24,7 @@ from opfarm_results.store.encoding import PackedBatch
 from opfarm_suites.errors import BadInput
 from opfarm_worker.link.transport import Publisher
 from opfarm_worker.protocol.inventory import Inventory
-from opfarm_worker.protocol.messages import Heartbeat, Orders
+from opfarm_worker.protocol.messages import HEARTBEAT_SECONDS, Heartbeat, Orders
 from opfarm_worker.protocol.uplink import Refused
 
 log = logging.getLogger(__name__)
@@ -34,12 +35,23 @@ _TICK_PER_WORKER = 0.001
 
 
 class Coordinator:
-    """Any thread may call it. `quarantine_patience` is how long a sick target gets to recover."""
+    """Any thread may call it.
 
-    def __init__(self, store: Store, publisher: Publisher, *, quarantine_patience: float) -> None:
+    `quarantine_patience` is how long a sick target gets to recover. Every deadline goes by `clock`.
+    """
+
+    def __init__(
+        self,
+        store: Store,
+        publisher: Publisher,
+        *,
+        quarantine_patience: float,
+        clock: Callable[[], float] = time.monotonic,
+    ) -> None:
         self.counts: Counter[str] = Counter()
         self._store = store
-        self._state = state = State(time.monotonic)
+        self._state = state = State(clock)
+        self._interval = HEARTBEAT_SECONDS
         self._dispatcher = Dispatcher(publisher, state)
         self._deadlines = Deadlines(store, state.fleet, state.schedule, self._dispatcher, quarantine_patience)
 
@@ -62,6 +74,10 @@ class Coordinator:
         self._thread.join(10)
         self._runs.stop()
         self._dispatcher.publisher.close()
+
+    def pace_by(self, congested: Callable[[], bool]) -> None:
+        """No job is sent while this says that results are piling up."""
+        self._dispatcher.congested = congested
 
     # Workers
 
@@ -115,6 +131,7 @@ class Coordinator:
             presence = self._state.presence(worker_id)
             if beat.inventory:
                 beat = beat.model_copy(update={"inventory": with_losses(presence.inventory, beat.inventory)})
+            presence.interval = self._interval
             if died_with := presence.hear(beat, now):
                 log.warning("a worker died", extra={"worker": presence.name, "jobs": len(died_with)})
                 self._state.schedule.release_all(worker_id)
@@ -129,6 +146,7 @@ class Coordinator:
                 cancel=tuple(unwanted),
                 send_inventory=not presence.advertised and not beat.leaving,
                 environments=self._state.wished_of(presence),
+                interval=presence.interval,
             )
 
     def deliver(self, worker_id: str, batch: Batch | PackedBatch) -> None:
@@ -178,6 +196,7 @@ class Coordinator:
                 time.sleep(REST_SECONDS)
 
     def _tick(self, now: float) -> None:
+        self._interval = heartbeat_interval(sum(each.online(now) for each in self._state.fleet.values()))
         self.counts["leases_lost"] += self._deadlines.watch_workers(now)
         for run_id in list(self._state.active):
             if self._runs.end_if_cancelled(run_id):

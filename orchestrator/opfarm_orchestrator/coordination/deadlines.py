@@ -12,7 +12,7 @@ from opfarm_orchestrator.coordination.schedule import Backlog, Schedule
 from opfarm_results.records.records import Batch, Outcome, Result
 from opfarm_results.store import Store
 from opfarm_worker.protocol.environments import InstallState
-from opfarm_worker.protocol.messages import HEARTBEAT_SECONDS, Ticket
+from opfarm_worker.protocol.messages import Ticket
 
 log = logging.getLogger(__name__)
 
@@ -35,10 +35,10 @@ class Deadlines:
         for worker_id, presence in self.fleet.items():
             if not self.schedule.backlogs_of(worker_id):
                 presence.trouble = None  # or it would count against the next run
-            for lease in self.schedule.lost(worker_id, now):
+            for lease in self.schedule.lost(worker_id, now, presence.interval):
                 lost += 1
                 self.schedule.release(lease)
-                if presence.heard > lease.sent + HEARTBEAT_SECONDS:
+                if presence.heard > lease.sent + presence.interval:
                     presence.trouble = Obstacle.NO_JOBS
             if not presence.online(now):
                 self._reclaim(presence)

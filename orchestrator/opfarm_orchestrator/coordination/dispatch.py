@@ -4,7 +4,7 @@ import logging
 import math
 import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from itertools import islice
 
 from opfarm_orchestrator.coordination.fleet import Obstacle
@@ -30,6 +30,8 @@ class Dispatcher:
 
     def __init__(self, publisher: Publisher, state: State) -> None:
         self.publisher = publisher
+        self.congested: Callable[[], bool] = lambda: False
+        """Whether results come faster than they are stored. Until they do not, no job is sent."""
         self._state = state
         self._hungry: dict[str, None] = {}
         """The workers that have room for jobs, in the order in which they asked."""
@@ -61,8 +63,8 @@ class Dispatcher:
         """Serves a few workers, and leaves the rest for the next call. Returns how many jobs were sent."""
         with self._state.lock:
             pokes = [self._to_poke.popitem()[0] for _ in range(min(len(self._to_poke), 2 * _WORKERS_AT_ONCE))]
-            leases = self._next_turn(self._state.now())
-            jobs = [self._state.active[lease.ticket.run].job(lease) for lease in leases]
+            leases = [] if self.congested() else self._next_turn(self._state.now())
+            jobs = [self._state.active[lease.ticket.run].job(lease, self._state.schedule) for lease in leases]
             if more := bool(self._hungry or self._to_poke):
                 self.wake()
         messages = [(worker_id, Message().model_dump_json()) for worker_id in pokes]

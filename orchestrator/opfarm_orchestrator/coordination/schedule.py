@@ -15,7 +15,7 @@ from functools import cached_property
 from opfarm_results.records.records import Batch, Run, Target
 from opfarm_results.store.encoding import PackedBatch
 from opfarm_worker.protocol.environments import Environment
-from opfarm_worker.protocol.messages import Ticket
+from opfarm_worker.protocol.messages import HEARTBEAT_SECONDS, Ticket
 
 ARRIVAL_SECONDS = 12.0
 """A job that no heartbeat has listed by then was lost on the way."""
@@ -196,9 +196,10 @@ class Schedule:
                 unwanted.append(ticket.id)
         return unwanted
 
-    def lost(self, worker_id: str, now: float) -> list[Lease]:
-        leases = self.leases(worker_id)
-        return [lease for lease in leases if not lease.arrived and now - lease.sent > ARRIVAL_SECONDS]
+    def lost(self, worker_id: str, now: float, interval: float = HEARTBEAT_SECONDS) -> list[Lease]:
+        """`interval` is the time between this worker's heartbeats."""
+        leases, patience = self.leases(worker_id), ARRIVAL_SECONDS * interval / HEARTBEAT_SECONDS
+        return [lease for lease in leases if not lease.arrived and now - lease.sent > patience]
 
     def release(self, lease: Lease) -> None:
         backlog, shard = lease.backlog, lease.ticket.shard

@@ -1,8 +1,6 @@
 """A real coordinator whose clock and broker are the test's."""
 
-import time
 from queue import SimpleQueue
-from types import SimpleNamespace
 
 from opfarm_orchestrator.coordination import coordinator as module
 from opfarm_worker.protocol.messages import Message
@@ -15,11 +13,10 @@ class Stage:
     def __init__(self, store, monkeypatch):
         self.store, self.now, self._ticks = store, 0.0, 0
         self.queues = {}
-        monkeypatch.setattr(module, "time", SimpleNamespace(monotonic=self._monotonic, sleep=time.sleep))
         monkeypatch.setattr(module, "_TICK", 0.01)
 
     def start_coordinator(self, *presences):
-        self.coordinator = module.Coordinator(self.store, self, quarantine_patience=0)
+        self.coordinator = module.Coordinator(self.store, self, quarantine_patience=0, clock=self._monotonic)
         for presence in presences:
             self.queues[presence.id] = SimpleQueue()
             self.coordinator.enroll(presence)

@@ -27,6 +27,7 @@ from opfarm_worker.protocol.messages import Job, Ticket
 from opfarm_worker.protocol.spec import Spec
 from opfarm_worker.protocol.uplink import Refused, Unreachable
 from opfarm_worker.service import placement
+from opfarm_worker.service.guest_jobs import GuestJobs
 from opfarm_worker.service.hangs import Hangs
 from opfarm_worker.service.installs import Installs
 from opfarm_worker.service.naps import NapWatch
@@ -65,6 +66,7 @@ class Runner:
         self._changed = changed
         self._naps = NapWatch()
         self._hangs = Hangs()
+        self._guest_jobs = GuestJobs()
         self.quarantines = Quarantines(self._setup_of, changed)
         self._lock = threading.Condition()
         self._waiting: list[Job] = []
@@ -214,10 +216,8 @@ class Runner:
         shard = self._blobs.shard(job.cases)
         if job.tensors and isinstance(self._tensors, TensorCache):
             self._tensors.provide(job.tensors, self._held_tensors, interrupted)
-        with turn(job.target, interrupted):
-            finished = slot.run(
-                job, shard, partial(self._with_files, job.target, setup), interrupted, results
-            )
+        with turn(job.target, interrupted), self._guest_jobs.watching(job, results, interrupted) as cut_short:
+            finished = slot.run(job, shard, partial(self._with_files, job.target, setup), cut_short, results)
         if finished.unhealthy and not interrupted():
             self._failed_to_start(slot, job.target, finished.unhealthy)
         return finished.traits

@@ -58,6 +58,7 @@ class Worker:
         self._surveyed: tuple[object, object] = ((installed_state(), []), frozenset())
         self._surveying = False
         self._incarnation = uuid.uuid4().hex
+        self._interval = HEARTBEAT_SECONDS
         self._news = threading.Event()
         self._ended = threading.Event()
         self._dismissal: OpfarmError | None = None
@@ -134,7 +135,7 @@ class Worker:
                     log.info("reached the coordinator again")
                 connected = True
             # Its own rhythm, or a roll call would leave a whole farm beating at the same instant.
-            period = HEARTBEAT_SECONDS if connected else HEARTBEAT_SECONDS / 2
+            period = self._interval if connected else self._interval / 2
             self._news.wait(period - (time.monotonic() - started) % period)
 
     def _beat(self, leaving: bool = False) -> None:
@@ -151,6 +152,7 @@ class Worker:
             leaving=leaving,
         )
         orders = self._uplink.heartbeat(beat)
+        self._interval = orders.interval
         self._runner.cancel(orders.cancel)
         self._installs.want(orders.environments)
         self._advertised = None if orders.send_inventory else inventory
