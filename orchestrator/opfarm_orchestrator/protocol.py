@@ -233,6 +233,8 @@ class ReportRequest(Record):
     on: tuple[str, ...] = ()
     width: int = Field(default=100, ge=20, le=10_000)
     color: bool = False
+    height: int | None = Field(default=None, ge=10, le=10_000)
+    """Folds the terminal's table into this many lines."""
 
 
 class Standing(Record):

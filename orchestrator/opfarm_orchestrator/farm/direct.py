@@ -184,7 +184,12 @@ class DirectFarm:
     def report(self, request: ReportRequest) -> Report:
         with self.matrix(request) as matrix:
             content = reports.render(
-                matrix, request.format, by_device=request.by_device, width=request.width, color=request.color
+                matrix,
+                request.format,
+                by_device=request.by_device,
+                width=request.width,
+                color=request.color,
+                height=request.height,
             )
             return Report(
                 content=content,
