@@ -1,5 +1,6 @@
 """What the coordinator knows of one worker's health, from its heartbeats."""
 
+import math
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from enum import StrEnum
@@ -12,7 +13,20 @@ from opfarm_worker.protocol.inventory import OPFARM_VERSION, Inventory
 from opfarm_worker.protocol.messages import HEARTBEAT_SECONDS, Heartbeat, Quarantine, Ticket
 from opfarm_worker.registry import ON_REQUEST
 
-OFFLINE_SECONDS = 4 * HEARTBEAT_SECONDS
+MISSED_HEARTBEATS = 4
+"""A worker that has been silent for so many intervals is offline."""
+OFFLINE_SECONDS = MISSED_HEARTBEATS * HEARTBEAT_SECONDS
+"""In a farm that is small enough for the shortest interval. No interval is as long as this."""
+_WORKERS_A_STEP = 1000
+_MOST_STEPS = 3
+
+
+def heartbeat_interval(workers: int) -> float:
+    """Five seconds for each thousand workers online, which makes 200 heartbeats a second.
+
+    It stops growing at three thousand, so that a dead worker always shows within a minute.
+    """
+    return HEARTBEAT_SECONDS * min(max(1, math.ceil(workers / _WORKERS_A_STEP)), _MOST_STEPS)
 
 
 class Obstacle(StrEnum):
@@ -51,6 +65,8 @@ class Presence:
     beat: Heartbeat | None = None
     """The latest since this coordinator started."""
     heard: float = float("-inf")
+    interval: float = HEARTBEAT_SECONDS
+    """The time between heartbeats that it was last told to keep. Every wait for one is measured in this."""
     advertised: bool = False
     """Whether `inventory` came from the running worker, and not from storage."""
     holding: set[Ticket] = field(default_factory=set)
@@ -81,11 +97,13 @@ class Presence:
         return died_with
 
     def online(self, now: float) -> bool:
-        return self.beat is not None and not self.beat.leaving and now - self.heard < OFFLINE_SECONDS
+        if self.beat is None or self.beat.leaving:
+            return False
+        return now - self.heard < MISSED_HEARTBEATS * self.interval
 
     def expected(self, now: float) -> bool:
         """It, or this coordinator, has only just started, so its silence means nothing yet."""
-        return self.beat is None and now - self.enrolled < 2 * HEARTBEAT_SECONDS
+        return self.beat is None and now - self.enrolled < 2 * self.interval
 
     def quarantine(self, target: Target) -> Quarantine | None:
         return next((q for q in self.beat.quarantined if q.target == target.id), None) if self.beat else None

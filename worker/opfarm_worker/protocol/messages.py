@@ -4,6 +4,7 @@ import operator
 import os
 
 from pydantic import Field
+from pydantic.json_schema import SkipJsonSchema
 
 from opfarm_results.records.records import Execution, Target
 from opfarm_suites.record import Record
@@ -17,6 +18,7 @@ PROTOCOL = f"{FORMAT}.{NUMERICS_VERSION}"
 PROTOCOL_HEADER = "Opfarm-Protocol"
 HEARTBEAT_SECONDS = float(os.environ.get("OPFARM_TEST_HEARTBEAT", 5))
 """Tests shorten it, so that a dead worker shows sooner. All machines of a farm must agree on it."""
+INTERVAL_HEADER = "Opfarm-Interval"
 MAX_SLOTS = 64
 
 
@@ -49,6 +51,8 @@ class Job(Record):
     """Whether to find the target's traits, which only a listed run shows."""
     exploration: str | None = None
     """The id of the run of which this one is a later round."""
+    guest_owes: int = Field(default=0, exclude_if=operator.not_)
+    """For a guest's progress bar: how many results the run still lacks from all that guest's targets."""
 
 
 class Message(Record):
@@ -88,3 +92,8 @@ class Orders(Record):
         default=(), max_length=MAX_ENVIRONMENTS, exclude_if=operator.not_
     )
     """All that are wanted of it now. The worker decides, and answers in its inventory."""
+    interval: SkipJsonSchema[float] = Field(default=HEARTBEAT_SECONDS, exclude=True)
+    """The seconds between heartbeats, which are more in a large farm.
+
+    It travels as INTERVAL_HEADER. A worker that does not know of it only beats more often than it must.
+    """
