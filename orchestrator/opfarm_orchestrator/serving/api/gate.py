@@ -16,7 +16,13 @@ from opfarm_orchestrator.access.records import Member
 from opfarm_orchestrator.access.roles import Role
 from opfarm_orchestrator.access.roster import Denied, Invitee, Roster
 from opfarm_orchestrator.access.sessions import LINK_PREFIX, Sessions
-from opfarm_orchestrator.serving.api.browser import SESSION_PATH, SessionCookie, check_origin, login_page
+from opfarm_orchestrator.serving.api.browser import (
+    SESSION_PATH,
+    SessionCookie,
+    challenge,
+    check_origin,
+    login_page,
+)
 from opfarm_suites.cases.shelf import MAX_SENT_BYTES
 from opfarm_suites.errors import BadInput
 from opfarm_worker.link.https import API, UPKEEP_PATH
@@ -83,7 +89,8 @@ class Gate:
                 return await run_in_threadpool(self.roster.invitee, secret)
             return self.roster.member(secret)
         except Denied as error:
-            raise HTTPException(401, str(error), {"WWW-Authenticate": "Bearer"}) from None
+            offered = bool(credential or self.cookie.read(request))
+            raise HTTPException(401, str(error), challenge(offered=offered)) from None
 
     def _check_protocol(self, caller: Member | Invitee, headers: Headers) -> None:
         theirs = headers.get(PROTOCOL_HEADER, PROTOCOL)

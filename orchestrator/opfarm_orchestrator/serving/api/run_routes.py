@@ -22,6 +22,7 @@ from opfarm_orchestrator.protocol import (
     RunRequest,
     TrialRequest,
 )
+from opfarm_orchestrator.serving.api.downloads import attachment
 from opfarm_orchestrator.serving.api.gate import (
     IS_LAUNCHER,
     IS_OPERATOR,
@@ -115,7 +116,7 @@ def router(farm: DirectFarm) -> APIRouter:
         """As the GET form, and it can carry a user's profile."""
         made = farm.report(request)
         headers = {header: json.dumps(getattr(made, field)) for field, header in STANDING_HEADERS.items()}
-        headers["Content-Disposition"] = f'attachment; filename="opfarm-report{request.format.suffix}"'
+        headers["Content-Disposition"] = attachment(made.runs, request.format)
         return Response(made.content, media_type=request.format.media_type, headers=headers)
 
     @routes.get("/report")
