@@ -13,8 +13,9 @@ from opfarm_orchestrator.access.roles import Role
 from opfarm_orchestrator.access.roster import Invitee, Roster, broker_password, digest, invite_id
 from opfarm_orchestrator.capacity import most_workers
 from opfarm_orchestrator.coordination.coordinator import Coordinator
-from opfarm_orchestrator.coordination.fleet import Presence
+from opfarm_orchestrator.coordination.fleet import Presence, heartbeat_interval
 from opfarm_orchestrator.serving.broker.users import Broker, username
+from opfarm_orchestrator.serving.listening import ListeningClock
 from opfarm_orchestrator.serving.renewal import Renewal
 from opfarm_worker.link.transport import BrokerAccess
 from opfarm_worker.protocol.inventory import Inventory
@@ -35,8 +36,10 @@ class Membership:
         broker: Broker,
         coordinator: Coordinator,
         renewal: Renewal,
+        clock: ListeningClock,
     ) -> None:
         self.url = url
+        self.clock = clock
         self.identity = identity
         self.renewal = renewal
         self.roster = roster
@@ -44,7 +47,9 @@ class Membership:
         self._broker = broker
         self._coordinator = coordinator
         self._recorded: dict[str, float] = {}
-        for presence, broker_hash in roster.fleet():
+        fleet = list(roster.fleet())
+        for presence, broker_hash in fleet:
+            presence.interval = heartbeat_interval(len(fleet))  # The last coordinator told it no more.
             broker.grant(presence.id, broker_hash)
             coordinator.enroll(presence)
         self._check_room()

@@ -27,6 +27,7 @@ from opfarm_orchestrator.serving.api.http import BoundedHttp
 from opfarm_orchestrator.serving.broker.external import ExternalBroker
 from opfarm_orchestrator.serving.broker.managed import ManagedBroker
 from opfarm_orchestrator.serving.broker.users import Broker
+from opfarm_orchestrator.serving.listening import ListeningClock, ListeningServer
 from opfarm_orchestrator.serving.membership import Membership
 from opfarm_orchestrator.serving.renewal import Renewal
 from opfarm_results.records.records import RunState
@@ -99,7 +100,7 @@ class Server:
         Reserve(self.home).fill()
         tune_interpreter()
         with suppress(KeyboardInterrupt):
-            event_loop.run(uvicorn.Server(config), self.listener)
+            event_loop.run(ListeningServer(config, self.membership.clock), self.listener)
 
     def _is_copy(self, saved: SavedWorker) -> bool:
         """Whether the coordinator's whole home came from another machine, so that this is a new worker."""
@@ -148,11 +149,13 @@ def started(home: Path, settings: Settings) -> Iterator[Server]:
         broker.start()
         stack.callback(broker.stop)
 
-        store = Store(home)
-        coordinator = Coordinator(store, Publisher(broker.admin), quarantine_patience=QUARANTINE_PATIENCE)
+        store, clock = Store(home), ListeningClock()
+        coordinator = Coordinator(
+            store, Publisher(broker.admin), quarantine_patience=QUARANTINE_PATIENCE, clock=clock.now
+        )
         farm = stack.enter_context(closing(DirectFarm(home, store, coordinator)))
         renewal = Renewal(identity, host, broker, own=not settings.certificate)
-        membership = Membership(public.url, identity, roster, broker, coordinator, renewal)
+        membership = Membership(public.url, identity, roster, broker, coordinator, renewal, clock)
         workers = {member.id for member in roster.members(workers=True)}
         store.finish_migration(lambda: workers)
         _take_up_interrupted(farm, workers)

@@ -5,7 +5,7 @@ import secrets
 import ssl
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from typing import TypeVar
 
 import httpx
@@ -19,7 +19,14 @@ from opfarm_suites.record import Record
 from opfarm_worker.link.claims import CLAIM_HEADER, PULSE_HEADER, UNCLAIMED_STATUS, Claim, Claims, Ruling
 from opfarm_worker.link.trust import client_context, wrong_date
 from opfarm_worker.machine.macos import blocked_network
-from opfarm_worker.protocol.messages import PROTOCOL, PROTOCOL_HEADER, Heartbeat, Orders
+from opfarm_worker.protocol.messages import (
+    HEARTBEAT_SECONDS,
+    INTERVAL_HEADER,
+    PROTOCOL,
+    PROTOCOL_HEADER,
+    Heartbeat,
+    Orders,
+)
 from opfarm_worker.protocol.uplink import Dismissed, Outdated, Refused, Unreachable
 
 T = TypeVar("T")
@@ -32,7 +39,12 @@ LACKING_STATUS = 424
 KEEP_ALIVE_SECONDS = 30
 """The coordinator waits twice as long, so that it never closes a connection under a request."""
 TURN_SECONDS = 2.0
-"""How long a worker's request waits for its connection, before it opens another."""
+"""How long a heartbeat waits for its worker's connection, before it opens another."""
+REQUEST_SECONDS = 20.0
+BEAT_SECONDS = 5.0
+"""A heartbeat gives up on a dead connection long before a large batch has to: after this, or its interval."""
+LONGEST_WAIT_SECONDS = 30
+"""No header of a coordinator's makes a worker wait longer."""
 _RULING_SECONDS = 40.0
 """The coordinator may first wait until an earlier start of this worker counts as offline."""
 
@@ -41,6 +53,14 @@ class Login(Record):
     url: str
     trust_pem: str = Field(repr=False)
     secret: str = Field(repr=False)
+
+
+class _Deferred(Unreachable):
+    """The coordinator is overloaded, and has said when to come back."""
+
+    def __init__(self, detail: str, seconds: float) -> None:
+        super().__init__(detail)
+        self.seconds = seconds
 
 
 class Connection:
@@ -120,6 +140,8 @@ class Connection:
             return Lacking(response.json()["hashes"])
         if response.status_code in (401, 426):
             return (Dismissed if response.status_code == 401 else Outdated)(_detail(response))
+        if response.is_server_error and (seconds := _seconds(response, "Retry-After")):
+            return _Deferred(_detail(response), seconds)
         return (Unreachable if response.is_server_error else Refused)(_detail(response))
 
 
@@ -131,11 +153,15 @@ class HttpsUplink:
     """Requests take turns on one connection, which heartbeats keep open.
 
     Otherwise a run would begin with a TLS handshake for every worker, and a coordinator that fell behind
-    would get more of them, since slow requests overlap.
+    would get more of them, since slow requests overlap. Only a heartbeat, which must not be late, opens a
+    second connection.
     """
 
     def __init__(self, login: Login, claims: Claims) -> None:
-        self._api = Connection(login, timeout=20, errors={UNCLAIMED_STATUS: _Unclaimed})
+        self.interval = HEARTBEAT_SECONDS
+        """The seconds between heartbeats that the coordinator last asked for."""
+        self._api = Connection(login, timeout=REQUEST_SECONDS, errors={UNCLAIMED_STATUS: _Unclaimed})
+        self._closed = threading.Event()
         self._turn = threading.Lock()
         self._claims = claims
         self._claim: Claim | None = None
@@ -148,8 +174,8 @@ class HttpsUplink:
         if self._claim is None or self._granted:
             self._claim = self._claims.make(starting=self._claim is None, working=working)
             self._granted = False
-        answer = self._send("POST", "/worker/claim", self._claim, timeout=_RULING_SECONDS)
-        self._claims.accept(self._claim, Ruling.model_validate_json(answer))
+        answer = self._send("POST", "/worker/claim", self._claim, timeout=_RULING_SECONDS, urgent=True)
+        self._claims.accept(self._claim, Ruling.model_validate_json(answer.content))
         self._granted = True
 
     def heartbeat(self, beat: Heartbeat) -> Orders:
@@ -162,10 +188,18 @@ class HttpsUplink:
         return self._beat(beat)
 
     def deliver(self, batch: Batch) -> None:
-        self._send("POST", "/worker/batches", pack_batch(batch))
+        """Waits for as long as an overloaded coordinator asks, and leaves the connection free meanwhile."""
+        body = pack_batch(batch)
+        while True:
+            try:
+                self._send("POST", "/worker/batches", body)
+                return
+            except _Deferred as deferral:
+                if self._closed.wait(deferral.seconds):
+                    raise
 
     def blob(self, digest: str) -> bytes:
-        data = self._send("GET", f"/worker/blobs/{digest}")
+        data = self._send("GET", f"/worker/blobs/{digest}").content
         if hashlib.sha256(data).hexdigest() != digest:
             raise Unreachable(f"the blob {digest} arrived damaged")
         return data
@@ -182,18 +216,20 @@ class HttpsUplink:
         return self._api.stream(f"{UPKEEP_PATH}/wheel")
 
     def upkeep(self, condition: Record) -> bytes:
-        return self._send("POST", UPKEEP_PATH, condition, timeout=5)
+        return self._send("POST", UPKEEP_PATH, condition, timeout=5).content
 
     def close(self) -> None:
+        self._closed.set()
         self._api.close()
 
     def _beat(self, beat: Heartbeat) -> Orders:
         pulse = self._open_pulse = self._open_pulse or secrets.token_hex(8)
         headers = {PULSE_HEADER: f"{self._answered_pulse or pulse} {pulse}"}
-        # It gives up on a dead connection long before a large batch has to.
-        answer = self._send("POST", "/worker/heartbeat", beat, timeout=5, headers=headers)
+        timeout = max(BEAT_SECONDS, self.interval)
+        answer = self._send("POST", "/worker/heartbeat", beat, timeout=timeout, headers=headers, urgent=True)
         self._answered_pulse, self._open_pulse = pulse, ""
-        return Orders.model_validate_json(answer)
+        self.interval = max(HEARTBEAT_SECONDS, _seconds(answer, INTERVAL_HEADER))
+        return Orders.model_validate_json(answer.content).model_copy(update={"interval": self.interval})
 
     def _send(
         self,
@@ -202,13 +238,14 @@ class HttpsUplink:
         body: Record | bytes | None = None,
         timeout: float | None = None,
         headers: Mapping[str, str] = {},
-    ) -> bytes:
+        urgent: bool = False,
+    ) -> httpx.Response:
         if self._claim:
             headers = {**headers, CLAIM_HEADER: self._claim.id}
         with ExitStack() as turn:
-            if self._turn.acquire(timeout=TURN_SECONDS):
+            if self._turn.acquire(timeout=TURN_SECONDS if urgent else -1):
                 turn.callback(self._turn.release)
-            return self._api.send(method, path, body, timeout=timeout, headers=headers).content
+            return self._api.send(method, path, body, timeout=timeout, headers=headers)
 
 
 def cause_of(error: BaseException) -> str:
@@ -226,6 +263,14 @@ def cause_of(error: BaseException) -> str:
             return "no answer in time, as when a firewall blocks the port"
         link = link.__cause__ or link.__context__
     return str(error).rstrip(".") or type(error).__name__
+
+
+def _seconds(response: httpx.Response, header: str) -> float:
+    """It is 0 if the header is missing or has no positive number, as when a proxy has put a date there."""
+    with suppress(KeyError, ValueError):
+        if (seconds := float(response.headers[header])) > 0:
+            return min(seconds, LONGEST_WAIT_SECONDS)
+    return 0
 
 
 def _detail(response: httpx.Response) -> str:

@@ -22,6 +22,7 @@ from opfarm_orchestrator.serving.api import (
     install_routes,
     member_routes,
     metrics,
+    page_routes,
     run_routes,
     site_routes,
     tensor_routes,
@@ -30,6 +31,7 @@ from opfarm_orchestrator.serving.api import (
 )
 from opfarm_orchestrator.serving.api.browser import SessionCookie
 from opfarm_orchestrator.serving.api.gate import IS_READER, Gate
+from opfarm_orchestrator.serving.api.intake import Intake
 from opfarm_orchestrator.serving.membership import Membership
 from opfarm_results.store.database import StorageError
 from opfarm_suites.cases.shelf import Lacking, ShelfError
@@ -59,9 +61,14 @@ def create_app(farm: DirectFarm, membership: Membership) -> FastAPI:
     app.add_exception_handler(Lacking, _lacking)
     app.add_exception_handler(RequestValidationError, _invalid)
 
+    intake = Intake(farm.coordinator.deliver, membership.clock.now)
+    farm.coordinator.pace_by(intake.queue.is_congested)
+
     # The gate does the checking. This only tells the schema's readers about it.
     bearer = [Depends(HTTPBearer(auto_error=False))]
-    app.include_router(worker_routes.router(farm.coordinator, membership), prefix=API, dependencies=bearer)
+    app.include_router(
+        worker_routes.router(farm.coordinator, membership, intake), prefix=API, dependencies=bearer
+    )
     app.include_router(run_routes.router(farm), prefix=API, dependencies=bearer)
     app.include_router(tensor_routes.router(farm.store), prefix=API, dependencies=bearer)
     app.include_router(member_routes.router(farm, membership), prefix=API, dependencies=bearer)
@@ -70,9 +77,9 @@ def create_app(farm: DirectFarm, membership: Membership) -> FastAPI:
     app.include_router(
         upkeep_routes.router(farm.coordinator, membership, wheel), prefix=API, dependencies=bearer
     )
-    app.include_router(metrics.router(farm), dependencies=bearer)
+    app.include_router(metrics.router(farm, intake.queue, membership.clock), dependencies=bearer)
     app.include_router(site_routes.access_router(membership, sessions, cookie), dependencies=bearer)
-    app.include_router(site_routes.page_router(farm.store), dependencies=bearer)
+    app.include_router(page_routes.router(farm), dependencies=bearer)
 
     @app.get("/healthz")
     async def health(response: Response) -> Health:
@@ -80,8 +87,12 @@ def create_app(farm: DirectFarm, membership: Membership) -> FastAPI:
         troubles = [] if membership.broker_is_reachable else ["the broker does not answer"]
         if farm.store.trouble:
             troubles.append(f"the coordinator cannot store results, since {farm.store.trouble}")
+        if await intake.is_stuck():
+            troubles.append("the process that checks results does not answer")
         if troubles:
             response.status_code = 503
+        if intake.lacks_checker:
+            troubles.append("the process that checks results is gone, and the coordinator does its work")
         return Health(certificate=membership.identity.trust_pem, detail="; ".join(troubles))
 
     @app.get("/openapi.json", dependencies=[IS_READER], include_in_schema=False)

@@ -7,11 +7,13 @@ from fastapi import APIRouter, Response
 
 from opfarm_orchestrator.farm.direct import DirectFarm
 from opfarm_orchestrator.protocol import WorkerState
+from opfarm_orchestrator.serving.api.delivery_queue import DeliveryQueue
 from opfarm_orchestrator.serving.api.gate import IS_READER
+from opfarm_orchestrator.serving.listening import ListeningClock
 from opfarm_results.records.records import RunState
 
 
-def router(farm: DirectFarm) -> APIRouter:
+def router(farm: DirectFarm, queue: DeliveryQueue, clock: ListeningClock) -> APIRouter:
     routes = APIRouter(tags=["metrics"], dependencies=[IS_READER])
 
     @routes.get("/metrics")
@@ -27,6 +29,9 @@ def router(farm: DirectFarm) -> APIRouter:
             _one("jobs_total", "Jobs dispatched.", counts["jobs"]),
             _one("leases_lost_total", "Jobs that never reached their worker.", counts["leases_lost"]),
             _one("results_total", "Results stored.", counts["results"]),
+            _one("deliveries_waiting", "Batches that have arrived and are not yet stored.", queue.length),
+            _one("deliveries_deferred_total", "Deliveries that were told to come back.", queue.deferred),
+            _one("lag_seconds_total", "Time in which workers could not be heard.", int(clock.left_out)),
         )
         return Response("".join(families), media_type="text/plain; version=0.0.4; charset=utf-8")
 

@@ -21,12 +21,10 @@ from opfarm_orchestrator.serving.membership import Membership
 from opfarm_suites.record import Record
 from opfarm_worker.link.claims import CLAIM_HEADER, PULSE_HEADER, Claim, Ruling
 from opfarm_worker.link.transport import BrokerAccess
-from opfarm_worker.protocol.messages import Heartbeat, Orders
+from opfarm_worker.protocol.messages import INTERVAL_HEADER, Heartbeat, Orders
 
 R = TypeVar("R", bound=Record)
 
-_BATCHES_IN_HAND = 6
-"""Some are checked while others are written. The rest wait their turn, and so hold up no heartbeat."""
 _DIGEST = {"name": "digest", "in": "path", "required": True, "schema": {"type": "string"}}
 
 
@@ -42,9 +40,8 @@ async def _body(request: Request, kind: type[R]) -> R:
         raise RequestValidationError(error.errors()) from None
 
 
-def router(coordinator: Coordinator, membership: Membership) -> APIRouter:
+def router(coordinator: Coordinator, membership: Membership, intake: Intake) -> APIRouter:
     routes = APIRouter(prefix="/worker", tags=["worker"], route_class=_BareRoute)
-    intake, in_hand = Intake(), asyncio.Semaphore(_BATCHES_IN_HAND)
 
     @routes.post("/claim", response_model=Ruling)
     async def claim(request: Request) -> Response:
@@ -54,7 +51,7 @@ def router(coordinator: Coordinator, membership: Membership) -> APIRouter:
 
     @routes.post("/heartbeat", response_model=Orders)
     async def heartbeat(request: Request) -> Response:
-        """The body is a heartbeat, as JSON."""
+        """The body is a heartbeat, as JSON. The answer's `Opfarm-Interval` has the seconds between them."""
         worker = await worker_of(request)
         beat = await _body(request, Heartbeat)
         if claim_id := request.headers.get(CLAIM_HEADER):
@@ -62,20 +59,20 @@ def router(coordinator: Coordinator, membership: Membership) -> APIRouter:
             await membership.holders.hear(worker.id, claim_id, pulse, leaving=beat.leaving)
         intake.expect(worker.id)
         orders = await membership.heartbeat(worker, beat)
-        return Response(orders.model_dump_json(), media_type="application/json")
+        headers = {INTERVAL_HEADER: str(orders.interval)}
+        return Response(orders.model_dump_json(), headers=headers, media_type="application/json")
 
     @routes.post("/batches", status_code=204)
     async def deliver(request: Request) -> Response:
         """The body is a batch, as JSON that is compressed with zlib.
 
         Answers once the batch is on disk. Sending it again changes nothing.
+        An overloaded farm answers 503 at once, and says in `Retry-After` when to send it again.
         """
         worker, body = await worker_of(request), await request.body()
         if claim_id := request.headers.get(CLAIM_HEADER):
             membership.holders.check(worker.id, claim_id)
-        async with in_hand:
-            batch = await intake.check(body)
-            await asyncio.to_thread(coordinator.deliver, worker.id, batch)
+        await intake.take(worker.id, body)
         return Response(status_code=204)
 
     @routes.get("/blobs/{digest}", openapi_extra={"parameters": [_DIGEST]})

@@ -1,6 +1,7 @@
 import asyncio
 import subprocess
 import sys
+import time
 
 import psutil
 import pytest
@@ -31,7 +32,7 @@ finally:
 
 def large_farm():
     """Its intake, and the process that the last worker makes it start."""
-    intake, others = Intake(), set(psutil.Process().children())
+    intake, others = Intake(print, time.monotonic), set(psutil.Process().children())
     for number in [*range(LARGE_FARM - 1), 0]:
         intake.expect(str(number))
     assert not set(psutil.Process().children()) - others
