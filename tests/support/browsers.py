@@ -1,5 +1,7 @@
-"""Real browsers for tests. Each function gives the settings that choose one, for an environment."""
+"""Real browsers for tests: the settings that choose one, for an environment, and what happens to a phone."""
 
+import json
+import re
 import subprocess
 import tarfile
 import tempfile
@@ -9,8 +11,15 @@ import platformdirs
 from filelock import FileLock
 
 from tests.support import needs
+from tests.support.homes import eventually
 
 SWIFTSHADER = "--use-angle=swiftshader --use-webgpu-adapter=swiftshader"
+PHONE = {"viewport": {"width": 360, "height": 700}, "is_mobile": True, "has_touch": True}
+HIDING = """window.setHidden = (value) => {
+  Object.defineProperty(document, "hidden", { value, configurable: true });
+  document.dispatchEvent(new Event("visibilitychange"));
+}"""
+"""Playwright keeps every page visible, so this script tells one what a phone would."""
 _WEBNN_PACKAGE = "@sparticuz/chromium@147.0.2"
 _UNBROTLI = "process.stdin.pipe(require('zlib').createBrotliDecompress()).pipe(process.stdout)"
 
@@ -29,6 +38,65 @@ def chromium_with_webnn():
             with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
                 _unpack(Path(scratch)).rename(folder)
     return {"OPFARM_BROWSER": str(folder / "chromium"), "OPFARM_BROWSER_ARGS": SWIFTSHADER}
+
+
+def assert_follows_dark_mode(page):
+    """The page and its notice are dark on light, and then light on dark."""
+
+    def brightness(selector, name):
+        colour = page.locator(selector).evaluate(f"element => getComputedStyle(element).{name}")
+        return sum(map(int, re.findall(r"\d+", colour)[:3])) / 3
+
+    for scheme in ("light", "dark"):
+        page.emulate_media(color_scheme=scheme)
+        for ground, text in (("html", "h1"), (".notice", ".headline")):
+            lead = brightness(text, "color") - brightness(ground, "backgroundColor")
+            assert (lead if scheme == "dark" else -lead) > 100, (scheme, ground)
+
+
+class MortalTab:
+    """A tab that can be reloaded after its process has died, which Playwright's own pages cannot."""
+
+    def __init__(self, browser, url):
+        self._line = browser.new_browser_cdp_session()
+        self._target = self._line.send("Target.createTarget", {"url": url})
+        self._session = self._line.send("Target.attachToTarget", self._target)
+        self._heard = []
+        self._sent = 0
+        self._line.on(
+            "Target.receivedMessageFromTarget", lambda e: self._heard.append(json.loads(e["message"]))
+        )
+        self._send("Inspector.enable")
+        self._send("Page.enable")
+
+    def evaluate(self, expression):
+        number = self._send("Runtime.evaluate", expression=expression, returnByValue=True)
+        return self._await("id", number).get("result", {}).get("result", {}).get("value")
+
+    def reload(self):
+        self._send("Page.reload")
+        self._await("method", "Page.frameNavigated")
+
+    def crash(self):
+        self._send("Page.crash")
+        self._await("method", "Inspector.targetCrashed")
+
+    def close(self):
+        self._line.send("Target.closeTarget", self._target)
+
+    def _send(self, method, **params):
+        self._heard.clear()
+        self._sent += 1
+        message = json.dumps({"id": self._sent, "method": method, "params": params})
+        self._line.send("Target.sendMessageToTarget", {**self._session, "message": message})
+        return self._sent
+
+    def _await(self, key, value):
+        def heard():
+            self._line.send("Browser.getVersion")  # Playwright hands events over only during a call.
+            return next((message for message in self._heard if message.get(key) == value), None)
+
+        return eventually(heard, value)
 
 
 def _unpack(scratch):

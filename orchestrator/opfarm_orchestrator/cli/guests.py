@@ -3,6 +3,7 @@
 import io
 import sys
 from contextlib import closing
+from typing import Annotated
 
 import typer
 
@@ -22,6 +23,14 @@ def guests(
     listen: options.Listen = f"0.0.0.0:{_PORT}",
     advertise: options.Advertise = None,
     expires: options.Expires = "1h",
+    wait: Annotated[
+        str,
+        typer.Option(
+            "--wait",
+            metavar="TIME",
+            help="How long a run waits for a guest that is away, as with its screen off.",
+        ),
+    ] = "2m",
     cert: options.Cert = None,
     key: options.Key = None,
 ) -> None:
@@ -35,6 +44,7 @@ def guests(
     if (cert is None) != (key is None):
         raise BadInput("--cert and --key go together")
     lifetime = seconds(expires, "--expires", most=f"{MAX_LINK_DAYS}d", positive=True)
+    patience = seconds(wait, "--wait", most="1h", positive=True)
     address, home = Address.parse(listen, _PORT), find_home()
     if advertise is None and address.everywhere and not cert:
         advertise = hosting.network_address()
@@ -42,7 +52,7 @@ def guests(
     with (
         only_one(home, "guests"),
         address.listen() as listener,
-        closing(Lobby(lifetime, output.note)) as lobby,
+        closing(Lobby(lifetime, patience, output.note)) as lobby,
     ):
         if cert and key:
             identity = operator_identity(cert, key, [host])
@@ -54,13 +64,12 @@ def guests(
         output.note(f"Open it in any browser within {expires.strip()}. Ctrl-C sends the guests away.")
         if not cert:
             output.note(
-                "Browsers will warn of the certificate, which this machine signed itself: choose to go on. "
+                "Browsers will warn of the certificate, which this machine signed itself. Tell your guests "
+                "to choose Advanced (in Safari, Show Details) and go on. "
                 "With --cert and --key there is no warning."
             )
         output.note("Then, in another terminal: opfarm run --backend tfjs --on 'guest=*'")
         hosting.host(lobby, listener, identity)
-        if lobby.expired:
-            output.note("The link has expired.")
 
 
 def _print_code(link: str) -> None:

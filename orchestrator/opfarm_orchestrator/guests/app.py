@@ -8,25 +8,37 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from http import HTTPStatus
 from pathlib import Path
+from typing import TypeVar
 from urllib.parse import quote
 
 import httpx
 from fastapi import FastAPI, Request, Response
-from fastapi.responses import JSONResponse, PlainTextResponse
+from fastapi.responses import JSONResponse, PlainTextResponse, RedirectResponse
 from pydantic import ValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from opfarm_orchestrator.guests.lobby import Full, Introduction, Lobby, Visit
-from opfarm_suites.record import first_problem
+from opfarm_orchestrator.guests.lobby import Caller, Full, Introduction, Lobby, Visit
+from opfarm_suites.record import Record, first_problem
 from opfarm_worker.browser import wire
+from opfarm_worker.browser.guests import Progress
 from opfarm_worker.browser.site import HEADERS, PAGE, media_type
 
 _FILES = {file.name: file for file in Path(__file__).with_name("web").iterdir()}
-_FILES |= {"": _FILES["guest.html"], "apis.js": PAGE / "apis.js", "ml.js": PAGE / "ml.js"}
+_FILES |= {name: PAGE / name for name in ("apis.js", "look.css", "memory.js", "ml.js")}
 _PRIVATE = HEADERS | {"Cache-Control": "no-store"}
 _MAX_INTRODUCTION = 2**13
 _HOLD_SECONDS = 3.0
+
+_Someone = TypeVar("_Someone", bound=Caller)
+
+
+class _News(Record):
+    """What a guest's page is to show."""
+
+    page: str = ""
+    title: str = ""
+    progress: Progress | None
 
 
 def create_app(lobby: Lobby) -> FastAPI:
@@ -47,31 +59,47 @@ def create_app(lobby: Lobby) -> FastAPI:
     async def forget(*_: object) -> Response:
         return Response(status_code=HTTPStatus.BAD_REQUEST)
 
-    def admit(link: str) -> None:
-        if not secrets.compare_digest(link.encode(), lobby.secret.encode()) or lobby.expired:
-            raise HTTPException(
-                HTTPStatus.FORBIDDEN, "This link is wrong, or has expired. Ask for a new one."
-            )
+    def is_right(link: str) -> bool:
+        return secrets.compare_digest(link.encode(), lobby.secret.encode())
+
+    async def admit(link: str, request: Request, form: type[_Someone]) -> _Someone:
+        if lobby.closed or not is_right(link):
+            raise HTTPException(HTTPStatus.NOT_FOUND, "This link is wrong.")
+        _length(request, _MAX_INTRODUCTION)
+        try:
+            caller = form.model_validate_json(await request.body())
+        except ValidationError as error:
+            raise HTTPException(HTTPStatus.BAD_REQUEST, first_problem(error)) from None
+        if not lobby.admits(caller):
+            raise HTTPException(HTTPStatus.FORBIDDEN, "This link has expired.")
+        return caller
 
     def find(visit: str) -> Visit:
+        if lobby.closed:
+            raise HTTPException(HTTPStatus.LOCKED, "The host has stopped.")
         if visit in lobby.displaced:
             raise HTTPException(HTTPStatus.CONFLICT, "This browser has joined again in another tab.")
-        if visit not in lobby.visits:
+        if visit not in lobby.visits or lobby.visits[visit].guest.away:
             raise HTTPException(HTTPStatus.GONE, "This visit has ended.")
         return lobby.visits[visit]
 
     @app.post("/visits/{visit}/watch")
-    async def watch(visit: str, request: Request, shown: str = "") -> Response:
-        """Answers when there is another frame to show, or after a while. A guest is always asking."""
-        find(visit).heard = asked = time.monotonic()
+    async def watch(visit: str, request: Request, seen: str = "") -> Response:
+        """Answers when there is other news than what was `seen`, or after a while. A guest always asks."""
+        find(visit).hear()
+        asked = time.monotonic()
         while True:
-            showing = find(visit).showing()
-            page = f"/visits/{visit}/sites/{showing.tag}/{showing.page}" if showing else ""
-            if page != shown or time.monotonic() - asked > _HOLD_SECONDS:
-                return JSONResponse({"page": page, "title": showing and showing.title}, headers=_PRIVATE)
+            news = _news(find(visit)).model_dump_json(exclude={"progress": {"owner"}})
+            if news != seen or time.monotonic() - asked > _HOLD_SECONDS:
+                return Response(news, headers=_PRIVATE, media_type="application/json")
             if await request.is_disconnected():
-                lobby.leave(visit)
+                lobby.step_out(visit)
             await asyncio.sleep(0.05)
+
+    @app.post("/visits/{visit}/away")
+    async def away(visit: str) -> Response:
+        lobby.step_out(visit)
+        return Response(status_code=HTTPStatus.NO_CONTENT, headers=_PRIVATE)
 
     @app.post("/visits/{visit}/leave")
     async def leave(visit: str) -> Response:
@@ -97,26 +125,44 @@ def create_app(lobby: Lobby) -> FastAPI:
         kept = {name: answer.headers[name] for name in ("Content-Type", "Cache-Control")}
         return Response(answer.content, answer.status_code, HEADERS | kept)
 
+    @app.post("/{link}/knock")
+    async def knock(link: str, request: Request) -> Response:
+        """Spares a latecomer the form."""
+        await admit(link, request, Caller)
+        return Response(status_code=HTTPStatus.NO_CONTENT, headers=_PRIVATE)
+
     @app.post("/{link}/join")
     async def join(link: str, request: Request) -> Response:
-        admit(link)
-        _length(request, _MAX_INTRODUCTION)
         try:
-            guest = lobby.join(Introduction.model_validate_json(await request.body()))
-        except ValidationError as error:
-            raise HTTPException(HTTPStatus.BAD_REQUEST, first_problem(error)) from None
+            guest = lobby.join(await admit(link, request, Introduction))
         except Full as error:
             raise HTTPException(HTTPStatus.TOO_MANY_REQUESTS, str(error)) from None
-        return JSONResponse({"visit": f"/visits/{guest.visit}/"}, headers=_PRIVATE)
+        welcome = {"visit": f"/visits/{guest.visit}/", "patience": lobby.patience}
+        return JSONResponse(welcome, headers=_PRIVATE)
 
-    @app.get("/{link}/{name:path}")
-    async def page(link: str, name: str) -> Response:
-        admit(link)
-        if (file := _FILES.get(name)) is None:
-            raise HTTPException(HTTPStatus.NOT_FOUND)
-        return Response(file.read_bytes(), headers=_PRIVATE, media_type=media_type(file.name))
+    @app.get("/{path:path}")
+    async def page(path: str) -> Response:
+        """The page holds nothing private, so an expired link still gives it, for those who had joined."""
+        if path in _FILES and not path.endswith(".html"):
+            return _file(path)
+        if not is_right(path[: len(lobby.secret)]):
+            return _file("wrong-link.html", HTTPStatus.NOT_FOUND)
+        if path != f"{lobby.secret}/":  # Chat programs drop a link's last slash, or add a full stop.
+            return RedirectResponse(f"/{lobby.secret}/", headers=_PRIVATE)
+        return _file("guest.html")
 
     return app
+
+
+def _news(visit: Visit) -> _News:
+    if (showing := visit.showing()) is None:
+        return _News(progress=visit.progress())
+    page = f"/visits/{visit.guest.visit}/sites/{showing.tag}/{showing.page}"
+    return _News(page=page, title=showing.title, progress=visit.progress())
+
+
+def _file(name: str, status: HTTPStatus = HTTPStatus.OK) -> Response:
+    return Response(_FILES[name].read_bytes(), status, _PRIVATE, media_type(name))
 
 
 def _length(request: Request, limit: int) -> int:

@@ -29,7 +29,7 @@ def network_address() -> str | None:
 
 
 def host(lobby: Lobby, listener: socket.socket, identity: Identity) -> None:
-    """Until Ctrl-C or SIGTERM, or until the link has expired and the last guest has left."""
+    """Until Ctrl-C or SIGTERM. It outlasts the link, so that a latecomer is told what has happened."""
     config = uvicorn.Config(
         create_app(lobby),
         ssl_certfile=identity.certificate,
@@ -52,11 +52,10 @@ def host(lobby: Lobby, listener: socket.socket, identity: Identity) -> None:
 
 async def _serve(server: uvicorn.Server, lobby: Lobby, listener: socket.socket) -> None:
     async def tend() -> None:
-        while not server.should_exit and (lobby.visits or not lobby.expired):
+        while not server.should_exit:
             lobby.tidy()
-            await asyncio.sleep(0.5)
+            await asyncio.sleep(0.25)
         lobby.close()
-        server.should_exit = True
 
     tending = asyncio.create_task(tend())
     try:

@@ -1,5 +1,6 @@
 """What the guests' link grants, and what it refuses."""
 
+import os
 import time
 from contextlib import closing
 
@@ -25,7 +26,7 @@ def anyio_backend():
 @pytest.fixture
 def lobby(tmp_path, monkeypatch):
     monkeypatch.setenv("OPFARM_HOME", str(tmp_path))
-    return lobbies.Lobby(60, print)
+    return lobbies.Lobby(60, 120, print)
 
 
 @pytest.fixture
@@ -47,17 +48,20 @@ def join(lobby, client):
 
 async def test_the_link_grants_its_page_and_nothing_else(lobby, client):
     assert (await client.get(f"/{lobby.secret}/")).headers["Cross-Origin-Embedder-Policy"] == "require-corp"
-    for path in ("/guess/", "/é/", "/api/v1/workers", f"/{lobby.secret}/..%2fapp.py", "/visits/x/sites/y/z"):
+    for path in ("/guess/", "/é/", "/api/v1/workers", "/..%2fapp.py", "/guest.html", "/visits/x/sites/y/z"):
         assert (await client.get(path)).status_code in (403, 404, 410), path
-    assert (await client.post("/guess/join", json={})).status_code == 403
+    assert (await client.post("/guess/join", json={})).status_code == 404
+    assert (await client.get(f"/{lobby.secret}/..%2fapp.py")).headers["Location"] == f"/{lobby.secret}/"
 
 
 async def test_an_expired_link_admits_nobody_and_keeps_those_who_came(lobby, client, join, monkeypatch):
     visit = (await join()).json()["visit"]
     later = time.time() + 61
     monkeypatch.setattr(time, "time", lambda: later)
-    assert [(await join(1)).status_code, (await client.get(f"/{lobby.secret}/")).status_code] == [403, 403]
-    assert (await client.post(f"{visit}watch?shown=old")).json()["page"] == ""
+    assert (await join(1)).status_code == 403
+    assert (await client.post(f"{visit}watch")).json()["page"] == ""
+    await client.post(f"{visit}leave")
+    assert [(await join(number)).status_code for number in (0, 1)] == [200, 403]
     assert len(guests.present()) == 1
 
 
@@ -81,13 +85,31 @@ async def test_joining_again_keeps_the_key_and_ends_the_first_visit(client, join
     assert (await client.post(f"{first}watch")).status_code == 409
 
 
-async def test_a_silent_guest_has_left(lobby, join):
+async def test_a_silent_guest_is_away_and_at_last_has_left(lobby, join):
+    def after(seconds):
+        for visit in lobby.visits.values():
+            visit.heard -= seconds
+        lobby.tidy()
+        return [(guest.away, guest.here) for guest in guests.present()]
+
     await join()
-    lobby.tidy()
-    (visit,) = lobby.visits.values()
-    visit.heard -= lobbies.SILENCE_SECONDS + 1
-    lobby.tidy()
-    assert guests.present() == []
+    assert after(0) == [(False, True)]
+    assert after(lobbies.SILENCE_SECONDS + 1) == [(True, False)]
+    assert after(lobby.patience - 30) == [(True, False)]
+    assert after(31) == []
+
+
+@pytest.mark.parametrize(("done", "waited_for"), [(1, True), (2, False)])
+async def test_a_closed_page_is_waited_for_unless_it_had_finished(client, join, done, waited_for):
+    visit = (await join()).json()["visit"]
+    guests.present()[0].tell(guests.Progress(done=done, total=2, working=False, owner=os.getpid()))
+
+    await client.post(f"{visit}away")
+
+    assert bool(guests.present()) == waited_for
+    again = (await join()).json()["visit"]
+    told = (await client.post(f"{again}watch")).json()["progress"]
+    assert told == {"done": done, "total": 2, "working": False}
 
 
 async def test_a_guest_reaches_only_the_frame_that_is_meant_for_it(client, join):

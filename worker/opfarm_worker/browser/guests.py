@@ -1,6 +1,7 @@
-"""The guests that are here now, as files in the home. `opfarm guests` writes them, and backends read them.
+"""The guests that have joined and not left, as files in the home, which `opfarm guests` writes.
 
-A backend answers with a file of its own, which names the frame that the guest is to show.
+A backend answers with a file of its own, which names the frame that the guest is to show. The worker
+writes a third, which tells how far the run is.
 """
 
 import hashlib
@@ -12,7 +13,22 @@ import psutil
 from opfarm_suites.record import Record
 from opfarm_worker.browser.facts import Facts
 from opfarm_worker.machine.home import home_path
+from opfarm_worker.machine.private_files import write_private
 from opfarm_worker.protocol.inventory import GUEST
+
+
+class Progress(Record):
+    """How far a guest is with the run that it last worked for, in results over all its targets."""
+
+    done: int
+    total: int
+    working: bool
+    owner: int
+    """The id of the worker's process."""
+
+    @property
+    def finished(self) -> bool:
+        return self.done >= self.total and not self.working
 
 
 class Guest(Record):
@@ -23,6 +39,8 @@ class Guest(Record):
     facts: Facts
     host: int
     """The id of the process that hosts it."""
+    away: bool = False
+    """Its visit is over, and it is expected back. It keeps its targets meanwhile, and its jobs wait."""
 
     @property
     def name(self) -> str:
@@ -30,15 +48,34 @@ class Guest(Record):
 
     @property
     def file(self) -> Path:
-        return folder() / f"{self.visit}.guest"
+        return folder() / f"{self.key}.guest"
 
     @property
     def showing_file(self) -> Path:
         return folder() / f"{self.visit}.showing"
 
     @property
+    def progress_file(self) -> Path:
+        return folder() / f"{self.key}.progress"
+
+    @property
     def here(self) -> bool:
-        return self.file.exists() and psutil.pid_exists(self.host)
+        """Whether this visit still lasts."""
+        now = find(self.key)
+        return now is not None and now.visit == self.visit and not now.away
+
+    @property
+    def heard(self) -> float:
+        """When its page last asked for news, at which the host touches its file."""
+        with suppress(OSError):
+            touched = self.file.stat().st_mtime
+            if self.here:  # Otherwise the file was written for another reason.
+                return touched
+        return 0.0
+
+    def tell(self, progress: Progress) -> None:
+        with suppress(OSError):  # A job is not to fail for the sake of a progress bar.
+            write_private(self.progress_file, progress.model_dump_json().encode())
 
 
 class Showing(Record):
@@ -59,9 +96,15 @@ def folder() -> Path:
     return home_path() / "guests"
 
 
+def find(key: str) -> Guest | None:
+    with suppress(OSError, ValueError):
+        guest = Guest.model_validate_json((folder() / f"{key}.guest").read_bytes())
+        if psutil.pid_exists(guest.host):
+            return guest
+    return None
+
+
 def present() -> list[Guest]:
-    guests = []
-    for path in folder().glob("*.guest"):
-        with suppress(OSError, ValueError):
-            guests.append(Guest.model_validate_json(path.read_bytes()))
-    return sorted((guest for guest in guests if guest.here), key=lambda guest: guest.key)
+    """Those who are away are among them."""
+    found = map(find, sorted(path.stem for path in folder().glob("*.guest")))
+    return [guest for guest in found if guest]

@@ -51,7 +51,7 @@ class Order(TypedDict, total=False):
 
 
 class Reply(Record):
-    outcome: Literal["done", "unsupported", "unavailable", "fault", "crash"]
+    outcome: Literal["done", "unsupported", "unavailable", "fault", "crash", "hang"]
     detail: str = Field(default="", max_length=2000)
     facts: Facts | None = None
     tensors: tuple[_Tensor, ...] = ()

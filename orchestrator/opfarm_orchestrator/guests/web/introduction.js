@@ -1,5 +1,7 @@
 // The form in which a guest says what it is: filled from its last visit, or else with what the browser admits.
 
+import { recall, remember } from "./memory.js";
+
 const SYSTEMS = [
   ["android", /Android/],
   ["ios", /iPhone|iPad/],
@@ -9,15 +11,8 @@ const SYSTEMS = [
   ["linux", /Linux/],
 ];
 
-function stored() {
-  try {
-    return JSON.parse(localStorage.getItem("opfarm")) ?? {};
-  } catch {
-    return {};
-  }
-}
-
-const identity = stored().identity ?? crypto.getRandomValues(new Uint32Array(4)).join("-").padEnd(16, "-");
+const kept = recall("localStorage", "opfarm") ?? {};
+export const identity = kept.identity ?? crypto.getRandomValues(new Uint32Array(4)).join("-").padEnd(16, "-");
 
 async function guesses() {
   const wanted = ["architecture", "bitness", "model", "platformVersion"];
@@ -33,20 +28,18 @@ async function guesses() {
   };
 }
 
-export async function fill(form) {
-  const [guessed, kept] = [await guesses(), stored()];
-  for (const field of form.querySelectorAll("[name]")) {
-    // The system may have been updated since, so its version is never taken from an earlier visit.
-    field.value = (field.name !== "os_version" && kept[field.name]) || guessed[field.name] || "";
-  }
-}
+export const read = (form) => ({ ...Object.fromEntries(new FormData(form)), identity });
 
-export function read(form) {
-  const introduction = { ...Object.fromEntries(new FormData(form)), identity };
-  try {
-    localStorage.setItem("opfarm", JSON.stringify(introduction));
-  } catch {
-    // Without storage, each visit makes new columns.
+/** Fills the form, and from then on keeps whatever is typed. A run resumes only on the very same answers. */
+export async function fill(form) {
+  const guessed = await guesses();
+  const software = `${navigator.userAgent} ${guessed.os_version}`;
+  // A version that was typed before an update would label the results wrongly.
+  const known = kept.software === software ? kept : { ...kept, os_version: undefined };
+  for (const field of form.querySelectorAll("[name]")) {
+    field.value = known[field.name] ?? guessed[field.name] ?? "";
   }
-  return introduction;
+  const keep = () => remember("localStorage", "opfarm", { ...read(form), software });
+  form.addEventListener("input", keep);
+  keep();
 }

@@ -27,6 +27,12 @@ export async function open({ variant, flags, library, files, loadScript, Unsuppo
       top.stalled = true;
       return never;
     },
+    // It is right, but only once the test lets it be.
+    abs: (tensors, { y }) => {
+      const [x] = Object.values(tensors);
+      top.stalled = true;
+      return top.localStorage.released ? { [y]: { ...x, data: x.data.map(Math.abs) } } : never;
+    },
     loseQuietly: (tensors) => {
       gl.getExtension("WEBGL_lose_context").loseContext();
       return tensors;

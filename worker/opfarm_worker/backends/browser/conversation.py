@@ -8,7 +8,7 @@ from typing import Protocol
 
 from opfarm_suites.errors import OpfarmError
 from opfarm_suites.tensor import Array
-from opfarm_worker.backend import ForeignError, KernelFault, Unavailable, Unsupported
+from opfarm_worker.backend import ForeignError, Hung, KernelFault, Unavailable, Unsupported
 from opfarm_worker.browser import wire
 from opfarm_worker.browser.site import Frame, Site
 
@@ -54,6 +54,8 @@ class Conversation:
                 raise KernelFault(reply.detail)
             case "crash":
                 raise PageError(reply.detail)
+            case "hang":
+                raise Hung(reply.detail)
         return reply, arrays
 
     def _next(self, timeout: float) -> bytes:

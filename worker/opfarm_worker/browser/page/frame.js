@@ -61,7 +61,6 @@ async function serve() {
     count++;
     body = await obey(order);
     await flush();
-    if (order.kind === "run") frameElement?.dispatchEvent(new Event("case"));
   }
 }
 

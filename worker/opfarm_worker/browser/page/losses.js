@@ -1,7 +1,5 @@
 // Notices a lost WebGL context or WebGPU device. Libraries tend to hang on one, or to return zeros.
 
-import { log } from "./console.js";
-
 let created = [];
 let contexts = [];
 let loss = null;
@@ -25,7 +23,7 @@ if (globalThis.GPUAdapter) {
   const { requestDevice } = GPUAdapter.prototype;
   GPUAdapter.prototype.requestDevice = async function (...parameters) {
     const device = await requestDevice.apply(this, parameters);
-    device.addEventListener("uncapturederror", ({ error }) => log(error));
+    device.addEventListener("uncapturederror", ({ error }) => console.error(error));
     device.lost.then(({ reason, message }) => {
       if (reason !== "destroyed") lose(`the WebGPU device was lost: ${message}`);
     });
