@@ -9,13 +9,14 @@ from opfarm_results.analysis.diff import changed, spelled
 from opfarm_results.matrix.matrix import Matrix
 from opfarm_results.records.records import Run, Target
 from opfarm_results.store import RunSummary, Store
-from opfarm_results.text import printable
+from opfarm_results.text import listed, printable
 from opfarm_results.web.summary import PageCell, PageScore
 from opfarm_results.wording.wording import standing
 from opfarm_suites.record import Record
 from opfarm_suites.reference.expected import NUMERICS_VERSION
 
 RUNS_SHOWN = 20
+_MOST_NAMED = 3
 
 
 class ListedRun(Record):
@@ -46,7 +47,12 @@ class PastCell(Record):
 
 class PastScore(Record):
     run: PastRun
+    target: str
     spec: str
+    kernel: str | None
+    """A user's kernel that the target ran. The score is then that kernel's, and not the device's."""
+    pool: str
+    """The workers that share the score, where the target is a pool."""
     score: PageScore
 
 
@@ -57,8 +63,8 @@ def listed_runs(store: Store) -> list[ListedRun]:
 def of_cell(store: Store, target_id: str, dtype: str, row: str) -> list[PastCell]:
     """The cell in each run that has it, the latest first."""
     having = (
-        (matrix.runs[0], matrix.columns[index].target.dimensions, cells[index])
-        for matrix, index in _columns(store, lambda target: printable(target.id) == target_id)
+        (matrix.runs[0], matrix.columns[0].target.dimensions, cells[0])
+        for matrix in _matrices(store, lambda _, target: printable(target.id) == target_id)
         for table in matrix.tables
         if table.dtype == dtype
         for name, cells in table.rows.items()
@@ -74,21 +80,34 @@ def of_cell(store: Store, target_id: str, dtype: str, row: str) -> list[PastCell
 
 
 def of_device(store: Store, worker_id: str, device: str) -> list[PastScore]:
-    """The score of each of the device's targets in each run, the latest first."""
-    found = _columns(store, lambda target: (target.worker_id, target.device) == (worker_id, device))
+    """The score of each of the device's targets in each run, the latest first. Its pools count too."""
+
+    def is_here(target: Target) -> bool:
+        return (target.worker_id, target.device) == (worker_id, device)
+
+    matrices = _matrices(store, lambda run, target: any(map(is_here, run.members(target))))
     return [
         PastScore(
             run=PastRun.of(matrix.runs[0]),
-            spec=matrix.columns[index].target.spec,
-            score=PageScore.of(matrix.scores[index]),
+            target=printable(column.id),
+            spec=column.target.spec,
+            kernel=column.target.dimensions.get("kernel"),
+            pool=_pool_words(matrix.runs[0], column.target),
+            score=PageScore.of(score),
         )
-        for matrix, index in islice(found, RUNS_SHOWN)
+        for matrix in islice(matrices, RUNS_SHOWN)
+        for column, score in zip(matrix.columns, matrix.scores, strict=True)
     ]
 
 
-def _columns(store: Store, wanted: Callable[[Target], bool]) -> Iterator[tuple[Matrix, int]]:
+def _pool_words(run: Run, target: Target) -> str:
+    members = [member.worker for member in run.pools.get(target.id, ())]
+    return f"pooled over {listed(members, _MOST_NAMED)}" if members else ""
+
+
+def _matrices(store: Store, wanted: Callable[[Run, Target], bool]) -> Iterator[Matrix]:
+    """Each run that has any wanted targets, with only those."""
     for summary in store.runs():
         run = store.run(summary.id)
-        if targets := tuple(filter(wanted, run.targets)):
-            matrix = Matrix.load(store, [run.model_copy(update={"targets": targets})])
-            yield from ((matrix, index) for index in range(len(targets)))
+        if targets := tuple(target for target in run.targets if wanted(run, target)):
+            yield Matrix.load(store, [run.model_copy(update={"targets": targets})])

@@ -17,6 +17,7 @@ from opfarm_results.web import history
 from opfarm_results.web.changes import changes
 from opfarm_results.web.details import whole_row
 from opfarm_results.web.summary import summary
+from opfarm_suites.errors import BadInput
 
 
 def router(farm: DirectFarm) -> APIRouter:
@@ -59,8 +60,12 @@ def router(farm: DirectFarm) -> APIRouter:
         return _json(summary(matrix(run)))
 
     @routes.get("/site/row")
-    def row_details(run: str, row: int) -> Response:
-        return _json(whole_row(matrix(run), row))
+    def row_details(run: str, row: int, cases: int) -> Response:
+        """`cases` is how many the page has. An exploration gains more, and its rows then move."""
+        whole = matrix(run)
+        if len(whole.without_models.cases) != cases:
+            raise BadInput("the run has gained cases since this page was drawn. Show its latest state first.")
+        return _json(whole_row(whole, row))
 
     @routes.get("/site/history")
     def cell_history(target: str, dtype: str, row: str) -> Response:

@@ -1,11 +1,12 @@
 """What the site shows of a run apart from its results: the choices and the size of a launch, and progress."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from opfarm_orchestrator.farm.direct import DirectFarm
 from opfarm_orchestrator.planning.drawing import DEFAULT_COUNT, exploration_of
 from opfarm_orchestrator.planning.targets import Machine
 from opfarm_orchestrator.protocol import Explored, RunRequest, WorkerProgress
+from opfarm_orchestrator.serving.api.site_workers import spec_of
 from opfarm_results.judging.profile import BUILT_IN
 from opfarm_results.records.exploration import Exploration
 from opfarm_results.records.records import RunState
@@ -13,7 +14,6 @@ from opfarm_results.store import RunSummary
 from opfarm_results.text import duration, listed, plural
 from opfarm_suites.generators.catalog import EXPLORE, SUITES
 from opfarm_suites.record import Record
-from opfarm_worker.protocol.spec import Spec
 from opfarm_worker.registry import IN_BROWSER, ON_REQUEST
 
 _EXHAUSTIVE = "exhaustive"
@@ -24,7 +24,7 @@ _USUAL, _IN_BROWSER, _OTHERS = "Usual", "In a browser", "Others"
 class Choices(Record):
     """What the launch form offers."""
 
-    suites: dict[str, str] = dict(SUITES)
+    suites: Mapping[str, str]
     """Each suite's name and description."""
     drawing: str = EXPLORE
     """The suite that takes a count, a time and a seed."""
@@ -57,9 +57,9 @@ def choices(machines: Iterable[Machine]) -> Choices:
             continue  # It runs only a user's file, which the form cannot send.
         usual = offer.usual and offer.backend not in ON_REQUEST
         heading = _IN_BROWSER if offer.backend in IN_BROWSER else _USUAL if usual else _OTHERS
-        groups[heading].add(str(Spec(offer.backend, variant=offer.device.variant or None)))
+        groups[heading].add(str(spec_of(offer)))
     groups[_OTHERS] -= groups[_USUAL]
-    return Choices(backends={heading: sorted(specs) for heading, specs in groups.items() if specs})
+    return Choices(suites=SUITES, backends={heading: sorted(specs) for heading, specs in groups.items()})
 
 
 def launch_question(farm: DirectFarm, request: RunRequest, sender: str) -> str | None:

@@ -1,6 +1,6 @@
 """What the site shows of workers and their devices."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from datetime import datetime
 from typing import Self
 
@@ -9,7 +9,7 @@ from opfarm_results.records.records import Target
 from opfarm_results.text import listed, plural
 from opfarm_suites.errors import BadInput
 from opfarm_suites.record import Record
-from opfarm_worker.protocol.inventory import Inventory
+from opfarm_worker.protocol.inventory import Inventory, Offer
 from opfarm_worker.protocol.messages import Quarantine
 from opfarm_worker.protocol.spec import Spec
 
@@ -71,17 +71,14 @@ def worker_card(worker: WorkerView) -> WorkerCard:
         drained=worker.drained,
         machine=" · ".join(filter(None, facts)),
         lost=f"It no longer finds {listed(worker.lost, 10)}." if worker.lost else "",
-        devices=[
-            DeviceLine(key=key, name=_device_name(targets), specs=", ".join(each.spec for each in targets))
-            for key, targets in _devices(worker).items()
-        ],
+        devices=_device_lines(worker),
         quarantined=worker.quarantined,
     )
 
 
 def device_page(workers: Iterable[WorkerView], worker_id: str, device: str) -> DevicePage:
     worker = next((each for each in workers if each.id == worker_id), None)
-    if worker is None or not (targets := _devices(worker).get(device)):
+    if worker is None or not (targets := _targets_on(worker, device)):
         raise BadInput("the farm has no such device. Its worker may have been removed, or have lost it.")
     shared = [
         fact
@@ -94,7 +91,7 @@ def device_page(workers: Iterable[WorkerView], worker_id: str, device: str) -> D
 
     ids = {target.id for target in targets}
     return DevicePage(
-        title=f"{worker.name}: {_device_name(targets)}",
+        title=f"{worker.name}: {_device_name(device, targets[0].device_name)}",
         standing=WorkerStanding.of(worker),
         quarantined=[each for each in worker.quarantined if each.target in ids],
         dimensions=shared,
@@ -102,16 +99,30 @@ def device_page(workers: Iterable[WorkerView], worker_id: str, device: str) -> D
     )
 
 
-def _devices(worker: WorkerView) -> dict[str, list[Target]]:
-    """A worker's targets by device, with those that a run takes only when it names them."""
+def spec_of(offer: Offer) -> Spec:
+    return Spec(offer.backend, variant=offer.device.variant or None)
+
+
+def _device_lines(worker: WorkerView) -> list[DeviceLine]:
+    found = [(each.device, each.device_name, each.spec) for each in worker.targets]
+    found += [(each.device.key, each.device.name, str(spec_of(each))) for each in worker.on_request]
+    names: dict[str, str] = {}
+    specs: dict[str, list[str]] = {}
+    for key, name, spec in found:
+        names.setdefault(key, _device_name(key, name))
+        specs.setdefault(key, []).append(spec)
+    return [DeviceLine(key=key, name=name, specs=", ".join(specs[key])) for key, name in names.items()]
+
+
+def _targets_on(worker: WorkerView, device: str) -> list[Target]:
+    """They include those that a run takes only when it names them, such as a browser's."""
     machine = Inventory(machine=worker.dimensions, version=worker.version or "")
-    specs = ((each, Spec(each.backend, variant=each.device.variant or None)) for each in worker.on_request)
-    further = (machine.target(offer, spec, worker_id=worker.id, worker=worker.name) for offer, spec in specs)
-    devices: dict[str, list[Target]] = {}
-    for target in (*worker.targets, *further):
-        devices.setdefault(target.device, []).append(target)
-    return devices
+    further = (
+        machine.target(offer, spec_of(offer), worker_id=worker.id, worker=worker.name)
+        for offer in worker.on_request
+    )
+    return [target for target in (*worker.targets, *further) if target.device == device]
 
 
-def _device_name(targets: Sequence[Target]) -> str:
-    return targets[0].device_name or targets[0].device or "CPU"
+def _device_name(key: str, name: str) -> str:
+    return name or key or "CPU"

@@ -1,33 +1,74 @@
 // Calls the farm. The cookie is the credential, and the header shows that this page sent the request.
 
+/** The farm answered, and said no. */
 export class Refusal extends Error {}
+/** No answer came, or none in time. */
+export class Unanswered extends Error {}
+/** The farm may have the request, and still do what it asks. */
+export class Overdue extends Unanswered {}
+
+/** How many seconds an answer may take: usually, where results are judged, and where workers may install. */
+export const DEADLINES = { usual: 10, judging: 120, launching: 600 };
 
 export const query = (values) =>
   new URLSearchParams(
     Object.entries(values).flatMap(([key, value]) => [value ?? []].flat().map((each) => [key, each])),
   );
 
-export async function call(method, path, { body, signal, credential } = {}) {
+/** Gives the answer's JSON. Its deadline covers the body too. */
+export async function request(method, path, { body, signal, credential, seconds = DEADLINES.usual } = {}) {
   const headers = { "Opfarm-Page": "1", "Content-Type": "application/json" };
   if (credential) headers.Authorization = `Bearer ${credential}`;
-  const response = await fetch(path, { method, headers, signal, body: JSON.stringify(body) });
-  if (response.status === 401 && !credential) reenter();
-  if (!response.ok) {
-    const { detail } = await response.json().catch(() => ({}));
-    throw new Refusal(detail ?? `the farm answered with the status ${response.status}`);
+  signal?.throwIfAborted();
+  const ending = new AbortController();
+  signal?.addEventListener("abort", () => ending.abort(), { signal: ending.signal });
+  const overdue = () => ending.abort(new Overdue(`the farm did not answer within ${seconds} seconds.`));
+  const timer = setTimeout(overdue, seconds * 1000);
+  try {
+    const response = await fetch(path, { method, headers, signal: ending.signal, body: JSON.stringify(body) });
+    const text = await response.text();
+    if (!response.ok) throw refusalOf(response, text);
+    return JSON.parse(text || "null");
+  } catch (error) {
+    if (ending.signal.aborted) throw ending.signal.reason;
+    throw error instanceof TypeError ? new Unanswered("the farm cannot be reached.") : error;
+  } finally {
+    clearTimeout(timer);
+    ending.abort();
   }
-  return response.status === 204 ? null : response.json();
 }
 
-export const get = (path, values = {}, signal = undefined) =>
-  call("GET", `${path}?${query(values)}`, { signal });
+function refusalOf({ status, headers }, text) {
+  const isJson = headers.get("Content-Type")?.startsWith("application/json");
+  const detail = (isJson && JSON.parse(text).detail) || `the farm answered with the status ${status}.`;
+  const hadCredential = Boolean(headers.get("WWW-Authenticate")?.includes("invalid_token"));
+  return Object.assign(new Refusal(detail), { status, hadCredential });
+}
+
+/** A request within a session. If that has ended, the login page takes over and says why. */
+export const call = (method, path, options) =>
+  request(method, path, options).catch((error) => {
+    if (error.status === 401) reenter();
+    throw error;
+  });
+
+export const get = (path, values, signal, seconds) =>
+  call("GET", `${path}?${query(values)}`, { signal, seconds });
+
+/** As `get`, for what the farm must judge results to answer. */
+export const getJudged = (path, values, signal) => get(path, values, signal, DEADLINES.judging);
 
 /** Asks for the page anew. Unlike a reload, this is same-site even if a link from elsewhere led here. */
 export function reenter() {
   location.replace(`/${location.search ? "" : "?again"}${location.hash}`);
 }
 
+/** Why a request failed, as a sentence. */
 export function cause(error) {
-  if (error instanceof Refusal) return error.message[0].toUpperCase() + error.message.slice(1);
-  return `The farm cannot be reached (${error.message}).`;
+  if (!(error instanceof Refusal || error instanceof Unanswered)) {
+    reportError(error);
+    return `This page has failed (${error.message}). Reload it, since the farm may have been upgraded.`;
+  }
+  // Other first words may be a user's, such as a worker's name.
+  return error.message.replace(/^(the|this|that|there|a|no)\b/, (word) => word[0].toUpperCase() + word.slice(1));
 }

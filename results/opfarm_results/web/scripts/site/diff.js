@@ -1,8 +1,9 @@
 // What changed between two runs.
 import { statusWord } from "../cell.js";
-import { grouped, h, listing, put, textList } from "../dom.js";
+import { chooser, grouped, h, listing, textList } from "../dom.js";
 import { change, view } from "../view.js";
-import { cause, get } from "./api.js";
+import { cause, get, getJudged } from "./api.js";
+import { follow, refresh, untilRunsChange } from "./fresh.js";
 import { link, ownLine, pageTitle, stateWord } from "./parts.js";
 
 /** Fills in a side that is not given with its neighbour, so that the older run is first. `ids` are newest first. */
@@ -15,32 +16,40 @@ function pairFor(ids, old, now) {
   return givenIsOld ? { old: given, new: newer } : { old: older, new: given };
 }
 
-export async function diffPage(main, { signal }) {
-  const runs = await get("/api/v1/runs", {}, signal);
-  const ids = runs.map((run) => run.id);
-  const chosen = pairFor(ids, view().get("old"), view().get("new"));
-  const enough = Boolean(chosen.old && chosen.new);
-  const picker = (side, label) => {
+export function diffPage(main, { signal }) {
+  let chosen = {};
+  async function ask() {
+    const runs = await get("/api/v1/runs", {}, signal);
+    // Once there are two, a newer run does not take the place of either.
+    if (!(chosen.old && chosen.new)) {
+      const ids = runs.map((run) => run.id);
+      chosen = pairFor(ids, view().get("old"), view().get("new"));
+    }
+    if (!(chosen.old && chosen.new)) return { runs: [], problem: "It takes two runs to compare." };
+    try {
+      return { runs, found: await getJudged("/site/diff", chosen, signal) };
+    } catch (error) {
+      if (error.status !== 400) throw error;
+      return { runs, problem: cause(error) };
+    }
+  }
+  const picker = (runs, side, label) => {
     const option = (run) =>
       h("option", { value: run.id, selected: run.id === chosen[side] }, run.id, run.label && ` ${run.label}`);
-    const onchange = ({ target }) => change({ ...chosen, [side]: target.value });
-    return h("label.field", label, h("select", { onchange }, runs.map(option)));
+    const choose = (id) => change({ ...chosen, [side]: id });
+    return h("label.field", label, chooser(h("select", { name: side }, runs.map(option)), choose));
   };
-  const body = h("section");
-  put(
-    main,
-    pageTitle("Compare runs", "Both are judged by the profile of the second."),
-    enough && h("section.pair", picker("old", "From"), picker("new", "To")),
-    ids.includes(chosen.old) &&
-      ids.indexOf(chosen.old) < ids.indexOf(chosen.new) &&
-      h("p.note", "This goes back in time, so a regression shows as a fix."),
-    body,
-  );
-  if (!enough) return put(body, h("p.empty", "It takes two runs to compare."));
-  await get("/site/diff", chosen, signal).then(
-    (found) => put(body, differences(found)),
-    (error) => put(body, h("p.empty", cause(error))),
-  );
+  const draw = ({ runs, found, problem }) => {
+    const [old, now] = [chosen.old, chosen.new].map((id) => runs.findIndex((run) => run.id === id));
+    refresh(
+      main,
+      pageTitle("Compare runs", "Both are judged by the profile of the second."),
+      runs.length > 0 && h("section.pair", picker(runs, "old", "From"), picker(runs, "new", "To")),
+      old >= 0 && old < now && h("p.note", "This goes back in time, so a regression shows as a fix."),
+      h("section", found ? differences(found) : h("p.empty", problem)),
+    );
+  };
+  follow(untilRunsChange(ask, signal), draw, signal);
 }
 
 function differences({ run, tally, notes, pairs }) {

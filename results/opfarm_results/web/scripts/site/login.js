@@ -1,28 +1,15 @@
 // What a browser without a session gets: it takes a pasted token or invite, or the code of a link.
 import { h, put } from "../dom.js";
-import { address, view } from "../view.js";
-import { Refusal, call, cause, reenter } from "./api.js";
+import { cause, reenter, request } from "./api.js";
+import { openSession, takeLinkCode } from "./session.js";
 
 const problem = h("p.problem", { role: "alert" });
 const field = h("input", { type: "password", autocomplete: "off", required: true, autofocus: true });
 
-async function logIn(pasted) {
-  // Mail and chat wrap long lines, and people paste the quotes along.
-  const credential = pasted.replace(/[\s'"`]/g, "");
-  try {
-    if (!/^opfarm-(token|invite|link)-[\w-]+$/.test(credential)) {
-      throw new Refusal("a token starts with opfarm-token-, and an invite with opfarm-invite-.");
-    }
-    await call("POST", "/site/session", { credential });
-    reenter();
-  } catch (error) {
-    put(problem, cause(error));
-  }
-}
+const logIn = (pasted) => openSession(pasted).then(reenter, (error) => put(problem, cause(error)));
 
 function followLink() {
-  const code = view().get("login");
-  history.replaceState(null, "", `/${address({ login: "" }, view())}`);
+  const code = takeLinkCode();
   if (code) logIn(code);
   return code;
 }
@@ -48,5 +35,7 @@ put(
   ),
 );
 addEventListener("hashchange", followLink);
-// A link from another site arrives without the cookie, which may well be there.
-if (!followLink() && document.referrer && new URL(document.referrer).origin !== location.origin) reenter();
+// A link from another site arrives without the cookie, which may well be there, so the farm is asked again.
+request("GET", "/site/visitor").then(reenter, (error) => {
+  if (!followLink() && error.hadCredential) put(problem, "You were logged out. ", cause(error));
+});

@@ -1,7 +1,6 @@
 // What the site's pages share.
-import { h, put } from "../dom.js";
+import { h } from "../dom.js";
 import { address } from "../view.js";
-import { cause } from "./api.js";
 
 const TONES = {
   ...{ complete: "good", idle: "good", fix: "good" },
@@ -17,6 +16,7 @@ export const runLink = ({ id, label, older_rules }, more = {}) => [
   label && ` ${label}`,
   older_rules && h("span.note", " (measured by older rules)"),
 ];
+export const loading = () => h("p.note.loading", "Loading…");
 export const ownLine = (text) => h("div", text);
 
 export function pageTitle(text, note, ...actions) {
@@ -33,46 +33,6 @@ export function progressBar(done, total) {
   return h(
     "span.progress",
     h("progress", { value: done, max: total }),
-    `${Math.floor((100 * done) / total)}%`,
+    `${total ? Math.floor((100 * done) / total) : 100}%`,
   );
-}
-
-export function complain(error) {
-  if (error?.name !== "AbortError") put(document.querySelector("body > .problem"), error && cause(error));
-}
-
-/** A button that waits for what it does, and shows why that failed. */
-export function actionButton(text, action, kind = "button") {
-  const onclick = async ({ currentTarget: button }) => {
-    button.disabled = true;
-    await action().then(() => complain(null), complain);
-    button.disabled = false;
-    button.focus();
-  };
-  return h(kind, { type: "button", onclick }, text);
-}
-
-/** Draws what `ask` gives, and again whenever that changes. A farm that is away is asked until it is back. */
-export async function follow(ask, draw, signal, milliseconds = 2000) {
-  let [drawn, failed] = [null, false];
-  while (!signal.aborted) {
-    try {
-      const answer = drawn && document.hidden ? JSON.parse(drawn) : await ask();
-      if (failed) complain(null);
-      failed = false;
-      if (drawn !== (drawn = JSON.stringify(answer)) && keepingFocus(() => draw(answer)) === "stop") return;
-    } catch (error) {
-      complain(error);
-      failed = true;
-    }
-    await new Promise((resolve) => setTimeout(resolve, milliseconds));
-  }
-}
-
-function keepingFocus(draw) {
-  const stops = () => [...document.querySelectorAll("main :is(a, button, summary)")];
-  const [focused, place] = [document.activeElement, stops().indexOf(document.activeElement)];
-  const result = draw();
-  if (!focused.isConnected) stops()[place]?.focus({ preventScroll: true });
-  return result;
 }

@@ -1,10 +1,12 @@
 // One run: its progress while it goes, and then its report.
-import { counted, grouped, h, listing, put, textList } from "../dom.js";
+import { grouped, h, listing, textList } from "../dom.js";
 import { showReport } from "../report.js";
 import { view } from "../view.js";
-import { call, get, query } from "./api.js";
-import { actionButton, complain, follow, link, pageTitle, progressBar, stateWord } from "./parts.js";
-import { launchNotes } from "./runs.js";
+import { actionButton, complain, confirmed } from "./alerts.js";
+import { DEADLINES, call, get, getJudged, query } from "./api.js";
+import { follow, refresh } from "./fresh.js";
+import { launchNotes } from "./launch.js";
+import { link, pageTitle, progressBar, stateWord } from "./parts.js";
 
 const DOWNLOADS = {
   html: "HTML, one file",
@@ -16,64 +18,101 @@ const DOWNLOADS = {
   zip: "Bundle",
 };
 
-export async function runPage(main, { visitor, signal, reopen }) {
-  const run = await get("/api/v1/run", { name: view().get("run") }, signal);
-  const path = `/api/v1/runs/${encodeURIComponent(run.id)}`;
-  const mayLaunch = visitor.role !== "viewer";
-  const order = (text, verb) =>
-    mayLaunch && actionButton(text, () => call("POST", `${path}/${verb}`).then(reopen));
-  const notes = textList("ul.notes", launchNotes.get(run.id) ?? []);
+const showsProgress = (run) => run.state === "running" && !view().has("partial");
+const editionOf = (run) => `${run.state} ${run.done}`;
+const runNotes = (run) => textList("ul.notes.launched", launchNotes(run.id) ?? run.notes);
 
-  if (run.state === "running" && !view().has("partial")) {
-    const workers = h("section");
-    const size = ` ${counted(run.cases, "case")} of ${run.suites.join(", ")} on ${counted(run.targets, "target")}.`;
-    const name = `Run ${run.id}${run.label ? ` (${run.label})` : ""}`;
-    const early = link({ page: "run", run: run.id, partial: 1 }, "Results so far");
-    put(
-      main,
-      pageTitle(name, [stateWord(run.state), size], early, order("Cancel", "cancel")),
-      workers,
-      notes,
-    );
-    const draw = (progress) => {
-      if (progress.state === "running") return put(workers, progressOf(progress));
-      reopen();
-      return "stop";
-    };
-    return follow(() => call("GET", `${path}/progress`, { signal }), draw, signal, 1000);
+/** Whether drawing a report anew would take something away from its reader. */
+const isBeingRead = (main) =>
+  scrollY > 0 ||
+  !getSelection().isCollapsed ||
+  Boolean(main.querySelector("[open], [aria-expanded=true], :focus-visible, select:focus"));
+
+export function runPage(main, { visitor, signal }) {
+  let name = view().get("run");
+  let report = null;
+  let latestWanted = false;
+  const wantLatest = () => (latestWanted = true);
+  const behind = h(
+    "p.behind",
+    { role: "status", hidden: true },
+    "This run has changed. ",
+    actionButton("Show the latest", wantLatest, "", "button.link"),
+  );
+  const isDue = (run) => !report || (report.edition !== editionOf(run) && (latestWanted || !isBeingRead(main)));
+  const orders = (run) => visitor.role !== "viewer" && orderButton(run, wantLatest);
+
+  async function ask() {
+    const run = await get("/site/run", { name }, signal);
+    name = run.id; // A label would move on to the next run that has it.
+    const wanted = isDue(run) && !showsProgress(run);
+    return { run, summary: wanted && (await getJudged("/site/summary", { run: run.id }, signal)) };
   }
+  function draw({ run, summary }) {
+    if (isDue(run) && (summary || showsProgress(run))) {
+      const position = report && [scrollX, scrollY];
+      report?.leave.abort();
+      report = summary ? { edition: editionOf(run), leave: new AbortController() } : null;
+      latestWanted = false;
+      if (report) {
+        drawRunReport(main, run, summary, orders(run), report.leave.signal);
+        main.append(behind);
+        if (position) scrollTo(...position);
+      } else refresh(main, runProgress(run, orders(run)));
+    }
+    behind.hidden = !report || report.edition === editionOf(run);
+  }
+  signal.addEventListener("abort", () => report?.leave.abort());
+  follow(ask, draw, signal);
+}
 
-  const summary = await get("/site/summary", { run: run.id }, signal);
+/** Cancel or Resume, whichever the run's state allows. */
+function orderButton(run, done) {
+  const order = (verb, seconds) =>
+    call("POST", `/api/v1/runs/${encodeURIComponent(run.id)}/${verb}`, { seconds }).then(done);
+  const resume = async () => {
+    if (!run.question || (await confirmed(run.question, "Resume"))) await order("resume", DEADLINES.judging);
+  };
+  if (run.state === "running") return actionButton("Cancel", () => order("cancel"), "The run was not cancelled.");
+  return run.can_resume && actionButton("Resume", resume, "The run was not resumed.");
+}
+
+function runProgress(run, order) {
+  const line = ({ worker, done, total, waiting_for: reason }) => [
+    worker,
+    progressBar(done, total),
+    `${grouped(done)}/${grouped(total)}`,
+    reason && h("span.mixed", `waiting: ${reason}`),
+  ];
+  const early = link({ page: "run", run: run.id, partial: 1 }, "Results so far");
+  return [
+    pageTitle(run.title, [stateWord(run.state), " ", run.size], early, order),
+    runNotes(run),
+    h(
+      "section.following",
+      listing(["Worker", "Progress", "Results", ""], run.workers.map(line)),
+      h("p.note", run.phase),
+    ),
+  ];
+}
+
+function drawRunReport(main, run, summary, order, signal) {
   const source = {
-    details: (row) => get("/site/row", { run: run.id, row }, signal),
-    failed: complain,
+    details: (row) => getJudged("/site/row", { run: run.id, row, cases: summary.cases.length }, signal),
+    failed: (error) => complain("The cell could not be opened.", error),
     cellLinks: (row, target) =>
       link({ page: "history", type: row.dtype, row: row.name, target: target.target }, "History"),
     actions: h(
       "div.actions",
       run.state === "running" && link({ page: "run", run: run.id }, "Progress"),
       link({ page: "diff", new: run.id }, "Compare"),
-      !["running", "complete"].includes(run.state) && order("Resume", "resume"),
+      order,
       downloads(run),
     ),
   };
   document.title = `opfarm: ${summary.title}`;
   showReport(main, summary, source, signal);
-  main.firstChild.after(notes);
-}
-
-function progressOf({ workers }) {
-  const line = ({ worker, done, total, waiting_for: reason }) => [
-    worker,
-    progressBar(done, total),
-    `${grouped(done)}/${grouped(total)}`,
-    reason && `waiting: ${reason}`,
-  ];
-  const measured = workers.every(({ done, total }) => done === total);
-  return [
-    listing(["Worker", "Progress", "Results", ""], workers.map(line)),
-    measured && h("p.note", "Everything is measured. Failures are being run again."),
-  ];
+  main.querySelector(".title").after(runNotes(run));
 }
 
 function downloads(run) {

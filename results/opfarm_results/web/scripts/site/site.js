@@ -1,13 +1,18 @@
-// The site's frame: its navigation, and the page that the URL names.
+// The site's frame: who is logged in, its navigation, and the page that the URL names.
 import { h, put } from "../dom.js";
-import { address, view } from "../view.js";
+import { view } from "../view.js";
+import { actionButton, alertLines, attempt, stopComplaining } from "./alerts.js";
 import { call, get, reenter } from "./api.js";
+import { farmDevicePage } from "./device.js";
 import { diffPage } from "./diff.js";
+import { follow } from "./fresh.js";
 import { historyPage } from "./history.js";
-import { actionButton, complain, link } from "./parts.js";
+import { launchPage } from "./launch.js";
+import { link, loading } from "./parts.js";
 import { runPage } from "./run.js";
-import { launchPage, runsPage } from "./runs.js";
-import { devicePage, workersPage } from "./workers.js";
+import { runsPage } from "./runs.js";
+import { openSession, takeLinkCode } from "./session.js";
+import { workersPage } from "./workers.js";
 
 /** Each page, its tab, and the keys of the view that make it another page. */
 const PAGES = new Map([
@@ -16,44 +21,55 @@ const PAGES = new Map([
   ["run", [runPage, "runs", ["run", "partial"]]],
   ["history", [historyPage, "runs", ["type", "row", "target"]]],
   ["workers", [workersPage, "workers", []]],
-  ["device", [devicePage, "workers", ["worker", "device"]]],
+  ["device", [farmDevicePage, "workers", ["worker", "device"]]],
   ["diff", [diffPage, "diff", ["old", "new"]]],
 ]);
 const TABS = { runs: "Runs", workers: "Workers", diff: "Compare" };
 
-document.querySelector("main").before(h("p.problem", { role: "alert" }));
-const me = await get("/site/visitor");
 const navigation = new Map(Object.entries(TABS).map(([page, text]) => [page, link({ page }, text)]));
+const visitorName = h("span.visitor.note");
+const logOut = () => call("DELETE", "/site/session").then(reenter);
 document.getElementById("top").append(
   h("nav", [...navigation.values()]),
-  h("span.visitor.note", `${me.name}, ${me.role}`),
-  actionButton("Log out", () => call("DELETE", "/site/session").then(reenter), "button.quiet"),
+  visitorName,
+  actionButton("Log out", logOut, "You are still logged in.", "button.quiet"),
 );
+document.querySelector("main").before(alertLines);
 
+let me = null;
 let current = { leave: new AbortController() };
 
-async function openPage(again) {
-  // Whoever is logged in has no use for a link's code, which must not stay in the history.
-  history.replaceState(null, "", `/${address({ login: "" }, view())}`);
+function openPage() {
   const name = view().get("page");
   const allowed = PAGES.has(name) && (name !== "launch" || me.role !== "viewer");
   const [draw, tab, keys] = PAGES.get(allowed ? name : "runs");
-  const identity = JSON.stringify([name, keys.map((key) => view().get(key))]);
-  if (identity === current.identity && !again) return;
+  const identity = JSON.stringify([me.role, allowed ? name : "runs", keys.map((key) => view().get(key))]);
+  if (identity === current.identity) return;
   current.leave.abort();
   current = { identity, leave: new AbortController() };
-  const { signal } = current.leave;
   for (const [page, anchor] of navigation) anchor.ariaCurrent = page === tab ? "page" : null;
-  complain(null);
-  const main = h("main", h("p.note.loading", "Loading…"));
+  const main = h("main", loading());
   document.querySelector("main").replaceWith(main);
-  try {
-    await draw(main, { visitor: me, signal, reopen: () => void (signal.aborted || openPage(true)) });
-  } catch (error) {
-    put(main);
-    complain(error);
-  }
+  draw(main, { visitor: me, signal: current.leave.signal });
 }
 
-addEventListener("hashchange", () => openPage(false));
-openPage(false);
+/** A link logs in whom it was made for, in place of whoever was logged in. */
+async function switchLogin() {
+  const code = takeLinkCode();
+  if (code) await attempt(() => openSession(code), "The link did not work, so you keep your earlier login.");
+}
+
+function showVisitor(visitor) {
+  if (visitor.name !== me?.name || visitor.role !== me.role) put(visitorName, `${visitor.name}, ${visitor.role}`);
+  me = visitor;
+  openPage();
+}
+
+addEventListener("hashchange", () => {
+  stopComplaining();
+  switchLogin();
+  if (me) openPage();
+});
+await switchLogin();
+// This is also how any page learns of an outage, of a session's end, and of a login in another tab.
+follow(() => get("/site/visitor", {}), showVisitor);
