@@ -51,7 +51,7 @@ class Upkeep:
                 if self.restart:
                     end()
                     return
-                stopping.wait(HEARTBEAT_SECONDS)
+                stopping.wait(self._uplink.interval)
 
         with recent_errors() as recent:
             thread = threading.Thread(target=keep_up, name="upkeep", daemon=True)
