@@ -41,9 +41,18 @@ def test_the_matrix_fits_a_plain_terminal_and_the_last_line_leads_to_the_page(fi
 
     assert max(map(len, done.stdout.splitlines())) <= 100
     assert "\x1b" not in done.stdout
-    assert all(word in done.stdout for word in ("float32", "float16", "int32", "pow 30", "conv2d+sigmoid"))
+    assert len((done.stdout + done.stderr).splitlines()) <= 70
+    assert "passing on every target" in done.stdout
     page = Path(url2pathname(urlsplit(done.stderr.splitlines()[-1].split()[-1]).path))
     assert "<html" in page.read_text("utf-8")
+
+
+def test_all_prints_every_row(first):
+    opfarm, _, _ = first
+    words = "float32", "float16", "int32", "pow 30", "conv2d+sigmoid", "layerNormalization"
+
+    shown = opfarm("wait", "first", "--all").stdout
+    assert all(word in shown for word in words)
 
 
 def test_wasmtime_passes_everything_with_the_same_bits_every_time(first):

@@ -27,14 +27,18 @@ from opfarm_orchestrator.cli import (
     upkeep,
 )
 from opfarm_orchestrator.cli.exits import Exit
+from opfarm_orchestrator.cli.help import CommandsByJob
 from opfarm_orchestrator.cli.options import example
 from opfarm_results.text import printable
 from opfarm_suites.errors import OpfarmError
 
 app = typer.Typer(
     name="opfarm",
+    cls=CommandsByJob,
     help="Measure ML operators on many devices against a float64 reference.",
-    epilog=example("opfarm run", "opfarm try cos 222031363.04", "opfarm report --help"),
+    epilog=example(
+        "opfarm run", "opfarm run model.onnx", "opfarm try cos 222031363.04", "opfarm report --help"
+    ),
     no_args_is_help=True,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from itertools import dropwhile
 
 from opfarm_orchestrator.cli import gate
@@ -13,7 +14,7 @@ from opfarm_results.analysis.against import Comparison, compare
 from opfarm_results.matrix.matrix import Matrix
 from opfarm_results.store.runs import counted_back
 from opfarm_results.text import plural, printable
-from opfarm_results.wording.evidence import explain, with_node
+from opfarm_results.wording.folding import Page
 from opfarm_suites.errors import BadInput
 
 
@@ -48,27 +49,27 @@ def baseline(farm: Farm, name: str | None, label: str | None, run_id: str | None
 
 
 @contextmanager
-def matrix_of(farm: Farm, against: Baseline, new: Matrix) -> Iterator[Matrix | None]:
+def matrix_of(page: Page, farm: Farm, against: Baseline, new: Matrix) -> Iterator[Matrix | None]:
     """The baseline under the new run's profile. Where there is none that compares, it says why."""
     if against.run is None:
-        print(f"There is no earlier run for --against {against}, so no failure is known yet.")
+        page.say(f"There is no earlier run for --against {against}, so no failure is known yet.")
         yield None
         return
     profile = ProfileSource(name=new.profile.name, toml=new.profile.source)
     with farm.matrix(ReportRequest(runs=(against.run,), profile=profile)) as old:
         comparable = old.runs[-1].numerics == new.runs[-1].numerics
         if not comparable:
-            print(f"{against} was measured by other numerics, so none of its failures counts as known.")
+            page.say(f"{against} was measured by other numerics, so none of its failures counts as known.")
         yield old if comparable else None
 
 
-def apply(farm: Farm, run_id: str, against: Baseline) -> Exit:
-    """Prints what is worse, and what could not be compared. Returns the run's exit status."""
-    with farm.matrix(ReportRequest(runs=(run_id,))) as new, matrix_of(farm, against, new) as old:
+def apply(page: Page, farm: Farm, new: Matrix, against: Baseline) -> Exit:
+    """Writes down what is worse, and what could not be compared. Returns the run's exit status."""
+    with matrix_of(page, farm, against, new) as old:
         found = compare(old, new)
-        status = status_of(found)
-        print(f"Against {against}: {gate.OUTCOMES[status]}; {tally(found)}.")
-        print_details(new, found)
+    status = status_of(found)
+    page.say(f"Against {against}: {gate.OUTCOMES[status]}; {tally(found)}.")
+    tell_details(page, new, found)
     return status
 
 
@@ -82,18 +83,13 @@ def status_of(found: Comparison) -> Exit:
     return Exit.INCOMPLETE if found.gaps or found.uncompared.any() else Exit.DONE
 
 
-def print_details(new: Matrix, found: Comparison) -> None:
-    for words in found.changes[: gate.SHOWN]:
-        print(f"  changed: {words}")
-    for (column, case), words in list(found.worse.items())[: gate.SHOWN]:
-        entry = new.entry(column, case)
-        place = f"{printable(with_node(entry.case))} on {entry.column.label}"
-        print(f"  {entry.status}: {place}: {explain(entry, new.profile)}")
-        print(f"    This is worse: {words}.")
-    if len(found.worse) > gate.SHOWN:
-        print(f"  and {plural(len(found.worse) - gate.SHOWN, 'more worse result')}")
+def tell_details(page: Page, new: Matrix, found: Comparison) -> None:
+    def worse(spot: tuple[int, int]) -> list[str]:
+        return [f"  {gate.result_line(new, *spot)}", f"    This is worse: {found.worse[spot]}."]
+
+    gate.tell_lines(page, [f"changed: {words}" for words in found.changes], "change")
+    page.tell(list(found.worse), worse, partial(gate.and_more, "worse result"), gate.SHOWN)
     if count := int(found.uncompared.sum()):
-        print(f"  failing, with no earlier result to compare with: {plural(count, 'result')}")
-        gate.print_results(new, found.uncompared, {}, "uncompared")
-    for words in found.gaps:
-        print(f"  {printable(words)}")
+        page.say(f"  failing, with no earlier result to compare with: {plural(count, 'result')}")
+        gate.tell_results(page, new, found.uncompared, {}, "uncompared")
+    gate.tell_lines(page, found.gaps, "gap")

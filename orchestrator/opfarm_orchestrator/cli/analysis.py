@@ -19,7 +19,12 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 
-Limit = Annotated[int, typer.Option("--limit", min=1, metavar="N", help="How many of each to show.")]
+Limit = Annotated[
+    int,
+    typer.Option(
+        "--limit", min=1, metavar="N", help="How many causes, or changes of each kind, to show in full."
+    ),
+]
 
 
 class DiffFormat(StrEnum):
@@ -46,7 +51,10 @@ def explain(
     limit: Limit = 10,
     local: options.Local = False,
 ) -> None:
-    """Group failures by cause, with the dimensions that go with each."""
+    """Group failures, and say what the failing targets share.
+
+    It reads stored results and runs nothing. `opfarm causes` goes further, and shrinks them.
+    """
     from opfarm_orchestrator.farm.sources import report_request
     from opfarm_results.analysis.explain import explain as causes_of
     from opfarm_results.wording.doubts import absence
@@ -71,8 +79,14 @@ def explain(
 
 @app.command(epilog=example("opfarm diff yesterday today", "opfarm diff main pr-123 -o comment.md"))
 def diff(
-    old: Annotated[str, typer.Argument(metavar="OLD", help="A run's id or label.")],
-    new: Annotated[str, typer.Argument(metavar="NEW", help="Its profile judges both, unless one is given.")],
+    old: Annotated[str, typer.Argument(metavar="OLD", help="The id or label of the earlier run.")],
+    new: Annotated[
+        str,
+        typer.Argument(
+            metavar="NEW",
+            help="The id or label of the later run. Its profile judges both, unless --profile is given.",
+        ),
+    ],
     case: options.Cases = None,
     on: options.On = None,
     profile: options.Profile = None,
@@ -80,14 +94,18 @@ def diff(
     format: Annotated[
         DiffFormat | None,
         typer.Option(
-            help="What to write. md fits a comment. [default: by the output file's suffix, or else table]"
+            help="The format to write. md is short enough for a comment on a pull request. [default: by "
+            "the output file's suffix, or else table]"
         ),
     ] = None,
     file: options.Output = None,
     json: options.Json = False,
     local: options.Local = False,
 ) -> None:
-    """Show regressions, fixes and drift between two runs. Exits with 1 on a regression, and 3 on a gap."""
+    """Show regressions, fixes and drift between two runs.
+
+    It exits with 1 on a regression, and with 3 if some results could not be compared.
+    """
     from opfarm_orchestrator.farm.sources import report_request
     from opfarm_orchestrator.protocol import ProfileSource
     from opfarm_results.analysis.diff import Kind
@@ -127,11 +145,14 @@ def diff(
 )
 def tolerances(
     runs: options.Runs = None,
-    share: Annotated[str, typer.Option(metavar="PERCENT", help="Of the targets, that must pass.")] = "90%",
+    share: Annotated[
+        str, typer.Option(metavar="PERCENT", help="The share of the targets that must meet each budget.")
+    ] = "90%",
     format: Annotated[
         BudgetFormat | None,
         typer.Option(
-            help="What to write. toml is a profile. [default: by the output file's suffix, or else toml]"
+            help="The format to write. toml is a file that --profile takes. [default: by the output file's "
+            "suffix, or else toml]"
         ),
     ] = None,
     file: options.Output = None,
@@ -139,7 +160,10 @@ def tolerances(
     on: options.On = None,
     local: options.Local = False,
 ) -> None:
-    """Propose the least budgets that enough targets meet. There is one for each operator and type."""
+    """Propose the tightest budgets that enough targets meet.
+
+    There is one for each operator and type.
+    """
     from opfarm_orchestrator.farm.sources import report_request
     from opfarm_results.analysis.tolerances import propose
     from opfarm_results.analysis.tolerances_writer import (
@@ -178,7 +202,10 @@ def expect(
     on: options.On = None,
     local: options.Local = False,
 ) -> None:
-    """Write a run's failures down as expected. The file keeps its reasons and required targets."""
+    """Write a run's failures down as known, for --expect.
+
+    Where the file exists, it keeps its reasons and its required targets.
+    """
     from opfarm_orchestrator.cli import gate, traced
     from opfarm_orchestrator.farm.sources import report_request
     from opfarm_orchestrator.triage.tracing import trace

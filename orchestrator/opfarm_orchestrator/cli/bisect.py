@@ -19,11 +19,17 @@ def bisect(
     backend: Annotated[
         str,
         typer.Argument(
-            metavar="SPEC", help="Without a version: tfjs:wasm.", autocompletion=completion.backends
+            metavar="SPEC",
+            help="The backend, without a version, as in tfjs:wasm or onnxruntime:cpu.",
+            autocompletion=completion.backends,
         ),
     ],
-    first: Annotated[str, typer.Option("--from", metavar="VERSION", help="One end of the range.")],
-    last: Annotated[str, typer.Option("--to", metavar="VERSION", help="The other end.")],
+    first: Annotated[
+        str, typer.Option("--from", metavar="VERSION", help="The published version at one end of the range.")
+    ],
+    last: Annotated[
+        str, typer.Option("--to", metavar="VERSION", help="The published version at the other end.")
+    ],
     suite: options.Suites = None,
     inputs: options.Inputs = None,
     dims: options.Dims = None,
@@ -35,7 +41,8 @@ def bisect(
 ) -> None:
     """Find the published version that broke or fixed cases.
 
-    It is the last line. Without --suite, a --case that quick lacks is looked for in standard.
+    That version is printed as the last line. Without --suite, a --case is looked for in quick and then in
+    standard.
     """
     from packaging.version import Version
 

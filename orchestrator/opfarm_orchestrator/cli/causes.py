@@ -24,17 +24,30 @@ def causes(
     expect: options.Expect = None,
     against: options.Against = None,
     add_to: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Add the small cases to this .toml or .json suite.")
+        Path | None,
+        typer.Option(
+            metavar="FILE",
+            help="Add each cause's small case to this .toml or .json suite, unless it is there already.",
+        ),
     ] = None,
     time_limit: Annotated[
-        str, typer.Option(metavar="TIME", help="How long to shrink. 0 shows only what is stored.")
+        str,
+        typer.Option(
+            metavar="TIME",
+            help="How long to go on shrinking. With 0, it shows only the causes that were found before.",
+        ),
     ] = "5m",
-    limit: Annotated[int, typer.Option(min=1, metavar="N", help="How many of each to show.")] = 50,
+    limit: Annotated[
+        int,
+        typer.Option(min=1, metavar="N", help="How many causes, or changes of each kind, to show in full."),
+    ] = 50,
     local: options.Local = False,
 ) -> None:
     """Trace failures to their causes, each with a small case."""
     from opfarm_orchestrator.cli import gate, traced
     from opfarm_orchestrator.cli.against import baseline
+    from opfarm_orchestrator.protocol import ReportRequest
+    from opfarm_results.wording.folding import Page
     from opfarm_suites.files.appending import SuiteFile
 
     seconds = durations.seconds(time_limit, "--time-limit")
@@ -44,7 +57,10 @@ def causes(
     with connect(local=local, own_only=bool(expect or against)) as farm:
         summary = farm.find(run)
         earlier = baseline(farm, against, summary.label, summary.id)
-        shown, status = traced.show(farm, summary.id, expected, earlier, seconds=seconds, limit=limit)
+        with farm.matrix(ReportRequest(runs=(summary.id,))) as matrix:
+            page = Page()
+            shown, status = traced.tell(page, farm, matrix, expected, earlier, seconds=seconds, limit=limit)
+            print("\n".join(page.usual()))
     if add_to:
         traced.add_to(add_to, shown)
     raise typer.Exit(status or 0)

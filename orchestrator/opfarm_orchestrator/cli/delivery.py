@@ -1,9 +1,8 @@
 """What goes out when a run has ended: the files of `-o`, and the notices of `--notify`."""
 
-import io
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager
 from pathlib import Path
 
 from opfarm_orchestrator.cli import gate, output
@@ -16,6 +15,7 @@ from opfarm_results.records.statuses import FAILURES, among
 from opfarm_results.reports.formats import Format
 from opfarm_results.text import plural
 from opfarm_results.wording.doubts import doubts
+from opfarm_results.wording.folding import Page
 from opfarm_results.wording.wording import title
 from opfarm_suites.errors import BadInput, OpfarmError
 
@@ -26,19 +26,6 @@ class Delivery:
     def __init__(self, files: Sequence[Path] | None = None, urls: Sequence[str] | None = None) -> None:
         self._files = {file: _format_of(file) for file in files or ()}
         self._recipients = Recipients(urls or ())
-        self._said = io.StringIO()
-
-    @contextmanager
-    def listening(self) -> Iterator[None]:
-        """What a gate prints within the block is also the text of the notice."""
-        if not self._recipients:
-            yield
-            return
-        try:
-            with redirect_stdout(self._said):
-                yield
-        finally:
-            print(self._said.getvalue(), end="")
 
     @contextmanager
     def on_watch(self) -> Iterator[None]:
@@ -49,8 +36,11 @@ class Delivery:
             self._recipients.send("opfarm: the run has no verdict", str(error), failed=True)
             raise
 
-    def notify(self, farm: Farm, run_id: str, verdict: Exit | None) -> None:
-        """With a gate's verdict, news is whatever keeps it from passing. Otherwise any failure or gap is."""
+    def notify(self, farm: Farm, run_id: str, verdict: Exit | None, page: Page) -> None:
+        """With a gate's verdict, news is whatever keeps it from passing. Otherwise any failure or gap is.
+
+        The page holds what the gate or an exploration has said, which is then the text of the notice.
+        """
         if not self._recipients or verdict is Exit.DONE:
             return
         with farm.matrix(ReportRequest(runs=(run_id,))) as matrix:
@@ -62,18 +52,17 @@ class Delivery:
                 ):
                     return
                 verdict = Exit.FAILED if matrix.failed else Exit.INCOMPLETE
-                if not self._said.getvalue():
-                    failures = among(matrix.grid["status"], FAILURES)
-                    with redirect_stdout(self._said):
-                        print(f"{plural(int(failures.sum()), 'failure')}.", *doubts(matrix), sep="\n")
-                        gate.print_results(matrix, failures, {}, "measured")
+                if not page:
+                    failures, page = among(matrix.grid["status"], FAILURES), Page()
+                    page.say(f"{plural(int(failures.sum()), 'failure')}.", *doubts(matrix))
+                    gate.tell_results(page, matrix, failures, {}, "measured")
             name = matrix.runs[-1].label or run_id
-            text = f"{title(matrix)}\n`opfarm report {run_id}` shows all.\n{self._said.getvalue()}"
+            text = "\n".join([title(matrix), f"`opfarm report {run_id}` shows all.", *page.usual()])
         self._recipients.send(f"opfarm: {name} {gate.OUTCOMES[verdict]}", text, failed=verdict is Exit.FAILED)
 
     def write(self, farm: Farm, run_id: str) -> bool:
         """Writes each file that it can, and returns whether that was all."""
-        whole = True
+        written = []
         for file, format in self._files.items():
             content = farm.report(ReportRequest(runs=(run_id,), format=format)).content
             try:
@@ -83,10 +72,11 @@ class Delivery:
                     output.write(content, file)
             except BadInput as error:
                 output.note(f"opfarm: {error}. `opfarm report {run_id} -o FILE` writes it again.")
-                whole = False
             else:
-                output.note(f"Wrote {file}.")
-        return whole
+                written.append(file)
+        for file in written:  # These come last, so that they never keep a failure off the screen.
+            output.note(f"Wrote {file}.")
+        return len(written) == len(self._files)
 
 
 def _format_of(file: Path) -> Format:

@@ -12,7 +12,10 @@ app = typer.Typer()
 
 @app.command(epilog=example("opfarm devices"))
 def devices(json: options.Json = False, local: options.Local = False) -> None:
-    """List targets with their dimensions. It also says what is not available, and why."""
+    """List the targets that a run can use.
+
+    Each has its dimensions, which --on selects by. For a backend that is not available, it says why.
+    """
     from opfarm_orchestrator.protocol import WorkerState
 
     with connect(local=local) as farm:

@@ -8,6 +8,7 @@ from opfarm_orchestrator.access.codes import Code
 from opfarm_orchestrator.access.roles import Role
 from opfarm_orchestrator.cli import durations, options, output
 from opfarm_orchestrator.cli.exits import Exit
+from opfarm_orchestrator.cli.help import Commands
 from opfarm_orchestrator.cli.options import example
 from opfarm_orchestrator.cli.upgrading import upgrade_workers
 from opfarm_orchestrator.cli.worker_detail import print_detail
@@ -20,14 +21,18 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 invite_app = typer.Typer(
+    cls=Commands,
     subcommand_metavar="[COMMAND]",
     epilog=example("opfarm invite --uses 10 --expires 1d", "opfarm invite list"),
 )
 workers_app = typer.Typer(
-    subcommand_metavar="[COMMAND]", epilog=example("opfarm workers", "opfarm workers drain mac-mini")
+    cls=Commands,
+    subcommand_metavar="[COMMAND]",
+    epilog=example("opfarm workers", "opfarm workers drain mac-mini"),
 )
 token_app = typer.Typer(
-    help="Make, list and revoke logins, such as for CI.",
+    cls=Commands,
+    help="Make, list and revoke tokens, by which CI logs in.",
     no_args_is_help=True,
     epilog=example("opfarm token create ci"),
 )
@@ -37,7 +42,9 @@ app.add_typer(token_app, name="token")
 
 _TOKEN_ROLES = [role.value for role in Role if role is not Role.WORKER]
 
-WorkerName = Annotated[str, typer.Argument(metavar="WORKER", help="A name or an id.")]
+WorkerName = Annotated[
+    str, typer.Argument(metavar="WORKER", help="The worker's name or id, as `opfarm workers` lists it.")
+]
 
 
 def note_missing_login(farm: "Farm", *, local: bool) -> None:
@@ -56,11 +63,23 @@ def note_missing_login(farm: "Farm", *, local: bool) -> None:
 @invite_app.callback(invoke_without_command=True)
 def invite(
     context: typer.Context,
-    role: Annotated[Role, typer.Option(help="What it allows. A worker joins; others log in.")] = Role.WORKER,
-    uses: Annotated[int, typer.Option(min=1, max=10_000, metavar="N", help="How many may use it.")] = 1,
+    role: Annotated[
+        Role,
+        typer.Option(
+            help="What its holder may do. A worker uses `opfarm join`, and the others `opfarm login`. A "
+            "viewer reads results, a launcher also starts runs, and an operator also sends code and "
+            "manages the farm."
+        ),
+    ] = Role.WORKER,
+    uses: Annotated[
+        int, typer.Option(min=1, max=10_000, metavar="N", help="How many machines may use the invite.")
+    ] = 1,
     expires: options.Expires = "1h",
 ) -> None:
-    """Make, list and revoke invites. A new one is the last line, after the commands that use it."""
+    """Make, list and revoke invites to the farm.
+
+    A new invite is printed as the last line, after the commands that use it.
+    """
     if context.invoked_subcommand:
         return
     from opfarm_orchestrator.access.records import InviteRequest
@@ -116,7 +135,11 @@ def revoke_invite(
 @app.command(epilog=example("opfarm login opfarm-invite-aHR0..."))
 def login(
     invite: Annotated[
-        str, typer.Argument(metavar="INVITE", help="From `opfarm invite --role operator` or viewer.")
+        str,
+        typer.Argument(
+            metavar="INVITE",
+            help="The last line that `opfarm invite` printed, with the --role viewer, launcher or operator.",
+        ),
     ],
     name: options.Name = None,
 ) -> None:
@@ -187,7 +210,7 @@ def workers(context: typer.Context, json: options.Json = False, local: options.L
 
 @workers_app.command(epilog=example("opfarm workers show mac-mini"))
 def show(worker: WorkerName, json: options.Json = False) -> None:
-    """Show a worker's versions, targets, remedies and errors."""
+    """Show a worker's versions, targets and recent errors, and how to mend what it lacks."""
     with connect_served() as farm:
         detail = farm.worker(worker)
     if json:
@@ -199,10 +222,14 @@ def show(worker: WorkerName, json: options.Json = False) -> None:
 @workers_app.command(epilog=example("opfarm workers upgrade", "opfarm workers upgrade mac-mini"))
 def upgrade(
     workers: Annotated[
-        list[str] | None, typer.Argument(metavar="[WORKER]...", help="Names or ids. [default: all]")
+        list[str] | None,
+        typer.Argument(metavar="WORKER", help="The workers' names or ids. [default: all]"),
     ] = None,
 ) -> None:
-    """Bring workers to the coordinator's version of opfarm. It exits with 3 if any is left behind."""
+    """Bring workers to the coordinator's version of opfarm.
+
+    Each must allow upgrades. It exits with 3 if any is left behind.
+    """
     with connect_served() as farm:
         if not upgrade_workers(farm, workers or ()):
             raise typer.Exit(Exit.INCOMPLETE)
@@ -242,11 +269,16 @@ def remove(worker: WorkerName) -> None:
 
 @token_app.command(epilog=example('export OPFARM_TOKEN="$(opfarm token create ci)"'))
 def create(
-    name: Annotated[str, typer.Argument(metavar="NAME", help="To revoke it by.")],
+    name: Annotated[
+        str, typer.Argument(metavar="NAME", help="A name for the token, by which it can be revoked.")
+    ],
     role: Annotated[
         str,
         typer.Option(
-            metavar="|".join(_TOKEN_ROLES), help="What it allows.", autocompletion=lambda: _TOKEN_ROLES
+            metavar="|".join(_TOKEN_ROLES),
+            help="What its holder may do. A viewer reads results, a launcher also starts runs, and an "
+            "operator also sends code and manages the farm.",
+            autocompletion=lambda: _TOKEN_ROLES,
         ),
     ] = "operator",
 ) -> None:
@@ -276,7 +308,7 @@ def list_tokens(json: options.Json = False) -> None:
 
 @token_app.command(epilog=example("opfarm token revoke ci"))
 def revoke(
-    name: Annotated[str, typer.Argument(metavar="NAME", help="As `opfarm token list` shows it.")],
+    name: Annotated[str, typer.Argument(metavar="NAME", help="The name that `opfarm token list` shows.")],
 ) -> None:
     """End a token or a login, at once."""
     with connect_served() as farm:

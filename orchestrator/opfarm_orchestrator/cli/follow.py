@@ -1,9 +1,8 @@
-"""Watches a run to its end, and then shows what it found."""
+"""Watches a run to its end, and shows meanwhile how far it is."""
 
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import NoReturn
 
 import typer
 from rich.console import Console
@@ -18,24 +17,22 @@ from rich.progress import (
 )
 from rich.progress import Progress as Bars
 
-from opfarm_orchestrator.cli import against, gate, output
-from opfarm_orchestrator.cli.delivery import Delivery
-from opfarm_orchestrator.cli.exits import Exit, exit_status
+from opfarm_orchestrator.cli import output, screen
+from opfarm_orchestrator.cli.exits import Exit
 from opfarm_orchestrator.farm.farm import Farm
 from opfarm_orchestrator.farm.local import LocalFarm
-from opfarm_orchestrator.home import find_home, page_of
+from opfarm_orchestrator.home import find_home
 from opfarm_orchestrator.joining.background import resume_in_background
-from opfarm_orchestrator.protocol import Explored, Progress, ReportRequest, WorkerProgress
-from opfarm_results.analysis.expectations import Expectations
+from opfarm_orchestrator.protocol import Explored, Progress, WorkerProgress
 from opfarm_results.records.records import RunState
-from opfarm_results.reports.formats import Format
-from opfarm_results.text import duration, plural, printable
+from opfarm_results.text import duration, printable
 from opfarm_worker.protocol.uplink import Unreachable
 
 COORDINATOR_PATIENCE = 600.0
 """How long to wait for a coordinator that has stopped answering, such as through a restart."""
 _MAX_BARS = 12
-_LINE_SECONDS = 10.0
+_NEWS_SECONDS = 10.0
+"""A log tells this soon that a worker has begun to wait, however long its pauses have become."""
 _PACE_SECONDS = 600.0
 """The estimate goes by the pace of this long, since some inputs take ten times as long as others."""
 
@@ -45,6 +42,7 @@ def follow(farm: Farm, run_id: str) -> Progress:
     console = Console(stderr=True)
     columns = (*_columns(), TextColumn("{task.fields[note]}", markup=False))
     tasks: dict[str, TaskID] = {}
+    known: set[str] = set()
     started = said = time.monotonic()
     hidden = not console.is_terminal
     bars = Bars(
@@ -63,13 +61,16 @@ def follow(farm: Farm, run_id: str) -> Progress:
                 note = _exploring_outlook(explored, progress.workers, task)
                 bars.update(task.id, completed=explored.cases, total=explored.asked.count, note=note)
             else:
-                for worker in _folded(progress.workers):
+                for worker in folded(progress.workers):
                     task = task_of(worker.worker)
                     note = _outlook(worker, task)
                     bars.update(task.id, completed=worker.done, total=worker.total, note=note)
-            if hidden and time.monotonic() - said > _LINE_SECONDS:
-                said = time.monotonic()
-                output.note(", ".join(map(_line, bars.tasks)))
+            waiting = {worker.worker for worker in progress.workers if worker.waiting_for}
+            pause = _NEWS_SECONDS if waiting - known else screen.pause()
+            if hidden and time.monotonic() - said > pause:
+                said, known = time.monotonic(), known | waiting
+                in_order = sorted(bars.tasks, key=lambda task: task.description not in waiting)
+                screen.progress(", ".join(map(_line, in_order)))
             time.sleep(min(0.5, 0.05 + (time.monotonic() - started) / 50))
     return progress
 
@@ -87,9 +88,9 @@ def reading() -> Iterator[Callable[[str, int, int], None]]:
         if console.is_terminal:
             bars.update(task, description=words, completed=done, total=total or None)
             bars.start()
-        elif time.monotonic() - said > _LINE_SECONDS:
+        elif time.monotonic() - said > screen.pause():
             said = time.monotonic()
-            output.note(f"{words}: {done}/{total}")
+            screen.progress(f"{words}: {done}/{total}")
 
     try:
         yield show
@@ -118,67 +119,6 @@ def follow_own(farm: Farm, run_id: str) -> Progress:
         raise typer.Exit(Exit.INTERRUPTED) from None
 
 
-def conclude(
-    farm: Farm,
-    progress: Progress,
-    *,
-    check: bool,
-    expected: Expectations | None = None,
-    earlier: against.Baseline | None = None,
-    delivery: Delivery,
-) -> NoReturn:
-    """Prints the matrix, sends the news, saves the reports, and exits with the run's status."""
-    runs = (progress.run,)
-    report = farm.report(ReportRequest(runs=runs, width=output.width(), color=output.color()))
-    if not progress.exploration:
-        output.write(report.content, None)
-    with delivery.listening():
-        status = _show(farm, progress, expected, earlier)
-    delivery.notify(farm, progress.run, status)
-    if not report.complete:
-        if short := [
-            f"{w.worker} owes {w.total - w.done:,}" for w in _folded(progress.workers) if w.done < w.total
-        ]:
-            output.note(f"Results are missing: {', '.join(short)}.")
-        stalled = short and progress.state is RunState.INCOMPLETE
-        when = "Once its workers and their devices are back, " if stalled else ""
-        explored = progress.explored
-        rest = "goes on drawing" if explored and not explored.finished else "runs what is missing or in error"
-        output.note(f"The run is {progress.state}. {when}`opfarm resume {progress.run}` {rest}.")
-        if explored and explored.owed:
-            output.note(
-                f"It cannot mend what was only counted: {plural(explored.owed, 'result')} missing or in "
-                f"error. A new run with --seed {explored.asked.seed} draws their cases again."
-            )
-    if status is None:
-        status = exit_status(check, report)
-    if not delivery.write(farm, progress.run) and status is Exit.DONE:
-        status = Exit.BAD_INPUT
-    page = page_of(find_home(), progress.run)
-    output.write(farm.report(ReportRequest(runs=runs, format=Format.HTML)).content, page)
-    output.note(f"Report: {page.as_uri()}")
-    raise typer.Exit(status)
-
-
-def _show(
-    farm: Farm,
-    progress: Progress,
-    expected: Expectations | None,
-    earlier: against.Baseline | None,
-) -> Exit | None:
-    """Prints an exploration's causes, and a gate's verdict. Gives the status of the gate, if there is one."""
-    run_id = progress.run
-    if exploration := progress.exploration:
-        from opfarm_orchestrator.cli import traced
-
-        return traced.show(
-            farm, run_id, expected, earlier, seconds=traced.seconds_after(exploration.seconds)
-        )[1]
-    if earlier:
-        return against.apply(farm, run_id, earlier)
-    return gate.apply(farm, ReportRequest(runs=(run_id,)), expected) if expected else None
-
-
 def detach(farm: Farm, run_id: str) -> None:
     """Prints the id of a run that goes on unwatched. A local farm must have been closed."""
     if isinstance(farm, LocalFarm):
@@ -199,7 +139,7 @@ def _ask(farm: Farm, run_id: str) -> Progress:
         except Unreachable as error:
             if since is None:
                 since = time.monotonic()
-                output.note(f"{error} Trying on.")
+                screen.progress(f"{error} Trying on.")
             if time.monotonic() - since > COORDINATOR_PATIENCE:
                 output.note(f"Giving up. When it is back, `opfarm wait {run_id}` goes on watching.")
                 raise typer.Exit(Exit.INCOMPLETE) from None
@@ -226,7 +166,7 @@ def _line(task: Task) -> str:
     return f"{task.description} {done} {task.fields['note']}".strip()
 
 
-def _folded(workers: tuple[WorkerProgress, ...]) -> tuple[WorkerProgress, ...]:
+def folded(workers: tuple[WorkerProgress, ...]) -> tuple[WorkerProgress, ...]:
     if len(workers) <= _MAX_BARS:
         return workers
     shown, rest = workers[: _MAX_BARS - 1], workers[_MAX_BARS - 1 :]

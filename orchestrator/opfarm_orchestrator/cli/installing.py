@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.live import Live
 from rich.text import Text
 
-from opfarm_orchestrator.cli import output
+from opfarm_orchestrator.cli import screen
 from opfarm_orchestrator.farm import launching
 from opfarm_orchestrator.farm.farm import Farm
 from opfarm_orchestrator.protocol import Installing, Launch, RunRequest
@@ -16,7 +16,6 @@ from opfarm_results.text import duration, printable
 _MOST_LINES = 12
 _QUIET_SECONDS = 2.0
 """An environment that a worker already has is ready by then, and gets no line in a log."""
-_LINE_SECONDS = 10.0
 
 
 def launch(farm: Farm, request: RunRequest) -> Launch:
@@ -36,8 +35,8 @@ def launch(farm: Farm, request: RunRequest) -> Launch:
             live.update(Text("\n".join(f"{line} ({duration(now - started)})" for line in lines)))
             live.start()
         elif lines and now > due:
-            due = now + _LINE_SECONDS
-            output.note("\n".join(lines))
+            screen.progress("\n".join(lines))
+            due = now + screen.pause()
 
     try:
         return launching.launch(farm, request, show)

@@ -13,7 +13,8 @@ Suites = Annotated[
     Option(
         "--suite",
         metavar="NAME|FILE|DIR",
-        help="A built-in suite, an ONNX model, or case files. Repeatable. [default: quick]",
+        help="What to run: a suite that `opfarm suite list` names, an ONNX model, an ONNX test folder, "
+        "or case files in TOML, JSON or WPT's JavaScript. Repeatable. [default: quick]",
         autocompletion=completion.suites,
     ),
 ]
@@ -22,12 +23,17 @@ Inputs = Annotated[
     Option(
         "--input",
         metavar="NAME=FILE|VALUES",
-        help="A model's input: a .npy, .pb or text file, or values. FILE.npz gives several. Repeatable.",
+        help="Give a model's input its values, typed or from a .npy, .pb or text file. FILE.npz alone "
+        "gives several inputs. Values are made up for the others. Repeatable.",
     ),
 ]
 Dims = Annotated[
     list[str] | None,
-    Option("--dim", metavar="NAME=N", help="The size of a model's free dimension: batch_size=1. Repeatable."),
+    Option(
+        "--dim",
+        metavar="NAME=N",
+        help="Set the size of a model's free dimension, as in batch_size=1. Repeatable.",
+    ),
 ]
 Precision = Annotated[
     str | None,
@@ -40,7 +46,9 @@ Kernels = Annotated[
     Option(
         "--kernel",
         metavar="OP=FILE",
-        help="Add columns in which OP is a shader's .toml, or a .wgsl, .wasm or .wat `op`. Repeatable.",
+        help="Test your own code for the operator OP, in further columns. FILE is the .toml that "
+        "describes a compute shader, or a .wgsl, .wasm or .wat file with an elementwise function "
+        "named `op`. Repeatable.",
     ),
 ]
 Backends = Annotated[
@@ -48,7 +56,9 @@ Backends = Annotated[
     Option(
         "--backend",
         metavar="SPEC",
-        help="Only this NAME[@VERSION|@PATH][:VARIANT][,KEY=VALUE]..., as in wasmtime:simd. Repeatable.",
+        help="Use only this backend, such as wasmtime:simd or onnxruntime@1.26.0:cpu. In full, SPEC is "
+        "NAME[@VERSION|@PATH][:VARIANT][,KEY=VALUE], where PATH is a build of your own. PyTorch, "
+        "JAX and backends in a browser run only when they are named. Repeatable.",
         autocompletion=completion.backends,
     ),
 ]
@@ -57,22 +67,42 @@ Plugins = Annotated[
     Option(
         "--plugin",
         metavar="FOLDER|WHEEL",
-        help="Send a plugin with the run, and run its backends. Add ,name=NAME to name it. Repeatable.",
+        help="Send a plugin to the workers, and run its backends. Add ,name=NAME to choose what "
+        "reports call it. Repeatable.",
     ),
 ]
 Cases = Annotated[
     list[str] | None,
-    Option("--case", metavar="GLOB", help="Only cases with such an id: 'cos/*'. Repeatable."),
+    Option(
+        "--case",
+        metavar="GLOB",
+        help="Take only the cases whose id matches, as in 'cos/*'. An id is OPERATOR/TYPE/VARIANT. "
+        "Repeatable.",
+    ),
 ]
 Seed = Annotated[
-    int | None, Option("--seed", min=0, metavar="N", help="Draw explore's cases of this seed. [default: new]")
+    int | None,
+    Option(
+        "--seed",
+        min=0,
+        metavar="N",
+        help="Make the suite explore draw from this seed, which gives the same cases again. [default: "
+        "a new seed]",
+    ),
 ]
 Count = Annotated[
-    int | None, Option("--count", min=1, metavar="N", help="How many cases explore draws. [default: 1000]")
+    int | None,
+    Option("--count", min=1, metavar="N", help="How many cases the suite explore draws. [default: 1000]"),
 ]
 On = Annotated[
     list[str] | None,
-    Option("--on", metavar="KEY=GLOB", help="Only targets with such a dimension: os=macos. Repeatable."),
+    Option(
+        "--on",
+        metavar="KEY=GLOB",
+        help="Take only the targets that match, as in os=macos or 'gpu=*M1*'. KEY is a dimension that "
+        "`opfarm devices` lists, a tag, or one of worker, backend, spec, device and id. "
+        "Repeatable.",
+    ),
 ]
 
 
@@ -89,58 +119,128 @@ Profile = Annotated[
     Option(
         "--profile",
         metavar="NAME|FILE",
-        help="Judge by default, webnn, wgsl, exact or a TOML file.",
+        help="Choose the limits that results are judged by: default, webnn, wgsl, exact, or a TOML "
+        "file of your own.",
         autocompletion=completion.profiles,
         callback=_not_empty,
     ),
 ]
-Label = Annotated[str | None, Option("--label", metavar="NAME", help="List the run under this name.")]
+Label = Annotated[
+    str | None,
+    Option(
+        "--label", metavar="NAME", help="Give the run a name, which other commands take in place of its id."
+    ),
+]
 Check = Annotated[
     bool,
-    Option("--check", help="Exit with 1 on a failure, crash or timeout, and with 3 if nothing is supported."),
+    Option(
+        "--check",
+        help="Exit with 1 on any failure, crash or timeout. Exit with 3 if a result is missing or "
+        "inconclusive, a worker is absent, or nothing is supported.",
+    ),
 ]
-NoConfirm = Annotated[bool, Option("--no-confirm", help="Do not run failures again to classify them.")]
+NoConfirm = Annotated[
+    bool,
+    Option(
+        "--no-confirm",
+        help="Do not run failures again to tell whether they are steady, flaky or depend on what ran before.",
+    ),
+]
 Expect = Annotated[
     Path | None,
-    Option("--expect", metavar="FILE", help="Exit with 1 only on news. `opfarm expect` writes the file."),
+    Option(
+        "--expect",
+        metavar="FILE",
+        help="Exit with 1 only on failures that this file does not list. `opfarm expect` writes the file.",
+    ),
 ]
 Against = Annotated[
     str | None,
-    Option("--against", metavar="RUN", help="Exit with 1 only on what is worse than in that run."),
+    Option(
+        "--against",
+        metavar="RUN",
+        help="Exit with 1 only on what is worse than in this earlier run. The run's own label means "
+        "the one before it.",
+    ),
 ]
 Runs = Annotated[
-    list[str] | None, Argument(metavar="RUN", help="Ids or labels, to merge. [default: this home's latest]")
+    list[str] | None,
+    Argument(
+        metavar="RUN",
+        help="The ids or labels of runs. Several are merged into one matrix. [default: the latest run "
+        "that was launched here]",
+    ),
 ]
-Output = Annotated[Path | None, Option("--output", "-o", metavar="FILE", help="Where to write.")]
+Output = Annotated[
+    Path | None,
+    Option("--output", "-o", metavar="FILE", help="Write to this path. Without it, the result is printed."),
+]
 Outputs = Annotated[
     list[Path] | None,
-    Option("--output", "-o", metavar="FILE", help="Where to write. The suffix gives the format. Repeatable."),
+    Option(
+        "--output",
+        "-o",
+        metavar="FILE",
+        help="Write to this path. Its suffix, such as .html, .json or .md, chooses the format of the "
+        "report. Repeatable.",
+    ),
 ]
 Notify = Annotated[
     list[str] | None,
-    Option("--notify", metavar="URL", help="Send any news to this Apprise URL, or env:VARIABLE. Repeatable."),
+    Option(
+        "--notify",
+        metavar="URL",
+        help="Unless the run passes, send a message to this Apprise URL, such as slack://TOKENS. With "
+        "env:NAME, the URL is read from that variable. Repeatable.",
+    ),
+]
+All = Annotated[
+    bool,
+    Option("--all", help="Print every row and every note. Without it, the output is folded into 70 lines."),
 ]
 Detach = Annotated[bool, Option("--detach", help="Print the run's id, and do not wait for it.")]
 Local = Annotated[bool, Option("--local", help="Use this machine alone, even when logged in to a farm.")]
-Json = Annotated[bool, Option("--json", help="Print JSON.")]
+Json = Annotated[bool, Option("--json", help="Print JSON, for a script to read.")]
 RunName = Annotated[
     str | None,
-    Argument(metavar="RUN", help="An id or a label. [default: this home's latest]", show_default=False),
+    Argument(
+        metavar="RUN",
+        help="A run's id or label. LABEL~1 is the run before the latest with that label. [default: the "
+        "latest run that was launched here]",
+        show_default=False,
+    ),
 ]
 Name = Annotated[
     str | None,
     Option("--name", metavar="NAME", help="What the farm calls this machine. [default: the host name]"),
 ]
-Expires = Annotated[str, Option("--expires", metavar="TIME", help="How long it lets newcomers in.")]
+Expires = Annotated[
+    str,
+    Option(
+        "--expires",
+        metavar="TIME",
+        help="How long newcomers can use it, as in 30m or 1d. Those who have joined may stay.",
+    ),
+]
 Listen = Annotated[
-    str, Option("--listen", metavar="HOST:PORT", help="Where to listen. 0.0.0.0 lets other machines in.")
+    str,
+    Option(
+        "--listen",
+        metavar="HOST:PORT",
+        help="The address to listen on. The host 0.0.0.0 lets other machines in.",
+    ),
 ]
 Advertise = Annotated[
     str | None,
     Option("--advertise", metavar="HOST", help="The name or address by which others reach this machine."),
 ]
-Cert = Annotated[Path | None, Option("--cert", metavar="FILE", help="Your own certificate chain, in PEM.")]
-Key = Annotated[Path | None, Option("--key", metavar="FILE", help="Its private key.")]
+Cert = Annotated[
+    Path | None,
+    Option("--cert", metavar="FILE", help="Serve your own certificate chain, from this PEM file."),
+]
+Key = Annotated[
+    Path | None, Option("--key", metavar="FILE", help="The PEM file with the private key of --cert.")
+]
 
 
 def example(*lines: str) -> str:

@@ -1,13 +1,14 @@
 """Data goes to standard output, and notes to standard error. Text from outside is cleaned on the way."""
 
 import os
-import shutil
+import shlex
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
+from opfarm_orchestrator.cli import screen
 from opfarm_results.text import duration, plural, printable, printable_json
 from opfarm_suites.errors import BadInput
 
@@ -18,13 +19,13 @@ if TYPE_CHECKING:
 F = TypeVar("F", bound=str)
 
 
-def note(text: str) -> None:
-    print(printable(text, lines=True), file=sys.stderr, flush=True)
+note = screen.note
 
 
 def note_launch(launch: "Launch", where: str, notes: Sequence[str] = ()) -> None:
-    for text in (*notes, *launch.notes):
-        note(text)
+    with screen.few_notes():
+        for text in (*notes, *launch.notes):
+            note(text)
     kinds = {"case": launch.cases - launch.pieces, "exhaustive piece": launch.pieces}
     work = " and ".join(plural(count, kind) for kind, count in kinds.items() if count)
     asked = launch.exploration
@@ -38,24 +39,37 @@ def note_launch(launch: "Launch", where: str, notes: Sequence[str] = ()) -> None
 
 
 def width() -> int:
-    return max(shutil.get_terminal_size().columns, 40) if sys.stdout.isatty() else 100
+    return screen.width() if sys.stdout.isatty() else 100
 
 
 def color() -> bool:
     return sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
 
 
-def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+def command(*words: str) -> str:
+    """A call of opfarm, ready to be pasted into a POSIX shell."""
+    return shlex.join(["opfarm", *map(printable, words)])
+
+
+def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> list[str]:
     from opfarm_results.wording.terminal import aligned
 
-    print("\n".join(aligned([headings, *([printable(str(cell)) for cell in row] for row in rows)])))
+    return aligned([headings, *([printable(str(cell)) for cell in row] for row in rows)])
 
 
-def print_paragraph(text: str, first: str, rest: str) -> None:
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    print("\n".join(table(headings, rows)))
+
+
+def paragraph(text: str, first: str = "", rest: str = "") -> tuple[str, ...]:
     """Wraps the text to the terminal. `first` leads the first line, and `rest` each of the others."""
     from opfarm_results.wording.terminal import wrapped
 
-    print("\n".join(wrapped(printable(text), width(), first, rest)))
+    return wrapped(printable(text), width(), first, rest)
+
+
+def print_paragraph(text: str, first: str, rest: str) -> None:
+    print("\n".join(paragraph(text, first, rest)))
 
 
 def print_json(records: Iterable["Record"]) -> None:

@@ -31,7 +31,10 @@ def report(
     runs: options.Runs = None,
     format: Annotated[
         Format | None,
-        typer.Option(help="What to write. [default: by the output file's suffix, or else table]"),
+        typer.Option(
+            help="The format to write. A zip is a bundle, which `opfarm import` takes on another machine. "
+            "[default: by the output file's suffix, or else table]"
+        ),
     ] = None,
     file: options.Output = None,
     profile: options.Profile = None,
@@ -44,12 +47,17 @@ def report(
     case: options.Cases = None,
     on: options.On = None,
     tensors: Annotated[
-        bool, typer.Option("--tensors", help="Put models' weights and activations into a bundle.")
+        bool,
+        typer.Option(
+            "--tensors",
+            help="Put the weights and activations of models into the zip, so that `opfarm shrink` works "
+            "where it is imported.",
+        ),
     ] = False,
     check: options.Check = False,
     local: options.Local = False,
 ) -> None:
-    """Print or save the matrix of a run, or of several merged."""
+    """Print or save every row of a run, or of several merged."""
     from opfarm_orchestrator.farm.sources import report_request
 
     if by not in (None, "device"):
@@ -116,7 +124,10 @@ def _opened(path: Path) -> Iterator[IO[bytes]]:
 def import_(
     bundles: Annotated[
         list[Path],
-        typer.Argument(metavar="BUNDLE", help="Made by `report --format zip`, or by a probe page."),
+        typer.Argument(
+            metavar="BUNDLE",
+            help="A zip from `opfarm report`, or the file that a page from `opfarm try --export` has saved.",
+        ),
     ],
     local: options.Local = False,
 ) -> None:

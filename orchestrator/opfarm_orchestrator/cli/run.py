@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from opfarm_orchestrator.cli import completion, durations, options, output
+from opfarm_orchestrator.cli import completion, durations, options, output, screen
 from opfarm_orchestrator.cli.exits import Exit
 from opfarm_orchestrator.cli.options import example
 from opfarm_orchestrator.farm.connect import connect
@@ -26,7 +26,9 @@ def run(
     named: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="[MODEL|SUITE]...", help="The same as --suite.", autocompletion=completion.suites
+            metavar="MODEL|SUITE",
+            help="A word here means the same as --suite.",
+            autocompletion=completion.suites,
         ),
     ] = None,
     suite: options.Suites = None,
@@ -37,42 +39,75 @@ def run(
     seed: options.Seed = None,
     count: options.Count = None,
     for_: Annotated[
-        str | None, typer.Option("--for", metavar="TIME", help="How long explore goes on drawing: 8h.")
+        str | None,
+        typer.Option(
+            "--for", metavar="TIME", help="How long the suite explore goes on drawing cases, as in 8h."
+        ),
     ] = None,
     backend: options.Backends = None,
     plugin: options.Plugins = None,
     kernel: options.Kernels = None,
     float16_modes: Annotated[
-        bool, typer.Option("--float16-modes", help="A column for each way to compute 16-bit floats.")
+        bool,
+        typer.Option(
+            "--float16-modes",
+            help="Add a column for each way to compute 16-bit floats: in float32, with only a float32 "
+            "accumulator, or wholly in their own type.",
+        ),
     ] = False,
     on: options.On = None,
     pool: Annotated[
-        bool, typer.Option("--pool", help="Identical targets on different workers share one column's work.")
+        bool,
+        typer.Option(
+            "--pool", help="Let identical targets on different workers share the work, as one column."
+        ),
     ] = False,
     profile: options.Profile = None,
     check: options.Check = False,
     expect: options.Expect = None,
     against: options.Against = None,
+    all_: options.All = False,
     files: options.Outputs = None,
     notify: options.Notify = None,
     label: options.Label = None,
     priority: Annotated[
         int | None,
         typer.Option(
-            min=-100, max=100, metavar="N", help="A higher one goes first. [default: 0; -50 for explore]"
+            min=-100,
+            max=100,
+            metavar="N",
+            help="On a busy farm, the run with the higher priority goes first. [default: 0, or -50 for "
+            "explore]",
         ),
     ] = None,
-    timeout: Annotated[str, typer.Option(metavar="TIME", help="How long one case may take.")] = "60s",
+    timeout: Annotated[
+        str, typer.Option(metavar="TIME", help="How long one case may take before it counts as a timeout.")
+    ] = "60s",
     patience: Annotated[
-        str, typer.Option(metavar="TIME", help="How long to wait for a worker that is away.")
+        str,
+        typer.Option(
+            metavar="TIME",
+            help="How long to wait for a worker that is away, before its results count as missing.",
+        ),
     ] = "10m",
-    absent: Annotated[bool, typer.Option("--absent", help="Wait for offline and drained workers.")] = False,
+    absent: Annotated[
+        bool,
+        typer.Option(
+            "--absent",
+            help="Also give work to offline and drained workers, and wait for them as long as --patience "
+            "says.",
+        ),
+    ] = False,
     no_confirm: options.NoConfirm = False,
     detach: options.Detach = False,
     local: options.Local = False,
 ) -> None:
-    """Run suites or models, and print what each device gets wrong."""
-    from opfarm_orchestrator.cli import follow, gate, installing
+    """Run suites or models, and print what each device gets wrong.
+
+    Failures alone do not change the exit status, unless --check, --expect or --against is given. It is 2
+    for bad input, and 3 if results are missing or in error.
+    """
+    from opfarm_orchestrator.cli import ending, follow, gate, installing
     from opfarm_orchestrator.cli.against import baseline
     from opfarm_orchestrator.cli.delivery import Delivery
     from opfarm_orchestrator.farm.sources import ModelReading, run_request
@@ -99,7 +134,7 @@ def run(
     )
     suites = [*(named or ()), *(suite or ())]
     flags = ModelFlags(inputs or (), dims or (), precision)
-    with delivery.on_watch(), connect(local=local) as farm:
+    with screen.bounded(not all_), delivery.on_watch(), connect(local=local) as farm:
         earlier = baseline(farm, against, label)
         with follow.reading() as progress:
             models = ModelReading(farm, flags, progress)
@@ -110,7 +145,7 @@ def run(
         output.note_launch(launch, farm.where, notes)
         if not detach:
             ended = follow.follow_own(farm, launch.run)
-            follow.conclude(farm, ended, check=check, expected=expected, earlier=earlier, delivery=delivery)
+            ending.conclude(farm, ended, ending.Gates(check, expected, earlier), delivery)
     follow.detach(farm, launch.run)
 
 
@@ -120,17 +155,25 @@ def wait(
     check: options.Check = False,
     expect: options.Expect = None,
     against: options.Against = None,
+    all_: options.All = False,
     files: options.Outputs = None,
     notify: options.Notify = None,
     local: options.Local = False,
 ) -> None:
-    """Wait for a run, print its matrix, and exit with its status."""
-    from opfarm_orchestrator.cli import follow, gate
+    """Wait for a run to end, and print what it found.
+
+    It exits as `opfarm run` would have, and also takes a run that has already ended.
+    """
+    from opfarm_orchestrator.cli import ending, follow, gate
     from opfarm_orchestrator.cli.against import baseline
     from opfarm_orchestrator.cli.delivery import Delivery
 
     expected, delivery = gate.load(expect, against), Delivery(files, notify)
-    with delivery.on_watch(), connect(local=local, own_only=bool(check or expect or against)) as farm:
+    with (
+        screen.bounded(not all_),
+        delivery.on_watch(),
+        connect(local=local, own_only=bool(check or expect or against)) as farm,
+    ):
         summary = farm.find(run)
         run_id, earlier = summary.id, baseline(farm, against, summary.label, summary.id)
         output.note(f"Run {run_id}, of {farm.where}.")
@@ -139,7 +182,7 @@ def wait(
         except KeyboardInterrupt:
             output.note(f"\nThe run goes on. `opfarm cancel {run_id}` stops it.")
             raise typer.Exit(Exit.INTERRUPTED) from None
-        follow.conclude(farm, progress, check=check, expected=expected, earlier=earlier, delivery=delivery)
+        ending.conclude(farm, progress, ending.Gates(check, expected, earlier), delivery)
 
 
 @app.command(epilog=example("opfarm cancel nightly"))
@@ -157,19 +200,20 @@ def resume(
     check: options.Check = False,
     expect: options.Expect = None,
     against: options.Against = None,
+    all_: options.All = False,
     files: options.Outputs = None,
     notify: options.Notify = None,
     detach: options.Detach = False,
     local: options.Local = False,
 ) -> None:
-    """Run what a run still lacks: its `missing` and `error` results."""
-    from opfarm_orchestrator.cli import follow, gate
+    """Go on with a run whose results are missing or in error."""
+    from opfarm_orchestrator.cli import ending, follow, gate
     from opfarm_orchestrator.cli.against import baseline
     from opfarm_orchestrator.cli.delivery import Delivery
 
     _refuse_verdicts(detach and bool(check or expect or against is not None or files or notify))
     expected, delivery = gate.load(expect, against), Delivery(files, notify)
-    with delivery.on_watch(), connect(local=local, own_only=True) as farm:
+    with screen.bounded(not all_), delivery.on_watch(), connect(local=local, own_only=True) as farm:
         summary = farm.find(run)
         earlier = baseline(farm, against, summary.label, summary.id)
         farm.resume(summary.id)
@@ -180,7 +224,7 @@ def resume(
         output.note(f"Run {summary.id}, of {farm.where}: {work}.")
         if not detach:
             ended = follow.follow_own(farm, summary.id)
-            follow.conclude(farm, ended, check=check, expected=expected, earlier=earlier, delivery=delivery)
+            ending.conclude(farm, ended, ending.Gates(check, expected, earlier), delivery)
     follow.detach(farm, summary.id)
 
 

@@ -46,15 +46,27 @@ def runs(json: options.Json = False, local: options.Local = False) -> None:
 
 @app.command(epilog=example("opfarm prune --older-than 30d --keep 10"))
 def prune(
-    names: Annotated[list[str] | None, typer.Argument(metavar="RUN", help="Ids or labels.")] = None,
-    older_than: Annotated[str | None, typer.Option(metavar="TIME", help="Runs older than this: 30d.")] = None,
-    keep: Annotated[int | None, typer.Option(min=0, metavar="N", help="Spare the latest N runs.")] = None,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would go.")] = False,
+    names: Annotated[
+        list[str] | None, typer.Argument(metavar="RUN", help="The ids or labels of the runs to delete.")
+    ] = None,
+    older_than: Annotated[
+        str | None, typer.Option(metavar="TIME", help="Delete the runs that are older than this, as in 30d.")
+    ] = None,
+    keep: Annotated[
+        int | None,
+        typer.Option(
+            min=0, metavar="N", help="Keep the latest N runs. Without --older-than, all others are deleted."
+        ),
+    ] = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Print what would be deleted, and delete nothing.")
+    ] = False,
     local: options.Local = False,
 ) -> None:
-    """Delete runs for good, and print their ids. A run that is going is never deleted.
+    """Delete runs for good, and print their ids.
 
-    Their saved reports go too. --older-than and --keep also choose among tries, which are counted apart.
+    Their saved reports go too, and a run that is still going is never deleted. --older-than and --keep also
+    apply to the runs of `opfarm try`, which are counted apart.
     """
     from opfarm_orchestrator.home import delete_pages, find_home
 

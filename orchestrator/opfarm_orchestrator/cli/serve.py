@@ -20,7 +20,10 @@ if TYPE_CHECKING:
 app = typer.Typer()
 
 _NOTHING = "nothing"
-_KINDS = "releases, builds, upgrades or nothing"
+_KINDS = (
+    "KIND is releases (published versions of the runtimes), builds (uploaded wheels and plugins), "
+    "upgrades (of opfarm itself) or nothing."
+)
 
 
 def _permissions(texts: Sequence[str]) -> "tuple[Permission, ...]":
@@ -55,15 +58,23 @@ def serve(
     broker: Annotated[
         str | None,
         typer.Option(
-            metavar="URL", envvar="OPFARM_BROKER", help="A Redis or Valkey 7 server that already runs."
+            metavar="URL",
+            envvar="OPFARM_BROKER",
+            help="Use a Redis or Valkey 7 server that already runs, in place of starting one.",
         ),
     ] = None,
     broker_ca: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="That server's authority, in PEM.")
+        Path | None,
+        typer.Option(
+            metavar="FILE", help="The PEM file of the authority that signed the certificate of --broker."
+        ),
     ] = None,
     broker_port: Annotated[
         int | None,
-        typer.Option(metavar="PORT", help="For the broker that opfarm starts. [default: the next port]"),
+        typer.Option(
+            metavar="PORT",
+            help="The port of the broker that opfarm starts. [default: the one after that of --listen]",
+        ),
     ] = None,
     cert: options.Cert = None,
     key: options.Key = None,
@@ -124,21 +135,36 @@ def join(
     name: options.Name = None,
     backend: options.Backends = None,
     tag: Annotated[
-        list[str] | None, typer.Option(metavar="KEY=VALUE", help="A dimension of your own. Repeatable.")
+        list[str] | None,
+        typer.Option(
+            metavar="KEY=VALUE",
+            help="Describe this machine with a fact of your own, such as rack=2, which --on can select. "
+            "Repeatable.",
+        ),
     ] = None,
     slots: Annotated[
         int | None,
-        typer.Option(min=1, max=64, metavar="N", help="Jobs at a time. [default: one per core, at most 16]"),
+        typer.Option(
+            min=1,
+            max=64,
+            metavar="N",
+            help="How many jobs to run at a time. [default: one per core, at most 16]",
+        ),
     ] = None,
     allow: Annotated[
         list[str] | None,
-        typer.Option(metavar="KIND", help=f"Host code that the farm may run here: {_KINDS}. Repeatable."),
+        typer.Option(
+            metavar="KIND", help=f"Let the farm run code here that no sandbox holds. {_KINDS} Repeatable."
+        ),
     ] = None,
     no_work: Annotated[
-        bool, typer.Option("--no-work", help="Only enroll, as before starting a service.")
+        bool, typer.Option("--no-work", help="Enroll and then exit, so that a service can run `opfarm work`.")
     ] = False,
 ) -> None:
-    """Enroll this machine in a farm, and work for it. Without --backend, it offers all that it can run."""
+    """Enroll this machine in a farm, and work for it.
+
+    Without --backend, it offers all that it can run.
+    """
     from opfarm_orchestrator.home import find_home, only_one
     from opfarm_orchestrator.joining import enrollment, restarts
 
@@ -162,10 +188,14 @@ def join(
 @app.command(epilog=example("opfarm allow releases builds", "opfarm allow nothing"))
 def allow(
     kinds: Annotated[
-        list[str] | None, typer.Argument(metavar="[KIND]...", help=f"All that is to be allowed: {_KINDS}.")
+        list[str] | None,
+        typer.Argument(metavar="KIND", help=f"All that is to be allowed from now on. {_KINDS}"),
     ] = None,
 ) -> None:
-    """Show or change which host code this machine's worker runs. A running worker follows at once."""
+    """Show or change what code a farm may run on this machine.
+
+    A worker that is running follows the change at once.
+    """
     from opfarm_orchestrator.home import find_home
     from opfarm_orchestrator.joining import enrollment
 

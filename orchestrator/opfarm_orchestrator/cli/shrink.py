@@ -22,24 +22,50 @@ app = typer.Typer()
 )
 def shrink(
     case: Annotated[
-        str, typer.Argument(metavar="CASE", help="A failing case's id, a node's name, or a glob.")
+        str,
+        typer.Argument(
+            metavar="CASE",
+            help="The id of a failing case, the name of a model's node, or a glob. Of several failures, "
+            "the smallest is taken.",
+        ),
     ],
     target: Annotated[
-        str | None, typer.Option(metavar="GLOB", help="A target's spec, id, device, worker or kernel.")
+        str | None,
+        typer.Option(
+            metavar="GLOB",
+            help="Take the failure on this target, named by its backend, device, worker, kernel or id.",
+        ),
     ] = None,
-    folder: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="Where to write.")] = Path(
-        "repro"
-    ),
+    folder: Annotated[
+        Path,
+        typer.Option(
+            "--output",
+            "-o",
+            metavar="DIR",
+            help="Write to this path. It is a folder, for the small case, the repro and the report.",
+        ),
+    ] = Path("repro"),
     run: Annotated[
         str | None,
-        typer.Option("--run", metavar="RUN", help="An id or a label. [default: this home's latest]"),
+        typer.Option(
+            "--run",
+            metavar="RUN",
+            help="The id or label of the run that has the failure. [default: the latest run that was "
+            "launched here]",
+        ),
     ] = None,
     time_limit: Annotated[
-        str, typer.Option(metavar="TIME", help="How long to shrink. The smallest so far is then written.")
+        str,
+        typer.Option(
+            metavar="TIME", help="How long to go on shrinking. The smallest case so far is then written."
+        ),
     ] = "10m",
     local: options.Local = False,
 ) -> None:
-    """Reduce a failure to a repro and a bug report. It runs on the device that showed it."""
+    """Reduce a failure to a repro and a bug report.
+
+    Smaller and smaller cases are run on the device that showed it, which must be online.
+    """
     from opfarm_orchestrator.coordination.trials import Unit
     from opfarm_orchestrator.protocol import ReportRequest
     from opfarm_orchestrator.triage import shrink as shrinking

@@ -1,6 +1,6 @@
 """`suite`: looking at suites, and checking users' files."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -10,17 +10,21 @@ import typer
 
 from opfarm_orchestrator.cli import completion, options, output
 from opfarm_orchestrator.cli.exits import Exit
+from opfarm_orchestrator.cli.help import Commands
 from opfarm_orchestrator.cli.options import example
 from opfarm_results.text import plural, printable
 from opfarm_suites.errors import BadInput
 
 if TYPE_CHECKING:
     from opfarm_suites.cases.shelf import Shelf
-    from opfarm_suites.cases.suite import Skipped, Suite
+    from opfarm_suites.cases.suite import Suite
 
 app = typer.Typer()
 suite = typer.Typer(
-    help="List, show and check suites.", no_args_is_help=True, epilog=example("opfarm suite list")
+    cls=Commands,
+    help="List, show and check suites.",
+    no_args_is_help=True,
+    epilog=example("opfarm suite list"),
 )
 app.add_typer(suite, name="suite")
 
@@ -48,13 +52,19 @@ def show(
     count: options.Count = None,
     json: options.Json = False,
 ) -> None:
-    """List a suite's cases. As JSON, they are a file that --suite takes."""
-    from opfarm_orchestrator.farm.sources import load_suite
+    """List a suite's cases.
+
+    With --json, the output is a file that --suite takes.
+    """
+    from opfarm_orchestrator.farm.sources import load_suite, suite_named
     from opfarm_orchestrator.planning.drawing import whole_ids
+    from opfarm_results.wording.skipped import by_cause
     from opfarm_suites import files
     from opfarm_suites.cases.suite import select
     from opfarm_suites.generators.catalog import EXPLORE
+    from opfarm_suites.spelling import matching_ids
 
+    name = suite_named(name)
     if whole_ids([name]):
         name, case = EXPLORE, [name]
     if name == EXPLORE:
@@ -65,7 +75,7 @@ def show(
     else:
         with _passing_shelf() as shelf:
             loaded = load_suite(name, shelf)
-        cases = select(loaded.cases, case or ())
+        cases = select(loaded.cases, case or (), matching_ids)
     if json:
         if any(c.model for c in cases):
             raise BadInput("a model's cases cannot be written as JSON. Leave out --json to list them.")
@@ -76,7 +86,7 @@ def show(
             for c in cases
         )
         output.print_table(("CASE", "KIND", "INPUTS"), rows)
-    for note in (*loaded.notes, f"{plural(len(cases), 'case')}."):
+    for note in (*loaded.notes, *by_cause(loaded.skipped), f"{plural(len(cases), 'case')}."):
         output.note(note)
 
 
@@ -85,19 +95,26 @@ def check(
     paths: Annotated[
         list[Path],
         typer.Argument(
-            metavar="FILE|DIR", help="TOML, JSON or WPT's .js files, models, ONNX test folders, or folders."
+            metavar="FILE|DIR",
+            help="Case files in TOML, JSON or WPT's JavaScript, models, ONNX test folders, or folders of "
+            "those.",
         ),
     ],
 ) -> None:
-    """Validate case files. Their expected outputs are held against the reference."""
+    """Check case files, and hold their expected outputs against the reference.
+
+    No backend is run. It exits with 1 if any case disagrees.
+    """
     from opfarm_results.measuring.check import check as check_suite
+    from opfarm_results.wording.skipped import by_cause
     from opfarm_suites import files
 
     with _passing_shelf() as shelf:
         checks = [check_suite(files.load(path, shelf), shelf) for path in paths]
     skipped = [each for done in checks for each in done.skipped]
     disagreements = [each for done in checks for each in done.disagreements]
-    _note_causes(skipped)
+    for line in by_cause(skipped):
+        output.note(line)
     for disagreement in disagreements:
         print(printable(f"{disagreement.case}: {disagreement.words}"))
     print(
@@ -129,15 +146,3 @@ def _passing_shelf() -> Iterator["Shelf"]:
 
     with TemporaryDirectory(prefix="opfarm-", ignore_cleanup_errors=True) as folder:
         yield Shelf(Path(folder))
-
-
-def _note_causes(skipped: Iterable["Skipped"]) -> None:
-    causes: dict[str, list[str]] = {}
-    for each in skipped:
-        causes.setdefault(each.reason, []).append(each.name)
-    for reason, (first, *others) in causes.items():
-        output.note(
-            f"skipped {1 + len(others)}, such as {first}: {reason}"
-            if others
-            else f"skipped {first}: {reason}"
-        )

@@ -1,16 +1,15 @@
 """Shows a run by its causes, and gates it on the new ones."""
 
-from collections.abc import Sequence
-from contextlib import ExitStack
+from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from opfarm_orchestrator.cli import against, gate, output
+from opfarm_orchestrator.cli import against, gate, output, screen
 from opfarm_orchestrator.cli.exits import Exit
 from opfarm_orchestrator.farm.farm import Farm
-from opfarm_orchestrator.protocol import ReportRequest
 from opfarm_orchestrator.triage.tracing import trace
 from opfarm_results.analysis import cause_words, expectations, known_causes
 from opfarm_results.analysis.against import compare
@@ -32,6 +31,7 @@ from opfarm_results.records.statuses import FAILURES, OWED, among
 from opfarm_results.text import plural, printable
 from opfarm_results.wording.doubts import absence
 from opfarm_results.wording.exploration import explored
+from opfarm_results.wording.folding import Page
 from opfarm_results.wording.notes import notes
 from opfarm_results.wording.wording import title
 from opfarm_suites.cases.case import Case
@@ -47,9 +47,10 @@ def seconds_after(exploring: float | None) -> float:
     return max(LEAST_SECONDS, _TIME_SHARE * (exploring or 0))
 
 
-def show(
+def tell(
+    page: Page,
     farm: Farm,
-    run_id: str,
+    matrix: Matrix,
     expected: Expectations | None,
     earlier: against.Baseline | None,
     *,
@@ -57,35 +58,34 @@ def show(
     limit: int = _IN_FULL,
 ) -> tuple[list[Cause], Exit | None]:
     """Gives the causes that are not known, and the status of the gate if there is one."""
-    with ExitStack() as stack:
-        matrix = stack.enter_context(farm.matrix(ReportRequest(runs=(run_id,))))
-        showings = _traced(farm, matrix, seconds)
-        old = stack.enter_context(against.matrix_of(farm, earlier, matrix)) if earlier else None
-        _print_counts(matrix)
+    showings = _traced(farm, matrix, seconds)
+    with against.matrix_of(page, farm, earlier, matrix) if earlier else nullcontext() as old:
+        _tell_counts(page, matrix)
         if earlier:
-            return _against(matrix, showings, old, earlier, limit)
+            return _against(page, matrix, showings, old, earlier, limit)
         if expected:
-            return _expect(matrix, showings, expected, limit)
-        return _print_causes(matrix, showings, untraced(matrix, showings), limit), None
+            return _expect(page, matrix, showings, expected, limit)
+        return _tell_causes(page, matrix, showings, untraced(matrix, showings), limit), None
 
 
 def _traced(farm: Farm, matrix: Matrix, seconds: float) -> list[Showing]:
     try:
-        return trace(farm, matrix, seconds, output.note)
+        return trace(farm, matrix, seconds, screen.progress)
     except KeyboardInterrupt:
         output.note(f"\nStopped. What was found is kept, and `opfarm causes {matrix.runs[0].id}` goes on.")
         raise
 
 
 def _expect(
-    matrix: Matrix, showings: Sequence[Showing], expected: Expectations, limit: int
+    page: Page, matrix: Matrix, showings: Sequence[Showing], expected: Expectations, limit: int
 ) -> tuple[list[Cause], Exit]:
     found, drawn = expectations.gate(matrix, expected), drawn_in(matrix)
     sifted = sift(matrix, showings, known_causes.known_in_file(expected, matrix), found.news)
-    causes = _print_new(matrix, sifted, limit)
+    causes = _tell_new(page, matrix, sifted, limit)
     gaps = [*_doubts(sifted), *known_causes.blind_spots(matrix, None)] if drawn.any() else []
     # A listed case is held to its own entry, and a drawn one to its cause.
-    status = gate.print_verdict(
+    status = gate.tell_verdict(
+        page,
         matrix,
         expected,
         replace(found, news=found.news & ~drawn),
@@ -97,7 +97,12 @@ def _expect(
 
 
 def _against(
-    matrix: Matrix, showings: Sequence[Showing], old: Matrix | None, earlier: against.Baseline, limit: int
+    page: Page,
+    matrix: Matrix,
+    showings: Sequence[Showing],
+    old: Matrix | None,
+    earlier: against.Baseline,
+    limit: int,
 ) -> tuple[list[Cause], Exit]:
     drawn = drawn_in(matrix)
     ids = (m.cases[i].id for m in filter(None, (old, matrix)) for i in np.flatnonzero(drawn_in(m)).tolist())
@@ -105,7 +110,7 @@ def _against(
     open = among(matrix.grid["status"], FAILURES) & ~found.known
     known = known_causes.known_in_run(old, matrix) if old else {}
     sifted = sift(matrix, showings, known, open)
-    causes = _print_new(matrix, sifted, limit)
+    causes = _tell_new(page, matrix, sifted, limit)
 
     gaps = [*_doubts(sifted), *known_causes.blind_spots(matrix, old)] if drawn.any() else []
     news = sifted.news & drawn
@@ -116,10 +121,10 @@ def _against(
     found = replace(found, gaps=(*found.gaps, *gaps))
     status = Exit.FAILED if news.any() else against.status_of(found)
     counts = _tally(sifted) if drawn.any() else against.tally(found)
-    print(f"Against {earlier}: {gate.OUTCOMES[status]}; {counts}.")
-    against.print_details(matrix, found)
+    page.say(f"Against {earlier}: {gate.OUTCOMES[status]}; {counts}.")
+    against.tell_details(page, matrix, found)
     if old and news.any() and (left := untraced(old, stored_showings(old))):
-        print(
+        page.say(
             f"  The earlier run has {plural(len(left), 'failure')} without a cause, so fewer may be new. "
             f"`opfarm causes {old.runs[0].id}` traces them."
         )
@@ -137,8 +142,7 @@ def _doubts(sifted: Sifted) -> list[str]:
     )
 
 
-def _print_counts(matrix: Matrix) -> None:
-    print(title(matrix), end="\n\n")
+def _tell_counts(page: Page, matrix: Matrix) -> None:
     kinds = {
         "passed": (Status.PASS,),
         "failed": FAILURES,
@@ -147,48 +151,55 @@ def _print_counts(matrix: Matrix) -> None:
         "missing or error": OWED,
     }
     counts = [counts_of(matrix, column) for column in range(len(matrix.columns))]
-    output.print_table(
-        ["target", *kinds],
-        (
-            [column.label, *(f"{sum(each[status] for status in some):,}" for some in kinds.values())]
-            for column, each in zip(matrix.columns, counts, strict=True)
-        ),
-    )
-    print()
+    rows = [[sum(each[status] for status in some) for some in kinds.values()] for each in counts]
+
+    def table(shown: int) -> list[str]:
+        """The targets that are not shown are summed up in the last row."""
+        named = [(column.label, row) for column, row in zip(matrix.columns[:shown], rows, strict=False)]
+        if rest := rows[shown:]:
+            named.append((plural(len(rest), "more target"), list(map(sum, zip(*rest, strict=True)))))
+        return output.table(["target", *kinds], ([name, *(f"{n:,}" for n in row)] for name, row in named))
+
+    page.say(title(matrix), "")
+    page.add(table, len(rows))
+    page.say("")
     if others := int(among(matrix.grid["status"], FAILURES).sum()) - len(list(failures(matrix))):
-        print(f"Not traced, being of models or exhaustive cases: {plural(others, 'failure')}.")
+        page.say(f"Not traced, being of models or exhaustive cases: {plural(others, 'failure')}.")
     # The notes on single results would bury the causes, unless something went wrong with the run itself.
-    if sentences := [*explored(matrix), *absence(matrix)] if matrix.complete else list(notes(matrix)):
-        for sentence in sentences:
-            output.print_paragraph(sentence, "", "")
-        print()
+    if sentences := [*absence(matrix), *explored(matrix)] if matrix.complete else list(notes(matrix)):
+        page.tell(sentences, output.paragraph, lambda rest: [f"And {plural(len(rest), 'more note')}."])
+        page.say("")
 
 
-def _print_new(matrix: Matrix, sifted: Sifted, limit: int) -> list[Cause]:
+def _tell_new(page: Page, matrix: Matrix, sifted: Sifted, limit: int) -> list[Cause]:
     open = sifted.news | sifted.doubtful
     left = [spot for spot in untraced(matrix, [*sifted.new, *sifted.known]) if open[spot]]
-    return _print_causes(matrix, sifted.new, left, limit)
+    return _tell_causes(page, matrix, sifted.new, left, limit)
 
 
-def _print_causes(
-    matrix: Matrix, showings: Sequence[Showing], left: Sequence[tuple[int, int]], limit: int
+def _tell_causes(
+    page: Page, matrix: Matrix, showings: Sequence[Showing], left: Sequence[tuple[int, int]], limit: int
 ) -> list[Cause]:
     causes, run, indent = folded(showings), matrix.runs[0].id, " " * 4
-    for number, cause in enumerate(causes, 1):
-        output.print_paragraph(cause_words.title(matrix, cause), f"{number}.".ljust(4), indent)
-        if number <= limit:
+
+    def words(index: int) -> Iterator[str]:
+        cause = causes[index]
+        yield from output.paragraph(cause_words.title(matrix, cause), f"{index + 1}.".ljust(4), indent)
+        if index < limit:
             for line in cause_words.listing(cause.unit):
-                output.print_paragraph(line, indent * 2, indent * 3)
-            output.print_paragraph(cause_words.evidence(cause), indent, indent)
+                yield from output.paragraph(line, indent * 2, indent * 3)
+            yield from output.paragraph(cause_words.evidence(cause), indent, indent)
             if cause.lead.reduction.nature:
-                print(f"{indent}$ {cause_words.repro_command(matrix, cause)}")
-            print()
+                yield f"{indent}$ {cause_words.repro_command(matrix, cause)}"
+            yield ""
+
+    page.tell(range(len(causes)), words, lambda rest: [f"And {plural(len(rest), 'more cause')}."])
     if len(causes) > limit:
-        print(f"\n`opfarm causes {run} --limit {len(causes)}` shows them all in full.")
+        page.say("", f"`opfarm causes {run} --limit {len(causes)}` shows them all in full.")
     if left:
         which = f"{plural(len(left), 'failure')}, of {cause_words.of_operators(matrix, left)}"
-        output.print_paragraph(f"Without a cause yet: {which}.", "", "")
-        print(f"`opfarm causes {run}` goes on tracing them.")
+        page.say(*output.paragraph(f"Without a cause yet: {which}."))
+        page.say(f"`opfarm causes {run}` goes on tracing them.")
     return causes
 
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from opfarm_orchestrator.cli import options, output
+from opfarm_orchestrator.cli.help import Commands
 from opfarm_orchestrator.cli.options import example
 from opfarm_orchestrator.farm.connect import connect_served
 from opfarm_results.text import plural, printable, printable_json
@@ -16,16 +17,23 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 certificate_app = typer.Typer(
-    subcommand_metavar="[COMMAND]", epilog=example("opfarm certificate", "opfarm certificate renew")
+    cls=Commands,
+    subcommand_metavar="[COMMAND]",
+    epilog=example("opfarm certificate", "opfarm certificate renew"),
 )
 app.add_typer(certificate_app, name="certificate")
 
 
 @app.command(epilog=example("opfarm backup farm-backup.zip"))
 def backup(
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="It may replace an earlier backup.")],
+    file: Annotated[
+        Path, typer.Argument(metavar="FILE", help="The zip to write. It may replace an earlier backup.")
+    ],
 ) -> None:
-    """Save the farm that this home serves, even during a run."""
+    """Save the farm that this machine serves, even during a run.
+
+    The file holds the farm's private key, so keep it secret.
+    """
     from opfarm_orchestrator.home import find_home
     from opfarm_orchestrator.serving.backup import write
 
@@ -34,8 +42,13 @@ def backup(
 
 
 @app.command(epilog=example("opfarm restore farm-backup.zip"))
-def restore(file: Annotated[Path, typer.Argument(metavar="FILE", help="From `opfarm backup`.")]) -> None:
-    """Make this home the coordinator of a backup. It lists the workers that it lets back in."""
+def restore(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A zip that `opfarm backup` wrote.")],
+) -> None:
+    """Make this machine the coordinator of a farm that was saved.
+
+    It prints the workers that it lets back in.
+    """
     from opfarm_orchestrator.home import find_home
     from opfarm_orchestrator.serving import restoring
 

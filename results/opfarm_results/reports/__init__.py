@@ -11,9 +11,19 @@ if TYPE_CHECKING:
 
 
 def render(
-    matrix: "Matrix", format: Format, *, by_device: bool = False, width: int = 100, color: bool = False
+    matrix: "Matrix",
+    format: Format,
+    *,
+    by_device: bool = False,
+    width: int = 100,
+    color: bool = False,
+    height: int | None = None,
 ) -> bytes:
-    """Writes the matrix in a format. `width` and `color` are for the terminal table."""
-    module = import_module(f"{__name__}.{Format(format).name.lower()}")
-    report: bytes = module.render(matrix, Options(by_device, width, color))
+    """Writes the matrix in a format. `width`, `color` and `height` are for the terminal table.
+
+    With a `height`, that table is folded into so many lines.
+    """
+    name = "brief" if height and Format(format) is Format.TABLE else Format(format).name.lower()
+    module = import_module(f"{__name__}.{name}")
+    report: bytes = module.render(matrix, Options(by_device, width, color, height))
     return report

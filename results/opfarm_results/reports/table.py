@@ -1,20 +1,20 @@
 """The matrix for a terminal. Colour repeats what the words say."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from rich.cells import cell_len, chop_cells, set_cell_size
 from rich.style import Style
 
-from opfarm_results.matrix.cells import Table
+from opfarm_results.matrix.cells import Cell, Score
 from opfarm_results.matrix.columns import Column
 from opfarm_results.matrix.matrix import Device, Matrix
 from opfarm_results.matrix.models import models_of
 from opfarm_results.records.records import Status
 from opfarm_results.wording import models, traits, wording
-from opfarm_results.wording.highlights import highlights
+from opfarm_results.wording.highlights import Highlight, highlights
 from opfarm_results.wording.options import Options
 from opfarm_results.wording.sheets import sheets
 from opfarm_results.wording.terminal import aligned, wrapped
@@ -28,7 +28,7 @@ _TONES = {"good": "green", "bad": "bold red", "mixed": "yellow", "none": "dim"}
 
 
 @dataclass(frozen=True)
-class _Pen:
+class Pen:
     width: int
     color: bool
 
@@ -38,6 +38,9 @@ class _Pen:
 
     def wrap(self, text: str, first: str = "", rest: str = "") -> list[str]:
         return list(wrapped(text, self.width, first, rest))
+
+    def bold(self, text: str, first: str = "", rest: str = "") -> list[str]:
+        return [self.paint(line, "bold") for line in self.wrap(text, first, rest)]
 
 
 @dataclass(frozen=True)
@@ -52,7 +55,7 @@ class _Strip:
     def width(self) -> int:
         return max(map(cell_len, [*self.heading, *(text for text, _ in set(self.body)), *self.footer]))
 
-    def lines(self, width: int, depth: int, pen: _Pen) -> list[str]:
+    def lines(self, width: int, depth: int, pen: Pen) -> list[str]:
         """Every line is padded to `width`, and the heading to `depth` lines."""
         heading = [(line, "bold") for line in self.heading] + [("", "")] * (depth - len(self.heading))
         rule = "-" * width, "dim"
@@ -62,9 +65,8 @@ class _Strip:
 
 
 def render(matrix: Matrix, options: Options) -> bytes:
-    pen = _Pen(max(options.width, 40), options.color)
-    blocks = [[pen.paint(line, "bold") for line in pen.wrap(wording.title(matrix))]]
-    blocks[0] += pen.wrap(wording.subtitle(matrix))
+    pen = Pen(max(options.width, 40), options.color)
+    blocks = [[*pen.bold(wording.title(matrix)), *pen.wrap(wording.subtitle(matrix))]]
     if matrix.without_models.cases:
         blocks += _operators(wording.sections(matrix.without_models, options), pen)
     blocks += _findings(matrix, pen)
@@ -72,29 +74,38 @@ def render(matrix: Matrix, options: Options) -> bytes:
     return ("\n\n".join("\n".join(line.rstrip() for line in block) for block in blocks) + "\n").encode()
 
 
-def _operators(sections: Sequence[Device], pen: _Pen) -> list[list[str]]:
+def _operators(sections: Sequence[Device], pen: Pen) -> list[list[str]]:
     blocks = []
     for section in sections:
         if section.name:
-            blocks.append([pen.paint(line, "bold") for line in pen.wrap(f"== {section.name} ==")])
+            blocks.append(pen.bold(f"== {section.name} =="))
         for table, columns in sheets(section.matrix):
-            blocks += _tables(table, columns, pen)
-    blocks.append(_legend(wording.legend(section.matrix for section in sections), pen))
+            blocks += tables(table.title, table.rows.items(), table.scores, columns, pen)
+    blocks.append(legend(wording.legend(section.matrix for section in sections), pen))
     if rows := traits.rows(section.matrix for section in sections):
         blocks.append([pen.paint(traits.TITLE, "bold"), *_traits(rows, pen)])
-    blocks.append([pen.paint("Cases passed", "bold"), *_scores([d.matrix for d in sections], pen)])
+    blocks.append([*pen.bold("Cases passed"), *scoreboard(list(_scores(sections)), pen)])
     return blocks
 
 
-def _tables(table: Table, columns: Sequence[Column], pen: _Pen) -> Iterator[list[str]]:
-    """One data type, in as few tables as the width allows."""
-    counted = [status for status in wording.COUNTED if any(score[status] for score in table.scores)]
-    names = [(_clip(wording.row_name(row), pen.width - 16), "") for row in table.rows]
-    stub = _Strip([table.title], names, ["passed", *(wording.COUNTED[status] for status in counted)])
+def tables(
+    title: str,
+    rows: Collection[tuple[str, Sequence[Cell]]],
+    scores: Sequence[Score],
+    columns: Sequence[Column],
+    pen: Pen,
+) -> Iterator[list[str]]:
+    """The rows, with the scores under them, in as few tables as the width allows."""
+    counted = [status for status in wording.COUNTED if any(score[status] for score in scores)]
+    names = [(_clip(wording.row_name(row), pen.width - 16), "") for row, _ in rows]
+    stub = _Strip([title], names, ["passed", *(wording.COUNTED[status] for status in counted)])
     room = pen.width - stub.width
 
     def layout(wrap_at: int) -> list[list[_Strip]]:
-        strips = [_strip(table, index, column, counted, wrap_at) for index, column in enumerate(columns)]
+        strips = [
+            _strip(column, [cells[index] for _, cells in rows], scores[index], counted, wrap_at)
+            for index, column in enumerate(columns)
+        ]
         return _split(strips, room)
 
     roomy, tight = layout(min(_WIDEST, room - _GAP)), layout(_NARROWEST)
@@ -107,13 +118,11 @@ def _tables(table: Table, columns: Sequence[Column], pen: _Pen) -> Iterator[list
         ]
 
 
-def _strip(table: Table, index: int, column: Column, counted: list[Status], wrap_at: int) -> _Strip:
-    cells = [row[index] for row in table.rows.values()]
+def _strip(column: Column, cells: list[Cell], score: Score, counted: list[Status], wrap_at: int) -> _Strip:
     marks = {cell: wording.mark(cell) for cell in set(cells)}
     figures = max(len(mark.figure) for mark in marks.values())
     lines = {cell: (_cell(mark, figures), _TONES[mark.tone]) for cell, mark in marks.items()}
     heading = [line for part in wording.heading(column) for line in wrapped(part, wrap_at)]
-    score = table.scores[index]
     footer = [wording.fraction(score), *(str(score[status] or "") for status in counted)]
     return _Strip(heading, [lines[cell] for cell in cells], footer)
 
@@ -140,7 +149,7 @@ def _split(strips: list[_Strip], room: int) -> list[list[_Strip]]:
     return even if len(even) == len(full) else full
 
 
-def _legend(entries: list[tuple[str, str]], pen: _Pen) -> list[str]:
+def legend(entries: list[tuple[str, str]], pen: Pen) -> list[str]:
     lines = [""]
     for symbol, meaning in entries:
         entry = f"{symbol}: {meaning}"
@@ -150,7 +159,7 @@ def _legend(entries: list[tuple[str, str]], pen: _Pen) -> list[str]:
     return pen.wrap(wording.FIGURES) + [part for line in lines for part in pen.wrap(line)]
 
 
-def _traits(rows: list[tuple[str, ...]], pen: _Pen) -> Iterator[str]:
+def _traits(rows: list[tuple[str, ...]], pen: Pen) -> Iterator[str]:
     """Lays out the traits. Where the labels leave no room, each has a line of its own."""
     rows = [("", *traits.HEADER), *rows]
     beside = [f"  {line}" for line in aligned(rows)]
@@ -163,12 +172,15 @@ def _traits(rows: list[tuple[str, ...]], pen: _Pen) -> Iterator[str]:
     yield from pen.wrap(traits.LEGEND, "  ", "  ")
 
 
-def _scores(matrices: Sequence[Matrix], pen: _Pen) -> Iterator[str]:
-    labels = [wording.label(column) for matrix in matrices for column in matrix.columns]
-    scores = [score for matrix in matrices for score in matrix.scores]
-    width = min(max(map(cell_len, labels), default=0), pen.width // 2)
-    digits = 2 * len(str(max((score.total for score in scores), default=0))) + 1
-    for label, score in zip(labels, scores, strict=True):
+def _scores(sections: Sequence[Device]) -> Iterator[tuple[str, Score]]:
+    for section in sections:
+        yield from zip(map(wording.label, section.matrix.columns), section.matrix.scores, strict=True)
+
+
+def scoreboard(scores: Sequence[tuple[str, Score]], pen: Pen) -> Iterator[str]:
+    width = min(max((cell_len(label) for label, _ in scores), default=0), pen.width // 2)
+    digits = 2 * len(str(max((score.total for _, score in scores), default=0))) + 1
+    for label, score in scores:
         *above, last = wrapped(label, width)
         yield from (f"  {line}" for line in above)
         fraction = pen.paint(wording.fraction(score).rjust(digits), _TONES[wording.tone(score)])
@@ -177,7 +189,7 @@ def _scores(matrices: Sequence[Matrix], pen: _Pen) -> Iterator[str]:
         yield from (" " * (width + digits + 6) + line for line in rest)
 
 
-def _findings(matrix: Matrix, pen: _Pen) -> Iterator[list[str]]:
+def _findings(matrix: Matrix, pen: Pen) -> Iterator[list[str]]:
     found = highlights(matrix, _FINDINGS)
     if found.notes:
         notes = [line for note in found.notes for line in pen.wrap(note, "  ", "    ")]
@@ -188,28 +200,32 @@ def _findings(matrix: Matrix, pen: _Pen) -> Iterator[list[str]]:
         return
     lines = [pen.paint("Findings, the worst first", "bold")]
     for number, highlight in enumerate(found.top, 1):
-        lines += [pen.paint(line, "bold") for line in pen.wrap(highlight.title, f"  {number}. ", " " * 5)]
-        where = f"{highlight.case} on {highlight.on},"
-        together = f"{where} {highlight.observed}"
-        parts = [together] if cell_len(together) + 5 <= pen.width else [where, highlight.observed]
-        for part in filter(None, [*parts, highlight.excess]):
-            lines += pen.wrap(part, " " * 5, " " * 5)
+        lines += finding(number, highlight, pen)
     yield lines + (pen.wrap(found.rest, "  ", "  ") if found.rest else [])
 
 
-def _models(matrix: Matrix, pen: _Pen) -> Iterator[list[str]]:
+def finding(number: int, highlight: Highlight, pen: Pen) -> Iterator[str]:
+    yield from pen.bold(highlight.title, f"  {number}. ", " " * 5)
+    where = f"{highlight.case} on {highlight.on},"
+    together = f"{where} {highlight.observed}"
+    parts = [together] if cell_len(together) + 5 <= pen.width else [where, highlight.observed]
+    for part in filter(None, [*parts, highlight.excess]):
+        yield from pen.wrap(part, " " * 5, " " * 5)
+
+
+def _models(matrix: Matrix, pen: Pen) -> Iterator[list[str]]:
     judged = models_of(matrix)
     if census := [line for text in models.census(matrix, judged) for line in pen.wrap(text, "  ", "    ")]:
         yield [pen.paint("Models", "bold"), *census]
     accounts = models.accounts(matrix, judged)
     if accounts:
         yield [pen.paint(line, "dim") for line in pen.wrap(models.LEGEND)]
-    yield from (list(_account(account, pen)) for account in accounts)
+    yield from (list(model(account, pen)) for account in accounts)
 
 
-def _account(account: models.Account, pen: _Pen) -> Iterator[str]:
+def model(account: models.Account, pen: Pen) -> Iterator[str]:
     """Where the labels leave no room, each has a line of its own. A command is never wrapped."""
-    yield from (pen.paint(line, "bold") for line in pen.wrap(account.title))
+    yield from pen.bold(account.title)
     rows = [models.HEADER, *(line.cells for group in account.groups for line in group.lines)]
     beside = max(map(cell_len, aligned(rows))) + 2 <= pen.width
     header, *texts = aligned(rows if beside else [("", *row[1:]) for row in rows])

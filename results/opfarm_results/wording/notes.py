@@ -16,7 +16,7 @@ from opfarm_results.records.records import Finding, Status
 from opfarm_results.records.statuses import FAILURES, among
 from opfarm_results.text import listed, plural, printable, shorten
 from opfarm_results.wording.conformance import within_wgsl
-from opfarm_results.wording.doubts import doubts
+from opfarm_results.wording.doubts import absence, doubts
 from opfarm_results.wording.evidence import case_name, explain
 from opfarm_results.wording.exploration import explored
 from opfarm_results.wording.kernel_times import kernel_times
@@ -52,6 +52,12 @@ def notes(matrix: Matrix) -> Iterator[str]:
         _confirmed,
         _unlike_members,
     ):
+        yield from some(matrix)
+
+
+def gaps(matrix: Matrix) -> Iterator[str]:
+    """Those of the notes that tell of results which are lacking, or mean less than they seem to."""
+    for some in (absence, _errors, _missing, doubts):
         yield from some(matrix)
 
 

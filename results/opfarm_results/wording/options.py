@@ -8,3 +8,5 @@ class Options:
     by_device: bool = False
     width: int = 100
     color: bool = False
+    height: int | None = None
+    """The most lines that a terminal's table may take."""

@@ -107,14 +107,29 @@ def legend(matrices: Iterable[Matrix]) -> list[tuple[str, str]]:
     """The marks that are in use, with their meanings."""
     used = set()
     for matrix in matrices:
-        used |= {"*" for column in matrix.columns if column.software}
-        for cell in {cell for table in matrix.tables for cells in table.rows.values() for cell in cells}:
-            shown = mark(cell)
-            used |= {shown.word, f"{shown.aside[:1]}N"}
-            if cell.other_modes:
-                used.add("~MODE")
+        cells = {cell for table in matrix.tables for cells in table.rows.values() for cell in cells}
+        used |= _symbols(matrix.columns, cells)
         if any(table.dtype in FLOATS_16 for table in matrix.tables):
             used |= {f"({mode})" for mode in matrix.float16_modes}
+    return _meanings(used)
+
+
+def legend_of(columns: Iterable[Column], cells: Iterable[Cell]) -> list[tuple[str, str]]:
+    """As `legend`, for a table of only these."""
+    return _meanings(_symbols(columns, cells))
+
+
+def _symbols(columns: Iterable[Column], cells: Iterable[Cell]) -> set[str]:
+    used = {"*" for column in columns if column.software}
+    for cell in cells:
+        shown = mark(cell)
+        used |= {shown.word, f"{shown.aside[:1]}N"}
+        if cell.other_modes:
+            used.add("~MODE")
+    return used
+
+
+def _meanings(used: set[str]) -> list[tuple[str, str]]:
     return [(symbol, meaning) for symbol, meaning in _LEGEND.items() if symbol in used]
 
 

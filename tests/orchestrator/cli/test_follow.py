@@ -39,8 +39,8 @@ def test_each_workers_time_left_comes_from_its_own_pace(monkeypatch, capsys):
     assert module.follow(farm, "r").state is RunState.CANCELLED
 
     assert capsys.readouterr().err.splitlines()[:2] == [
-        "fast 44/80 (about 10 seconds left), slow 111/722 (about 10 minutes left), c 0/5 (waiting: offline)",
-        "fast 80/80, slow 122/722 (about 10 minutes left), c 0/5 (waiting: offline)",
+        "c 0/5 (waiting: offline), fast 44/80 (about 10 seconds left), slow 111/722 (about 10 minutes left)",
+        "c 0/5 (waiting: offline), fast 80/80, slow 122/722 (about 10 minutes left)",
     ]
 
 

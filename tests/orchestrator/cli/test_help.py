@@ -6,7 +6,10 @@ import sys
 from collections import defaultdict
 
 import pytest
+from typer.testing import CliRunner
 
+from opfarm_orchestrator.cli import app
+from opfarm_orchestrator.cli.help import JOBS
 from tests.support.command_line import calls_in, commands, parse
 
 COMMANDS = commands()
@@ -25,11 +28,26 @@ def test_a_command_has_help_and_an_example_of_itself_that_parses(name):
     calls = [call for line in command.epilog.splitlines() for call in calls_in(line)]
 
     assert command.help
-    assert name == "opfarm" or not command.get_short_help_str(limit=64).endswith("..."), "its list cuts it"
     assert [each.name for each in command.params if not each.help] == []
     assert any(f"{call} ".startswith(f"{name} ") for call in calls)
     for call in calls:
         parse(call)
+
+
+def test_each_command_stands_under_one_job():
+    shown = CliRunner().invoke(app, ["--help"]).output
+
+    assert sorted(name for names in JOBS.values() for name in names) == sorted(COMMANDS["opfarm"].commands)
+    assert all(f"\n{job}:\n  {names[0]} " in shown for job, names in JOBS.items())
+
+
+@pytest.mark.parametrize("name", [name for name, each in COMMANDS.items() if hasattr(each, "commands")])
+def test_no_summary_is_cut_off_in_a_narrow_terminal(name):
+    shown = CliRunner().invoke(app, [*name.split()[1:], "--help"], terminal_width=50).output
+
+    for child in COMMANDS[name].commands.values():
+        summary = child.help.partition(".")[0]
+        assert "".join(summary.split()) in "".join(shown.split())
 
 
 def test_a_flag_has_one_spelling_one_meaning_and_one_kind_of_value():
