@@ -1,72 +1,27 @@
 """The matrix: one or more runs, merged and judged. Every report is made from it."""
 
-import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
 import numpy as np
 
-from opfarm_results.judging.profile import Profile, profile_of
-from opfarm_results.judging.selectors import pick
-from opfarm_results.judging.verdict import findings_of
-from opfarm_results.matrix import merging
-from opfarm_results.matrix.absence import absent_targets
 from opfarm_results.matrix.cells import Score, Table, tabulate
-from opfarm_results.matrix.columns import Column, columns_of
-from opfarm_results.matrix.pieces import Coverage, Pieces, fold, whole_result
+from opfarm_results.matrix.columns import Column
+from opfarm_results.matrix.entries import ColumnReader, Entry
+from opfarm_results.matrix.loading import Loaded
+from opfarm_results.matrix.open_batch import OpenBatch
 from opfarm_results.records import float16
-from opfarm_results.records.case_info import CaseInfo, CaseTable
 from opfarm_results.records.confirmation import Confirmation
-from opfarm_results.records.ledger import Ledger
-from opfarm_results.records.measurement import Measurement
-from opfarm_results.records.records import (
-    MAX_RESULTS,
-    Batch,
-    Finding,
-    Result,
-    Run,
-    RunState,
-    Status,
-    Target,
-    pools_of,
-)
+from opfarm_results.records.records import RunState, Status
 from opfarm_results.records.statuses import FAILURES, OWED, STATUSES, among
-from opfarm_results.records.traits import Traits
-from opfarm_results.store import Store
 from opfarm_results.store.run_cases import RunCases
 from opfarm_results.text import printable
 from opfarm_suites.cases.case import Case
-from opfarm_suites.errors import BadInput
 from opfarm_suites.tensor import Array
 
-
-@dataclass(frozen=True, slots=True)
-class Entry:
-    """One case on one column, with its details."""
-
-    case: CaseInfo
-    column: Column
-    status: Status
-    findings: tuple[Finding, ...]
-    run: Run | None
-    """The run that the result is from. It and `result` are None where the status is `missing`."""
-    result: Result | None
-    confirmation: Confirmation | None = None
-    """What running it again showed, for a failure that was confirmed."""
-    member: Target | None = None
-    """In a pool's column, the member that measured it."""
-    coverage: Coverage | None = None
-    """How many of an exhaustive case's pieces were measured."""
-    planned: bool = True
-    """Whether any of the runs asked for this result."""
-    faults: tuple[Finding, ...] = ()
-    """The findings that fail the result."""
-
-    @property
-    def measurement(self) -> Measurement | None:
-        return self.result.measurement if self.result else None
+__all__ = ["Device", "Entry", "Matrix"]
 
 
 @dataclass(frozen=True)
@@ -76,62 +31,7 @@ class Device:
 
 
 @dataclass(frozen=True, eq=False)
-class Matrix:
-    store: Store
-    """Details are read from the store when they are asked for, so it must still be open."""
-    runs: tuple[Run, ...]
-    """The runs are in the order of their launch."""
-    states: tuple[RunState, ...]
-    profile: Profile
-    cases: tuple[CaseInfo, ...]
-    columns: tuple[Column, ...]
-    grid: Array
-    """The grid is columns by cases, and its type is `merging.GRID`."""
-    traits: tuple[Traits, ...]
-    """Each column's traits are from the latest run that found them."""
-    pieces: Mapping[str, Pieces]
-    """The pieces of each exhaustive case are under its id."""
-    absent_targets: tuple[Target, ...]
-    """A run lacked these targets since their workers were offline, and no later run has made up for it."""
-    ledgers: tuple[Ledger | None, ...]
-    """Each run's, if it explored in rounds. Counts have no ids, so choosing cases leaves none."""
-
-    @classmethod
-    def load(
-        cls,
-        store: Store,
-        runs: Sequence[Run],
-        *,
-        profile: Profile | None = None,
-        cases: Sequence[str] = (),
-        on: Sequence[str] = (),
-    ) -> "Matrix":
-        """Merges and judges runs, by default with the latest's profile. `cases` are globs, `on` selectors."""
-        if not runs:
-            raise BadInput("a matrix needs at least one run.")
-        runs = store.in_launch_order(runs)
-        profile = profile or profile_of(runs[-1])
-        # Before the results, so that a run that ends meanwhile is not called complete with some missing.
-        states = tuple(store.summary(run.id).state for run in runs)
-        with store.snapshot():
-            runs = [store.latest(run) for run in runs]
-            infos = [store.case_infos(run.id) for run in runs]
-            ledgers = tuple(None if cases else store.ledger(run.id) for run in runs)
-            merged = merging.merge_cases(zip((run.numerics for run in runs), infos, strict=True))
-            wanted, columns = merged.selected(cases), _columns(runs, on)
-            _check_size(len(columns), len(merged.cases))
-
-            overlay = merging.Overlay([column.target for column in columns], merged, profile)
-            for number, (run, info) in enumerate(zip(runs, infos, strict=True)):
-                overlay.lay(number, run, CaseTable(info), store.results(run.id))
-                overlay.mark(number, run, store.confirmations(run.id))
-        kept, grid, pieces = fold(merged, overlay.grid, wanted & overlay.grid["planned"].any(axis=0))
-        if cases and not kept:
-            raise BadInput("none of the chosen cases was run on any of the chosen targets.")
-        traits = _traits(store, runs, columns)
-        absent = tuple(absent_targets(runs, merged, overlay.answered, wanted, on))
-        return cls(store, tuple(runs), states, profile, kept, columns, grid, traits, pieces, absent, ledgers)
-
+class Matrix(Loaded):
     @property
     def absent(self) -> tuple[str, ...]:
         """The names of the workers of `absent_targets`."""
@@ -172,8 +72,7 @@ class Matrix:
     def idle_builds(self) -> list[str]:
         """Likewise a run's native versions, builds and plugins, as when no wheel fits any worker."""
         targets = (column.target for column in self.columns)
-        names = ("" if "library" in each.files else re.split("[:,]", each.spec)[0] for each in targets)
-        return self._idle([name if "@" in name else None for name in names])
+        return self._idle([target.versioned if target.has_environment else None for target in targets])
 
     def _idle(self, names: Sequence[str | None]) -> list[str]:
         """Takes a name for each column that is to count."""
@@ -291,8 +190,7 @@ class Matrix:
     def entries(self, column: int, cases: Iterable[int] | None = None) -> list[Entry]:
         """A column's results for these cases, or for all that it holds. No batch is read twice."""
         cases = list(np.flatnonzero(self.grid["held"][column]).tolist() if cases is None else cases)
-        entries = self._stored_entries(column, cases)
-        return [self._whole(column, each) if each.case.id in self.pieces else each for each in entries]
+        return ColumnReader(self, column).entries(cases)
 
     def measured_shares(self) -> Array:
         """Columns by cases: the share of an exhaustive result's pieces that were measured, and else 0."""
@@ -315,55 +213,11 @@ class Matrix:
                 some[:, index] = among(pieces.grid["status"], (Status.INCONCLUSIVE,)).any(axis=1)
         return some & among(self.grid["status"], FAILURES)
 
-    def _whole(self, column: int, lead: Entry) -> Entry:
-        """An exhaustive case's entry, from that of the piece that speaks for it."""
-        pieces = self.pieces[lead.case.id]
-        spots = pieces.grid[column][["serial", "position"]].tolist()
-        _, results = self._read(serial for serial, _ in spots)
-        return replace(
-            lead,
-            result=lead.result and whole_result(lead.result, [results.get(spot) for spot in spots]),
-            member=None if lead.status is Status.PASS else lead.member,
-            coverage=pieces.coverage(column),
-        )
-
     @cached_property
-    def _batch(self) -> Callable[[int], Batch]:
-        """A report on a model asks for many single entries of the same few batches."""
-        return lru_cache(maxsize=8)(self.store.batch)
-
-    def _read(self, serials: Iterable[int]) -> tuple[dict[int, Batch], dict[tuple[int, int], Result]]:
-        """Batches by serial, and their results by serial and position. 0 stands for no batch."""
-        batches = {serial: self._batch(serial) for serial in set(serials) if serial}
-        results = {(serial, each.case): each for serial, batch in batches.items() for each in batch.results}
-        return batches, results
-
-    def _stored_entries(self, column: int, cases: list[int]) -> list[Entry]:
-        fields = ["status", "findings", "faults", "planned", "position", "run", "serial"]
-        spots = self.grid[column][cases][fields].tolist()
-        batches, results = self._read(serial for *_, serial in spots)
-        members = {
-            serial: self.runs[run].member(self.columns[column].target, batches[serial].member)
-            for run, serial in {spot[-2:] for spot in spots}
-            if serial
-        }
-        return [
-            Entry(
-                self.cases[case],
-                self.columns[column],
-                STATUSES[status],
-                findings_of(findings),
-                self.runs[run] if serial else None,
-                results[serial, position] if serial else None,
-                self.confirmation(column, case) if STATUSES[status] in FAILURES else None,
-                members.get(serial),
-                planned=planned,
-                faults=findings_of(faults),
-            )
-            for case, (status, findings, faults, planned, position, run, serial) in zip(
-                cases, spots, strict=True
-            )
-        ]
+    def open_batch(self) -> Callable[[int], OpenBatch]:
+        """Takes a serial. A report on a model asks for many single entries of the same few batches."""
+        store = self.store
+        return lru_cache(maxsize=8)(lambda serial: OpenBatch(store.packed_batch(serial)))
 
     def by_device(self) -> list[Device]:
         """A matrix for each device of each worker. Columns keep their ids and headings."""
@@ -383,29 +237,6 @@ class Matrix:
             traits=tuple(self.traits[index] for index in columns),
             grid=grid if kept.size == len(self.cases) else grid[:, kept],
             pieces={whole: pieces.on(columns) for whole, pieces in self.pieces.items()},
-        )
-
-
-def _columns(runs: Sequence[Run], on: Sequence[str]) -> tuple[Column, ...]:
-    """The columns that `on` chooses. They are named before that, so that a column keeps its name."""
-    targets = list({target.identity: target for run in runs for target in run.targets}.values())
-    picked = {target.identity for target in pick(targets, on, pools_of(runs))}
-    return tuple(column for column in columns_of(targets) if column.target.identity in picked)
-
-
-def _traits(store: Store, runs: Sequence[Run], columns: Sequence[Column]) -> tuple[Traits, ...]:
-    known: dict[str, Traits] = {}
-    for run in runs:
-        found = store.traits(run.id)
-        known |= {target.identity: found[target.id] for target in run.targets if target.id in found}
-    return tuple(known.get(column.target.identity, Traits()) for column in columns)
-
-
-def _check_size(columns: int, cases: int) -> None:
-    if columns * cases > MAX_RESULTS:
-        raise BadInput(
-            f"{cases:,} cases on {columns:,} targets are over the limit of {MAX_RESULTS:,} results in one "
-            "matrix. Merge fewer runs, or choose targets with --on."
         )
 
 

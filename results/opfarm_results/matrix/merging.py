@@ -16,6 +16,7 @@ from opfarm_results.records.confirmation import Confirmation, Nature
 from opfarm_results.records.records import Finding, Run, Status, Target
 from opfarm_results.records.statuses import OWED, STATUSES, among
 from opfarm_suites.cases.suite import select
+from opfarm_suites.spelling import matching_ids
 from opfarm_suites.tensor import Array
 
 GRID = np.dtype(
@@ -71,7 +72,7 @@ class MergedCases:
         if not globs:
             return np.ones(len(self.cases), bool)
         plain = [replace(case, id=plain_id(case)) for case in self.cases]
-        chosen = {case.id for case in select([*self.cases, *plain], globs)}
+        chosen = {case.id for case in select([*self.cases, *plain], globs, matching_ids)}
         pairs = zip(self.cases, plain, strict=True)
         return np.array([a.id in chosen or b.id in chosen for a, b in pairs], bool)
 

@@ -23,6 +23,8 @@ TYPED_SUITE = "try"
 PROBE_SUITE = "a probe page"
 POOL = "pool"
 """What stands in `Target.worker` for a pool."""
+LIBRARY = "library"
+"""The name under which `Target.files` has a browser's library."""
 
 MAX_RESULTS = 50_000_000
 """The most that a matrix or a bundle holds."""
@@ -51,6 +53,17 @@ class Target(Record):
     def unknown(cls, worker: str, id: str = "") -> "Target":
         """Stands for the targets of a worker that has never said what it offers."""
         return cls(id=id, worker=worker, worker_id=id, backend="", spec="", device="", dimensions={})
+
+    @property
+    def versioned(self) -> str:
+        """Its `BACKEND@VERSION`, in which a build's version is its name. Empty for the installed version."""
+        head = self.spec.partition(",")[0].partition(":")[0]
+        return head if "@" in head else ""
+
+    @property
+    def has_environment(self) -> bool:
+        """Whether a worker installs a release, a build or a plugin for it, which a browser's never needs."""
+        return bool(self.versioned) and LIBRARY not in self.files
 
     @property
     def identity(self) -> str:
@@ -110,6 +123,8 @@ class Run(Execution):
     """Each kernel's `OP=FILE` as the user typed it, by the value of its dimension."""
     builds: dict[str, str] = Field(default_factory=dict)
     """Each build's or plugin's path as the user typed it, by its `BACKEND@NAME`."""
+    folder: str = ""
+    """Where the user stood when typing those paths, and the profile's. It is empty if none was typed."""
     declined: tuple[str, ...] = ()
     """Sentences that name the workers which declined its host code, and what would mend that."""
     targets: tuple[Target, ...]

@@ -1,7 +1,7 @@
 import pytest
 
 from opfarm_results.judging.profile import load_profile, parse_profile
-from opfarm_results.matrix import matrix as matrix_module
+from opfarm_results.matrix import loading
 from opfarm_results.matrix.columns import columns_of
 from opfarm_results.matrix.matrix import Matrix
 from opfarm_results.records.records import RunState, Status
@@ -156,7 +156,7 @@ def test_each_device_of_each_worker_has_its_matrix(store):
 
 
 def test_too_large_a_matrix_is_refused(store, monkeypatch):
-    monkeypatch.setattr(matrix_module, "MAX_RESULTS", 3)
+    monkeypatch.setattr(loading, "MAX_RESULTS", 3)
     run = stored(store, "r", [ABS, COS], (A, 0, 0), (B, 0, 0))
     with pytest.raises(BadInput, match="--on"):
         Matrix.load(store, [run])

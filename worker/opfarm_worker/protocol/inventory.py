@@ -8,13 +8,13 @@ from dataclasses import dataclass, field
 
 from pydantic import Field
 
+from opfarm_results.records.records import LIBRARY as LIBRARY
 from opfarm_results.records.records import Target
 from opfarm_suites.record import Record
 from opfarm_worker.backend import UNSET, Device, Setup
 from opfarm_worker.protocol.environments import MAX_ENVIRONMENTS, Environment, InstallState, Permission
 from opfarm_worker.protocol.spec import Spec
 
-LIBRARY = "library"
 KERNEL = "kernel"
 OPFARM_VERSION = "opfarm_version"
 BUILD_HASH = "build_hash"
