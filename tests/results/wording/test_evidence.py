@@ -22,6 +22,7 @@ def failure(store, **fields):
     [
         ({"kernels": {"cos=k.wgsl": "cos=src/k.wgsl"}}, f"{RUN} cos=src/k.wgsl"),
         ({"profile": "exact", "case_timeout": 0.5}, f"{RUN} cos=k.wgsl --profile exact --timeout 0.5s"),
+        ({"folder": "/my work"}, f"cd '/my work' && {RUN} cos=k.wgsl"),
         ({"suites": (TYPED_SUITE,)}, SHRINK),
         ({"suites": (PROBE_SUITE,)}, ""),
     ],
