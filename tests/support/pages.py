@@ -7,6 +7,7 @@ from playwright.sync_api import expect, sync_playwright
 from tests.support import needs
 
 PATIENCE = 60_000
+DESKTOP, PHONE = {"width": 1280, "height": 720}, {"width": 390, "height": 844}
 HOSTILE = "<img src=x onerror=alert(1)></script>\"'&amp;$title"
 
 
@@ -29,6 +30,10 @@ def watched_page(browser, *, tolerated=(), **options):
         page.on("pageerror", lambda error: errors.append(error.stack))
         yield page
     assert [text for text in errors if not any(f"a status of {code}" in text for code in tolerated)] == []
+
+
+def headings(page):
+    return page.locator(".matrix thead th")
 
 
 def rows(page):

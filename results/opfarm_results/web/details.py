@@ -1,47 +1,50 @@
-"""What a page shows when a cell is opened: its worst cases in full, and its error by input magnitude."""
+"""What a page shows when a cell is opened: its cases in full, and its error by input magnitude."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence, Set
+from functools import cache, lru_cache
 
 import numpy as np
 
-from opfarm_results.judging.profile import Profile
-from opfarm_results.matrix.matrix import Entry, Matrix
+from opfarm_results.judging.selectors import facts_of
+from opfarm_results.judging.verdict import budget
+from opfarm_results.matrix.entries import Entry, by_batch
+from opfarm_results.matrix.matrix import Matrix
 from opfarm_results.records import spelling
-from opfarm_results.records.measurement import Element, Scalar
-from opfarm_results.records.records import Finding, Status
+from opfarm_results.records.measurement import Deviation, Element, Measurement, Scalar
+from opfarm_results.records.records import Status
 from opfarm_results.records.statuses import FAILURES, among
 from opfarm_results.text import printable, shorten
-from opfarm_results.web.summary import WORST_FIRST, exact, row_numbers
-from opfarm_results.wording import commands, evidence
+from opfarm_results.web.choosing import Chooser
+from opfarm_results.wording import evidence, inputs
+from opfarm_results.wording.commands import Commands
 from opfarm_suites.dtypes import DType, FloatFormat, format_of
 from opfarm_suites.errors import BadInput
 from opfarm_suites.record import Record
 
-FAILURES_KEPT = 3
-RESULTS_READ = 500_000
-"""Details are slow to read. Past this many results, a file has them only for its worst failures."""
-_BATCH = 200
-"""Reading one result can mean reading this many."""
 _MESSAGE_LENGTH = 4000
-_RANKS = {status: rank for rank, status in enumerate(WORST_FIRST)}
+_APART_FROM_ULP = {Deviation.SIGNED_ZERO: "a zero of the wrong sign", Deviation.FLUSHED: "flushed to zero"}
 
 
 class PageElement(Record):
     title: str
-    at: str
-    values: list[tuple[str, str, list[int]]]
+    note: str
+    """Where it is, and how it differs."""
+    values: list[tuple[str, str, tuple[int, ...]]]
     """Each is a number, its bits in hex, and the places at which those are set apart, from the highest.
 
     The expected and the actual follow the inputs.
     """
-    ulp: int | str | None
 
 
 class CaseDetails(Record):
     command: str
     facts: list[tuple[str, str]]
     message: str = ""
+    call: str = ""
+    """Only a failure has it."""
+    inputs: tuple[tuple[str, str], ...] = ()
+    """The first values of a failure's inputs, where no element of theirs can be blamed."""
     histogram: tuple[int, ...] = ()
     elements: tuple[PageElement, ...] = ()
 
@@ -49,124 +52,138 @@ class CaseDetails(Record):
 class CellDetails(Record):
     cases: dict[int, CaseDetails]
     """The key is the case's position in the matrix."""
+    lead: int | None
+    """The case that the cell shows, and opens on."""
     binades: list[tuple[int, int]]
 
 
-def worst_of_each_row(matrix: Matrix) -> list[bytes]:
+def worst_of_each_row(matrix: Matrix) -> Iterator[bytes]:
     """For each row, a JSON list of each column's `CellDetails`. As records they would fill the memory."""
     matrix = matrix.without_models
-    numbers, everything = row_numbers(matrix), range(len(matrix.cases))
-    read_all = matrix.grid.size <= RESULTS_READ
+    chooser = Chooser(matrix)
+    everything = range(len(matrix.cases))
+    writer = _Writer(matrix, chooser, everything)
     rows: list[list[bytes]] = [[] for table in matrix.tables for _ in table.rows]
     for column in range(len(matrix.columns)):
-        cases = everything if read_all else _worst_failures(matrix, column, numbers)
-        cells: defaultdict[int, dict[int, Entry]] = defaultdict(dict)
-        for case, entry in zip(cases, matrix.entries(column, cases), strict=True):
-            cells[numbers[case]][case] = entry
-        for number, row in enumerate(rows):
-            entries = cells[number]
-            shown = {case: entries[case] for case in _worst(entries)} if read_all else entries
-            cell = _cell(shown, _binades(entries) if read_all else [], matrix.profile)
+        plotted = everything if chooser.reads_all else ()
+        cells = writer.cells(column, range(len(rows)), set(chooser.kept(column)), plotted)
+        for row, cell in zip(rows, cells, strict=True):
             row.append(cell.model_dump_json().encode())
-    return [b"[" + b",".join(row) + b"]" for row in rows]
+    return (b"[" + b",".join(row) + b"]" for row in rows)
 
 
 def whole_row(matrix: Matrix, row: int) -> list[CellDetails]:
     """The details of one row on each column, with all of its cases."""
     matrix = matrix.without_models
-    cases = [case for case, number in enumerate(row_numbers(matrix)) if number == row]
-    if not cases:
+    chooser = Chooser(matrix)
+    if not (cases := np.flatnonzero(chooser.row == row).tolist()):
         raise BadInput(f"this run has no row {row}.")
-    columns = range(len(matrix.columns))
-    cells = (dict(zip(cases, matrix.entries(column, cases), strict=True)) for column in columns)
-    return [_cell(entries, _binades(entries), matrix.profile) for entries in cells]
+    writer, columns = _Writer(matrix, chooser, cases), range(len(matrix.columns))
+    return [cell for column in columns for cell in writer.cells(column, [row], set(cases), cases)]
 
 
-def _cell(shown: dict[int, Entry], binades: list[tuple[int, int]], profile: Profile) -> CellDetails:
-    return CellDetails(cases={case: _case(entry, profile) for case, entry in shown.items()}, binades=binades)
+class _Writer:
+    """Makes the details of some cases, and works out only once what many of their results share."""
+
+    def __init__(self, matrix: Matrix, chooser: Chooser, cases: Sequence[int]) -> None:
+        self._matrix, self._chooser, self._profile = matrix, chooser, matrix.profile
+        self._rows: list[int] = chooser.row.tolist()
+        self._commands = Commands(matrix.profile)
+        self._facts = {column.id: facts_of(column.target) for column in matrix.columns}
+        # In the order of the cases, so that each shard is unpacked once.
+        failing = among(matrix.grid["status"][:, cases], FAILURES)
+        self._inputs = {}
+        for place in np.flatnonzero(failing.any(axis=0)).tolist():
+            case = matrix.stored_case(int(failing[:, place].argmax()), cases[place])
+            self._inputs[cases[place]] = inputs.call_of_steps(case), tuple(inputs.first_values(case))
+
+    def cells(
+        self, column: int, rows: Iterable[int], shown: Set[int], plotted: Sequence[int]
+    ) -> Iterator[CellDetails]:
+        """Yields a cell for each row. `shown` are the cases in full, and any `plotted` include those."""
+        cases: defaultdict[int, dict[int, CaseDetails]] = defaultdict(dict)
+        binades: defaultdict[int, dict[int, int]] = defaultdict(dict)
+        for reader, group in by_batch(self._matrix, column, plotted or sorted(shown)):
+            wanted = [case for case in group if case in shown]
+            for case, entry in zip(wanted, reader.entries(wanted), strict=True):
+                cases[self._rows[case]][case] = self._case(case, entry)
+            for case, own in zip(group, reader.binades(group), strict=True) if plotted else ():
+                if own:
+                    _raise_to(binades[self._rows[case]], own)
+        leads = self._chooser.leads(column)
+        for row in rows:
+            yield CellDetails(cases=cases[row], lead=leads.get(row), binades=sorted(binades[row].items()))
+
+    def _case(self, case: int, entry: Entry) -> CaseDetails:
+        command, measurement, profile = self._commands.reproduce(entry), entry.measurement, self._profile
+        call, given = self._inputs[case] if entry.status in FAILURES else ("", ())
+        facts = [("Measured by", printable(entry.member.worker))] if entry.member else []
+        if entry.confirmation:
+            facts.append(("Run again", printable(str(entry.confirmation))))
+        if measurement is None or measurement.wrong_shape is not None:
+            message = entry.result.detail if entry.result and not measurement else ""
+            message = shorten(
+                printable(message or evidence.observed(entry, profile), lines=True), _MESSAGE_LENGTH
+            )
+            return CaseDetails(command=command, facts=facts, message=message, call=call, inputs=given)
+        inconclusive = entry.status is Status.INCONCLUSIVE
+        if caveats := evidence.caveats(entry, profile):
+            facts.insert(0, ("Why" if inconclusive else "Note", caveats))
+        # An inconclusive result was not judged by its budget, which beside its error would read as a verdict.
+        if not inconclusive:
+            allowed = budget(profile, entry.case, self._facts[entry.column.id], measurement)
+            facts.append(("Budget", printable(allowed)))
+        failure = evidence.witness(entry, profile)
+        return CaseDetails(
+            command=command,
+            facts=facts,
+            call=call,
+            inputs=() if failure and failure.inputs else given,
+            histogram=measurement.histogram,
+            elements=tuple(_elements(measurement, failure)),
+        )
 
 
-def _worst_failures(matrix: Matrix, column: int, numbers: Sequence[int]) -> list[int]:
-    """Each row's worst failure, for as many rows as the column's share of the reading allows."""
-    line = matrix.grid[column]
-    failing = np.flatnonzero(among(line["status"], FAILURES))
-    order = failing[np.lexsort((~line["max_ulp"][failing], among(line["status"][failing], [Status.FAIL])))]
-    by_row: dict[int, int] = {}
-    for case in order.tolist():
-        by_row.setdefault(numbers[case], case)
-    return list(by_row.values())[: max(1, RESULTS_READ // _BATCH // len(matrix.columns))]
+def _raise_to(worst: dict[int, int], binades: dict[int, int]) -> None:
+    for exponent, ulp in binades.items():
+        if ulp > worst.get(exponent, 0):
+            worst[exponent] = ulp
 
 
-def _worst(entries: dict[int, Entry]) -> list[int]:
-    """The worst failures, the worst case of each kind, and the case that gives the cell its figure."""
-    order = sorted(entries, key=lambda case: (_RANKS[entries[case].status], -_ulp(entries[case])))
-    failures = [case for case in order if entries[case].status in FAILURES][:FAILURES_KEPT]
-    by_kind = {_kind(entries[case]): case for case in reversed(order)}
-    ordinary = (case for case in order if entries[case].case.ordinary)
-    figure = max(ordinary, key=lambda case: _ulp(entries[case]), default=order[0])
-    return sorted({*failures, *by_kind.values(), figure})
-
-
-def _kind(entry: Entry) -> tuple[object, ...]:
-    """Failures are told apart as the findings at the top of the page are, so that each of those opens."""
-    if entry.status in FAILURES:
-        return entry.status, entry.case.ordinary, evidence.blame(entry.findings)
-    return entry.status, Finding.ROUNDED_INPUT in entry.findings
-
-
-def _ulp(entry: Entry) -> int:
-    measurement = entry.measurement
-    return -1 if measurement is None or measurement.max_ulp is None else measurement.max_ulp
-
-
-def _binades(entries: dict[int, Entry]) -> list[tuple[int, int]]:
-    worst: dict[int, int] = {}
-    for measurement in filter(None, (entry.measurement for entry in entries.values())):
-        for exponent, ulp in measurement.binades.items():
-            if ulp > worst.get(exponent, 0):
-                worst[exponent] = ulp
-    return sorted(worst.items())
-
-
-def _case(entry: Entry, profile: Profile) -> CaseDetails:
-    command, measurement = commands.reproduce(entry, profile), entry.measurement
-    inconclusive = entry.status is Status.INCONCLUSIVE
-    facts = [("Measured by", printable(entry.member.worker))] if entry.member else []
-    if entry.confirmation:
-        facts.append(("Run again", printable(str(entry.confirmation))))
-    if measurement is None or measurement.wrong_shape is not None:
-        message = entry.result.detail if entry.result and not measurement else ""
-        message = printable(message or evidence.observed(entry, profile), lines=True)
-        return CaseDetails(command=command, facts=facts, message=shorten(message, _MESSAGE_LENGTH))
-    if caveats := evidence.caveats(entry, profile):
-        facts.insert(0, ("Why" if inconclusive else "Note", caveats))
-    # An inconclusive result was not judged by its budget, which beside its error would read as a verdict.
-    if not inconclusive:
-        facts.append(("Budget", evidence.budget_of(entry, profile)))
-    failure = evidence.witness(entry, profile)
-    elements = {"The element that fails": failure} if failure else {}
+def _elements(measurement: Measurement, failure: Element | None) -> Iterator[PageElement]:
+    titled = {"The element that fails": failure} if failure else {}
     if measurement.worst and measurement.worst != failure:
-        elements["The element at max ULP"] = measurement.worst
+        titled["The element at max ULP"] = measurement.worst
     for deviation, tally in measurement.deviations.items():
         if tally.worst != failure:
-            elements[f"{deviation}: the worst of {tally.count:,}"] = tally.worst
-    shown = tuple(_element(title, element) for title, element in elements.items())
-    return CaseDetails(command=command, facts=facts, histogram=measurement.histogram, elements=shown)
+            which = f"the worst of {tally.count:,} elements" if tally.count > 1 else "the only such element"
+            titled[f"{deviation}: {which}"] = tally.worst
+    for title, element in titled.items():
+        scalars = *element.inputs, element.expected, element.actual
+        note = ", ".join(filter(None, (printable(element.place), _difference(element, measurement))))
+        yield PageElement(title=title, note=note, values=[_value(each.dtype, each.bits) for each in scalars])
 
 
-def _element(title: str, element: Element) -> PageElement:
-    values = [_value(scalar) for scalar in (*element.inputs, element.expected, element.actual)]
-    ulp = element.ulp and exact(element.ulp)
-    return PageElement(title=title, at=printable(element.place), values=values, ulp=ulp)
+def _difference(element: Element, measurement: Measurement) -> str:
+    for deviation, tally in measurement.deviations.items():
+        if deviation in _APART_FROM_ULP and tally.worst == element:
+            return _APART_FROM_ULP[deviation]
+    if element.ulp is None:
+        return ""
+    return f"off by {element.ulp:,}{' ULP' if element.expected.dtype.is_float else ''}"
 
 
-def _value(scalar: Scalar) -> tuple[str, str, list[int]]:
-    return spelling.show(scalar), spelling.hex_bits(scalar), _bit_fields(scalar.dtype)
+@lru_cache(maxsize=2**16)
+def _value(dtype: DType, bits: int) -> tuple[str, str, tuple[int, ...]]:
+    """Targets mostly agree on the input and the expected value of a case's worst element."""
+    scalar = Scalar(dtype=dtype, bits=bits)
+    return spelling.show(scalar), spelling.hex_bits(scalar), _bit_fields(dtype)
 
 
-def _bit_fields(dtype: DType) -> list[int]:
+@cache
+def _bit_fields(dtype: DType) -> tuple[int, ...]:
     """A float is split into sign, exponent and mantissa, and an integer into bytes."""
     facts = format_of(dtype.numpy)
     if isinstance(facts, FloatFormat):
-        return [1, facts.width - facts.mantissa]
-    return list(range(8, facts.width, 8))
+        return 1, facts.width - facts.mantissa
+    return tuple(range(8, facts.width, 8))

@@ -10,6 +10,7 @@ from opfarm_results.matrix.models import JudgedModel, Verdict, by_column, models
 from opfarm_results.records.records import Status
 from opfarm_results.records.statuses import FAILURES, STATUSES
 from opfarm_results.text import printable, shorten
+from opfarm_results.web.limits import FAILURES_KEPT
 from opfarm_results.wording import commands, culprits, evidence, models, nodes
 from opfarm_results.wording.unjudged import unjudged
 from opfarm_suites.record import Record
@@ -17,13 +18,14 @@ from opfarm_suites.record import Record
 VERDICTS_SHOWN = 2000
 """Past this many pairs of a model and a target, the models that fare best are only counted."""
 DETAILS_KEPT = 5000
-"""How many results have their values in the page. The verdicts divide that among them."""
+"""How many results that do not fail have their values in the page. The verdicts divide that among them."""
 
 
 class NodeDetails(Record):
     facts: list[tuple[str, str]]
     message: str
     command: str
+    command_title: str
 
 
 class PageVerdict(Record):
@@ -65,7 +67,7 @@ def page_models(matrix: Matrix) -> PageModels:
     ]
     pairs, verdicts = by_column(shown), defaultdict(list)
     for model, verdict in pairs:
-        verdicts[id(model)].append(_verdict(matrix, model, verdict, max(2, DETAILS_KEPT // len(pairs))))
+        verdicts[id(model)].append(_verdict(matrix, model, verdict, len(pairs)))
     census = list(models.census(matrix, judged))
     if len(shown) < len(judged):
         census.append(f"The {len(shown):,} worst models are below. The JSON report has all {len(judged):,}.")
@@ -84,7 +86,8 @@ def _model(matrix: Matrix, model: JudgedModel, verdicts: list[PageVerdict]) -> P
     )
 
 
-def _verdict(matrix: Matrix, model: JudgedModel, verdict: Verdict, most: int) -> PageVerdict:
+def _verdict(matrix: Matrix, model: JudgedModel, verdict: Verdict, among: int) -> PageVerdict:
+    """`among` is how many verdicts share the room for details."""
     cases, statuses, shares = model.cases, defaultdict(list), []
     spots = matrix.grid[verdict.column, list(cases)]
     planned = spots["planned"].tolist()
@@ -96,6 +99,7 @@ def _verdict(matrix: Matrix, model: JudgedModel, verdict: Verdict, most: int) ->
     places = (matrix.cases[case].place for case in model.nodes)
     guilty = [at for at, p in enumerate(places) if p and (p.number, p.node) in blamed and planned[at]]
     others = (each for status, some in statuses.items() if status is not Status.PASS for each in some)
+    most = min(len(guilty), FAILURES_KEPT // among) + max(2, DETAILS_KEPT // among)
     told = list(dict.fromkeys([*range(len(model.nodes), len(cases)), *guilty, *sorted(others)]))[:most]
     entries = matrix.entries(verdict.column, [cases[position] for position in told])
     return PageVerdict(
@@ -120,12 +124,17 @@ def _share(status: Status, share: float) -> float | None:
 
 
 def _details(entry: Entry, profile: Profile) -> NodeDetails:
-    failed = entry.status in FAILURES
+    title, command = "", ""
+    if entry.status in FAILURES and culprits.is_of_device(entry):
+        title, command = "Make a repro", commands.shrinking(entry)
+    elif entry.status in FAILURES:
+        title, command = "Reproduce", commands.reproduce(entry, profile)
     message = entry.result.detail if entry.result and not entry.measurement else ""
     return NodeDetails(
         facts=list(_facts(entry, profile)),
         message=shorten(printable(message, lines=True), 4000),
-        command=commands.shrinking(entry) if failed and culprits.is_of_device(entry) else "",
+        command=command,
+        command_title=title,
     )
 
 

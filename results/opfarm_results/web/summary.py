@@ -1,14 +1,16 @@
 """What a page needs to draw a matrix. `scripts/results.js` reads it, and all of its text is printable."""
 
+from collections import defaultdict
 from typing import Self
 
 import numpy as np
 
 from opfarm_results.judging.selectors import dimensions_with
+from opfarm_results.judging.verdict import FINDING_BITS
 from opfarm_results.matrix.cells import Cell, Score
-from opfarm_results.matrix.matrix import Matrix
-from opfarm_results.records.records import Finding, Status
-from opfarm_results.records.statuses import FAILURES, STATUSES
+from opfarm_results.matrix.matrix import Device, Matrix
+from opfarm_results.records.records import Finding, Status, Target
+from opfarm_results.records.statuses import FAILURES, STATUSES, among
 from opfarm_results.text import printable
 from opfarm_results.web.models import PageModels, page_models
 from opfarm_results.wording import traits, wording
@@ -16,9 +18,16 @@ from opfarm_results.wording.highlights import Highlight, highlights
 from opfarm_results.wording.sheets import folded
 from opfarm_suites.dtypes import DType
 from opfarm_suites.record import Record
+from opfarm_suites.tensor import Array
 
 WORST_FIRST = (*FAILURES, Status.ERROR, Status.INCONCLUSIVE, Status.PASS, Status.UNSUPPORTED, Status.MISSING)
-_CODES = np.array([WORST_FIRST.index(status) for status in STATUSES])
+RANKS = np.array([WORST_FIRST.index(status) for status in STATUSES])
+"""For each status's code, its position in WORST_FIRST."""
+_TOLERATED = {
+    Finding.SIGNED_ZERO: ("\N{PLUS-MINUS SIGN}0", "passed, though a zero has the wrong sign"),
+    Finding.FLUSHED_SUBNORMAL: ("ftz", "passed, though a subnormal was flushed to zero"),
+}
+"""The findings that a pass would hide, each with its mark and what that means."""
 _NOT_HELD = -1
 _NAMES = ("worker", "backend", "spec")
 _EXACT = 2**53
@@ -55,10 +64,13 @@ class PageScore(Record):
 class PageCell(Record):
     mark: wording.Mark
     score: PageScore
+    tolerated: tuple[str, ...]
+    """The marks of the findings that its passes have."""
 
     @classmethod
-    def of(cls, cell: Cell) -> Self:
-        return cls(mark=wording.mark(cell), score=PageScore.of(cell.score))
+    def of(cls, cell: Cell, findings: int = 0) -> Self:
+        marks = tuple(mark for mark, _ in _marks_of(findings))
+        return cls(mark=wording.mark(cell), score=PageScore.of(cell.score), tolerated=marks)
 
 
 class PageTarget(Record):
@@ -73,6 +85,34 @@ class PageTarget(Record):
     score: PageScore
 
 
+class PageDevice(Record):
+    name: str
+    score: PageScore
+    facts: list[tuple[str, str]]
+    """Those that all its targets share."""
+    traits: list[tuple[str, ...]]
+    all_clear: str
+
+    @classmethod
+    def of(cls, device: Device) -> Self:
+        matrix = device.matrix
+        first, *others = (_facts(column.target) for column in matrix.columns)
+        return cls(
+            name=device.name,
+            score=PageScore.of(sum(matrix.scores, Score())),
+            facts=[fact for fact in first if all(fact in other for other in others)],
+            traits=traits.rows([matrix]),
+            all_clear=wording.all_clear(matrix),
+        )
+
+
+class PageRow(Record):
+    name: str
+    operators: list[str]
+    cells: list[int]
+    """For each target, a position in `Summary.cells`."""
+
+
 class PageSheet(Record):
     """A table of one data type."""
 
@@ -81,8 +121,7 @@ class PageSheet(Record):
     unit: str
     columns: list[tuple[tuple[int, ...], tuple[str, ...]]]
     """Each column is the positions of the targets that it stands for, and its heading."""
-    rows: list[tuple[str, list[int]]]
-    """Each row is its name and, for each target, a position in `Summary.cells`."""
+    rows: list[PageRow]
 
 
 class Summary(Record):
@@ -90,11 +129,14 @@ class Summary(Record):
     subtitle: str
     absent: list[str]
     by_device: bool
-    devices: list[str]
+    devices: list[PageDevice]
     highlights: tuple[Highlight, ...]
     all_clear: str
     notes: list[str]
     figures: str
+    left_out: str = (
+        "This file has values for failures and for the worst passes. The JSON report has them all."
+    )
     legend: list[tuple[str, str]]
     trait_words: tuple[str, tuple[str, ...], str] = traits.TITLE, traits.HEADER, traits.LEGEND
     traits: list[tuple[str, ...]]
@@ -122,8 +164,9 @@ def summary(whole: Matrix, *, by_device: bool = False) -> Summary:
     makes = [
         (c.target.spec, c.target.device_name, c.target.dimensions, c.target.files) for c in matrix.columns
     ]
-    cells = dict.fromkeys(cell for table in matrix.tables for row in table.rows.values() for cell in row)
-    places = {cell: place for place, cell in enumerate(sorted(cells, key=_gravity, reverse=True))}
+    numbers = row_numbers(matrix)
+    tolerated = _tolerated(matrix, numbers)
+    cells, rows = _cells_and_rows(matrix, tolerated)
     targets = [
         PageTarget(
             id=printable(column.id),
@@ -132,7 +175,7 @@ def summary(whole: Matrix, *, by_device: bool = False) -> Summary:
             heading=wording.heading(column),
             make=makes.index(make),
             device=device_of[column.id],
-            facts=[(printable(k), printable(v)) for k, v in dimensions_with(column.target, *_NAMES).items()],
+            facts=_facts(column.target),
             score=PageScore.of(score),
         )
         for column, make, score in zip(matrix.columns, makes, matrix.scores, strict=True)
@@ -143,7 +186,7 @@ def summary(whole: Matrix, *, by_device: bool = False) -> Summary:
             title=table.title,
             unit="ULP" if table.dtype.is_float else "difference",
             columns=[(members, wording.heading(column)) for members, column in folded(matrix, table).items()],
-            rows=[(printable(name), [places[cell] for cell in row]) for name, row in table.rows.items()],
+            rows=[rows[table.dtype, name] for name in table.rows],
         )
         for table in matrix.tables
     ]
@@ -152,22 +195,22 @@ def summary(whole: Matrix, *, by_device: bool = False) -> Summary:
         subtitle=wording.subtitle(whole),
         absent=[printable(name) for name in matrix.absent],
         by_device=by_device,
-        devices=[device.name for device in devices],
+        devices=[PageDevice.of(device) for device in devices],
         highlights=found.top,
         all_clear=wording.all_clear(whole),
         notes=[note for note in (found.rest, *found.notes) if note],
         figures=wording.FIGURES,
-        legend=wording.legend([matrix]),
+        legend=[*wording.legend([matrix]), *_marks_of(int(np.bitwise_or.reduce(tolerated, axis=None)))],
         traits=traits.rows([matrix]),
         statuses=tuple(map(PageStatus.of, WORST_FIRST)),
         targets=targets,
         sheets=sheets,
-        cells=[PageCell.of(cell) for cell in places],
+        cells=cells,
         cases=[
             (printable(case.id), row, case.ordinary, case.sweep and printable(case.sweep), case.size)
-            for case, row in zip(matrix.cases, row_numbers(matrix), strict=True)
+            for case, row in zip(matrix.cases, numbers, strict=True)
         ],
-        status_grid=np.where(matrix.grid["held"], _CODES[matrix.grid["status"]], _NOT_HELD).tolist(),
+        status_grid=np.where(matrix.grid["held"], RANKS[matrix.grid["status"]], _NOT_HELD).tolist(),
         finding_grid=matrix.grid["findings"].tolist(),
         ulp_grid=[
             [exact(ulp) if known else None for known, ulp in line[["has_ulp", "max_ulp"]].tolist()]
@@ -188,6 +231,50 @@ def exact(figure: int) -> int | str:
     return figure if figure < _EXACT else str(figure)
 
 
-def _gravity(cell: Cell) -> tuple[int, ...]:
-    score = cell.score
-    return cell.headline.failed, score.failed, score.inconclusive, score.unmeasured, cell.max_ulp or 0
+def _facts(target: Target) -> list[tuple[str, str]]:
+    return [(printable(key), printable(value)) for key, value in dimensions_with(target, *_NAMES).items()]
+
+
+def _tolerated(matrix: Matrix, numbers: list[int]) -> Array:
+    """Rows by columns: the bits of those findings of a cell's passes that have a mark."""
+    marked = sum(FINDING_BITS[finding] for finding in _TOLERATED)
+    bits = (matrix.grid["findings"] & marked) * among(matrix.grid["status"], (Status.PASS,))
+    columns, cases = np.nonzero(bits)
+    found = np.zeros((max(numbers, default=-1) + 1, len(matrix.columns)), bits.dtype)
+    np.bitwise_or.at(found, (np.array(numbers, np.intp)[cases], columns), bits[columns, cases])
+    return found
+
+
+def _marks_of(findings: int) -> list[tuple[str, str]]:
+    return [words for finding, words in _TOLERATED.items() if findings & FINDING_BITS[finding]]
+
+
+def _cells_and_rows(
+    matrix: Matrix, tolerated: Array
+) -> tuple[list[PageCell], dict[tuple[DType, str], PageRow]]:
+    """The different cells, the worst first; and the rows, which refer to them, by type and name."""
+    plain = {(table.dtype, name): row for table in matrix.tables for name, row in table.rows.items()}
+    lines = [list(zip(*pair, strict=True)) for pair in zip(plain.values(), tolerated.tolist(), strict=True)]
+    different = dict.fromkeys(cell for line in lines for cell in line)
+    ordered = sorted(different, key=lambda cell: _gravity(*cell), reverse=True)
+    places = {cell: place for place, cell in enumerate(ordered)}
+    operators = defaultdict(set)
+    for case in matrix.cases:
+        operators[case.dtype, case.row].add(case.operator)
+    rows = {
+        (dtype, name): PageRow(
+            name=printable(name),
+            operators=sorted(map(printable, operators[dtype, name])),
+            cells=[places[cell] for cell in line],
+        )
+        for (dtype, name), line in zip(plain, lines, strict=True)
+    }
+    return [PageCell.of(*cell) for cell in ordered], rows
+
+
+def _gravity(cell: Cell, findings: int) -> tuple[int, ...]:
+    """The gravest cell of a group speaks for it: a failure, or else one that has results."""
+    headline, score = cell.headline, cell.score
+    measured = headline.total > headline.unmeasured, score.total > score.unmeasured
+    figure = cell.max_ulp or 0
+    return headline.failed, score.failed, *measured, score.inconclusive, figure, findings, score.unmeasured

@@ -2,34 +2,15 @@
 
 import re
 
-import pytest
 from playwright.sync_api import expect
 
-from opfarm_results import reports
 from opfarm_results.judging.profile import load_profile
 from opfarm_results.matrix.matrix import Matrix
+from opfarm_results.web import models
 from opfarm_results.web.summary import summary
 from tests.results.model_samples import BAD_SQRT, PASSING, UNKNOWN, WEIGHT, model, narrow, off, unjudged
 from tests.results.samples import case, stored, target, wrong
-from tests.support.pages import HOSTILE, cells, chromium, rows, watched_page
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as browser:
-        yield browser
-
-
-@pytest.fixture
-def show(browser, store, tmp_path):
-    def show(made):
-        path = tmp_path / "report.html"
-        path.write_bytes(reports.render(Matrix.load(store, [made]), "html"))
-        page.goto(path.as_uri())
-        return page
-
-    with watched_page(browser, offline=True) as page:
-        yield show
+from tests.support.pages import HOSTILE, cells, rows
 
 
 def marks(page, selector):
@@ -120,6 +101,14 @@ def test_five_thousand_nodes_are_all_drawn(show, store):
     page.locator(".along").press("End")
     page.keyboard.press("Enter")
     expect(page.get_by_role("dialog")).to_contain_text("shrink m.onnx/Add/4999")
+
+
+def test_a_failing_node_has_its_values_however_many_others_there_are(show, store, monkeypatch):
+    monkeypatch.setattr(models, "DETAILS_KEPT", 0)
+    page = show(stored(store, "r", model(["Add"] * 5), (target("a"), off(), *[99] * 5)))
+
+    page.get_by_role("button", name="/layer/4").click()
+    expect(page.get_by_role("dialog")).to_contain_text("it got 2, which should be 1")
 
 
 def test_a_share_follows_the_profile_and_never_contradicts_the_status(store, tmp_path):

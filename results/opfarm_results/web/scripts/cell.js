@@ -1,8 +1,9 @@
 // The panel that a cell opens: its cases, and the evidence for one of them.
-import { copyable, factList, grouped, h, put } from "./dom.js";
+import { chooser, copyable, factList, grouped, h, put } from "./dom.js";
 import { elementTable } from "./element.js";
+import { panel } from "./panel.js";
 import { errorPlot, histogram } from "./plots.js";
-import { markParts, scoreWords } from "./sheet.js";
+import { findingMarks, markParts, scoreWords } from "./sheet.js";
 import { change, view } from "./view.js";
 
 const CASES_LISTED = 300;
@@ -11,9 +12,7 @@ export const statusWord = ({ name, tone }) => h(`span.status.${tone}`, name);
 
 /** `source.details(row)` gives what details.py wrote, and `source.cellLinks` adds a site's own links. */
 export function cellPanel(results, source) {
-  const onclose = () => view().has("row") && !dialog.open && change({ row: "", target: "", case: "" });
-  const onclick = ({ target }) => target === dialog && dialog.close();
-  const dialog = h("dialog.panel", { "aria-labelledby": "cell-title", onclose, onclick });
+  const dialog = panel("cell-title", () => view().has("row"));
   const evidence = h("div.evidence");
   let drawn = {};
 
@@ -26,10 +25,10 @@ export function cellPanel(results, source) {
     if (String(now) !== String(view()) || !dialog.isConnected) return;
 
     const order = results.worstFirst(row, target);
-    const index = order.find((each) => results.cases[each].id === now.get("case")) ?? order[0];
+    const index =
+      order.find((each) => results.cases[each].id === now.get("case")) ?? details[target.index].lead;
     const cell = { results, row, target, details, index };
     if (drawn.row !== row || drawn.target !== target) {
-      const choosing = dialog.querySelector("select") === document.activeElement;
       put(
         dialog,
         h(
@@ -39,7 +38,7 @@ export function cellPanel(results, source) {
           evidence,
         ),
       );
-      if (choosing) dialog.querySelector("select").focus();
+      if (dialog.open) dialog.querySelector("select").focus();
     }
     drawn = cell;
     if (!dialog.open) dialog.showModal();
@@ -53,17 +52,17 @@ export function cellPanel(results, source) {
 }
 
 function panelHeader({ results, row, target }, source, close) {
-  const { mark, score } = results.cell(row, target);
+  const { mark, score, tolerated } = results.cell(row, target);
   const option = (each) => h("option", { value: each.id, selected: each === target }, each.heading.join(" "));
-  const onchange = (event) => change({ target: event.target.value }, { replace: true });
+  const targets = h("select", { "aria-label": "Target" }, results.targets.map(option));
   return h(
     "header",
     h("h2", { id: "cell-title" }, row.name, " ", h("small", row.dtype)),
     h("button", { type: "button", onclick: close }, "Close"),
     h(
       "p",
-      h("select", { "aria-label": "Target", onchange }, results.targets.map(option)),
-      h(`span.pill.${mark.tone}`, markParts(mark)),
+      chooser(targets, (id) => change({ target: id })),
+      h(`span.pill.${mark.tone}`, markParts(mark), findingMarks(tolerated)),
       h("span.note", scoreWords(score)),
       source.cellLinks?.(row, target),
     ),
@@ -75,7 +74,7 @@ function caseList({ results, row, target, details }, order) {
   const line = (index) => {
     const { id, ordinary } = results.cases[index];
     const ulp = results.ulp(target, index);
-    const onclick = () => change({ case: id }, { replace: true });
+    const onclick = () => change({ case: id });
     const name = id.replace(`${row.name}/${row.dtype}/`, "");
     return h(
       "tr",
@@ -88,7 +87,11 @@ function caseList({ results, row, target, details }, order) {
         ),
       ),
       h("td.note", ordinary ? "ordinary" : "extreme"),
-      h("td", statusWord(results.status(target, index))),
+      h(
+        "td",
+        statusWord(results.status(target, index)),
+        results.findingsOf(target, index).map((finding) => [" ", h("small.finding", finding)]),
+      ),
       h("td.number", ulp !== null && grouped(ulp)),
     );
   };
@@ -107,13 +110,19 @@ function caseList({ results, row, target, details }, order) {
 
 function caseEvidence({ results, row, target, details, index }) {
   const found = details[target.index].cases[index];
-  const facts = [["Findings", results.findingsOf(target, index).join(", ")], ...(found?.facts ?? [])];
+  const facts = [
+    ["Call", found?.call && h("code", found.call)],
+    ["Findings", results.findingsOf(target, index).join(", ")],
+    ...(found?.facts ?? []),
+  ];
   return [
     h("h3", h("code", results.cases[index].id), " ", statusWord(results.status(target, index))),
     factList(facts.filter(([, value]) => value)),
-    !found && h("p.note", "This file has values only for the worst cases. The JSON report has them all."),
+    !found && h("p.note", results.left_out),
     found?.message && h("pre", found.message),
-    found?.elements.map((element) => elementTable(element, row.sheet.unit)),
+    found?.inputs.length > 0 &&
+      h("figure", h("figcaption", "Inputs"), factList(found.inputs, "dl.facts.inputs")),
+    found?.elements.map(elementTable),
     found?.command && h("figure", h("figcaption", "Reproduce"), copyable(found.command)),
   ];
 }

@@ -63,6 +63,30 @@ export const typedList = (text, separator) =>
     .map((part) => part.trim())
     .filter(Boolean);
 
+/** Calls `act` with what is chosen from a list. Keys only move through it, until Enter or Tab chooses. */
+export function chooser(select, act) {
+  let [keyIsDown, pending] = [false, false];
+  const choose = () => {
+    pending = false;
+    act(select.value);
+  };
+  const onkeydown = (event) => {
+    if (event.key === "Enter" && pending) {
+      event.preventDefault();
+      choose();
+    } else if (event.key !== "Enter") {
+      // A closed list changes within the key's own task. An open one does so later, when it is chosen from.
+      keyIsDown = true;
+      setTimeout(() => (keyIsDown = false));
+    }
+  };
+  select.addEventListener("keydown", onkeydown);
+  select.addEventListener("keypress", onkeydown);
+  select.addEventListener("change", () => (keyIsDown ? (pending = true) : choose()));
+  select.addEventListener("blur", () => pending && choose());
+  return select;
+}
+
 export function copyable(text) {
   const code = h("code", text);
   const copy = async ({ target }) => {

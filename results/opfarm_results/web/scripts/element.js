@@ -1,7 +1,7 @@
 // One element of an output: its inputs, and the expected and the actual value, bit by bit.
-import { grouped, h } from "./dom.js";
+import { h } from "./dom.js";
 
-export function elementTable({ title, at, values, ulp }, unit) {
+export function elementTable({ title, note, values }) {
   const [inputs, [expected, actual]] = [values.slice(0, -2), values.slice(-2)];
   const line = (name, scalar, against = scalar) =>
     h(
@@ -13,11 +13,7 @@ export function elementTable({ title, at, values, ulp }, unit) {
     );
   return h(
     "figure",
-    h(
-      "figcaption",
-      title,
-      h("small", at, ulp !== null && `, off by ${grouped(ulp)}${unit === "ULP" ? " ULP" : ""}`),
-    ),
+    h("figcaption", title, h("small", note)),
     h(
       "table.element",
       inputs.map((input, index) => line(inputs.length > 1 ? `input ${index + 1}` : "input", input)),

@@ -1,18 +1,29 @@
 // The controls above the matrix, and the rows and targets that they leave.
-import { h, put, typedList } from "./dom.js";
+import { chooser, h, put, typedList } from "./dom.js";
 import { change, view } from "./view.js";
 
 export function filtered(results) {
   const now = view();
   const targets = results.pick(now.getAll("on"));
-  const names = typedList((now.get("op") ?? "").toLowerCase(), ",");
+  const tests = typedList((now.get("op") ?? "").toLowerCase(), ",").map((text) =>
+    operatorFilter(results, text),
+  );
   const rows = results.rows.filter(
     (row) =>
-      (!names.length || names.some((name) => row.name.toLowerCase().includes(name))) &&
+      (!tests.length || tests.some((test) => test(row))) &&
       (!now.get("status") || results.has(row, targets, now.get("status"))) &&
       (now.get("disagree") !== "1" || results.disagree(row, targets)),
   );
   return { targets, rows: targets.length ? rows : [] };
+}
+
+/** The whole name of an operator or a row finds only that. Other text, as in `*relu`, may be part of a name. */
+function operatorFilter(results, text) {
+  const isNamed = (row) => [row.name, ...row.operators].some((name) => name.toLowerCase() === text);
+  const parts = text.split("*");
+  return results.rows.some(isNamed)
+    ? isNamed
+    : (row) => parts.every((part) => row.name.toLowerCase().includes(part));
 }
 
 export function switchedOn(results, key) {
@@ -30,27 +41,35 @@ export function filters(results) {
   const { statuses, findings } = results.occurring();
   const dimensions = results.dimensions();
 
+  // The keys of one edit are one step in the history. Enter, or leaving the field, ends the edit.
+  let edited;
   const operator = h("input", {
     type: "search",
-    placeholder: "Operator, such as cos, pow",
+    placeholder: "Operator: cos, pow, *relu",
+    title: "A whole name finds only that operator. With *, it finds every name that contains it.",
     "aria-label": "Operator",
-    oninput: () => change({ op: operator.value }, { replace: true }),
+    oninput: () => {
+      change({ op: operator.value }, { replace: edited === location.hash });
+      edited = location.hash;
+    },
+    onchange: () => (edited = undefined),
   });
   const status = h(
     "select",
-    { "aria-label": "Status", onchange: () => change({ status: status.value }) },
+    { "aria-label": "Status" },
     option("", "Any status"),
     option("failing", "Any failure"),
     optionGroup("Status", statuses),
     optionGroup("Finding", findings),
   );
-  const narrow = () => change({ on: [...new Set([...view().getAll("on"), dimension.value])] });
+  chooser(status, (value) => change({ status: value }));
   const dimension = h(
     "select",
-    { "aria-label": "Dimension", onchange: narrow },
+    { "aria-label": "Dimension" },
     option("", "Choose targets…"),
     dimensions.map(([key, values]) => optionGroup(key, values, `${key}=`)),
   );
+  chooser(dimension, (value) => change({ on: [...new Set([...view().getAll("on"), value])] }));
   const distinct = (key) => new Set(results.targets.map((target) => target[key])).size;
   const switches = [
     ["disagree", "Only rows where targets disagree", results.targets.length > 1],
@@ -77,7 +96,10 @@ export function filters(results) {
 
   function update() {
     operator.value = view().get("op") ?? "";
-    status.value = view().get("status") ?? "";
+    const wanted = view().get("status") ?? "";
+    // A link may ask for a status that this report lacks, and the list must still say what empties the table.
+    if (![...status.options].some(({ value }) => value === wanted)) status.append(option(wanted, wanted));
+    status.value = wanted;
     dimension.value = "";
     for (const { firstChild: box } of switches) box.checked = switchedOn(results, box.name);
     put(chips, view().getAll("on").map(chip));

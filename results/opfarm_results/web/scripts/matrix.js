@@ -1,22 +1,26 @@
 // The matrix: filters, a tab for each data type, and the chosen type's tables.
 import { counted, factList, h, put } from "./dom.js";
 import { filtered, filters, switchedOn } from "./filters.js";
-import { columnsOf, sheet } from "./sheet.js";
+import { deviceLink } from "./overview.js";
+import { columnsOf, failuresFirst, sheet } from "./sheet.js";
 import { change, view } from "./view.js";
+
+const FILTER_KEYS = ["op", "status", "on", "disagree", "group", "devices"];
+export const MATRIX_KEYS = ["type", ...FILTER_KEYS];
 
 export function matrix(results) {
   const controls = filters(results);
   const types = [...new Set(results.sheets.map(({ dtype }) => dtype))];
   const tabs = types.map((type) => h("button", { type: "button", onclick: () => change({ type }) }));
-  const sheets = h("div.sheets");
+  const [tabStrip, sheets] = [h("div.tabs", tabs), h("div.sheets")];
   let drawn;
 
   function draw(rows, targets) {
     const byDevice = switchedOn(results, "devices");
     const section = (some) => [
-      byDevice && h("h3", results.devices[some[0].device]),
+      byDevice && h("h3", deviceLink(some[0], results.devices[some[0].device].name)),
       ...[...Map.groupBy(rows, (row) => row.sheet)].map(([each, own]) =>
-        sheet(results, own, columnsOf(each, some, switchedOn(results, "group"))),
+        sheet(results, own, failuresFirst(results, own, columnsOf(each, some, switchedOn(results, "group")))),
       ),
     ];
     put(sheets, [...Map.groupBy(targets, (target) => byDevice && target.device).values()].map(section));
@@ -26,10 +30,9 @@ export function matrix(results) {
     controls.update();
     const { rows, targets } = filtered(results);
     const byType = Map.groupBy(rows, (row) => row.dtype);
-    const type = byType.has(view().get("type")) ? view().get("type") : rows[0]?.dtype;
+    const type = view().get("type") ?? rows[0]?.dtype;
     // Opening a cell changes the view and not the table, which must keep its scroll position and focus.
-    const keys = ["op", "status", "on", "disagree", "group", "devices"];
-    const wanted = JSON.stringify([type, keys.map((key) => view().getAll(key))]);
+    const wanted = JSON.stringify([type, FILTER_KEYS.map((key) => view().getAll(key))]);
     if (wanted === drawn) return;
     drawn = wanted;
     tabs.forEach((tab, index) => {
@@ -41,21 +44,31 @@ export function matrix(results) {
         " ",
         h("small", counted(own.length, "row"), failing > 0 && h("span.bad", `, ${failing} failing`)),
       );
-      tab.disabled = !own.length;
+      tab.disabled = !own.length && types[index] !== type;
       tab.ariaPressed = types[index] === type;
     });
-    if (type) draw(byType.get(type), targets);
-    else put(sheets, h("p.empty", "No row matches these filters."));
+    if (byType.has(type)) draw(byType.get(type), targets);
+    else put(sheets, noRows(type, [...byType.keys()]));
+    const chosen = tabs[types.indexOf(type)];
+    if (chosen) tabStrip.scrollLeft = chosen.offsetLeft - (tabStrip.clientWidth - chosen.offsetWidth) / 2;
   }
 
   const element = h(
     "section",
     h("h2", "Matrix"),
     controls.element,
-    h("div.tabs", tabs),
+    tabStrip,
     h("div.beside", sheets, legend(results)),
   );
   return { element, update };
+}
+
+/** A type that was asked for stays chosen, since another's rows would be taken for its own. */
+function noRows(type, others) {
+  if (!others.length) return h("p.empty", "No row matches these filters.");
+  const button = (other) =>
+    h("button", { type: "button", onclick: () => change({ type: other }) }, `Show ${other}`);
+  return h("p.empty", `No ${type} row matches these filters.`, others.map(button));
 }
 
 function legend({ figures, legend: marks, targets }) {

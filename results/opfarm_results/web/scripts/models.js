@@ -2,13 +2,20 @@
 import { alongGraph, topDecade, shareWords, statusOf } from "./along.js";
 import { statusWord } from "./cell.js";
 import { copyable, factList, folded, h, put, textList } from "./dom.js";
+import { panel } from "./panel.js";
 import { change, view } from "./view.js";
 
 const OPEN_AT_FIRST = 5;
 const CULPRITS_LISTED = 500;
 
-export function modelSections(results) {
-  const { census, shown, legend } = results.models;
+/** With `targets`, it has only their verdicts. */
+export function modelSections(results, targets) {
+  const { legend } = results.models;
+  const census = targets ? [] : results.models.census;
+  const isChosen = (verdict) => !targets || targets.some(({ index }) => index === verdict.target);
+  const shown = results.models.shown
+    .map((model) => ({ ...model, verdicts: model.verdicts.filter(isChosen) }))
+    .filter(({ verdicts }) => verdicts.length);
   if (!shown.length) return null;
   const list = h(
     "div.models",
@@ -73,9 +80,7 @@ function verdictBody(results, { model, verdict, high }, width) {
 
 /** The panel that a node opens. It follows the view's `case` and `target`, as links from a diff give them. */
 export function nodePanel(results) {
-  const onclose = () => chosen() && !dialog.open && change({ row: "", target: "", case: "" });
-  const onclick = ({ target }) => target === dialog && dialog.close();
-  const dialog = h("dialog.panel", { "aria-labelledby": "node-title", onclose, onclick });
+  const dialog = panel("node-title", chosen);
 
   function chosen() {
     const now = view();
@@ -124,7 +129,7 @@ function nodeEvidence(results, { model, verdict, node }, close) {
       factList(facts.filter(([, value]) => value)),
       !details && h("p.note", "The JSON report has this node's values."),
       details?.message && h("pre", details.message),
-      details?.command && h("figure", h("figcaption", "Make a repro"), copyable(details.command)),
+      details?.command && h("figure", h("figcaption", details.command_title), copyable(details.command)),
     ),
   );
 }

@@ -1,6 +1,6 @@
-// What a report opens on, scores and findings, and what it ends with, the targets.
-import { factList, folded, h, listing, textList } from "./dom.js";
-import { change } from "./view.js";
+// What stands around the matrix: scores, findings and traits.
+import { folded, h, listing, textList } from "./dom.js";
+import { address, change, view } from "./view.js";
 
 export function shareBar(shares) {
   const parts = ["good", "bad", "mixed", "none"].map(
@@ -9,24 +9,32 @@ export function shareBar(shares) {
   return h("span.shares", { "aria-hidden": "true" }, parts);
 }
 
+/** Leads to the page of a target's device. The address is made late, so that it keeps the filters of the moment. */
+export function deviceLink(target, ...content) {
+  const renew = () => (anchor.href = address({ of: target.id }, view()));
+  const anchor = h("a", { onpointerdown: renew, onfocus: renew, onclick: renew }, content);
+  renew();
+  return anchor;
+}
+
+export function scoreCard(target) {
+  const [backend, ...rest] = target.heading;
+  const { fraction, breakdown, tone, shares } = target.score;
+  const [passed, total] = fraction.split("/");
+  const name = [h("b", backend), rest.map((part) => [" ", h("span", part)])];
+  return h(
+    "li",
+    h("span.name", deviceLink(target, name)),
+    h("span.fraction", h("b", passed), `/${total}`),
+    shareBar(shares),
+    h(`small.${tone}`, breakdown || "all passed"),
+  );
+}
+
 export function scores(results) {
   const targets = [...results.targets];
   const many = targets.length > 11;
   if (many) targets.sort((a, b) => b.score.shares[1] - a.score.shares[1]);
-  const card = ({ heading: [backend, ...rest], score: { fraction, breakdown, tone, shares } }) => {
-    const [passed, total] = fraction.split("/");
-    return h(
-      "li",
-      h(
-        "span.name",
-        h("b", backend),
-        rest.map((part) => [" ", h("span", part)]),
-      ),
-      h("span.fraction", h("b", passed), `/${total}`),
-      shareBar(shares),
-      h(`small.${tone}`, breakdown || "all passed"),
-    );
-  };
   const absentCard = (name) =>
     h(
       "li",
@@ -35,8 +43,12 @@ export function scores(results) {
       shareBar([0, 0, 0, 1]),
       h("small.mixed", "nothing was measured"),
     );
-  const list = folded(h("ul.scores", results.absent.map(absentCard), targets.map(card)), 10, "targets");
-  return h("section", h("h2", "Cases passed", many && h("small", "most failures first")), list);
+  const list = folded(h("ul.scores", results.absent.map(absentCard), targets.map(scoreCard)), 10, "targets");
+  return h(
+    "section",
+    h("h2", "Cases passed", h("small", many && "most failures first; ", "a card opens its device")),
+    list,
+  );
 }
 
 export function findings(results) {
@@ -63,12 +75,8 @@ function finding(results, top) {
   );
 }
 
-export function targetFacts({ traits, trait_words: [title, header, legend], targets }) {
-  const facts = ({ id, heading, facts }) =>
-    h("details", h("summary", heading.join(" ")), factList([["id", id], ...facts]));
-  return [
-    traits.length > 0 &&
-      h("section", h("h2", title), listing(["target", ...header], traits), h("p.note", legend)),
-    h("section", h("h2", "Targets"), h("div.targets", targets.map(facts))),
-  ];
+export function traitTable({ trait_words: [title, header, legend] }, rows) {
+  return (
+    rows.length > 0 && h("section", h("h2", title), listing(["target", ...header], rows), h("p.note", legend))
+  );
 }

@@ -4,8 +4,12 @@ export class Results {
   constructor(summary) {
     Object.assign(this, summary);
     this.targets.forEach((target, index) => (target.index = index));
+    this.devices = this.devices.map((device, place) => ({
+      ...device,
+      targets: this.targets.filter((target) => target.device === place),
+    }));
     this.rows = this.sheets
-      .flatMap((sheet) => sheet.rows.map(([name, cells]) => ({ sheet, dtype: sheet.dtype, name, cells })))
+      .flatMap((sheet) => sheet.rows.map((row) => ({ ...row, sheet, dtype: sheet.dtype })))
       .map((row, index) => ({ ...row, index, cases: [] }));
     this.cases = this.cases.map(([id, row, ordinary, sweep, size]) => ({ id, row, ordinary, sweep, size }));
     this.cases.forEach(({ row }, index) => this.rows[row].cases.push(index));
@@ -27,16 +31,35 @@ export class Results {
     return this.cells[row.cells[target.index]];
   }
 
+  #rank = ({ target, index }) => this.status_grid[target.index][index];
+  #error = ({ target, index }) => Number(this.ulp(target, index) ?? -1);
+
   worstFirst(row, target) {
-    const status = this.status_grid[target.index];
-    const error = (index) => Number(this.ulp(target, index) ?? -1);
-    const held = row.cases.filter((index) => this.status(target, index));
-    return held.sort((a, b) => status[a] - status[b] || error(b) - error(a));
+    const found = ({ index }) => this.finding_grid[target.index][index] !== 0;
+    return row.cases
+      .filter((index) => this.status(target, index))
+      .map((index) => ({ target, index }))
+      .sort((a, b) => this.#rank(a) - this.#rank(b) || this.#error(b) - this.#error(a) || found(b) - found(a))
+      .map(({ index }) => index);
+  }
+
+  /** The failing results of these targets: no answer at all, then ordinary inputs, then extreme ones. */
+  failuresOf(targets) {
+    const ordinary = ({ index }) => this.cases[index].ordinary;
+    return targets
+      .flatMap((target) => this.cases.map((_, index) => ({ target, index })))
+      .filter(({ target, index }) => this.status(target, index)?.failing)
+      .sort(
+        (a, b) =>
+          this.#rank(a) - this.#rank(b) || ordinary(b) - ordinary(a) || this.#error(b) - this.#error(a),
+      );
   }
 
   /** Whether any of the row's results is `failing`, or has this status or finding. */
   has(row, targets, what) {
-    const statuses = this.statuses.filter(({ name, failing }) => (what === "failing" ? failing : name === what));
+    const statuses = this.statuses.filter(({ name, failing }) =>
+      what === "failing" ? failing : name === what,
+    );
     const bit = this.findings.includes(what) ? 1 << this.findings.indexOf(what) : 0;
     const shows = (target, index) =>
       this.finding_grid[target.index][index] & bit || statuses.includes(this.status(target, index));

@@ -3,10 +3,13 @@ import { h } from "./dom.js";
 import { change } from "./view.js";
 
 const CELLS_AT_ONCE = 800;
+const COLUMN_WIDTH = 120;
 
 export function markParts({ figure, word, aside }) {
   return [h("span.figure", figure), " ", h("span.word", word, aside && h("em", ` ${aside}`))];
 }
+
+export const findingMarks = (marks) => marks.map((mark) => [" ", h("span.tolerated", mark)]);
 
 export const scoreWords = ({ fraction, breakdown }) => `${fraction} passed${breakdown && ", "}${breakdown}`;
 
@@ -21,6 +24,17 @@ export function columnsOf(sheet, chosen, groupIdentical) {
   return [...Map.groupBy(parts, key).values()];
 }
 
+/** Where the window cannot hold all columns, those with the most failing rows come first. */
+export function failuresFirst(results, rows, columns) {
+  if ((columns.length + 1.5) * COLUMN_WIDTH <= innerWidth) return columns;
+  const failing = (column) => {
+    const targets = column.flatMap((part) => part.targets);
+    return rows.filter((row) => results.has(row, targets, "failing")).length;
+  };
+  const counts = new Map(columns.map((column) => [column, failing(column)]));
+  return columns.toSorted((a, b) => counts.get(b) - counts.get(a));
+}
+
 export function sheet(results, rows, columns) {
   const { dtype } = rows[0];
   const members = new Map();
@@ -28,10 +42,11 @@ export function sheet(results, rows, columns) {
     const targets = column.flatMap((part) => part.targets);
     const place = (target) => row.cells[target.index];
     const target = targets.reduce((worst, other) => (place(other) < place(worst) ? other : worst));
-    const { mark, score } = results.cell(row, target);
+    const { mark, score, tolerated } = results.cell(row, target);
     const differ = targets.some((other) => place(other) !== place(target));
     const shown = differ ? { ...mark, aside: `${mark.aside} ≠`.trim() } : mark;
-    const button = h("button", { type: "button", tabindex: -1, title: scoreWords(score) }, markParts(shown));
+    const attributes = { type: "button", tabindex: -1, title: scoreWords(score) };
+    const button = h("button", attributes, markParts(shown), findingMarks(tolerated));
     members.set(button, { type: dtype, row: row.name, target: target.id, case: "" });
     return h(`td.${mark.tone}`, button);
   };
@@ -48,7 +63,7 @@ export function sheet(results, rows, columns) {
   const table = h(
     columns.length > 10 ? "table.matrix.crowded" : "table.matrix",
     h("thead", h("tr", h("th", { scope: "col" }, rows[0].sheet.title), columns.map(columnHeading))),
-    h("tbody", { onclick, onkeydown: moveByArrows, onfocusin: keepTabStop }),
+    h("tbody", { onclick, onkeydown: moveByArrows, onfocusin: followFocus }),
   );
   fillAsSeen(table.tBodies[0], rows, line, Math.max(20, Math.ceil(CELLS_AT_ONCE / columns.length)));
   table.querySelector("button").tabIndex = 0;
@@ -104,7 +119,12 @@ function moveByArrows(event) {
   next.focus();
 }
 
-function keepTabStop({ currentTarget, target }) {
-  currentTarget.querySelector("[tabindex='0']").tabIndex = -1;
+/** The browser counts a cell as seen while the row names or the headings, which stick, lie over it. */
+function followFocus({ currentTarget: body, target }) {
+  body.querySelector("[tabindex='0']").tabIndex = -1;
   target.tabIndex = 0;
+  if (!target.matches(":focus-visible")) return;
+  const corner = body.parentElement.tHead.querySelector("th");
+  target.style.scrollMargin = `${corner.offsetHeight + 2}px 0 2px ${corner.offsetWidth + 2}px`;
+  target.scrollIntoView({ block: "nearest", inline: "nearest" });
 }

@@ -11,7 +11,11 @@ export function address(changes, base = new URLSearchParams()) {
   return `#${base}`;
 }
 
+/** Each change is one step in the history, unless it changes nothing or `replace` merges it with the last. */
 export function change(changes, { replace = false } = {}) {
-  history[replace ? "replaceState" : "pushState"](null, "", address(changes, view()));
+  const next = address(changes, view());
+  const sorted = (text) => String(text.split(/[#&]/).filter(Boolean).sort());
+  const same = sorted(next) === sorted(String(view()));
+  history[replace || same ? "replaceState" : "pushState"](null, "", next);
   dispatchEvent(new Event("hashchange"));
 }
