@@ -16,6 +16,7 @@ BENCHMARKS = (
     "overhead",
     "fleet",
     "matrix",
+    "html_report",
     "models",
     "drawing",
     "builds",

@@ -1,31 +1,33 @@
-"""Measures the HTML report of a large run: its size, and how soon it is usable in Chromium.
+"""The HTML report of 10,000 cases on 40 targets: the CPU time to write it, and its speed in Chromium.
 
-    python -m benchmarks.html_report RUN --cases 10000 --targets 40
-
-RUN is a real run in OPFARM_HOME. Its cases are repeated under new names, and its targets on made-up machines.
-Each copy of a measurement gets other figures and bits, so that it does not compress better than a real one.
+The results are those that 1,000 cases of `standard` gave on this machine's CPU backends, repeated under new
+names and on made-up machines. Each copy of a measurement gets other figures and bits, so that it is no easier
+to write or to compress than a real one. The CPU time is that of the whole `opfarm report`, and each figure is
+a median.
 """
 
-import argparse
+import os
 import random
 import shutil
-import statistics
+import subprocess
+import sys
 import tempfile
-import time
+from collections.abc import Iterator
 from contextlib import closing
 from functools import partial
 from pathlib import Path
+from statistics import median
 
 from playwright.sync_api import sync_playwright
 
-from benchmarks.large_runs import enlarge
-from opfarm_orchestrator.home import find_home
-from opfarm_results import reports
-from opfarm_results.matrix.matrix import Matrix
+from benchmarks.figures import Figure
+from benchmarks.large_runs import enlarge, measure, sample_of_standard
 from opfarm_results.records.measurement import Element, Scalar
 from opfarm_results.records.records import Result
-from opfarm_results.reports.formats import Format
 from opfarm_results.store import Store
+
+CASES, TARGETS = 10_000, 40
+TRIES = 3
 
 
 def varied(result: Result, chance: random.Random) -> Result:
@@ -60,43 +62,41 @@ def varied(result: Result, chance: random.Random) -> Result:
     return result.model_copy(update={"measurement": other})
 
 
-def time_in_browser(path: Path, tries: int) -> None:
+def time_command(home: Path, run_id: str, path: Path) -> float:
+    command = [sys.executable, "-m", "opfarm_orchestrator", "report", "--local", run_id, "-o", str(path)]
+    before = os.times()
+    subprocess.run(command, env=os.environ | {"OPFARM_HOME": str(home)}, check=True, capture_output=True)
+    after = os.times()
+    return after.children_user + after.children_system - before.children_user - before.children_system
+
+
+def time_in_browser(path: Path) -> tuple[float, float]:
+    """The seconds until the matrix is painted, and from a click on a cell until its evidence is."""
     painted = "new Promise(done => requestAnimationFrame(() => setTimeout(() => done(performance.now()))))"
     usable, opened = [], []
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        for _ in range(tries):
+        for _ in range(TRIES):
             page = browser.new_page(viewport={"width": 1440, "height": 900})
-            page.goto(path.resolve().as_uri())
+            page.goto(path.as_uri())
             page.locator(".matrix").wait_for(state="attached")
             usable.append(page.evaluate(painted))
-            before = page.evaluate("document.querySelector('.findings button').click(), performance.now()")
+            before = page.evaluate("document.querySelector('.matrix button').click(), performance.now()")
             page.locator(".evidence h3").wait_for(state="attached")
             opened.append(page.evaluate(painted) - before)
             page.close()
-    for name, times in {"the matrix is painted": usable, "a cell opens": opened}.items():
-        print(f"{name}: median {statistics.median(times):.0f} ms, worst {max(times):.0f} ms of {tries}")
+    return median(usable) / 1000, median(opened) / 1000
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("run", nargs="?")
-    parser.add_argument("--cases", type=int, default=10_000)
-    parser.add_argument("--targets", type=int, default=40)
-    parser.add_argument("--output", type=Path, default=Path(tempfile.gettempdir(), "opfarm-large.html"))
-    options = parser.parse_args()
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        closing(Store(find_home())) as source,
-        closing(Store(Path(folder))) as store,
-    ):
-        vary = partial(varied, chance=random.Random(0))
-        run = enlarge(source, source.find(options.run), store, options.cases, options.targets, vary)
-        started = time.process_time()
-        size = options.output.write_bytes(reports.render(Matrix.load(store, [run]), Format.HTML))
-        print(f"{options.output}: {size / 1e6:.1f} MB, in {time.process_time() - started:.1f} s of CPU")
-    time_in_browser(options.output, 5)
-
-
-if __name__ == "__main__":
-    main()
+def run() -> Iterator[Figure]:
+    with tempfile.TemporaryDirectory() as folder:
+        home, path = Path(folder), Path(folder, "large.html")
+        real = measure(home, sample_of_standard(5), ["numpy", "wasmtime", "onnxruntime"])
+        with closing(Store(home)) as store:
+            large = enlarge(store, real, store, CASES, TARGETS, partial(varied, chance=random.Random(0)))
+        seconds = median(time_command(home, large.id, path) for _ in range(TRIES))
+        what, size = f"HTML of {CASES:,} cases on {TARGETS} targets", f"{path.stat().st_size / 1e6:.1f} MB"
+        yield Figure(f"{what}: CPU time to write", seconds, "s", at_most=10, basis=size)
+        usable, opened = time_in_browser(path)
+    yield Figure(f"{what}: the matrix is painted", usable, "s")
+    yield Figure(f"{what}: a cell opens", opened, "s")
