@@ -5,8 +5,9 @@ from importlib.resources import files
 
 from pydantic import AwareDatetime, ConfigDict, Field
 
+from opfarm_orchestrator.access.roster_database import RosterDatabase
 from opfarm_orchestrator.protocol import WorkerView
-from opfarm_results.store.database import Database, statements
+from opfarm_results.store.database import statements
 from opfarm_suites.record import Record
 
 _SQL = statements(files(__package__) / "conditions.sql")
@@ -85,7 +86,7 @@ class WorkerDetail(Record):
 
 
 class Conditions:
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: RosterDatabase) -> None:
         self._db = database
 
     def get(self, worker_id: str) -> Condition:
@@ -98,5 +99,5 @@ class Conditions:
         latest = {error.text: error for error in (*before.errors, *condition.errors)}
         errors = tuple(sorted(latest.values(), key=lambda error: error.time)[-MAX_ERRORS:])
         if (kept := condition.model_copy(update={"errors": errors})) != before:
-            with self._db.transaction() as c:
-                c.execute(_SQL["put"], (kept.model_dump_json(), worker_id))
+            row = kept.model_dump_json(), worker_id
+            self._db.write_when_possible(("condition", worker_id), _SQL["put"], row)

@@ -9,8 +9,9 @@ from dataclasses import dataclass
 from importlib.resources import files
 
 from opfarm_orchestrator.access.records import Member
+from opfarm_orchestrator.access.roster_database import RosterDatabase
 from opfarm_orchestrator.coordination.fleet import OFFLINE_SECONDS
-from opfarm_results.store.database import Database, statements
+from opfarm_results.store.database import statements
 from opfarm_suites.errors import OpfarmError
 from opfarm_suites.record import Record
 from opfarm_worker.link.claims import Claim, Ruling
@@ -37,12 +38,15 @@ class _Holder:
     grant: _Grant
     heard: float = -math.inf
     pulse: str | None = None
+    pulse_came: float = -math.inf
+    alive: float = -math.inf
+    """It was running at this time, since it has heard an answer that was given then."""
 
 
 class Holders:
     """This guards against a mistake and not an attack: a copy has the worker's secret, and could lie."""
 
-    def __init__(self, database: Database, *, patience: float = OFFLINE_SECONDS) -> None:
+    def __init__(self, database: RosterDatabase, *, patience: float = OFFLINE_SECONDS) -> None:
         """`patience` is how long a holder must have been silent before it is taken for dead."""
         self._db = database
         self._patience = patience
@@ -64,7 +68,10 @@ class Holders:
         return None
 
     async def rule(self, worker: Member, claim: Claim) -> Ruling:
-        """Where the holder may still be running, this waits for its next heartbeat, or for its silence."""
+        """Where the holder may still be running, this waits for its silence, or for two more heartbeats.
+
+        One would prove nothing: the network may bring the last one of a process that has died.
+        """
         asked = time.monotonic()
         while not (objection := self.objection(worker.id, claim)):
             holder = self._holders.get(worker.id)
@@ -73,7 +80,7 @@ class Holders:
                 self._holders[worker.id] = _Holder(grant)
                 await asyncio.to_thread(self._store, worker.id)
                 return Ruling()
-            if holder.heard > asked:
+            if holder.alive > asked:
                 objection = "that worker is running elsewhere"
                 break
             await asyncio.sleep(_POLL_SECONDS)
@@ -86,7 +93,9 @@ class Holders:
         answered, _, this = pulse.partition(" ")
         if holder.pulse not in (None, answered, this):
             raise Unclaimed("another process sends this worker's heartbeats")
-        holder.pulse, holder.heard = this, time.monotonic()
+        holder.heard = time.monotonic()
+        if this != holder.pulse:
+            holder.alive, holder.pulse_came, holder.pulse = holder.pulse_came, holder.heard, this
         if leaving:
             holder.grant = holder.grant.model_copy(update={"left": True})
             await asyncio.to_thread(self._store, worker_id)
@@ -105,5 +114,7 @@ class Holders:
         return holder
 
     def _store(self, worker_id: str) -> None:
-        with self._writing, self._db.transaction() as c:
-            c.execute(_SQL["put"], (self._holders[worker_id].grant.model_dump_json(), worker_id))
+        """Should a grant be lost, its worker claims again, and shows the claims that went before."""
+        with self._writing:
+            row = self._holders[worker_id].grant.model_dump_json(), worker_id
+            self._db.write_when_possible(("holder", worker_id), _SQL["put"], row)

@@ -13,8 +13,9 @@ from sqlite3 import Connection
 
 from opfarm_orchestrator.access.records import Application, Member, OpenInvite
 from opfarm_orchestrator.access.roles import Role
+from opfarm_orchestrator.access.roster_database import RosterDatabase
 from opfarm_orchestrator.coordination.fleet import Presence
-from opfarm_results.store.database import Database, statements
+from opfarm_results.store.database import statements
 from opfarm_suites.errors import BadInput, OpfarmError, unknown
 from opfarm_worker.protocol.inventory import Inventory
 
@@ -49,7 +50,7 @@ class Invitee:
 
 class Roster:
     def __init__(self, home: Path) -> None:
-        self.database = Database(home / "farm" / "roster.sqlite", files(__package__) / "migrations")
+        self.database = RosterDatabase(home)
         """It also holds browsers' sessions."""
         self._lock = threading.Lock()
         self._members: dict[str, Member] = {}
@@ -156,10 +157,10 @@ class Roster:
         return bool(row["drained"]) if row else None
 
     def record(self, worker_id: str, inventory: Inventory | None, contact: datetime | None = None) -> None:
-        """What is None stays as it was."""
+        """What is None stays as it was. Each worker tells it all again to a new coordinator."""
         row = contact and contact.timestamp(), inventory and inventory.model_dump_json(), worker_id
-        with self.database.transaction() as c:
-            c.execute(_SQL["record"], row)
+        key = "record", worker_id, inventory is None, contact is None
+        self.database.write_when_possible(key, _SQL["record"], row)
 
     def fleet(self) -> list[tuple[Presence, str]]:
         """Each worker as it was last known, with the hash of its broker password."""

@@ -19,24 +19,34 @@ class Sessions:
     def __init__(self, roster: Roster) -> None:
         self._roster = roster
         self._links: dict[str, tuple[str, float]] = {}
+        self._unstored: dict[str, tuple[str, float]] = {}
+        """The member and the end of each session that was opened or closed while the disk was full."""
 
     def open(self, member: Member) -> str:
         secret, now = secrets.token_urlsafe(32), time.time()
-        with self._roster.database.transaction() as c:
-            c.execute(_SQL["forget"], (now,))
-            c.execute(_SQL["put"], (digest(secret), member.id, now + SESSION_SECONDS))
+        hashed, expires, database = digest(secret), now + SESSION_SECONDS, self._roster.database
+        database.write_when_possible("forget sessions", _SQL["forget"], (now,))
+        if not database.write_when_possible(hashed, _SQL["put"], (hashed, member.id, expires)):
+            self._unstored[hashed] = member.id, expires
         return secret
 
     def member(self, secret: str) -> Member:
-        with self._roster.database.reading() as c:
-            row = c.execute(_SQL["member"], (digest(secret), time.time())).fetchone()
-        if row is None:
-            raise Denied("this session has ended. Log in again.")
-        return self._standing(row["member"])
+        hashed, now = digest(secret), time.time()
+        if hashed in self._unstored:
+            member_id, expires = self._unstored[hashed]
+            if expires > now:
+                return self._standing(member_id)
+        else:
+            with self._roster.database.reading() as c:
+                if row := c.execute(_SQL["member"], (hashed, now)).fetchone():
+                    return self._standing(row["member"])
+        raise Denied("this session has ended. Log in again.")
 
     def close(self, secret: str) -> None:
-        with self._roster.database.transaction() as c:
-            c.execute(_SQL["delete"], (digest(secret),))
+        hashed = digest(secret)
+        deleted = self._roster.database.write_when_possible(hashed, _SQL["delete"], (hashed,))
+        if hashed in self._unstored or not deleted:
+            self._unstored[hashed] = "", 0.0
 
     def link(self, member: Member) -> str:
         code, now = LINK_PREFIX + secrets.token_urlsafe(32), time.time()

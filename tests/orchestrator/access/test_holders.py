@@ -45,14 +45,14 @@ def beat(holders, worker, holder, pulse, leaving=False):
     asyncio.run(holders.hear(worker.id, holder.id, pulse, leaving=leaving))
 
 
-def ruling(holders, worker, made, meanwhile=None):
-    """With `meanwhile`, that holder sends a heartbeat if the claim has to wait."""
+def ruling(holders, worker, made, meanwhile=None, pulses=("a b", "b c")):
+    """With `meanwhile`, that holder sends heartbeats if the claim has to wait."""
 
     async def ask():
         task = asyncio.create_task(holders.rule(worker, made))
         await asyncio.sleep(0)
-        if meanwhile:
-            await holders.hear(worker.id, meanwhile.id, "a a", leaving=False)
+        for pulse in pulses if meanwhile else ():
+            await holders.hear(worker.id, meanwhile.id, pulse, leaving=False)
         return (await asyncio.wait_for(task, 60)).objection
 
     return asyncio.run(ask())
@@ -126,6 +126,14 @@ def test_a_home_that_has_fallen_behind_is_taken_only_in_the_same_place(roster, w
     for place in (at(host="x"), at(cards={"z"}), at(folder="g")):
         assert "started elsewhere" in ruling(holders, worker, claim(place))
     assert ruling(holders, worker, claim(at(lock="boot 2"))) is None
+
+
+@pytest.mark.parametrize("late", [("a a",), ("a b",), ("a a", "a b", "a b")])
+def test_a_dead_process_whose_heartbeat_comes_late_makes_no_copy_of_the_rebooted_worker(roster, worker, late):
+    holders = Holders(roster.database, patience=0.3)
+    first = working(holders, worker)
+
+    assert ruling(holders, worker, claim(at(lock="boot 2"), first), meanwhile=first, pulses=late) is None
 
 
 def test_a_lost_answer_is_no_sign_of_a_clone(roster, worker):
