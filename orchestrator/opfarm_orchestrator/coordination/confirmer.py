@@ -1,13 +1,13 @@
 """Classifies a run's failures before the run ends, in a thread beside the coordinator's loop."""
 
 import logging
-import threading
 from collections import defaultdict
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple, Protocol, TypeAlias
 
 from opfarm_orchestrator.coordination import inquiry
+from opfarm_orchestrator.coordination.companion import Companion, Stopped
 from opfarm_orchestrator.coordination.failures import Seen, history, judged
 from opfarm_orchestrator.coordination.inquiry import Answers, Inquiry, Round, SecondOpinion, Suspect
 from opfarm_orchestrator.coordination.trials import as_job, plan_trial
@@ -63,17 +63,12 @@ class _Question(NamedTuple):
     learner: Inquiry | SecondOpinion
 
 
-class _Stopped(Exception):
-    pass
-
-
-class Confirmer(threading.Thread):
+class Confirmer(Companion):
     """It calls `done` whatever happens. A failure that it could not classify stays unconfirmed."""
 
     def __init__(self, run: Run, store: Store, runs: Runs, done: Callable[[], None]) -> None:
-        super().__init__(name="confirmer", daemon=True)
-        self.stopping = threading.Event()
-        self._run, self._store, self._runs, self._done = run, store, runs, done
+        super().__init__("confirmer", store)
+        self._run, self._runs, self._done = run, runs, done
         self._cases = RunCases(store, run.id)
         self._unexplained: dict[tuple[str, int], Seen] = {}
         """The models to narrow, by target and position."""
@@ -81,7 +76,7 @@ class Confirmer(threading.Thread):
 
     def run(self) -> None:
         try:
-            with suppress(_Stopped):
+            with suppress(Stopped):
                 self._confirm()
         except Exception:
             log.exception("could not confirm a run's failures", extra={"run": self._run.id})
@@ -164,7 +159,7 @@ class Confirmer(threading.Thread):
         going: dict[str, tuple[Run, _Trials]] = {}
 
         def start(plan: Plan, trials: _Trials) -> None:
-            self._runs.start(plan)
+            self._patiently(self._runs.start, plan)
             going[plan.run.id] = plan.run, trials
 
         try:
@@ -215,7 +210,7 @@ class Confirmer(threading.Thread):
                 self._narrowings.append(self._narrow(target, seen, (confirmation, symptom)))
             else:
                 ready.append((confirmation, symptom))
-        self._store.confirm(self._run.id, target.identity, ready)
+        self._patiently(self._store.confirm, self._run.id, target.identity, ready)
 
     def _narrow(self, target: Target, seen: Seen, found: _Found) -> _Trials:
         confirmation, symptom = found
@@ -223,11 +218,7 @@ class Confirmer(threading.Thread):
         if self._runs.reachable(member):
             places = yield from narrow(self._run, target, member, self._cases.at(seen.position), seen)
             confirmation = confirmation.model_copy(update={"narrowed": places})
-        self._store.confirm(self._run.id, target.identity, [(confirmation, symptom)])
-
-    def _check(self, wait: float = 0) -> None:
-        if self.stopping.wait(wait):
-            raise _Stopped
+        self._patiently(self._store.confirm, self._run.id, target.identity, [(confirmation, symptom)])
 
 
 def _questions(witness: _Witness, number: int) -> Iterator[_Question]:

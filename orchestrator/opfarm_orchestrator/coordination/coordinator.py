@@ -1,8 +1,10 @@
 """The one loop: it takes in heartbeats and batches, watches deadlines, and sends jobs."""
 
 import logging
+import math
 import threading
 import time
+import uuid
 from collections import Counter
 from collections.abc import Callable
 
@@ -20,7 +22,7 @@ from opfarm_orchestrator.planning.targets import Machine
 from opfarm_orchestrator.protocol import WorkerView
 from opfarm_results.records.records import Batch
 from opfarm_results.store import Store
-from opfarm_results.store.encoding import PackedBatch
+from opfarm_results.store.encoding import PackedBatch, unpack_batch
 from opfarm_suites.errors import BadInput
 from opfarm_worker.link.transport import Publisher
 from opfarm_worker.protocol.inventory import Inventory
@@ -30,6 +32,8 @@ from opfarm_worker.protocol.uplink import Refused
 log = logging.getLogger(__name__)
 
 _TICK = 0.25
+_CANCEL_SECONDS = 1.0
+"""The store is asked this often whether another process has cancelled a run. Asking takes two file locks."""
 _TICK_PER_WORKER = 0.001
 """A tick visits every worker, so a large farm has fewer of them."""
 
@@ -63,6 +67,7 @@ class Coordinator:
         downloads = Downloads(state, store)
         self.blob, self.wheel, self.tensors = downloads.blob, downloads.wheel, downloads.tensors
 
+        self._next_cancel_check = -math.inf
         self._stopping = False
         self._thread = threading.Thread(target=self._loop, name="coordinator", daemon=True)
         self._thread.start()
@@ -159,7 +164,7 @@ class Coordinator:
                 raise Refused(
                     f"target {batch.target!r} of run {batch.run} is not {presence.name}'s to report"
                 )
-            added = self._store.add(batch)
+            added = self._store.add(batch) or self._add_repeat(batch)
         except BadInput as error:
             if is_round(batch.run) and batch.run not in self._state.active:
                 return  # Its round was cut short and pruned, which is no fault of the worker's.
@@ -178,6 +183,14 @@ class Coordinator:
             elif added:
                 self._runs.take_late_results(batch.run)
             self._dispatcher.feed(worker_id)
+
+    def _add_repeat(self, batch: Batch | PackedBatch) -> int:
+        """A job that came twice may get further the second time, but the store takes its id only once."""
+        with self._state.lock:
+            if not self._state.schedule.is_owed(batch):
+                return 0
+        whole = batch if isinstance(batch, Batch) else unpack_batch(batch.details)
+        return self._store.add(whole.model_copy(update={"id": uuid.uuid4().hex}))
 
     # The loop
 
@@ -198,9 +211,10 @@ class Coordinator:
     def _tick(self, now: float) -> None:
         self._interval = heartbeat_interval(sum(each.online(now) for each in self._state.fleet.values()))
         self.counts["leases_lost"] += self._deadlines.watch_workers(now)
+        if now >= self._next_cancel_check:
+            self._next_cancel_check = now + _CANCEL_SECONDS
+            self._runs.end_cancelled()
         for run_id in list(self._state.active):
-            if self._runs.end_if_cancelled(run_id):
-                continue
             for backlog in self._state.schedule.backlogs(run_id):
                 self._deadlines.watch_backlog(backlog, now)
             self._runs.end_if_done(run_id)

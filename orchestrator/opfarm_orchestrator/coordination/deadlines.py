@@ -11,6 +11,7 @@ from opfarm_orchestrator.coordination.fleet import Obstacle, Presence
 from opfarm_orchestrator.coordination.schedule import Backlog, Schedule
 from opfarm_results.records.records import Batch, Outcome, Result
 from opfarm_results.store import Store
+from opfarm_results.store.database import StorageError
 from opfarm_worker.protocol.environments import InstallState
 from opfarm_worker.protocol.messages import Ticket
 
@@ -46,6 +47,9 @@ class Deadlines:
 
     def watch_backlog(self, backlog: Backlog, now: float) -> None:
         """Offers its free shards again, and closes it once it has stalled for too long."""
+        self._give_up_hopeless(backlog)
+        if not backlog.owed or backlog.hopeless():
+            return  # It has ended, or its errors wait for room on the disk.
         if backlog.free:
             for worker_id in backlog.members:
                 self.dispatcher.feed(worker_id)
@@ -82,9 +86,13 @@ class Deadlines:
 
     def blame(self, presence: Presence, tickets: Iterable[Ticket]) -> None:
         """This worker died holding these jobs."""
-        for backlog, shard in self.schedule.blame(presence.id, tickets):
+        for backlog, _ in self.schedule.blame(presence.id, tickets):
+            self._give_up_hopeless(backlog)
+
+    def _give_up_hopeless(self, backlog: Backlog) -> None:
+        for shard in backlog.hopeless():
             victims = backlog.deaths[shard]
-            who = presence.name if len(victims) == 1 else f"{len(victims)} workers"
+            who = backlog.members[min(victims)].worker if len(victims) == 1 else f"{len(victims)} workers"
             cause = f"{who} died {victims.total()} times while running its job (shard {shard})"
             self._give_up(backlog, [shard], f"given up: {cause}")
 
@@ -101,9 +109,7 @@ class Deadlines:
     def _give_up(
         self, backlog: Backlog, shards: Iterable[int], detail: str, outcome: Outcome = Outcome.ERROR
     ) -> None:
-        if outcome is Outcome.ERROR:
-            about = {"run": backlog.run.id, "target": backlog.target.id, "cause": detail}
-            log.error("giving up on jobs", extra=about)
+        """On a full disk the shards stay owed, and the next tick comes here again."""
         for shard in list(shards):
             results = tuple(Result(case=case, outcome=outcome, detail=detail) for case in backlog.owed[shard])
             batch = Batch(
@@ -113,5 +119,13 @@ class Deadlines:
                 shard=shard,
                 results=results,
             )
-            self.store.add(batch)
+            try:
+                self.store.add(batch)
+            except StorageError:
+                if not self.store.trouble:
+                    raise
+                return
             self.schedule.settle(batch)
+        if outcome is Outcome.ERROR:
+            about = {"run": backlog.run.id, "target": backlog.target.id, "cause": detail}
+            log.error("giving up on jobs", extra=about)

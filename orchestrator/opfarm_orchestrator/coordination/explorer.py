@@ -6,16 +6,16 @@ Only the ledger says how far the run has come, so rounds that a kill leaves behi
 
 import logging
 import secrets
-import threading
 import time
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime
-from typing import ParamSpec, Protocol, TypeVar
+from typing import Protocol
 
 from opfarm_orchestrator import limits
 from opfarm_orchestrator.coordination import trials
+from opfarm_orchestrator.coordination.companion import Companion, Stopped
 from opfarm_orchestrator.coordination.sifting import Round, Sieve
 from opfarm_orchestrator.planning.drawing import FIRST_ROUND, draw
 from opfarm_orchestrator.planning.kernel_cases import scopes_of
@@ -24,14 +24,10 @@ from opfarm_orchestrator.planning.shards import cut
 from opfarm_results.records.ledger import Ledger
 from opfarm_results.records.records import Run, Target
 from opfarm_results.store import Store
-from opfarm_results.store.database import StorageError
 from opfarm_suites.cases.case import Case
 from opfarm_suites.errors import BadInput
 
 log = logging.getLogger(__name__)
-
-P = ParamSpec("P")
-T = TypeVar("T")
 
 ROUND_SECONDS = 10.0
 """A round should take about this long, which is also what a kill loses of it."""
@@ -40,7 +36,6 @@ MAX_ROUND_RESULTS = 500_000
 _AT_ONCE = 2
 """Workers go on with the next round while one is sifted and another is drawn."""
 _POLL = 0.05
-_RETRY_SECONDS = 1.0
 _MARK = "-round-"
 
 
@@ -60,20 +55,15 @@ class Runs(Protocol):
     def reachable(self, target: Target) -> bool: ...
 
 
-class _Stopped(Exception):
-    pass
-
-
-class Explorer(threading.Thread):
+class Explorer(Companion):
     """It calls `done` whatever happens. If it ends early, the ledger is left unfinished."""
 
     def __init__(self, run: Run, ledger: Ledger, store: Store, runs: Runs, done: Callable[[], None]) -> None:
-        super().__init__(name="explorer", daemon=True)
+        super().__init__("explorer", store)
         assert run.exploration is not None
-        self.stopping = threading.Event()
         self.current = run.id
         """The id of the round that is waited for."""
-        self._run, self._asked, self._store, self._runs, self._done = run, run.exploration, store, runs, done
+        self._run, self._asked, self._runs, self._done = run, run.exploration, runs, done
         self._ledger = self._at_start = ledger
         self._since = time.monotonic()
         self._prefix = run.id + _MARK
@@ -89,7 +79,7 @@ class Explorer(threading.Thread):
                 self._explore()
             finally:
                 self._prune([each.run.id for each in self._going])
-        except _Stopped:
+        except Stopped:
             pass
         except Exception:
             if not self.stopping.is_set():
@@ -158,7 +148,7 @@ class Explorer(threading.Thread):
         if ours and not working:
             # Nothing went on, so the wait is not counted, and nor is any result as missing.
             self._patiently(sieve.keep, before, sieve.answered(ours), before.seconds)
-            raise _Stopped
+            raise Stopped
         self._ledger = self._patiently(sieve.keep, before, sieve.answered(working), self._seconds())
         self._prune([self._going.popleft().run.id])
         return self._ledger.cases - before.cases == len(oldest.cases)
@@ -168,20 +158,6 @@ class Explorer(threading.Thread):
         while self._runs.is_measuring(run_id) and not is_over():
             self._check(_POLL)
         self._check()
-
-    def _patiently(self, write: Callable[P, T], *args: P.args, **options: P.kwargs) -> T:
-        """Waits for room on a full disk, as the workers do. The write must be all or nothing."""
-        while True:
-            try:
-                return write(*args, **options)
-            except StorageError:
-                if not self._store.trouble:
-                    raise
-            self._check(_RETRY_SECONDS)
-
-    def _check(self, wait: float = 0) -> None:
-        if self.stopping.wait(wait):
-            raise _Stopped
 
     def _prune(self, rounds: list[str]) -> None:
         for id in rounds:

@@ -93,13 +93,12 @@ class Lifecycle:
         else:
             self._end(run_id, self._outcome(run_id))
 
-    def end_if_cancelled(self, run_id: str) -> bool:
+    def end_cancelled(self) -> None:
         """Another process of this home cancels a run by saying so in the store."""
         with self._state.lock:
-            if self._store.summary(run_id).state is not RunState.CANCELLED:
-                return False
-            self._end(run_id, RunState.CANCELLED)
-            return True
+            for run_id in list(self._state.active):
+                if self._store.summary(run_id).state is RunState.CANCELLED:
+                    self._end(run_id, RunState.CANCELLED)
 
     def take_late_results(self, run_id: str) -> None:
         """Results that come after a run has ended may make it whole."""

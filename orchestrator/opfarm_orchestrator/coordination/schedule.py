@@ -75,8 +75,14 @@ class Backlog:
         """Whether a shard may queue behind so many jobs: enough are left to keep the others as busy."""
         return len(self.free) * slots > jobs * (self.slots - slots)
 
+    def hopeless(self) -> list[int]:
+        """The owed shards that nobody is to try again."""
+        return [shard for shard in self.deaths if all(self._bars(shard, id) for id in self.members)]
+
     def _bars(self, shard: int, worker_id: str) -> bool:
-        return shard in self.deaths and self.deaths[shard][worker_id] >= MAX_DEATHS
+        if (victims := self.deaths.get(shard)) is None:
+            return False
+        return victims[worker_id] >= MAX_DEATHS or len(victims) >= MAX_VICTIMS
 
 
 @dataclass(eq=False)
@@ -180,10 +186,10 @@ class Schedule:
 
     def reconcile(self, worker_id: str, held: Iterable[Ticket], now: float) -> list[str]:
         """Makes the leases agree with a heartbeat, and returns the jobs that the worker should drop."""
-        tickets = set(held)
+        tickets = dict.fromkeys(held)
         for lease in self.leases(worker_id):
             if lease.ticket in tickets:
-                tickets.remove(lease.ticket)
+                del tickets[lease.ticket]
                 lease.arrived = True
             elif lease.arrived:
                 self.release(lease)
@@ -216,14 +222,18 @@ class Schedule:
     def blame(self, worker_id: str, tickets: Iterable[Ticket]) -> list[tuple[Backlog, int]]:
         """This worker died holding these. Returns the shards that nobody is to try again."""
         hopeless = []
-        for run_id, target_id, shard in {(ticket.run, ticket.target, ticket.shard) for ticket in tickets}:
+        for run_id, target_id, shard in sorted({(each.run, each.target, each.shard) for each in tickets}):
             backlog = self._by_run.get(run_id, {}).get(target_id)
             if backlog and worker_id in backlog.members and shard in backlog.owed:
-                victims = backlog.deaths.setdefault(shard, Counter())
-                victims[worker_id] += 1
-                if len(victims) >= MAX_VICTIMS or all(victims[id] >= MAX_DEATHS for id in backlog.members):
+                backlog.deaths.setdefault(shard, Counter())[worker_id] += 1
+                if shard in backlog.hopeless():
                     hopeless.append((backlog, shard))
         return hopeless
+
+    def is_owed(self, batch: Batch | PackedBatch) -> bool:
+        """Whether the batch has a result that is still waited for."""
+        backlog = self._by_run.get(batch.run, {}).get(batch.target)
+        return backlog is not None and not set(batch.cases).isdisjoint(backlog.owed.get(batch.shard, ()))
 
     def settle(self, batch: Batch | PackedBatch) -> None:
         """A batch was stored. It counts even if its lease had lapsed."""

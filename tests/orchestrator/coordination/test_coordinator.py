@@ -80,6 +80,17 @@ def test_a_worker_that_keeps_handing_back_is_given_up_on_but_not_in_the_next_run
     assert [worker.waiting_for for worker in lab.coordinator.progress("second")] == [""]
 
 
+def test_a_job_that_came_twice_keeps_the_results_that_its_first_batch_lacked(lab):
+    job = lab.queues["w"].get(timeout=60)
+    results = tuple(Result(case=case, outcome=Outcome.UNSUPPORTED) for case in job.positions)
+
+    lab.coordinator.deliver("w", Batch(**job.ticket.model_dump(), results=results[:1]))
+    lab.coordinator.deliver("w", Batch(**job.ticket.model_dump(), results=results))
+
+    assert lab.store.summary("first").state is RunState.COMPLETE
+    assert [batch.cases for batch in lab.store.batches("first")] == [[0], list(job.positions[1:])]
+
+
 @pytest.mark.parametrize("slots", [1, 2, 16, 64])
 def test_a_run_on_one_target_keeps_every_slot_supplied_and_a_job_waiting(lab, slots):
     lab.coordinator.cancel(lab.take().run)

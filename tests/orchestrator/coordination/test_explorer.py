@@ -2,7 +2,7 @@ import sqlite3
 from contextlib import closing
 from threading import current_thread
 
-from opfarm_orchestrator.coordination import explorer
+from opfarm_orchestrator.coordination import companion
 from opfarm_orchestrator.farm.local import LocalFarm
 from opfarm_orchestrator.planning.drawing import FIRST_ROUND
 from opfarm_orchestrator.protocol import RunRequest, SuiteSource
@@ -29,7 +29,7 @@ def test_an_exploration_waits_for_room_on_a_full_disk(tmp_path, monkeypatch):
     writes = {name: getattr(runs, name) for name in ("insert", "extend")}
     for name, write in writes.items():
         monkeypatch.setattr(runs, name, every_other_time(write))
-    monkeypatch.setattr(explorer, "_RETRY_SECONDS", 0)
+    monkeypatch.setattr(companion, "_RETRY_SECONDS", 0)
     drawn = {"suites": (SuiteSource(name="explore"),), "seed": 1, "count": FIRST_ROUND + 10, "seconds": 3600}
     with closing(LocalFarm(tmp_path)) as farm:
         run = farm.launch(RunRequest(**drawn, backends=("numpy",), confirm=False)).run

@@ -86,7 +86,7 @@ class Runner:
 
     def accept(self, job: Job) -> None:
         with self._lock:
-            if job.ticket not in self.held():
+            if job.ticket not in (*self.held(), *self._spool.held()):
                 self._waiting.append(job)
                 self._lock.notify_all()
 
