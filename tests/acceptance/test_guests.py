@@ -153,7 +153,7 @@ def test_a_wrong_link_says_what_to_do_and_a_mangled_one_still_works(opfarm, brow
 
 
 def test_an_expired_link_says_so_and_lets_in_only_who_had_joined(opfarm, browser):
-    # The host's clock jumps once the file is there, since no real lifetime suits both a fast and a slow machine.
+    # The host's clock jumps, since no real lifetime suits both a fast and a slow machine.
     (opfarm.plugins / "sitecustomize.py").write_text(JUMPING_CLOCK)
     opfarm.cold = True
     host = host_guests(opfarm)

@@ -9,9 +9,10 @@ from collections import defaultdict
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.acceptance.test_guests import PATIENCE, host_guests, join
+from tests.acceptance.test_guests import host_guests, join
 from tests.support import browsers
 from tests.support.needs import ROOT
+from tests.support.verdicts import HAS_IT, verdict
 
 ON_WGPU = ("--backend", "wgpu:vulkan", "--on", "kernel=*", "--no-confirm")
 IN_BROWSER = ("--backend", "webgpu", "--no-confirm")
@@ -104,7 +105,7 @@ def test_chromium_agrees_and_its_repro_is_a_page_with_the_shader(opfarm, browser
     opfarm("shrink", LARGE)
     page = browser.new_page(offline=True)
     page.goto((opfarm.folder / "repro/repro.html").as_uri())
-    expect(page.get_by_role("status")).to_have_text("WRONG: it fails here.", timeout=PATIENCE)
+    assert verdict(page) == HAS_IT
     expect(page.locator("pre")).to_contain_text("sums[lane] += exp(logits[start + i]);")
     expect(page.locator("td.wrong").first).to_have_text("NaN")
 

@@ -9,13 +9,14 @@ from contextlib import closing
 
 import numpy as np
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import sync_playwright
 
 from opfarm_suites import files
 from tests.orchestrator.triage import models
 from tests.orchestrator.triage.models import chain, node
 from tests.support import browsers, needs
 from tests.support.farms import Farm
+from tests.support.verdicts import HAS_IT, rows, verdict
 from tests.support.wheels import installed
 
 UNIFORMS = "tfjs@4.22.0:webgl,WEBGL_USE_SHAPES_UNIFORMS=true"
@@ -42,7 +43,7 @@ def opened():
             def open_file(file):
                 page = browser.new_page(offline=True)
                 page.goto(file.as_uri(), timeout=PATIENCE)
-                expect(page.get_by_role("status")).not_to_have_text("Running...", timeout=PATIENCE)
+                verdict(page)
                 return page
 
             yield open_file
@@ -66,7 +67,7 @@ def test_a_sum_of_bytes_shrinks_to_the_size_at_which_it_starts_to_fail(operator,
     assert {value for x in failing.make_inputs().values() for value in x.ravel().tolist()} == {255}
     operator("run", "--suite", folder, "--backend", backend, "--no-confirm")
     assert operator.statuses() == {"case/fails": "fail", "neighbour/passes": "pass"}
-    assert opened(folder / "repro.html").locator("td").all_inner_texts()[1:] == ["16777470", "16777343"]
+    assert rows(opened(folder / "repro.html"))[0][1:] == ["16777470", "16777343"]
 
 
 def test_bisect_finds_the_version_that_mended_integer_sums(operator):
@@ -92,8 +93,8 @@ def test_the_shader_cache_fault_is_order_dependent_and_shrinks_to_two_matmuls(op
     assert (primer[0], primed[0], primed[1][0]) == ("matmul", "matmul", 16_385)
     assert math.prod(primer[1]) <= 4
     page = opened(folder / "repro.html")
-    _, expected, got = page.locator("td").all_inner_texts()
-    assert page.get_by_role("status").inner_text().startswith("WRONG")
+    *_, expected, got = rows(page)[0]
+    assert verdict(page) == HAS_IT
     assert f"expected {expected}, got {got}." in told
     assert "SwiftShader" in (folder / "report.md").read_text()
 
@@ -117,7 +118,12 @@ def test_a_reporter_runs_an_exported_page_and_sends_back_a_file_that_imports(opf
         page.get_by_role("link").click()
     download.value.save_as(sent := opfarm.folder / "sent.json")
 
-    assert page.locator("td").all_inner_texts()[:3] == ["[0]", "-0.97648376", "-0.97648376"]
+    assert verdict(page) == HAS_IT
+    assert page.locator("#reason").inner_text().splitlines() == [
+        "It fails on tfjs@4.22.0:webgl.",
+        "It passes on tfjs@4.22.0:cpu.",
+    ]
+    assert rows(page)[0][:3] == ["[0]", "222031360", "-0.97648376"]
     first, again = opfarm("import", sent, sent).stdout.split()
     assert first == again
     report = opfarm.report()
@@ -188,8 +194,8 @@ def test_a_convolution_with_same_padding_is_wrong_in_ort_web_1_23_and_mended_lat
     repro = operator.folder / "conv"
     assert models.operands_in(repro)[1]["x"].size < image.size
     page = opened(repro / "repro.html")
-    _, expected, got = page.locator("td").all_inner_texts()
-    assert page.get_by_role("status").inner_text() == "WRONG: it fails here."
+    *_, expected, got = rows(page)[0]
+    assert verdict(page) == HAS_IT
     assert f"expected {expected}, got {got}." in told
 
     done = operator("bisect", "ort-web:webgpu", "--suite", repro, "--from", "1.23.2", "--to", "1.31.1")

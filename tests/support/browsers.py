@@ -71,15 +71,26 @@ class MortalTab:
 
     def evaluate(self, expression):
         number = self._send("Runtime.evaluate", expression=expression, returnByValue=True)
-        return self._await("id", number).get("result", {}).get("result", {}).get("value")
+        return (
+            self._await(lambda message: message.get("id") == number)
+            .get("result", {})
+            .get("result", {})
+            .get("value")
+        )
 
     def reload(self):
         self._send("Page.reload")
-        self._await("method", "Page.frameNavigated")
+        self._await(lambda message: message.get("method") == "Page.frameNavigated")
 
     def crash(self):
         self._send("Page.crash")
-        self._await("method", "Inspector.targetCrashed")
+        self._await(lambda message: message.get("method") == "Inspector.targetCrashed")
+
+    def await_log(self, words, after):
+        """Evaluates `after`, and waits for the words on the console, as a page's last before it freezes."""
+        self._send("Runtime.enable")
+        self._send("Runtime.evaluate", expression=after)
+        self._await(lambda message: f'"value": "{words}"' in json.dumps(message))
 
     def close(self):
         self._line.send("Target.closeTarget", self._target)
@@ -91,12 +102,12 @@ class MortalTab:
         self._line.send("Target.sendMessageToTarget", {**self._session, "message": message})
         return self._sent
 
-    def _await(self, key, value):
+    def _await(self, fits):
         def heard():
             self._line.send("Browser.getVersion")  # Playwright hands events over only during a call.
-            return next((message for message in self._heard if message.get(key) == value), None)
+            return next(filter(fits, self._heard), None)
 
-        return eventually(heard, value)
+        return eventually(heard, "word from the tab")
 
 
 def _unpack(scratch):

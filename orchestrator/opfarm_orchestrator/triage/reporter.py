@@ -33,7 +33,12 @@ from opfarm_worker.protocol.spec import Spec
 
 USUAL_BACKENDS = ("tfjs", "webnn")
 _MAX_CASES = 100
-_OUTCOMES = {"unsupported": Outcome.UNSUPPORTED, "unavailable": Outcome.ERROR, "crash": Outcome.CRASH}
+_OUTCOMES = {
+    "unsupported": Outcome.UNSUPPORTED,
+    "unavailable": Outcome.ERROR,
+    "crash": Outcome.CRASH,
+    "hang": Outcome.TIMEOUT,
+}
 # Browsers freeze the system's version in this string, so only its name is taken.
 _SYSTEMS = {
     "iPhone|iPad": "ios",
@@ -92,7 +97,7 @@ class _Frame(Record):
 
 
 class _Answer(Record):
-    """What repro/templates/page.js saves. It holds raw outputs, which are measured only here."""
+    """What repro/templates/answer.js saves. It holds raw outputs, which are measured only here."""
 
     opfarm_probe: Literal[1]
     made: AwareDatetime
@@ -174,9 +179,8 @@ def _result(
         return Result(case=position, outcome=Outcome.UNSUPPORTED, detail=str(lack))
     frame = next((frame for frame in frames if position in frame.positions), None)
     if frame is None or (place := frame.positions.index(position)) >= len(frame.replies):
-        return Result(
-            case=position, outcome=Outcome.ERROR, detail=frame.trouble if frame else "it did not run"
-        )
+        trouble = frame.trouble if frame else ""
+        return Result(case=position, outcome=Outcome.ERROR, detail=trouble or "it did not run")
     try:
         reply, arrays = wire.decode(frame.replies[place])
         if reply.outcome != "done":

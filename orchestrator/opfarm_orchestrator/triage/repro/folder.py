@@ -69,7 +69,8 @@ def repro_file(culprit: Culprit, shrunk: Shrunk, shelf: Shelf) -> dict[str, byte
             if target.backend in IN_BROWSER:
                 page = PageTarget(Spec.parse(target.spec), culprit.library, kernel)
                 title, summary = headline(culprit, shrunk)
-                html = repro_page(page, unit, key, shown, title, summary, shrunk.repeats)
+                timeout = culprit.run.case_timeout
+                html = repro_page(page, unit, key, shown, title, summary, shrunk.repeats, timeout)
                 return {"repro.html": html.encode()}
             return {"repro.py": python_script(target, unit, key, shown, shrunk.repeats, kernel).encode()}
     except (KernelFault, Unsupported) as cause:

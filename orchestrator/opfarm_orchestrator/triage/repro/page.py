@@ -1,22 +1,27 @@
 """One HTML file that runs cases on browser backends, with their libraries inside it and no network."""
 
 import base64
+import hashlib
 import io
+import json
 import re
 import zipfile
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from opfarm_orchestrator.coordination.trials import Unit
 from opfarm_orchestrator.triage.repro.answer_key import AnswerKey, answer_key
 from opfarm_orchestrator.triage.repro.rendering import call_of, inputs_of, render
 from opfarm_results.judging.profile import BUILT_IN
 from opfarm_results.records.measurement import Element
+from opfarm_results.records.records import CASE_TIMEOUT
 from opfarm_results.text import printable
 from opfarm_suites.cases.case import Case
 from opfarm_suites.cases.packing import pack
 from opfarm_suites.cases.suite import units
 from opfarm_suites.errors import BadInput
+from opfarm_suites.reference.evaluation import is_elementwise
 from opfarm_worker import registry
 from opfarm_worker.backend import Device, Kernel, Setup, Unavailable, Unsupported
 from opfarm_worker.browser import wire
@@ -28,10 +33,15 @@ from opfarm_worker.protocol.spec import Spec
 MAX_BYTES = 200 * 2**20
 """A browser's strings end at about twice this."""
 _LIBRARY = "https://library.invalid/"
-"""As in page.js, which serves what is under it from the page itself."""
-_SPOTS = 64
+"""As in frames.js, which serves what is under it from the page itself."""
+_MODULES = (
+    *Path(__file__).with_name("templates").glob("*.js"),
+    *(PAGE / name for name in ("apis.js", "losses.js", "memory.js", "ml.js", "wire.js")),
+)
 _MOST_PROBED = 2**19
 """Elements of a case's outputs. Their key is three times their size, and the page has to be sent."""
+_MOST_LISTED = 2**19
+"""Elements of a case's inputs. Past this, the page shows only the first few of each."""
 _PROBE_PROFILE = BUILT_IN["default"]
 """That of the run which `opfarm import` makes of the results."""
 
@@ -101,36 +111,35 @@ def repro_page(
     title: str,
     summary: str,
     repeats: int = 1,
+    timeout: float = CASE_TIMEOUT,
 ) -> str:
-    """`key` is that of the unit's last case."""
+    """`key` is that of the unit's last case. A case that takes over `timeout` seconds has hung."""
     *primers, case = unit
     spots = {shown.output: [key.position_of(shown)]} if shown else {}
-    plan = _Plan([target], key.profile, repeats)
-    plan.add_frame(
-        0, [*(_Member(0, each) for each in primers), _Member(0, case, key, spots, key.inconclusive)]
-    )
+    plan = _Plan([target], key.profile, repeats, timeout)
+    judged = _Member(len(primers), case, key, spots, key.inconclusive)
+    plan.add_frame(0, [*(_Member(position, each) for position, each in enumerate(primers)), judged])
     listing = "\n\n".join("\n".join(listing_of(target, case)) for case in unit)
-    return render("page.html", title=title, introduction=summary, listing=listing, plan=plan.json(None))
+    introduction = f"Where it was found: {summary}" if summary else ""
+    return _page(title, introduction, listing, plan.json(None))
 
 
-def probe_page(targets: Sequence[PageTarget], cases: Sequence[Case]) -> str:
+def probe_page(targets: Sequence[PageTarget], cases: Sequence[Case], timeout: float = CASE_TIMEOUT) -> str:
     """What a backend cannot translate is left out for it."""
     if any(case.place or case.stored for case in cases):
         raise BadInput("a probe page goes to strangers, so it takes no model. Use `opfarm guests`.")
-    plan, position = _Plan(targets, _PROBE_PROFILE.name), 0
+    plan, position = _Plan(targets, _PROBE_PROFILE.name, timeout=timeout), 0
     for unit in units(cases):
         members = [_probed(number, case) for number, case in enumerate(unit, position)]
         position += len(unit)
         for number in range(len(targets)):
             plan.add_frame(number, members)
     introduction = (
-        "This page computes the values below in your browser. It sends nothing anywhere. The file that it "
+        "This page computes that in your browser, and checks the answers. It sends nothing anywhere. What it "
         "offers at the end holds the results, and the names of your browser, system and graphics card."
     )
     kept = base64.b64encode(pack(cases)).decode()
-    return render(
-        "page.html", title=call_of(cases[0]), introduction=introduction, listing="", plan=plan.json(kept)
-    )
+    return _page(call_of(cases[0]), introduction, "", plan.json(kept))
 
 
 def listing_of(target: PageTarget, case: Case) -> Iterator[str]:
@@ -140,21 +149,46 @@ def listing_of(target: PageTarget, case: Case) -> Iterator[str]:
     yield from map(printable, target.program(case).listing())
 
 
+def _page(title: str, introduction: str, listing: str, plan: object) -> str:
+    urls = {f"{_LIBRARY}opfarm/{path.name}": _data_url(_module(path)) for path in _MODULES}
+    return render(
+        "page.html",
+        title=title,
+        introduction=introduction,
+        listing=listing,
+        plan=plan,
+        digest=hashlib.sha256(json.dumps(plan).encode()).hexdigest()[:16],
+        modules={"imports": urls},
+        look=(PAGE / "look.css").read_text(encoding="utf-8"),
+    )
+
+
+def _module(path: Path) -> bytes:
+    """A module that is loaded from the page itself has no folder to be relative to."""
+    return re.sub(rb'from "\.\.?/', f'from "{_LIBRARY}opfarm/'.encode(), path.read_bytes())
+
+
+def _data_url(script: bytes) -> str:
+    return f"data:text/javascript;base64,{base64.b64encode(script).decode()}"
+
+
 def _probed(position: int, case: Case) -> _Member:
     prepared = Prepared(case)
     sizes = [prepared.graph.types[name].size for name in case.outputs]
     if sum(sizes) > _MOST_PROBED:
         return _Member(position, case, doubt="Its output is too large to judge here. Send the results back.")
     key = answer_key(case, prepared.expected(), _PROBE_PROFILE, {})
-    return _Member(position, case, key, {case.outputs[0]: range(min(sizes[0], _SPOTS))}, key.inconclusive)
+    return _Member(position, case, key, doubt=key.inconclusive)
 
 
 class _Plan:
-    """What page.js reads. Each file is held once, however many targets need it."""
+    """What plan.js reads. Each file is held once, however many targets need it."""
 
-    def __init__(self, targets: Sequence[PageTarget], profile: str, repeats: int = 1) -> None:
+    def __init__(
+        self, targets: Sequence[PageTarget], profile: str, repeats: int = 1, timeout: float = CASE_TIMEOUT
+    ) -> None:
         self._targets = targets
-        self._settings = {"profile": profile, "repeats": repeats}
+        self._settings = {"profile": profile, "repeats": repeats, "timeout": timeout}
         self._files: dict[bytes, int] = {}
         self._frames: list[object] = []
 
@@ -172,6 +206,7 @@ class _Plan:
                     "order": self._hold(wire.encode({"calls": program.calls}, program.tensors)),
                     "outputs": list(self._outputs(member, program)),
                     "doubt": member.doubt,
+                    "inputs": self._inputs(member.case),
                 }
             )
         if cases:
@@ -183,6 +218,17 @@ class _Plan:
         targets = list(map(self._describe, self._targets))
         files = [base64.b64encode(data).decode() for data in self._files]
         return {"targets": targets, "frames": self._frames, "files": files, "kept": kept, **self._settings}
+
+    def _inputs(self, case: Case) -> object:
+        """The first values of each input, and all of them where they are few enough."""
+        first = list(inputs_of(case).items())
+        readable = all(re.match(wire.TYPES, x.dtype) for x in case.inputs.values())
+        if case.model or not readable or sum(x.size for x in case.inputs.values()) > _MOST_LISTED:
+            return {"first": first}
+        prepared = Prepared(case)
+        tensors = {printable(name): array for name, array in prepared.inputs.items()}
+        file = self._hold(wire.encode({}, tensors))
+        return {"first": first, "file": file, "elementwise": is_elementwise(prepared.graph)}
 
     def _outputs(self, member: _Member, program: Program) -> Iterator[object]:
         for output in member.key.outputs if member.key else ():
@@ -196,14 +242,7 @@ class _Plan:
 
     def _describe(self, target: PageTarget) -> object:
         script, setup = target.backend.script, target.setup
-        modules = (script, PAGE / "wire.js", PAGE / "apis.js", PAGE / "ml.js")
-        # A module that is loaded from a blob has no folder to be relative to.
-        files = {
-            f"opfarm/{path.name}": re.sub(
-                rb'from "\.\.?/', f'from "{_LIBRARY}opfarm/'.encode(), path.read_bytes()
-            )
-            for path in modules
-        }
+        files = {f"opfarm/{script.name}": _module(script)}
         if target.library:
             with zipfile.ZipFile(io.BytesIO(target.library)) as archive:
                 files |= {name: archive.read(name) for name in archive.namelist()}

@@ -8,6 +8,7 @@ from opfarm_results.records.measurement import Scalar
 from opfarm_results.records.spelling import show
 from opfarm_results.reports import md
 from opfarm_results.text import printable, shorten
+from opfarm_results.wording.inputs import call_of_steps
 from opfarm_suites.cases.case import Case, Tensor
 from opfarm_suites.cases.parts import Cutter, outside_reads
 from opfarm_suites.cases.recipes import Ramp
@@ -33,15 +34,7 @@ def render(template: str, **values: Any) -> str:
 
 def call_of(case: Case) -> str:
     """Such as `matmul(float32[2,2], float32[2,2])`. Printable."""
-    if case.model:
-        return printable(_nodes_of(Cutter.of(case)))
-    calls = {name: f"{x.layout} {x}" if x.layout else str(x) for name, x in case.inputs.items()}
-    for step in case.steps:
-        named = {role: calls[name] for role, name in step.named.items()}
-        options = {name: list(v) if isinstance(v, tuple) else v for name, v in step.options.items()}
-        words = [*(calls[name] for name in step.inputs), *(f"{k}={v}" for k, v in (named | options).items())]
-        calls |= dict.fromkeys(step.outputs, f"{step.operator}({', '.join(words)})"[:400])
-    return printable(calls[case.outputs[0]])
+    return printable(_nodes_of(Cutter.of(case))) if case.model else call_of_steps(case)
 
 
 def _nodes_of(cutter: Cutter) -> str:

@@ -1,6 +1,8 @@
-// Holds a case's outputs against its answer key: the ranges that opfarm passes. See answer_key.py.
+// The one judge of probe pages and repro pages. It holds a case's outputs against its answer key, the
+// ranges that opfarm passes (see answer_key.py), and sums the verdicts up.
 
-const MOST_ROWS = 8;
+import { counted, typeOf, unpacked } from "./values.js";
+
 const FLOATS = {
   float16: { Bits: Uint16Array, sign: 2 ** 15, infinity: 0x7c00 },
   float32: { Bits: Uint32Array, sign: 2 ** 31, infinity: 0x7f800000 },
@@ -28,43 +30,11 @@ function fromOnnx(tensor, dtype) {
   return { ...tensor, dtype, data: Int32Array.from(tensor.data, Number) };
 }
 
-/** 4-bit integers come two in a byte, the first in its lower half. They are ranked as those of 8 bits. */
-function unpacked(tensor) {
-  if (!tensor?.dtype.endsWith("int4")) return tensor;
-  const { dtype, shape, data } = tensor;
-  const size = shape.reduce((a, b) => a * b, 1);
-  const length = data.length === Math.ceil(size / 2) ? size : 2 * data.length;
-  const sign = dtype === "int4" ? 8 : 0;
-  const valueAt = (_, at) => (((data[at >> 1] >> (4 * (at & 1))) & 15) ^ sign) - sign;
-  return { dtype, shape, data: Int8Array.from({ length }, valueAt) };
-}
-
-function text({ dtype, data }, at) {
-  let value = data[at];
-  if (dtype === "float16") {
-    const [exponent, fraction] = [(value >> 10) & 31, (value & 1023) / 1024];
-    const finite = exponent ? (1 + fraction) * 2 ** (exponent - 15) : fraction * 2 ** -14;
-    value = (value >> 15 ? -1 : 1) * (exponent < 31 ? finite : fraction ? NaN : Infinity);
-  }
-  if (Object.is(value, -0)) return "-0";
-  if (!dtype.startsWith("float") || !Number.isFinite(value)) return String(value);
-  if (Number.isInteger(value) && Math.abs(value) < 1e16) return String(value);
-  const shortest = [1, 2, 3, 4, 5, 6, 7, 8, 9].map((digits) => Number(value.toPrecision(digits)));
-  return String(shortest.find((number) => Math.fround(number) === value));
-}
-
-function indexOf(at, shape) {
-  const strides = shape.map((_, axis) => shape.slice(axis + 1).reduce((a, b) => a * b, 1));
-  return shape.map((size, axis) => Math.floor(at / strides[axis]) % size);
-}
-
-const typeOf = (tensor) => (tensor ? `${tensor.dtype}[${tensor.shape}]` : "missing");
-
-/** Why an output is wrong, if it is, and the rows to show: its spots, and wrong elements if none of those is. */
-function judgeOutput(got, { name, spots }, { values, lows, highs }, prefix) {
+/** Why an output is wrong, if it is. Where its elements can be compared, also the positions of the wrong ones. */
+function judgeOutput(got, { name, spots }, { values, lows, highs }) {
   const size = values.data.length;
-  if (typeOf(got) !== typeOf(values)) return { rows: [], fault: `${name} is ${typeOf(got)}, not ${typeOf(values)}.` };
-  if (got.data.length !== size) return { rows: [], fault: `${name} has ${got.data.length} elements, not ${size}.` };
+  if (typeOf(got) !== typeOf(values)) return { fault: `${name} is ${typeOf(got)}, not ${typeOf(values)}.` };
+  if (got.data.length !== size) return { fault: `${name} has ${got.data.length} elements, not ${size}.` };
 
   const rankAt = ranker(got);
   function isWrong(at) {
@@ -74,26 +44,40 @@ function judgeOutput(got, { name, spots }, { values, lows, highs }, prefix) {
     }
     return true;
   }
-  const first = [];
-  let count = 0;
+  const wrong = [];
   for (let at = 0; at < size; at++) {
-    if (isWrong(at) && ++count <= MOST_ROWS) first.push(at);
+    if (isWrong(at)) wrong.push(at);
   }
-  const rows = (spots.some(isWrong) ? spots : [...spots, ...first]).map((at) => ({
-    cells: [`${prefix}[${indexOf(at, values.shape).join(", ")}]`, text(values, at), text(got, at)],
-    wrong: isWrong(at),
-  }));
-  const share = `${count.toLocaleString("en")} of ${size.toLocaleString("en")}`;
-  return { rows, fault: count ? `${name} fails at ${share} elements.` : "" };
+  const fault = wrong.length ? `${name} is wrong at ${counted(wrong.length)} of ${counted(size)} elements.` : "";
+  return { fault, name, spots, expected: values, got, wrong, isWrong };
 }
 
 /** `results` are by the script's names. `read` gives the tensors in one of the plan's files. */
-function judge(results, outputs, read) {
-  const judged = outputs.map((output) => {
+export function judgeOutputs(results, outputs, read) {
+  return outputs.map((output) => {
     const key = read(output.key);
     const got = output.onnxName ? fromOnnx(results[output.onnxName], key.values.dtype) : results[output.name];
-    const prefix = outputs.length > 1 ? output.name : "";
-    return judgeOutput(unpacked(got), output, { ...key, values: unpacked(key.values) }, prefix);
+    return judgeOutput(unpacked(got), output, { ...key, values: unpacked(key.values) });
   });
-  return { rows: judged.flatMap(({ rows }) => rows), faults: judged.map(({ fault }) => fault).filter(Boolean) };
+}
+
+// A verdict is a tone of look.css, and words. Only "good" is an all-clear.
+const bad = (words) => ({ tone: "bad", words });
+export const doubtful = (words) => ({ tone: "doubt", words });
+
+/** A case that only primes the next has no verdict, unless it does not run. */
+export function verdictOn({ doubt }, { outcome, detail, outputs }, profile) {
+  const faults = outputs.map(({ fault }) => fault).filter(Boolean);
+  if (outcome === "crash") return bad(`It crashes: ${detail}`);
+  if (outcome === "hang") return bad(`It hangs: ${detail}`);
+  if (outcome !== "done") return doubtful(`It did not run: ${detail}`);
+  if (faults.length) return bad(faults.join(" "));
+  if (doubt) return doubtful(`Inconclusive: ${doubt}`);
+  return outputs.length ? { tone: "good", words: `Every element passes the profile ${profile}.` } : null;
+}
+
+/** One fault is enough. The all-clear needs every case to have run, and to have been able to fail. */
+export function toneOf(verdicts) {
+  if (verdicts.some(({ tone }) => tone === "bad")) return "bad";
+  return verdicts.length && verdicts.every(({ tone }) => tone === "good") ? "good" : "doubt";
 }

@@ -1,165 +1,77 @@
-// Runs a plan's cases with the libraries that it holds, and shows the values and the verdict. See page.py.
+// Runs the plan's frames one after another, and says whether this device has the fault.
 
-const plan = JSON.parse(document.getElementById("plan").textContent);
-const LIBRARY = "https://library.invalid/";
-const FRAME_SECONDS = 180;
+import { pasteText, resultsFile } from "./answer.js";
+import { $ } from "./dom.js";
+import { toneOf } from "./judge.js";
+import { plan } from "./plan.js";
+import { showEnd, showInputs } from "./results.js";
+import { runFrame, verdictsOf } from "./running.js";
+import { forgetDeaths } from "./watchdog.js";
 
-class Unsupported extends Error {}
-class Unavailable extends Error {}
+const HEADLINES = {
+  bad: "This device has the fault",
+  good: "This device does not have the fault",
+  doubt: "Could not tell on this device",
+};
 
-function fromBase64(text) {
-  const binary = atob(text);
-  const bytes = new Uint8Array(binary.length);
-  for (let i = 0; i < binary.length; i++) bytes[i] = binary.charCodeAt(i);
-  return bytes;
+function say(headline, reason, tone = "") {
+  $("status").textContent = headline;
+  $("reason").textContent = reason;
+  $("notice").dataset.tone = tone;
 }
 
-function toBase64(data) {
-  return new Promise((resolve) => {
-    const reader = new FileReader();
-    reader.onload = () => resolve(reader.result.slice(reader.result.indexOf(",") + 1));
-    reader.readAsDataURL(new Blob([data]));
+/** The words of a lone verdict, or else the targets by how they did. */
+function reasonFor(tone, ends) {
+  const specs = [...new Set(ends.map(({ target }) => target.spec))];
+  const verdictsOn = (spec) => ends.filter(({ target }) => target.spec === spec).flatMap(verdictsOf);
+  if (specs.length === 1) return verdictsOn(specs[0]).find((verdict) => verdict.tone === tone)?.words ?? "";
+  const groups = { bad: "It fails on", doubt: "It could not be checked on", good: "It passes on" };
+  const sentences = Object.entries(groups).map(([wanted, opening]) => {
+    const found = specs.filter((spec) => toneOf(verdictsOn(spec)) === wanted);
+    return found.length ? `${opening} ${found.join(", ")}.` : "";
   });
+  return sentences.filter(Boolean).join("\n");
 }
 
-function add(parent, tag, properties = {}) {
-  return parent.appendChild(Object.assign(document.createElement(tag), properties));
-}
-
-/** Serves the embedded files to script tags, imports and fetches. */
-function mount(files) {
-  const urls = {};
-  for (const [name, index] of Object.entries(files)) {
-    const type = name.endsWith(".wasm") ? "application/wasm" : "text/javascript";
-    const blob = new Blob([fromBase64(plan.files[index])], { type });
-    urls[LIBRARY + name] = URL.createObjectURL(blob);
-  }
-  add(document.head, "script", { type: "importmap", textContent: JSON.stringify({ imports: urls }) });
-  const { fetch } = window;
-  window.fetch = (resource, ...rest) => fetch(urls[resource] ?? resource, ...rest);
-  return (url) =>
-    new Promise((onload, onerror) => add(document.head, "script", { src: urls[url], onload, onerror }));
-}
-
-/** One target's answers to one sequence of cases, from a newly loaded library. */
-async function runFrame({ target, cases }) {
-  const { files, script, settings, api } = plan.targets[target];
-  const loadScript = mount(files);
-  const { decode, encode } = await import(`${LIBRARY}opfarm/wire.js`);
-  const facts = await (await import(`${LIBRARY}opfarm/apis.js`)).findFacts([api]);
-  if (!facts.apis[api]) return { facts, trouble: `this browser has no working ${api}` };
-  const { open } = await import(`${LIBRARY}opfarm/${script}`);
-  const host = { files: Object.keys(files), library: LIBRARY, loadScript, Unsupported, Unavailable };
-  const run = await open({ ...settings, ...host });
-  const read = (file) => decode(fromBase64(plan.files[file]).buffer);
-
-  async function answer({ order, outputs }) {
-    let reply;
-    try {
-      const { calls, tensors: inputs } = read(order);
-      reply = { outcome: "done", tensors: await run(calls, inputs) };
-    } catch (error) {
-      const outcome =
-        error instanceof Unsupported ? "unsupported" : error instanceof Unavailable ? "unavailable" : "crash";
-      reply = { outcome, detail: String(error).slice(0, 1500) };
-    }
-    const { outcome, detail } = reply;
-    const message = new Blob([encode(reply)]);
-    const results = decode(await message.arrayBuffer()).tensors;
-    const judged = detail ? { rows: [], faults: [] } : judge(results, outputs, (file) => read(file).tensors);
-    return { ...judged, outcome, detail, reply: plan.kept && (await toBase64(message)) };
-  }
-
-  // A fault that shows only at times gets several tries.
-  let answers = [];
-  for (let tries = 0; tries < plan.repeats && !answers.some(fails); tries++) {
-    answers = [];
-    for (const each of cases) answers.push(await answer(each));
-  }
-  return { facts, answers };
-}
-
-const fails = ({ outcome, faults }) => outcome === "crash" || faults.length > 0;
-
-const troubled = (error) => ({ trouble: String(error?.message ?? error).slice(0, 1500) });
-
-function inFrame(number) {
-  const frame = add(document.body, "iframe", { src: `?frame=${number}`, hidden: true });
-  return new Promise((resolve) => {
-    onmessage = ({ source, data }) => source === frame.contentWindow && data?.ended && resolve(data.ended);
-    setTimeout(resolve, FRAME_SECONDS * 1000, { trouble: `no answer within ${FRAME_SECONDS} s` });
-  }).finally(() => frame.remove());
-}
-
-/** A case that only primes the next has no verdict, unless it does not run. */
-function verdictOn({ outputs, doubt }, { outcome, detail, faults }) {
-  if (outcome === "crash") return `WRONG: it crashes. ${detail}`;
-  if (faults.length) return `WRONG: ${faults.join(" ")}`;
-  if (detail) return `Not judged: it did not run. ${detail}`;
-  if (doubt) return `Inconclusive: ${doubt}`;
-  return outputs.length ? `Right: every element passes the profile ${plan.profile}.` : "";
-}
-
-function show({ target, cases }, { facts, answers = [], trouble }) {
-  const results = document.getElementById("results");
-  const { spec, api } = plan.targets[target];
-  const device = [facts?.browser, facts?.version, facts?.apis[api]?.gpu].filter(Boolean).join(" ");
-  add(results, "h2", { textContent: `${spec} on ${device || "this browser"}` });
-  if (trouble) add(results, "p", { textContent: `It did not run: ${trouble}` });
-  for (const [number, answer] of answers.entries()) {
-    const verdict = verdictOn(cases[number], answer);
-    if (!verdict) continue;
-    const line = add(results, "p", { textContent: cases[number].title });
-    add(line, "br");
-    add(line, "span", { textContent: verdict, className: fails(answer) ? "verdict wrong" : "verdict" });
-    if (!answer.rows.length) continue;
-    const table = add(results, "table");
-    const heading = add(table, "tr");
-    for (const textContent of ["element", "expected", "got here"]) add(heading, "th", { textContent });
-    for (const { cells, wrong } of answer.rows) {
-      const row = add(table, "tr");
-      const [, , got] = cells.map((textContent) => add(row, "td", { textContent }));
-      got.className = wrong ? "wrong" : "";
-    }
+async function copy() {
+  $("paste").select();
+  try {
+    await navigator.clipboard.writeText($("paste").value);
+    $("copy").textContent = "Copied";
+  } catch {
+    // Only a secure page has that clipboard, and a phone's attachment is none.
+    $("copy").textContent = document.execCommand("copy") ? "Copied" : "Copy the selected text yourself";
   }
 }
 
-/** A repro's last word. It is the all-clear only if every case ran, and the last could have failed. */
-function conclusion({ cases }, { answers = [], trouble }) {
-  if (answers.some(fails)) return "WRONG: it fails here.";
-  if (trouble || answers.some(({ detail }) => detail)) return "Not judged: it did not run here.";
-  if (cases.at(-1).doubt) return "Inconclusive: a wrong answer could have passed too.";
-  return "Right: the fault does not show here.";
+async function conclude(ends) {
+  const tone = toneOf(ends.flatMap(verdictsOf));
+  $("paste").value = pasteText(HEADLINES[tone], document.title, ends);
+  if (plan.kept) Object.assign($("save"), { href: URL.createObjectURL(await resultsFile(ends)), hidden: false });
+  $("answer").hidden = false;
+  say(HEADLINES[tone], reasonFor(tone, ends), tone);
 }
 
 async function main() {
-  const own = new URLSearchParams(location.search).get("frame");
-  if (own !== null) {
-    return parent.postMessage({ ended: await runFrame(plan.frames[own]).catch(troubled) }, "*");
-  }
+  $("copy").onclick = copy;
+  $("again").onclick = () => {
+    forgetDeaths();
+    location.reload();
+  };
+  say("Running…", "Keep this page in front. If it goes blank, or freezes for over a minute, reload it: it will say why.");
+  showInputs();
+  Object.assign($("bar"), { max: plan.frames.length, hidden: false });
+  // A case may block the page for good, so the advice is to be on the screen before the first one starts.
+  await new Promise((painted) => setTimeout(painted, 100));
   const ends = [];
-  for (const [number, frame] of plan.frames.entries()) {
-    ends.push(await (plan.frames.length > 1 ? inFrame(number) : runFrame(frame).catch(troubled)));
-    show(frame, ends[number]);
+  for (const number of plan.frames.keys()) {
+    ends.push(await runFrame(number));
+    showEnd(ends.at(-1));
+    $("bar").value = ends.length;
   }
-  const status = document.getElementById("status");
-  if (!plan.kept) {
-    status.className = ends[0].answers?.some(fails) ? "wrong" : "";
-    status.textContent = conclusion(plan.frames[0], ends[0]);
-  } else {
-    status.textContent = "Done.";
-    const frames = ends.map(({ facts, trouble, answers = [] }, number) => ({
-      spec: plan.targets[plan.frames[number].target].spec,
-      positions: plan.frames[number].cases.map(({ position }) => position),
-      replies: answers.map(({ reply }) => reply),
-      facts,
-      trouble,
-    }));
-    const { userAgent: agent } = navigator;
-    const file = JSON.stringify({ opfarm_probe: 1, made: new Date(), agent, cases: plan.kept, frames });
-    const href = URL.createObjectURL(new Blob([file]));
-    Object.assign(document.getElementById("save"), { href, hidden: false });
-  }
+  await conclude(ends);
 }
 
-main();
+main()
+  .catch((error) => say(HEADLINES.doubt, `The page itself failed: ${error}`, "doubt"))
+  .finally(() => ($("bar").hidden = true));

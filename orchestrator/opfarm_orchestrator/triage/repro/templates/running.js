@@ -1,0 +1,72 @@
+// Runs one of the plan's frames: one target's answers to one sequence of cases.
+
+import { inFrame } from "./frames.js";
+import { doubtful, judgeOutputs, toneOf, verdictOn } from "./judge.js";
+import { bytesOf, plan, tensorsOf } from "./plan.js";
+import { Died, guarded, Hung, undisturbed } from "./watchdog.js";
+import { decode, encode } from "./wire.js";
+
+const OPEN_SECONDS = 180;
+
+const brief = (text) => String(text).slice(0, 1500).toWellFormed?.() ?? String(text).slice(0, 1500);
+
+async function answer(backend, step, each) {
+  const order = bytesOf(each.order);
+  let reply;
+  try {
+    reply = await guarded(step, plan.timeout, () => backend.obey(order));
+  } catch (error) {
+    if (!(error instanceof Died || error instanceof Hung)) throw error;
+    reply = { outcome: error instanceof Hung ? "hang" : "crash", detail: error.message };
+  }
+  const { outcome, tensors } = reply;
+  const detail = brief(reply.detail ?? "");
+  // What is judged is what would be sent back, byte for byte.
+  const message = new Blob([encode({ outcome, detail, tensors })]);
+  const results = decode(await message.arrayBuffer()).tensors;
+  const outputs = outcome === "done" ? judgeOutputs(results, each.outputs, tensorsOf) : [];
+  return { case: each, outcome, message, outputs, verdict: verdictOn(each, { outcome, detail, outputs }, plan.profile) };
+}
+
+/** After a crash or a hang the library is not trusted, so that is its last answer. */
+const isFatal = ({ outcome }) => outcome === "crash" || outcome === "hang";
+
+async function attempt(number) {
+  const { target: index, cases } = plan.frames[number];
+  const target = plan.targets[index];
+  const end = { target, cases, answers: [] };
+  try {
+    await inFrame(target, async (backend) => {
+      await guarded(`${number}`, OPEN_SECONDS, async () => {
+        end.facts = await backend.findFacts([target.api]);
+        if (!end.facts.apis[target.api]) throw new Error(`this browser has no working ${target.api}.`);
+        await backend.open();
+      });
+      // A fault that shows only at times gets several tries.
+      for (let tries = 0; tries < plan.repeats && toneOf(verdictsOf(end)) !== "bad"; tries++) {
+        end.answers = [];
+        for (const [place, each] of cases.entries()) {
+          end.answers.push(await answer(backend, `${number} ${place}`, each));
+          if (isFatal(end.answers.at(-1))) return;
+        }
+      }
+    });
+  } catch (error) {
+    end.trouble = brief(error?.message ?? error);
+  }
+  return end;
+}
+
+/** Gives the target, its cases, the browser's `facts`, the `answers`, and any `trouble` that cut them short. */
+export function runFrame(number) {
+  return undisturbed(
+    () => attempt(number),
+    (end) => toneOf(verdictsOf(end)) === "good",
+  );
+}
+
+export function troubleOf({ trouble }) {
+  return trouble === undefined ? null : doubtful(`It did not run: ${trouble}`);
+}
+
+export const verdictsOf = (end) => [troubleOf(end), ...end.answers.map(({ verdict }) => verdict)].filter(Boolean);

@@ -1,0 +1,19 @@
+"""What probe pages and repro pages say, as their tests read it."""
+
+from playwright.sync_api import expect
+
+PATIENCE = 240_000
+HAS_IT = "This device has the fault"
+ALL_CLEAR = "This device does not have the fault"
+UNSURE = "Could not tell on this device"
+
+
+def verdict(page):
+    """Waits for the page's last word."""
+    expect(status := page.get_by_role("status")).to_contain_text("device", timeout=PATIENCE)
+    return status.inner_text()
+
+
+def rows(scope):
+    """The cells of every table's rows."""
+    return [row.split("\t") for row in scope.locator("tbody tr").all_inner_texts()]
