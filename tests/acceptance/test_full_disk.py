@@ -6,6 +6,7 @@ from contextlib import closing, suppress
 
 import pytest
 
+from opfarm_orchestrator.serving.api.browser import PAGE_HEADER, SESSION_PATH
 from opfarm_results.store import Store
 from opfarm_results.store.reserve import RESERVE_BYTES
 from tests.acceptance.test_farm_faults import assert_whole, health, in_mid_run, launch
@@ -66,3 +67,26 @@ def test_it_is_said_everywhere_and_after_a_cancel_and_a_prune_the_other_run_goes
     fill(home)
     farm.serve()
     assert home("prune", run).stdout.split() == [run]
+
+
+def test_a_worker_restarts_and_a_person_logs_in_and_out(home, homes):
+    farm = Farm(lambda _: home)
+    worker = farm.join("lab", "--backend", "numpy", home=homes("lab"))
+    fill(home)
+
+    worker.worker.end()
+    farm.await_state("lab", "offline")
+    worker.worker = worker.start("work")
+    farm.await_state("lab", "idle")
+
+    with farm.client() as browser:
+        assert browser.post(SESSION_PATH).status_code == 204
+        del browser.headers["Authorization"]
+        browser.headers.update({"Origin": str(browser.base_url).rstrip("/"), PAGE_HEADER: "1"})
+        cookies = dict(browser.cookies)
+        assert browser.get("/site/visitor").status_code == 200
+        assert browser.delete(SESSION_PATH).status_code == 204
+        browser.cookies.update(cookies)
+        assert browser.get("/site/visitor").status_code == 401
+    assert "roster.sqlite: database or disk is full" in farm.server.stderr
+    assert "Traceback" not in farm.server.stderr
