@@ -1,10 +1,12 @@
 """Simulates a farm under seeded faults. The status is 1 if any schedule breaks a rule."""
 
 import argparse
+import os
 import sys
 import time
 import traceback
 from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
 
 from tests.simulation.scenario import draw
 from tests.simulation.simulation import simulate
@@ -19,29 +21,36 @@ def replay(seed):
     return story.violation is None
 
 
-def survey(seeds):
+def figures_of(seed):
+    """How often each fault struck, and the schedule's part of the totals."""
+    began = time.process_time()
+    story = simulate(draw(seed))
+    if story.violation:
+        print(f"--seed {seed}: {story.violation}", flush=True)
+    return story.struck, {
+        "failed": int(story.violation is not None),
+        "pooled": int(any(" pool/" in line for line in story.trace)),
+        "results": story.results,
+        "errors": story.errors,
+        "seconds": story.seconds,
+        "cpu": time.process_time() - began,
+    }
+
+
+def survey(seeds, processes):
     times, schedules, totals = Counter(), Counter(), Counter()
-    for seed in seeds:
-        scenario = draw(seed)
-        story = simulate(scenario)
-        if story.violation:
-            print(f"--seed {seed}: {story.violation}", flush=True)
-        times.update(story.struck)
-        schedules.update(story.struck.keys())
-        totals.update(
-            failed=story.violation is not None,
-            pooled=any(" pool/" in line for line in story.trace),
-            results=story.results,
-            errors=story.errors,
-            seconds=story.seconds,
-        )
+    with ProcessPoolExecutor(processes) as pool:
+        for struck, figures in pool.map(figures_of, seeds):
+            times.update(struck)
+            schedules.update(struck.keys())
+            totals.update(figures)
     print(f"{'Fault':<28}{'Times':>8}{'Schedules':>11}")
     for fault in sorted(times):
         print(f"{fault:<28}{times[fault]:>8,}{schedules[fault]:>11,}")
     print(
         f"{len(seeds):,} schedules, {totals['pooled']:,} with a pool: {totals['failed']:,} failed. "
         f"{totals['results']:,} results, of which {totals['errors']:,} are errors by a stated rule. "
-        f"{totals['seconds'] / 3600:.1f} simulated hours took {time.process_time():.0f} s of CPU."
+        f"{totals['seconds'] / 3600:.1f} simulated hours took {totals['cpu']:.0f} s of CPU."
     )
     return not totals["failed"]
 
@@ -52,12 +61,13 @@ def main():
     what.add_argument("--seeds", type=int, default=1000, help="run so many schedules, and count their faults")
     what.add_argument("--seed", type=int, help="replay one schedule, and print its trace")
     parser.add_argument("--first", type=int, default=0, help="the seed of the first of --seeds")
+    parser.add_argument("--processes", type=int, default=os.cpu_count(), help="how many share the seeds")
     options = parser.parse_args()
-    if options.seeds < 1:
-        parser.error("--seeds must be at least 1")
+    if min(options.seeds, options.processes) < 1:
+        parser.error("--seeds and --processes must be at least 1")
     if options.seed is not None:
         return replay(options.seed)
-    return survey(range(options.first, options.first + options.seeds))
+    return survey(range(options.first, options.first + options.seeds), options.processes)
 
 
 if __name__ == "__main__":
