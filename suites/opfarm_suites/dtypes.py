@@ -11,6 +11,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from opfarm_suites.names import Names
+
 Array: TypeAlias = NDArray[Any]
 
 
@@ -192,6 +194,21 @@ class DType(StrEnum):
         """The values in this type, rounded once. Before 0.7, ml_dtypes may round by way of float32."""
         return np.asarray(values, self.numpy, "C")
 
+
+_SPELLINGS = {
+    DType.FLOAT32: ("fp32", "f32", "float", "numpy.single"),
+    DType.FLOAT16: ("fp16", "f16", "half"),
+    DType.BFLOAT16: ("bf16",),
+    DType.FLOAT8_E4M3FN: ("fp8_e4m3fn", "f8e4m3fn", "e4m3fn"),
+    DType.FLOAT8_E5M2: ("fp8_e5m2", "f8e5m2", "e5m2"),
+    DType.INT32: ("i32", "torch.int"),
+    DType.UINT32: ("u32",),
+    DType.INT64: ("i64", "torch.long", "numpy.int"),
+    DType.UINT64: ("u64",),
+    DType.INT8: ("i8",),
+    DType.UINT8: ("u8",),
+}
+TYPE_NAMES = Names("type", DType, lambda dtype: _SPELLINGS.get(dtype, ()))
 
 FLOATS_16 = (DType.FLOAT16, DType.BFLOAT16)
 """The types that a target may compute in float32, as its compute mode says."""

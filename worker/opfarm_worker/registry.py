@@ -1,14 +1,16 @@
 """Which backends exist: the built-in ones, and plugins found by their entry points."""
 
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import lru_cache
 from importlib import import_module
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 from typing import NamedTuple
 
 from opfarm_suites.errors import unknown
+from opfarm_suites.names import Names
 from opfarm_worker.backend import Backend, Unavailable
 
 GROUP = "opfarm.backends"
@@ -31,6 +33,8 @@ class Manifest(NamedTuple):
     """Its library takes seconds to import, so a run takes it only by name."""
     onnx: bool = False
     """Whether its `repro` takes a model's own nodes, as its devices do."""
+    spellings: Sequence[str] = ()
+    """Other names by which its library is known."""
 
 
 BUILT_IN = {
@@ -50,6 +54,15 @@ def _entries() -> dict[str, EntryPoint]:
 
 def names() -> tuple[str, ...]:
     return tuple(_entries())
+
+
+@lru_cache(maxsize=256)
+def own_name(spelling: str) -> str:
+    """The name of the backend that is spelt so. An unknown one is kept, since a worker may have it."""
+    if spelling in BUILT_IN:
+        return spelling
+    known = Names("backend", names(), lambda name: BUILT_IN[name].spellings if name in BUILT_IN else ())
+    return known.get(spelling) or spelling
 
 
 def plugin_version(name: str) -> str:

@@ -39,18 +39,27 @@ _ANSWERS_SIDE_BY_SIDE = 4
 )
 def try_(
     operator: Annotated[
-        str, typer.Argument(metavar="OPERATOR", help="Its WebNN name.", autocompletion=completion.operators)
+        str,
+        typer.Argument(
+            metavar="OPERATOR",
+            help="The operator, as `opfarm operators` lists it or as ONNX or PyTorch spells it.",
+            autocompletion=completion.operators,
+        ),
     ],
     words: Annotated[
         list[str] | None,
         typer.Argument(
             metavar="INPUT|NAME=VALUE",
-            help="Numbers, an array, a shape such as 2x3, a .npy or .json file, or - for stdin; options.",
+            help="Each input is a list of numbers (0.5, 0x1p-1, or the bits 0x3f000000), a printed array, "
+            "a shape such as 2x3 for random values, a .npy, .json, .txt or .csv file, or - for "
+            "standard input. NAME=VALUE sets an option, as in axis=1.",
         ),
     ] = None,
     shape: Annotated[
         list[str] | None,
-        typer.Option(metavar="SIZES", help="A further input, of random values: 2,3. Repeatable."),
+        typer.Option(
+            metavar="SIZES", help="Add an input of random values with this shape, such as 2,3. Repeatable."
+        ),
     ] = None,
     dtype: Annotated[
         str | None,
@@ -60,10 +69,23 @@ def try_(
             autocompletion=completion.dtypes,
         ),
     ] = None,
-    twins: Annotated[bool, typer.Option("--twins", help="Also run near-twins before and after it.")] = False,
-    save: Annotated[Path | None, typer.Option(metavar="FILE.json", help="Also write a suite file.")] = None,
+    twins: Annotated[
+        bool,
+        typer.Option(
+            "--twins",
+            help="Also run similar calls before and after it, to find a kernel cache that mixes them up.",
+        ),
+    ] = False,
+    save: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE.json", help="Also save the case as a file that --suite takes."),
+    ] = None,
     export: Annotated[
-        Path | None, typer.Option(metavar="FILE.html", help="Run nothing, and write a page for a reporter.")
+        Path | None,
+        typer.Option(
+            metavar="FILE.html",
+            help="Run nothing, and write a page that runs the case in the browser of a bug's reporter.",
+        ),
     ] = None,
     backend: options.Backends = None,
     plugin: options.Plugins = None,
@@ -79,7 +101,7 @@ def try_(
     from opfarm_orchestrator.cli import installing
     from opfarm_orchestrator.farm.builds import backend_sources
     from opfarm_orchestrator.farm.kernel_files import kernel_sources
-    from opfarm_orchestrator.farm.sources import profile_source
+    from opfarm_orchestrator.farm.sources import from_here, profile_source
     from opfarm_orchestrator.planning.plan import profile_from
     from opfarm_orchestrator.protocol import RunRequest, Standing, SuiteSource, checked
     from opfarm_orchestrator.triage.outcomes import entries_of
@@ -122,7 +144,7 @@ def try_(
     with connect(local=local) as farm:
         sources = backend_sources(backend or (), plugin or (), farm.shelf)
         launch = installing.launch(
-            farm, checked(RunRequest.model_validate, dict(request) | sources._asdict())
+            farm, from_here(checked(RunRequest.model_validate, dict(request) | sources._asdict()))
         )
         output.note_launch(launch, farm.where)
         # A kernel's column holds only the twins that call it.

@@ -12,7 +12,7 @@ from opfarm_orchestrator.protocol import KernelSource, checked
 from opfarm_results.records.records import Outcome
 from opfarm_suites.errors import BadInput
 from opfarm_suites.files.decoding import parse_toml, read_bytes, read_text
-from opfarm_suites.operators import OPERATORS
+from opfarm_suites.operators import OPERATOR_NAMES, OPERATORS
 from opfarm_suites.record import first_problem
 from opfarm_worker.backend import Kernel, Setup
 from opfarm_worker.process.requests import Open, Survey
@@ -51,6 +51,7 @@ def _parse(argument: str) -> tuple[str, Path]:
     operator, _, name = (part.strip() for part in argument.partition("="))
     if not operator or not name:
         raise BadInput(f"--kernel {argument!r} is not OP=FILE, such as tanh=fast.wgsl.")
+    operator = OPERATOR_NAMES.find(operator)
     call_of(operator, name)
     language_of(name)
     return operator, Path(name).expanduser()

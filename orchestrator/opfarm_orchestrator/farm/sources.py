@@ -18,6 +18,7 @@ from opfarm_orchestrator.protocol import (
 )
 from opfarm_results.judging.profile import load_profile
 from opfarm_results.records.records import TYPED_SUITE
+from opfarm_results.wording import skipped
 from opfarm_suites import files
 from opfarm_suites.cases.packing import pack
 from opfarm_suites.cases.parts import unread
@@ -28,6 +29,7 @@ from opfarm_suites.files.model_flags import ModelFlags
 from opfarm_suites.generators.catalog import DESCRIPTIONS, EXPLORE, SUITES, built_in
 from opfarm_suites.models.options import ModelOptions
 from opfarm_suites.models.recognising import holds_models, own_name
+from opfarm_suites.names import Names
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,7 @@ def run_request(
     plugins: Sequence[str] = (),
 ) -> tuple[RunRequest, list[str]]:
     """Completes `options` with what these names stand for, and gives the notes of `suite_sources` too."""
+    suites = list(map(suite_named, suites))
     specs, builds, wheels = backend_sources(backends, plugins, models.farm.shelf if models else None)
     kernel_files = kernel_sources(kernels, backends)
     own_cases = tuple(dict.fromkeys(f"{kernel.operator}/*" for kernel in kernel_files if not suites))
@@ -82,10 +85,15 @@ def _is_all_drawn(globs: Sequence[str]) -> bool:
     return bool(globs) and whole_ids(globs) == list(globs)
 
 
+def suite_named(name: str) -> str:
+    """A built-in suite's own name for another spelling of it, unless that spelling is a file's name."""
+    return name if _path_of(name).exists() else Names("suite", SUITES).get(name) or name
+
+
 def load_suite(name: str, shelf: Shelf | None = None, options: ModelOptions | None = None) -> Suite:
     """A built-in name wins over a file of that name, which `./` reaches."""
-    if name in DESCRIPTIONS:
-        return built_in(name)
+    if suite_named(name) in DESCRIPTIONS:
+        return built_in(suite_named(name))
     path = _path_of(name)
     if not (name and path.exists()) and not path.suffix and path.name == name:
         raise unknown("suite", name, SUITES)
@@ -99,6 +107,7 @@ def suite_sources(
 
     Once every file has been found good, the farm gets ready for the backends while the last model is read.
     """
+    names = list(map(suite_named, names))
     own = [name for name in dict.fromkeys(names) if name not in SUITES]
     with_models = [name for name in own if holds_models(_path_of(name))]
     suites = {name: load_suite(name) for name in own if name not in with_models}
@@ -109,10 +118,7 @@ def suite_sources(
     notes: list[str] = []
     for name in own:
         notes += suites[name].notes
-        if skipped := suites[name].skipped:
-            notes.append(
-                f"Skipped {len(skipped)} in {name}, such as {skipped[0].name!r}: {skipped[0].reason}"
-            )
+        notes += skipped.by_cause(suites[name].skipped)
     packed = {name: pack(suite.cases) for name, suite in suites.items()}
     return tuple(SuiteSource(name=name, cases=packed.get(name)) for name in dict.fromkeys(names)), notes
 

@@ -18,6 +18,7 @@ from opfarm_suites.cases.suite import select
 from opfarm_suites.errors import BadInput, unknown
 from opfarm_suites.generators.catalog import EXPLORE, built_in
 from opfarm_suites.operators.resolve import resolve
+from opfarm_suites.spelling import matching_ids
 
 _MOST_NAMED = 10
 
@@ -52,7 +53,7 @@ def selection_of(request: RunRequest) -> Selection:
     drawn = {id: drawing.named(id) for id in drawing.whole_ids(request.cases) if id not in chosen}
     chosen |= {case.id: case for unit in drawn.values() for case in unit}
     globs = [drawn[glob][0].id if glob in drawn else glob for glob in request.cases]
-    cases = select(tuple(chosen.values()), globs) if globs else tuple(chosen.values())
+    cases = select(tuple(chosen.values()), globs, matching_ids) if globs else tuple(chosen.values())
     if request.kernels and not request.cases:
         cases = _for_kernels(cases, request.kernels)
     if len(cases) > limits.MAX_CASES:

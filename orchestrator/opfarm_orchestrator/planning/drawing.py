@@ -13,6 +13,7 @@ from opfarm_results.records.ledger import Ledger
 from opfarm_suites.cases.case import Case
 from opfarm_suites.errors import BadInput
 from opfarm_suites.generators.catalog import EXPLORE
+from opfarm_suites.spelling import respelt_id
 
 DEFAULT_COUNT = 1000
 MAX_KEPT_WHOLE = 10_000
@@ -50,12 +51,13 @@ def exploration_of(request: RunRequest) -> Exploration | None:
         return None
     if others := [source.name for source in request.suites if source.name != EXPLORE]:
         raise BadInput(f"{EXPLORE} draws its own cases, and cannot share a run with {others[0]}.")
+    # Cases of other operators would seldom call a kernel.
+    of_kernels = dict.fromkeys(f"{kernel.operator}/*" for kernel in request.kernels)
     return Exploration(
         seed=new_seed() if request.seed is None else request.seed,
         count=request.count or (None if request.seconds else DEFAULT_COUNT),
         seconds=request.seconds,
-        # Cases of other operators would seldom call a kernel.
-        globs=request.cases or tuple(dict.fromkeys(f"{kernel.operator}/*" for kernel in request.kernels)),
+        globs=tuple(map(respelt_id, request.cases or of_kernels)),
     )
 
 
@@ -98,4 +100,4 @@ def named(case_id: str) -> tuple[Case, ...]:
     """The case with this id, or its whole sequence."""
     from opfarm_suites.exploring import stream
 
-    return stream.named(case_id)
+    return stream.named(respelt_id(case_id))

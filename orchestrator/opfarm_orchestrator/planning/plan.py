@@ -2,7 +2,7 @@
 
 import secrets
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from opfarm_orchestrator import limits
@@ -18,12 +18,12 @@ from opfarm_orchestrator.planning.shards import cut
 from opfarm_orchestrator.planning.targets import Machine, candidates, left_out
 from opfarm_orchestrator.planning.variations import require_kernels
 from opfarm_orchestrator.protocol import ProfileSource, RunRequest, WorkerState
-from opfarm_results.judging.profile import BUILT_IN, Profile, load_profile, parse_profile
+from opfarm_results.judging.profile import BUILT_IN, PROFILE_NAMES, Profile, parse_profile
 from opfarm_results.records.exploration import Exploration
 from opfarm_results.records.ledger import Ledger
 from opfarm_results.records.records import Run
 from opfarm_suites.cases.case import Case
-from opfarm_suites.errors import BadInput, unknown
+from opfarm_suites.errors import BadInput
 from opfarm_worker.protocol.spec import Spec
 
 
@@ -77,6 +77,7 @@ def plan(
         created=now,
         suites=tuple(source.name for source in request.suites),
         model_flags=request.model_flags,
+        folder=request.folder,
         kernels={f"{k.operator}={k.name}": f"{k.operator}={k.path}" for k in request.kernels if k.path},
         builds=_paths_of_builds(request),
         declined=named.declined,
@@ -107,7 +108,5 @@ def _paths_of_builds(request: RunRequest) -> dict[str, str]:
 def profile_from(source: ProfileSource) -> Profile:
     """Never opens a file: the request may come from another machine."""
     if source.toml is not None:
-        return parse_profile(source.name, source.toml)
-    if source.name not in BUILT_IN:
-        raise unknown("profile", source.name, BUILT_IN)
-    return load_profile(source.name)
+        return replace(parse_profile(source.name, source.toml), path=source.path)
+    return BUILT_IN[PROFILE_NAMES.find(source.name)]

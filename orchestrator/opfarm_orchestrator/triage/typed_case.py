@@ -1,32 +1,44 @@
 """A case from what was typed or pasted after `opfarm try`. It is built as a TOML case is."""
 
 import re
-import sys
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeAlias
 
 from pydantic import JsonValue
 
 from opfarm_suites.cases.case import Case
-from opfarm_suites.errors import BadInput, unknown
+from opfarm_suites.dtypes import TYPE_NAMES
+from opfarm_suites.errors import BadInput, shown, unknown
 from opfarm_suites.files import assembly, literals
-from opfarm_suites.files.decoding import as_text, read_text
 from opfarm_suites.files.forms import Table, at
-from opfarm_suites.files.pasted import TOKEN, named_type, nested, spelt_shape
+from opfarm_suites.files.pasted import Paste, spelt_shape
 from opfarm_suites.files.sources import TensorForm
 from opfarm_suites.files.toml import CaseForm, Entry
-from opfarm_suites.operators import OPERATORS
+from opfarm_suites.names import is_same_name
+from opfarm_suites.operators import OPERATOR_NAMES, OPERATORS
 from opfarm_suites.operators.definition import Operator
 from opfarm_suites.operators.parameters import NotAList
 from opfarm_suites.tensor import DType, TensorType
 
 _ANY_TENSOR = TensorType(dtype=DType.FLOAT32, shape=(1,))
 _ASSIGNMENT = re.compile(r"([A-Za-z]\w*)=(.*)", re.DOTALL)
+_OPTION_ITEM = re.compile(r"[^\s,\[\]()\"']+")
+_BARE = re.compile(r"[^\[({]*")
+_UNFINISHED = re.compile(r"new|\w*Array|(?:\w*Array)?\(\d+\)")
+"""What a console prints before an array's bracket, with a space between."""
 
 _Operand: TypeAlias = TensorForm | JsonValue
 """A shape, a .npy file or values that name their type, or else the values themselves."""
+
+
+@dataclass
+class _Remarks:
+    notes: list[str] = field(default_factory=list)
+    lacking: list[str] = field(default_factory=list)
+    """The types that pasted values name, and opfarm does not have."""
 
 
 @at()
@@ -34,28 +46,24 @@ def typed_case(
     name: str, words: Sequence[str], shapes: Sequence[str] = (), dtype: str | None = None, file: str = "try"
 ) -> tuple[Case, list[str]]:
     """Gives the case, and notes on how the words were read. Its id starts with `file`, as in a suite file."""
-    if name not in OPERATORS:
-        raise unknown("operator", name, OPERATORS)
-    operator = OPERATORS[name]
-    operands: list[_Operand] = []
+    operator, remarks = OPERATORS[OPERATOR_NAMES.find(name)], _Remarks()
+    if not is_same_name(name, operator.name):
+        remarks.notes.append(
+            f"{name} is {operator.name} here, with the options that `opfarm operators` shows."
+        )
+    name = operator.name
+    unnamed, assigned = _sorted_out(words)
+    dtype = _asked_type(dtype, assigned.pop("dtype", None))
     named: dict[str, _Operand] = {}
     options: Table = {}
-    lacking: list[str] = []
-    for word in _rejoined(words):
-        if word.startswith("--"):
-            raise BadInput(f"try has no flag {word!r}. An operator's option is given as NAME=VALUE.")
-        if not (match := _ASSIGNMENT.fullmatch(word.strip())):
-            operands.append(_operand(word, lacking))
-        elif match[1] in named or match[1] in options:
-            raise BadInput(f"{match[1]} is given twice")
-        elif match[1] in (*operator.operands, *operator.named):
-            named[match[1]] = _operand(match[2], lacking)
-        elif match[1] in operator.options:
-            options[match[1]] = _option(operator, match[1], match[2])
+    for key, text in assigned.items():
+        if key in (*operator.operands, *operator.named):
+            named[key] = _operand(text, remarks)
+        elif key in operator.options:
+            options[key] = _option(operator, key, text)
         else:
-            raise unknown(f"option of {name}", match[1], (*operator.options, *operator.named))
-    operands = _gathered(operator, [operand for operand in operands if operand != []], named)
-    operands += map(_of_shape, shapes)
+            raise unknown(f"option of {name}", key, (*operator.options, *operator.named))
+    operands = [*_unnamed_operands(operator, unnamed, named, remarks), *map(_of_shape, shapes)]
 
     def build(operands: Sequence[_Operand]) -> Case:
         inputs = _by_role(operator, operands, named)
@@ -72,10 +80,38 @@ def typed_case(
         if operands and all(map(_could_be_shape, operands)):
             with suppress(BadInput), at():
                 case = build([_of_shape(str(operand)) for operand in operands])
-                return case, [f"Read the lists as shapes, since {name} cannot take them as values."]
+                return case, [
+                    *remarks.notes,
+                    f"Read the lists as shapes, since {name} cannot take them as values.",
+                ]
         raise
-    notes = [f"opfarm has no type {each}, so it runs as {case.dtype}." for each in dict.fromkeys(lacking)]
-    return case, [] if dtype else notes
+    lacking = () if dtype else dict.fromkeys(remarks.lacking)
+    return case, remarks.notes + [
+        f"opfarm has no type {each}, so it runs as {case.dtype}." for each in lacking
+    ]
+
+
+def _sorted_out(words: Sequence[str]) -> tuple[list[str], dict[str, str]]:
+    """The words without a name, and the text of each `NAME=VALUE`."""
+    unnamed, assigned = list[str](), dict[str, str]()
+    for word in map(str.strip, _rejoined(words)):
+        if word.startswith("--"):
+            raise BadInput(f"try has no flag {word!r}. An operator's option is given as NAME=VALUE.")
+        if not (match := _ASSIGNMENT.fullmatch(word)):
+            unnamed.append(word)
+        elif match[1] in assigned:
+            raise BadInput(f"{match[1]} is given twice")
+        else:
+            assigned[match[1]] = match[2].strip()
+    return [word for word in unnamed if word.strip(",")], assigned
+
+
+def _asked_type(flag: str | None, word: str | None) -> DType | None:
+    """`dtype=float16` among the words is `--dtype float16`."""
+    asked = {TYPE_NAMES.find(name) for name in (flag, word) if name}
+    if len(asked) > 1:
+        raise BadInput(f"--dtype {flag} and dtype={word} differ. Give one.")
+    return asked.pop() if asked else None
 
 
 def _pasted_type(operator: Operator, inputs: Mapping[str, _Operand]) -> DType | None:
@@ -97,20 +133,33 @@ def _rejoined(words: Sequence[str]) -> list[str]:
     """A shell splits an array that was pasted without quotes."""
     whole, depth = list[str](), 0
     for word in words:
-        continues = depth > 0 or (whole and re.fullmatch(r"\w+Array\(\d+\)", whole[-1]))
+        continues = depth > 0 or (whole and _UNFINISHED.fullmatch(whole[-1]))
         whole.append(f"{whole.pop()} {word}" if continues else word)
-        depth += sum(map(word.count, "[(")) - sum(map(word.count, "])"))
+        depth += sum(map(word.count, "[({")) - sum(map(word.count, "])}"))
     return whole
 
 
-def _gathered(operator: Operator, operands: list[_Operand], named: dict[str, _Operand]) -> list[_Operand]:
+def _unnamed_operands(
+    operator: Operator, words: list[str], named: Mapping[str, _Operand], remarks: _Remarks
+) -> list[_Operand]:
     """Where one operand is wanted, loose numbers are its elements."""
     wanted = [role for role in operator.operands if role not in named]
+    if not words or len(wanted) != 1 or operator.variadic:
+        return [_operand(word, remarks) for word in words]
+    if all(_BARE.fullmatch(word) and not _is_reference(word) for word in words):
+        # Read as one text, `0,5 1,5` shows that its commas may be decimal marks.
+        words = [" ".join(words)]
+        if pair := re.fullmatch(r"([+-]?\d+),(\d+)", words[0]):
+            remarks.notes.append(f"Read {words[0]} as two values. For one, write {pair[1]}.{pair[2]}.")
+    operands = [_operand(word, remarks) for word in words]
     loose = [item for operand in operands for item in (operand if isinstance(operand, list) else [operand])]
-    numbers: list[JsonValue] = [item for item in loose if isinstance(item, int | float)]
-    if operands and len(wanted) == 1 and not operator.variadic and len(numbers) == len(loose):
-        return [numbers]
-    return operands
+    numbers: list[JsonValue] = [item for item in loose if isinstance(item, int | float | str)]
+    return [numbers] if len(numbers) == len(loose) else operands
+
+
+def _is_reference(word: str) -> bool:
+    """Whether the word is a shape, or says where the values are."""
+    return bool(spelt_shape(word)) or word.lower().endswith(".npy") or Paste.is_elsewhere(word)
 
 
 def _by_role(
@@ -127,36 +176,29 @@ def _by_role(
     return dict(zip(roles, operands, strict=True)) | named
 
 
-def _operand(word: str, lacking: list[str]) -> _Operand:
-    """Adds to `lacking` a type that the text names and opfarm does not have."""
-    word = word.strip()
+def _operand(word: str, remarks: _Remarks) -> _Operand:
     if spelt_shape(word):
         return _of_shape(word)
     if word.lower().endswith(".npy"):
         return TensorForm(file=str(Path(word).expanduser()))
-    text = word
-    if word == "-":
-        text = as_text(sys.stdin.buffer.read(), "standard input")
-    elif word.lower().endswith((".json", ".txt", ".csv")):
-        text = read_text(Path(word).expanduser())
-    values, dtype = nested(text), named_type(text)
-    if dtype in list(DType):
-        return TensorForm(values=values, dtype=DType(dtype))
-    if dtype:
-        lacking.append(dtype)
-    return values
+    pasted = Paste.of(word).read()
+    remarks.notes += pasted.notes
+    if pasted.dtype in list(DType):
+        return TensorForm(values=pasted.values, dtype=DType(pasted.dtype))
+    if pasted.dtype:
+        remarks.lacking.append(pasted.dtype)
+    return pasted.values
 
 
 def _of_shape(text: str) -> TensorForm:
-    sizes = nested(re.sub("[x\u00d7]", ",", text))
-    return TensorForm.model_validate({"shape": sizes if isinstance(sizes, list) else [sizes]})
+    if not re.fullmatch(r"(?:torch\.Size)?[\d\s,x\u00d7\[\]()]*", text):
+        raise BadInput(f"a shape is whole numbers, as in 2,3 or 2x3, not {shown(text)}.")
+    return TensorForm.model_validate({"shape": [int(size) for size in re.findall(r"\d{1,20}", text)]})
 
 
 def _option(operator: Operator, name: str, text: str) -> JsonValue:
     items: list[JsonValue] = [
-        {"true": True, "false": False}.get(token.lower(), token)
-        for token in TOKEN.findall(re.sub("[\"']", "", text))
-        if token not in "[]"
+        {"true": True, "false": False}.get(item.lower(), item) for item in _OPTION_ITEM.findall(text)
     ]
     if len(items) != 1 or set(text) & set("[,"):
         return items

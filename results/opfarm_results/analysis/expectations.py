@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Annotated, Self, TypeAlias
 
 import numpy as np
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import Field, JsonValue, model_validator
 
 from opfarm_results.analysis.causes import drawn_in
 from opfarm_results.analysis.symptoms import KINDS, Bounds, Symptom, symptoms
@@ -17,9 +17,22 @@ from opfarm_results.records.reduction import Signature
 from opfarm_results.records.statuses import FAILURES, OWED, UNMEASURED, among
 from opfarm_results.text import plural, printable
 from opfarm_results.wording.evidence import blame
+from opfarm_suites.dtypes import TYPE_NAMES
+from opfarm_suites.errors import BadInput
 from opfarm_suites.files.decoding import parse_toml
-from opfarm_suites.files.forms import Form, Items, Limit, OneOrMore, Text, at, one_of, versioned
-from opfarm_suites.globs import matching
+from opfarm_suites.files.forms import (
+    Form,
+    Items,
+    Limit,
+    OneOrMore,
+    Text,
+    at,
+    named_in,
+    one_of,
+    read_by,
+    versioned,
+)
+from opfarm_suites.spelling import matching_ids
 from opfarm_suites.tensor import Array, DType
 
 NEWS = (*FAILURES, Status.UNSUPPORTED)
@@ -152,6 +165,17 @@ class Failures:
         return f"it fails as {cause}, and was known as {known}" if known in KINDS and known != cause else ""
 
 
+def covered_by(ids: Sequence[str], glob: str) -> list[int]:
+    """The positions of the ids that an entry's glob covers.
+
+    A word with two meanings covers none: `sum/*` may be meant for a file of that name, in another run.
+    """
+    try:
+        return matching_ids(ids, glob)
+    except BadInput:
+        return []
+
+
 def gate(matrix: Matrix, expectations: Expectations) -> Gate:
     status, failures = matrix.grid["status"], Failures(matrix)
     bad, inconclusive = among(status, NEWS), among(status, (Status.INCONCLUSIVE,))
@@ -166,7 +190,7 @@ def gate(matrix: Matrix, expectations: Expectations) -> Gate:
         columns, used = entry.columns(matrix), False
         for glob in entry.cases if columns else ():
             # Unlike with `--case`, a sequence's other cases do not come along.
-            cases = matching(ids, glob)
+            cases = covered_by(ids, glob)
             spots = np.ix_(np.array(columns), np.array(cases, np.intp))
             covered = int(matrix.grid["held"][spots].sum())
             used |= bool(covered)
@@ -235,9 +259,8 @@ def _matching_none(choices: Iterable[Choice], targets: Sequence[Target]) -> tupl
 
 
 _ChoiceForm: TypeAlias = dict[str, OneOrMore[Text]]
-_ANY_CASE = BeforeValidator(lambda word: str(word).casefold())
-_Status: TypeAlias = Annotated[Status, one_of("status", (*NEWS, Status.INCONCLUSIVE, Status.PASS)), _ANY_CASE]
-_Finding: TypeAlias = Annotated[Finding, one_of("finding", KINDS), _ANY_CASE]
+_Status: TypeAlias = Annotated[Status, one_of("status", (*NEWS, Status.INCONCLUSIVE, Status.PASS))]
+_Finding: TypeAlias = Annotated[Finding, one_of("finding", KINDS)]
 
 
 class _EntryForm(Form):
@@ -264,12 +287,19 @@ class _EntryForm(Form):
         return self
 
 
+def _operator(name: JsonValue) -> JsonValue:
+    """A name that opfarm lacks is kept, since the file may come from a newer release."""
+    from opfarm_suites.operators import OPERATOR_NAMES
+
+    return (OPERATOR_NAMES.get(name) or name) if isinstance(name, str) else name
+
+
 class _CauseForm(Form):
     reason: Text
-    operators: OneOrMore[Text]
-    types: OneOrMore[Annotated[DType, one_of("type", tuple(DType))]]
+    operators: OneOrMore[Annotated[Text, read_by(_operator)]]
+    types: OneOrMore[Annotated[DType, named_in(TYPE_NAMES)]]
     needs: Items[Text] = ()
-    status: Annotated[Status, one_of("status", FAILURES), _ANY_CASE] = Status.FAIL
+    status: Annotated[Status, one_of("status", FAILURES)] = Status.FAIL
     finding: _Finding | None = None
     slight: bool = False
     message: str = ""

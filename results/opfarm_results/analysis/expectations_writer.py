@@ -20,6 +20,7 @@ from opfarm_results.analysis.expectations import (
     Expectations,
     Failures,
     KnownCause,
+    covered_by,
     gate,
     measured,
     present,
@@ -37,7 +38,6 @@ from opfarm_results.text import listed, printable
 from opfarm_results.wording.escaping import as_toml
 from opfarm_results.wording.evidence import blame
 from opfarm_suites.files.forms import FORMAT
-from opfarm_suites.globs import matching
 
 # What names a target, the most lasting first: an update or a new CI machine should not void the file.
 _KEYS = ("kernel", "os", "gpu", "arch", "os_version", "driver", "cpu")
@@ -142,7 +142,7 @@ def _earlier(
     ids = [case.id for case in matrix.cases]
     earlier: defaultdict[int, dict[int, Expectation]] = defaultdict(dict)
     for entry in old.entries:
-        cases = [case for glob in entry.cases for case in matching(ids, glob)]
+        cases = [case for glob in entry.cases for case in covered_by(ids, glob)]
         for column in entry.columns(matrix):
             line = matrix.grid[column]
             covered = among(line["status"], (*entry.statuses, *_UNJUDGED)) & line["held"]

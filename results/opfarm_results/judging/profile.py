@@ -1,20 +1,24 @@
 """Profiles: the tolerances that turn a measurement into a verdict."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, JsonValue, model_validator
 
 from opfarm_results.records.case_info import is_extension
 from opfarm_results.records.records import Run
+from opfarm_suites.dtypes import TYPE_NAMES
 from opfarm_suites.errors import BadInput, unknown
 from opfarm_suites.files.decoding import parse_toml, read_text
-from opfarm_suites.files.forms import Form, Limit, OneOrMore, Text, at, one_of, versioned
+from opfarm_suites.files.forms import TEXT, Form, Limit, OneOrMore, Text, at, one_of, read_by, versioned
 from opfarm_suites.globs import matches_folded
+from opfarm_suites.names import N, Names
 from opfarm_suites.reference.expected import Allowance
+from opfarm_suites.spelling import respelt_word
 from opfarm_suites.tensor import DType
 
 MAX_RULES = 5000
@@ -96,9 +100,13 @@ class Profile:
     """Each setting comes from the last rule that matches and gives it."""
     source: str | None = None
     """The TOML text, where it is a user's file."""
+    path: str = field(default="", compare=False)
+    """Where that file lies, if it was named for this report. A run's own lies in the run's folder."""
 
     def on(self, dimensions: Mapping[str, str]) -> "Profile":
         """This profile with only the rules that cover a target, given its `selectors.facts_of`."""
+        if not self.rules:
+            return self
         return replace(self, rules=tuple(rule for rule in self.rules if rule.covers_target(dimensions)))
 
     def terms(self, operator: str, row: str, dtype: DType, has_tolerance: bool) -> Terms:
@@ -128,6 +136,7 @@ BUILT_IN = {
         ),
     )
 }
+PROFILE_NAMES = Names("profile", BUILT_IN)
 
 
 def load_profile(name_or_path: str) -> Profile:
@@ -136,7 +145,7 @@ def load_profile(name_or_path: str) -> Profile:
     path = Path(name_or_path)
     if path.suffix or len(path.parts) > 1 or path.is_file():
         return parse_profile(name_or_path, read_text(path))
-    raise unknown("profile", name_or_path, BUILT_IN)
+    return BUILT_IN[PROFILE_NAMES.find(name_or_path)]
 
 
 def profile_of(run: Run) -> Profile:
@@ -176,23 +185,34 @@ class _SettingsForm(Form):
         )
 
 
+def _glob_over(names: Names[N], glob: JsonValue) -> str:
+    """A glob that matches some of the names as it stands, or else once its word is respelt."""
+    text = TEXT.validate_python(glob)
+
+    def matches(glob: str) -> bool:
+        return any(matches_folded(name, (glob.casefold(),)) for name in names)
+
+    if matches(text) or matches(text := respelt_word(text, names)):
+        return text
+    raise unknown(names.kind, text, map(str, names))
+
+
+def _operator_glob(glob: JsonValue) -> str:
+    from opfarm_suites.operators import OPERATOR_NAMES
+
+    return _glob_over(OPERATOR_NAMES, glob)
+
+
 class _RuleForm(_SettingsForm):
-    operator: OneOrMore[Text] = ("*",)
+    operator: OneOrMore[Annotated[str, read_by(_operator_glob)]] = ("*",)
     row: OneOrMore[Text] = ("*",)
-    dtype: OneOrMore[Text] = ("*",)
+    dtype: OneOrMore[Annotated[str, read_by(partial(_glob_over, TYPE_NAMES))]] = ("*",)
     on: dict[str, OneOrMore[Text]] = Field(default_factory=dict)
 
     @model_validator(mode="after")
     def _has_effect(self) -> Self:
-        from opfarm_suites.operators import OPERATORS
-
         if self.model_fields_set.isdisjoint(_SettingsForm.model_fields):
             raise ValueError(f"sets nothing. Give it one of: {', '.join(_SettingsForm.model_fields)}.")
-        dtypes = [dtype.value for dtype in DType]
-        for key, globs, known in (("operator", self.operator, OPERATORS), ("dtype", self.dtype, dtypes)):
-            for glob in globs:
-                if not any(matches_folded(name, (glob.casefold(),)) for name in known):
-                    raise ValueError(unknown(key, glob, known))
         return self
 
     def as_rule(self, origin: str) -> Rule:

@@ -1,7 +1,7 @@
 """A named set of cases, and selection among them."""
 
 import difflib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from typing import Protocol, TypeVar
@@ -45,16 +45,19 @@ class Selectable(Protocol):
 C = TypeVar("C", bound=Selectable)
 
 
-def select(cases: Iterable[C], globs: Iterable[str]) -> tuple[C, ...]:
+def select(
+    cases: Iterable[C], globs: Iterable[str], match: Callable[[Sequence[str], str], list[int]] = matching
+) -> tuple[C, ...]:
     """The cases whose id matches any glob, in their order, with sequences whole. No globs select all.
 
-    A piece also answers to the id of its whole, and a model's node to its own name.
+    A piece also answers to the id of its whole, and a model's node to its own name. For globs that
+    a user typed, `match` is `spelling.matching_ids`.
     """
     cases = tuple(cases)
     ids = list(dict.fromkeys(name for case in cases for name in _names(case)))
     wanted: set[str] = set()
     for glob in globs:
-        matches = matching(ids, glob)
+        matches = match(ids, glob)
         if not matches:
             raise BadInput(f"no case matches {glob!r}. {advice(ids, glob)}")
         wanted.update(ids[position] for position in matches)

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from opfarm_suites.cases.suite import advice
 from opfarm_suites.errors import BadInput
 from opfarm_suites.exploring.ids import MARK
-from opfarm_suites.globs import matching
 from opfarm_suites.operators import OPERATORS
+from opfarm_suites.spelling import matching_ids
 from opfarm_suites.tensor import DType
 
 _WEIGHTS = {DType.FLOAT32: 4, DType.FLOAT16: 2}
@@ -22,7 +22,7 @@ def chosen_by(globs: Sequence[str]) -> dict[str, dict[DType, int]]:
     ids = [f"{name}/{dtype}/{MARK}{_ANY_TOKEN}" for name, dtype in pairs]
     wanted: set[int] = set()
     for glob in globs or ["*"]:
-        matches = matching(ids, glob) if glob.endswith("*") else []
+        matches = matching_ids(ids, glob) if glob.endswith("*") else []
         if not matches:
             hint = advice([case_id.replace(MARK + _ANY_TOKEN, "*") for case_id in ids], glob)
             raise BadInput(f"{glob!r} names no operator and type that explore can draw. {hint}")

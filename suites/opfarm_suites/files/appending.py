@@ -59,7 +59,9 @@ class SuiteFile:
             if (end := self._text.rfind("]", 0, end)) < 0:
                 return
             head = self._text[:end].rstrip()
-            yield f"{head}{',' if self.cases else ''}{tests}{self._text[len(head) :]}"
+            # The last case may have a trailing comma already, or a comment that would swallow a new one.
+            for comma in (",", "", "\n,"):
+                yield f"{head}{comma}{tests}{self._text[len(head) :]}"
 
     def _in_toml(self, cases: Sequence[Case]) -> Iterator[str]:
         head = self._text.rstrip("\n") if self._text.strip() else f"format = {FORMAT}"

@@ -4,20 +4,21 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Annotated, TypeAlias
 
-from pydantic import Field
+from pydantic import Field, JsonValue
 
 from opfarm_suites.cases.case import Tensor
 from opfarm_suites.errors import BadInput
-from opfarm_suites.files.forms import Text, one_of
+from opfarm_suites.files.forms import Text, named_in, respelt_type
 from opfarm_suites.graph import Step
-from opfarm_suites.operators import OPERATORS
+from opfarm_suites.operators import OPERATOR_NAMES
+from opfarm_suites.operators.definition import Operator
 from opfarm_suites.tensor import DType
 
 MAX_CASES = 100_000
 MAX_NAME = 400
 
 Label: TypeAlias = Annotated[Text, Field(max_length=MAX_NAME)]
-OperatorName: TypeAlias = Annotated[str, one_of("operator", OPERATORS)]
+OperatorName: TypeAlias = Annotated[str, named_in(OPERATOR_NAMES)]
 
 _QUANTIZERS = ("quantizeLinear", "dequantizeLinear")
 _PLUMBING = (*_QUANTIZERS, "cast", "reshape", "transpose")
@@ -53,6 +54,12 @@ def name_of(entry: object) -> str | None:
 def place(number: int, entry: object) -> str:
     """How a refusal names a case."""
     return f"case {number} ({name!r})" if (name := name_of(entry)) else f"case {number}"
+
+
+def respelt_option(operator: Operator, key: str, value: JsonValue) -> JsonValue:
+    """An option's value, with our own name for a type. Anything else is left for the operator to check."""
+    parameter = operator.parameters.get(key)
+    return respelt_type(value) if parameter and set(parameter.names) & set(DType) else value
 
 
 def unconsumed(steps: Sequence[Step]) -> tuple[str, ...]:

@@ -4,7 +4,6 @@ import json
 import re
 import tomllib
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -15,8 +14,12 @@ from opfarm_suites.errors import BadInput
 T = TypeVar("T")
 
 MAX_FILE_BYTES = 64 * 2**20
+MAX_JSON5_BYTES = 2 * 2**20
+"""Its parser takes some five seconds for each MiB."""
 
 _FENCE = re.compile(r"^```\w* *$", re.MULTILINE)
+# Where plain JSON stops at a comment, a trailing comma, a single quote, a bare key or hexadecimal.
+_JSON5 = re.compile(r",?\s*[/\]}']|\w+\s*:|(?<=0)[xX]")
 _TOML_SPELLINGS = {"-0": "-0.0", "NaN": "nan", "Infinity": "inf", "-Infinity": "-inf"}
 _TOML_NUMBER = re.compile(
     # Comments and the four kinds of string match first, so that nothing in them is taken for a number.
@@ -65,11 +68,31 @@ def _respelt(match: re.Match[str]) -> str:
 
 
 def parse_json(text: str) -> JsonValue:
-    """Bare NaN and Infinity are read, `-0` keeps its sign, and a repeated key is refused."""
+    """Bare NaN and Infinity are read, `-0` keeps its sign, and a repeated key is refused.
+
+    Comments, trailing commas and the rest of JSON5 are read too, by a slower parser that only they need.
+    """
     if not text.strip():
         raise BadInput("is empty.")
-    loads = partial(json.loads, object_pairs_hook=_unique_keys, parse_int=_integer)
-    document: JsonValue = _parse(text, "JSON", loads)
+    return _parse(text, "JSON", _load_json)
+
+
+def _load_json(text: str) -> JsonValue:
+    try:
+        document: JsonValue = json.loads(text, object_pairs_hook=_unique_keys, parse_int=_integer)
+    except json.JSONDecodeError as error:
+        if not _JSON5.match(text, error.pos):
+            raise
+        if len(text) > MAX_JSON5_BYTES:
+            raise BadInput(
+                f"line {error.lineno} is not plain JSON. A file with comments or trailing commas has a limit "
+                f"of {MAX_JSON5_BYTES >> 20} MiB: remove them, or split the file."
+            ) from error
+        import json5
+
+        document, problem, position = json5.parse(text, object_pairs_hook=_unique_keys, parse_int=_integer)
+        if problem:
+            raise json.JSONDecodeError("Unexpected text", text, position) from error
     return document
 
 
@@ -84,7 +107,7 @@ def _parse(text: str, language: str, parse: Callable[[str], T]) -> T:
     except RecursionError:
         raise BadInput("is nested too deeply.") from None
     except json.JSONDecodeError as error:
-        raise BadInput(f"is not valid JSON: {error}.{_json_advice(error)}") from error
+        raise BadInput(f"is not valid JSON: {error}.") from error
     except ValueError as error:
         raise BadInput(f"is not valid {language}: {error}.{_quoted(text, error)}") from error
 
@@ -98,16 +121,10 @@ def _quoted(text: str, error: ValueError) -> str:
     return f" There it reads {line[start : start + 60]!r}."
 
 
-def _json_advice(error: json.JSONDecodeError) -> str:
-    before, after = error.doc[: error.pos].rstrip(), error.doc[error.pos :]
-    if after.startswith(("//", "/*", "#")):
-        return ' JSON has no comments: use a "comment" key.'
-    if before.endswith(",") and after.startswith(("]", "}")):
-        return " JSON allows no comma before a closing bracket."
-    return " JSON's quotes are double." if after.startswith("'") else ""
-
-
-def _integer(digits: str) -> int | float:
+def _integer(digits: str) -> int | float | str:
+    """JSON5's hexadecimal stays text, since for a float type it means the bits."""
+    if "x" in digits or "X" in digits:
+        return digits
     return -0.0 if digits == "-0" else int(digits)
 
 

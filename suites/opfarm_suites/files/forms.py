@@ -17,7 +17,9 @@ from pydantic import (
     model_validator,
 )
 
+from opfarm_suites.dtypes import TYPE_NAMES
 from opfarm_suites.errors import BadInput, unknown, wrong
+from opfarm_suites.names import N, Names
 from opfarm_suites.record import first_problem
 
 T = TypeVar("T")
@@ -72,14 +74,19 @@ def read_by(read: Callable[[JsonValue], object]) -> BeforeValidator:
 
 def one_of(kind: str, known: Iterable[str]) -> BeforeValidator:
     """A validator for a name, or a member of a StrEnum, that suggests the nearest to an unknown one."""
-    names = {str(name): name for name in known}
+    return named_in(Names(kind, known))
 
-    def validate(value: object) -> str:
-        if not isinstance(value, str) or value not in names:
-            raise ValueError(unknown(kind, str(value), names))
-        return names[value]
 
-    return BeforeValidator(validate)
+def named_in(names: Names[N]) -> BeforeValidator:
+    """A validator that gives our own name for any of its spellings."""
+    return read_by(lambda value: names.find(str(value)))
+
+
+def respelt_type(value: JsonValue) -> JsonValue:
+    """Our own name for a type, or for each of a list. What is no type is left for its reader to refuse."""
+    if isinstance(value, list):
+        return list(map(respelt_type, value))
+    return str(TYPE_NAMES.get(value) or value) if isinstance(value, str) else value
 
 
 def _not_blank(text: str) -> str:

@@ -2,25 +2,68 @@
 
 import math
 import re
+from typing import Any
 
 import numpy as np
 
 from opfarm_suites.dtypes import format_of
-from opfarm_suites.errors import BadInput, wrong
+from opfarm_suites.errors import BadInput, shown, wrong
 from opfarm_suites.files.forms import TEXT, at
 from opfarm_suites.graph import Option
 from opfarm_suites.tensor import MAX_RANK, Array, DType, Shape
 
-_WHOLE = re.compile(r"[+-]?[0-9]{1,400}n?")
-_FLOAT = re.compile(r"[+-]?(nan|inf|infinity|([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]+)?)", re.IGNORECASE)
+NULL = 'is null, which JSON.stringify writes for "NaN", "Infinity" and "-Infinity" alike.'
+
+# The suffixes are those of JavaScript, C and WGSL.
+_WHOLE = re.compile(r"([+-]?[0-9]{1,400})(?:n|u?l{0,2})", re.IGNORECASE)
+_FLOAT = re.compile(
+    r"([+-]?(?:nan|inf|infinity))|([+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[+-]?[0-9]+)?)[fh]?", re.IGNORECASE
+)
+_HEX_FLOAT = re.compile(r"([+-]?0x(?:[0-9a-f]+\.?[0-9a-f]*|\.[0-9a-f]+)p[+-]?[0-9]+)[fh]?", re.IGNORECASE)
+_BITS = re.compile(r"([+-]?)0x([0-9a-f]{1,16})(?:n|u?l{0,2})", re.IGNORECASE)
+_UNDERSCORE = re.compile(r"(?<=[0-9])_(?=[0-9]{3})")
 
 
 def spelt_number(text: str) -> int | float | None:
-    """The number in a string such as "NaN", "-0" or the BigInt "5n". None if it holds none."""
-    text = text.strip()
-    if _WHOLE.fullmatch(text) and text != "-0":
-        return int(text.removesuffix("n"))
-    return float(text) if len(text) <= 800 and _FLOAT.fullmatch(text) else None
+    """The number in a string such as "NaN", "-0", "1.5f", "0x1p-3" or the BigInt "5n", or else None."""
+    text = text.strip().replace("\u2212", "-")
+    if len(text) > 800:
+        return None
+    if "_" in text:
+        text = _UNDERSCORE.sub("", text)
+    if text != "-0" and (match := _WHOLE.fullmatch(text)):
+        return int(match[1])
+    if match := _FLOAT.fullmatch(text):
+        return float(match[1] or match[2])
+    if match := _HEX_FLOAT.fullmatch(text):
+        try:
+            return float.fromhex(match[1])
+        except OverflowError:
+            return -math.inf if text.startswith("-") else math.inf
+    return None
+
+
+def is_bits(text: str) -> bool:
+    """Whether this is hexadecimal without an exponent, whose value depends on the type."""
+    return _BITS.fullmatch(text.strip()) is not None
+
+
+def of_bits(text: str, dtype: np.dtype[Any]) -> int | float:
+    """The value that has these bits. An integer may also have a sign, or fewer digits than its type."""
+    match = _BITS.fullmatch(text.strip())
+    assert match
+    sign, digits, held = match[1], match[2], format_of(dtype)
+    number, is_full = int(digits, 16), not sign and 4 * len(digits) == held.width
+    if not held.is_float:
+        if is_full and number > held.highest:
+            return number - 2**held.width
+        return -number if sign == "-" else number
+    if not is_full and (number or sign):
+        raise BadInput(
+            f"{shown(text)} is ambiguous: the bits of {dtype.name} are {held.width // 4} hexadecimal digits "
+            f"without a sign. Name the type whose bits these are, or write the number {sign}{number}."
+        )
+    return float(np.array(number, held.unsigned).view(dtype))
 
 
 def spell(number: int | float) -> int | float | str:
@@ -59,7 +102,7 @@ def _option_item(value: object) -> bool | int | float | str:
 
 def array(data: object, dtype: DType) -> Array:
     """A number or nested lists, in the shape of the nesting. Floats are not yet rounded to the type."""
-    shape, flat = _flatten(data)
+    shape, flat = flatten(data)
     plain = {int, float} if dtype.is_float else {int}
     if not set(map(type, flat)) <= plain:
         flat = [_element(item, index, dtype) for index, item in enumerate(flat)]
@@ -87,7 +130,7 @@ def convert(values: Array, dtype: DType) -> Array:
         return values.astype(dtype.numpy)
 
 
-def _flatten(data: object) -> tuple[Shape, list[object]]:
+def flatten(data: object) -> tuple[Shape, list[object]]:
     shape: Shape = ()
     level = [data]
     while isinstance(level[0], list):
@@ -109,9 +152,9 @@ def _element(item: object, index: int, dtype: DType) -> int | float:
     number = spelt_number(item) if isinstance(item, str) else item
     with at(f"element {index}"):
         if item is None:
-            raise BadInput(
-                'is null, which JSON.stringify writes for "NaN", "Infinity" and "-Infinity" alike.'
-            )
+            raise BadInput(NULL)
+        if isinstance(item, str) and is_bits(item):
+            return of_bits(item, dtype.numpy)
         if not isinstance(number, int | float) or (isinstance(number, bool) and dtype is not DType.UINT8):
             raise wrong(item, "a number")
         if dtype.is_float:

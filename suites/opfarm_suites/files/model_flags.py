@@ -1,9 +1,7 @@
 """Reads what follows `--input`, `--dim` and `--precision`, and the files that those words name."""
 
-import csv
 import json
 import re
-import sys
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
@@ -11,23 +9,20 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from tokenize import TokenError
+from typing import Any
 
 import numpy as np
-from pydantic import JsonValue
 
 from opfarm_suites.cases.shelf import MAX_TENSOR_BYTES
-from opfarm_suites.dtypes import FLOATS_16
+from opfarm_suites.dtypes import FLOATS_16, TYPE_NAMES
 from opfarm_suites.errors import BadInput, shown, unknown
-from opfarm_suites.files import literals, pasted
-from opfarm_suites.files.decoding import as_text, read_text
+from opfarm_suites.files import literals
 from opfarm_suites.files.forms import at
+from opfarm_suites.files.pasted import Paste, Pasted, spelt_shape
 from opfarm_suites.models import limits, nameless
 from opfarm_suites.models.options import UNNAMED, Given, ModelOptions, Typed
 from opfarm_suites.tensor import Array, DType
 
-_TABLE_SUFFIXES = (".csv", ".tsv")
-_TEXT_SUFFIXES = (".json", ".txt", *_TABLE_SUFFIXES)
-_BOOLEAN = re.compile(r"\b(?:(true)|false)\b", re.IGNORECASE)
 _FILE_NAME = re.compile(r"[^\[\],]*\.[A-Za-z][A-Za-z0-9]*")
 
 
@@ -39,8 +34,8 @@ class ModelFlags:
 
     @property
     def words(self) -> tuple[str, ...]:
-        """The flags as they were typed, for the command that repeats a run."""
-        precisions = () if self.precision is None else (self.precision,)
+        """The flags with our own name for a type, for the command that repeats a run."""
+        precisions = () if self.precision is None else (str(_precision(self.precision)),)
         flags = {"--input": self.inputs, "--dim": self.dims, "--precision": precisions}
         return tuple(word for flag, values in flags.items() for value in values for word in (flag, value))
 
@@ -61,9 +56,10 @@ class ModelFlags:
 def _precision(name: str | None) -> DType | None:
     if name is None:
         return None
-    if name not in FLOATS_16:
-        raise BadInput(f"--precision: {unknown('type', name, [dtype.value for dtype in FLOATS_16])}")
-    return DType(name)
+    with at("--precision"):
+        if (dtype := TYPE_NAMES.get(name)) not in FLOATS_16:
+            raise unknown("type", name, [each.value for each in FLOATS_16])
+    return dtype
 
 
 def _dim(word: str) -> tuple[str, int]:
@@ -96,71 +92,45 @@ def _is_file(word: str) -> bool:
 
 
 def _given(text: str) -> Given:
-    suffix = Path(text).suffix.lower()
-    if shape := pasted.spelt_shape(text):
+    if shape := spelt_shape(text):
         return shape
-    if suffix == ".pb":
+    if Path(text).suffix.lower() == ".pb":
         return Path(text).expanduser()
-    if text == "-":
-        return _typed(as_text(sys.stdin.buffer.read(), "standard input"))
-    if suffix in _TEXT_SUFFIXES:
-        content = read_text(Path(text).expanduser())
-        with at(text):
-            is_table = suffix in _TABLE_SUFFIXES and "[" not in content
-            return Typed(_array(_cells(content)), nested=False) if is_table else _typed(content)
-    if _FILE_NAME.fullmatch(text) and literals.spelt_number(text) is None:
+    if _FILE_NAME.fullmatch(text) and not Paste.is_elsewhere(text) and literals.spelt_number(text) is None:
         raise BadInput(
             f"{text}: an input's file is .npy, .npz, ONNX's .pb, or numbers in .json, .txt or .csv. "
             "Prepare it as the model expects, and save that with numpy.save."
         )
-    return _typed(text)
-
-
-def _typed(text: str) -> Typed:
+    paste = Paste.of(text)
     try:
-        data = pasted.nested(_as_numbers(text))
+        pasted = paste.read()
     except BadInput:
         with suppress(ValueError, RecursionError):
-            strings = np.array(json.loads(text), object)
+            strings = np.array(json.loads(paste.text), object)
             if strings.size and all(isinstance(each, str) for each in strings.flat):
                 return Typed(strings, nested=True)
         raise
-    values = _array(data)
-    if "[" in text:
-        return Typed(values, nested=True)
-    # Lines of one length are the rows of a table, as numpy.savetxt writes one.
-    lengths = {len(pasted.TOKEN.findall(line)) for line in text.splitlines()} - {0}
-    if len(lengths) == 1 and 1 < (columns := lengths.pop()) < values.size and values.size % columns == 0:
-        values = values.reshape(-1, columns)
-    return Typed(values, nested=False)
+    with at(paste.origin):
+        return _typed(pasted)
 
 
-def _cells(text: str) -> JsonValue:
-    """Each cell must be one number, so that a decimal comma or a gap does not shift the others."""
-    delimiter = next((each for each in ";\t," if each in text), " ")
-    lines = (line.strip().rstrip(delimiter) for line in _as_numbers(text).splitlines())
-    rows: list[JsonValue] = []
-    try:
-        for cells in filter(None, csv.reader(lines, delimiter=delimiter, skipinitialspace=True)):
-            numbers = [literals.spelt_number(cell) for cell in cells]
-            if None in numbers:
-                raise BadInput(f"row {len(rows) + 1}: {shown(cells[numbers.index(None)])} is not a number.")
-            rows.append([*numbers])
-    except csv.Error as error:
-        raise BadInput(f"is not a table: {error}.") from error
-    return rows[0] if len(rows) == 1 else rows
+def _typed(pasted: Pasted) -> Typed:
+    shape, flat = literals.flatten(pasted.values)
+    if any(isinstance(item, list) for item in flat):
+        raise BadInput("is ragged: it has a list beside a number.")
 
+    def values(dtype: np.dtype[Any]) -> Array:
+        """Whole numbers stay exact, and others are doubles."""
+        if dtype.kind in "OUSc" and has_bits:
+            raise BadInput("holds bits, which only a type of real numbers has.")
+        numbers = [literals.of_bits(item, dtype) if isinstance(item, str) else item for item in flat]
+        doubles, exact = literals.array(numbers, DType.FLOAT32), np.array(numbers)
+        return (exact if exact.dtype.type in (np.int64, np.uint64) else doubles).reshape(shape)
 
-def _as_numbers(text: str) -> str:
-    return _BOOLEAN.sub(lambda word: "1" if word[1] else "0", text.replace("\u2212", "-"))
-
-
-def _array(data: JsonValue) -> Array:
-    """Whole numbers stay exact, and others are doubles."""
-    if data == []:
-        raise BadInput("holds no values.")
-    doubles, exact = literals.array(data, DType.FLOAT32), np.array(data)
-    return exact if exact.dtype.type in (np.int64, np.uint64) else doubles
+    has_bits, stated = any(isinstance(item, str) for item in flat), TYPE_NAMES.get(pasted.dtype or "")
+    if has_bits and not stated:
+        return Typed(np.zeros(shape), pasted.nested, pasted.notes, values)
+    return Typed(values((stated or DType.FLOAT32).numpy), pasted.nested, pasted.notes)
 
 
 def _numpy_file(path: Path) -> dict[str, Array]:

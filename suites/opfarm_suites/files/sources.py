@@ -59,7 +59,7 @@ class Wanted:
 class Source:
     def __init__(self, spec: TensorForm | JsonValue, folder: Path, variables: Collection[str]) -> None:
         if not isinstance(spec, TensorForm | dict):
-            is_file = isinstance(spec, str) and spec not in variables and literals.spelt_number(spec) is None
+            is_file = isinstance(spec, str) and spec not in variables and not _is_value(spec)
             spec = {"file" if is_file else "values": spec}
         self._spec = spec
         self._folder = folder
@@ -102,6 +102,10 @@ class Source:
         if not name.lower().endswith(".npy"):
             raise wrong(name, "the name of a .npy file, or a variable of the sweep")
         return tensors.read_npy(self._folder / name.replace("\\", "/"), dtype)
+
+
+def _is_value(text: str) -> bool:
+    return literals.spelt_number(text) is not None or literals.is_bits(text)
 
 
 def _plain_recipe(dtype: DType, binary: bool) -> Table:

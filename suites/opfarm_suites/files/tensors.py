@@ -12,9 +12,10 @@ from pydantic import TypeAdapter
 
 from opfarm_suites.cases.case import Tensor
 from opfarm_suites.cases.recipes import Recipe, Values
+from opfarm_suites.dtypes import TYPE_NAMES
 from opfarm_suites.errors import BadInput, shown, unknown, wrong
 from opfarm_suites.files import literals
-from opfarm_suites.files.forms import Table, at, one_of, read_by
+from opfarm_suites.files.forms import Table, at, named_in, one_of, read_by
 from opfarm_suites.layout import Layout
 from opfarm_suites.models import nameless
 from opfarm_suites.reference.lost_numbers import lost_in
@@ -42,7 +43,7 @@ def _is_size(size: object) -> bool:
 
 
 LayoutName: TypeAlias = Annotated[Layout, one_of("layout", Layout)]
-DataType: TypeAlias = Annotated[DType, one_of("data type", DType)]
+DataType: TypeAlias = Annotated[DType, named_in(TYPE_NAMES)]
 Sizes: TypeAlias = Annotated[Shape, read_by(_shape)]
 
 

@@ -9,7 +9,18 @@ from pydantic import Field, JsonValue, SkipValidation, TypeAdapter
 from opfarm_suites.cases.case import Case, Tensor, Tolerance
 from opfarm_suites.errors import BadInput, unknown, wrong
 from opfarm_suites.files import assembly, literals, tensors, wpt
-from opfarm_suites.files.forms import Form, Limit, OneOrMore, Raw, Table, at, one_of, read_by, versioned
+from opfarm_suites.files.forms import (
+    Form,
+    Limit,
+    OneOrMore,
+    Raw,
+    Table,
+    at,
+    one_of,
+    read_by,
+    respelt_type,
+    versioned,
+)
 from opfarm_suites.files.sources import Source, TensorForm, Wanted
 from opfarm_suites.files.sweeps import Point, Sweep, substituted, variables_in, words
 from opfarm_suites.graph import Step
@@ -85,9 +96,8 @@ class Entry:
         with at("sweep"):
             if "dtype" in form.sweep and form.dtype is not None:
                 raise BadInput("dtype: is given twice, here and in the case.")
-            self.sweep = Sweep(
-                {"dtype": form.dtype, **form.sweep} if isinstance(form.dtype, list) else form.sweep
-            )
+            axes = {"dtype": form.dtype, **form.sweep} if isinstance(form.dtype, list) else form.sweep
+            self.sweep = Sweep({key: self._respelt(key, values) for key, values in axes.items()})
         with at("inputs"):
             self._inputs = {
                 name: Source(spec, folder, self.sweep.axes) for name, spec in self._input_specs().items()
@@ -96,6 +106,12 @@ class Entry:
         self._expected = {name: Source(spec, folder, self.sweep.axes) for name, spec in expected.items()}
         with at("sweep"):
             self._require_used_axes()
+
+    def _respelt(self, key: str, values: JsonValue) -> JsonValue:
+        """A sweep's values become part of ids."""
+        if key == "dtype":
+            return respelt_type(values)
+        return assembly.respelt_option(self._operator, key, values)
 
     def _input_specs(self) -> Mapping[str, _Operand]:
         """The inputs in WebNN's order. Those of concat may have any names, and keep the file's order."""
@@ -193,7 +209,7 @@ class Entry:
             options = {}
             for key, value in given.items():
                 with at(key):
-                    options[key] = literals.option(value)
+                    options[key] = literals.option(assembly.respelt_option(self._operator, key, value))
         step = Step(
             operator=self._operator.name,
             inputs=tuple(name for name in self._inputs if name not in self._operator.named),

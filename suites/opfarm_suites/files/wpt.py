@@ -85,7 +85,9 @@ def _step(value: JsonValue) -> Step:
             elif key in operator.named:
                 named[key] = TEXT.validate_python(argument)
             else:
-                options[TEXT.validate_python(key)] = literals.option(argument)
+                options[TEXT.validate_python(key)] = literals.option(
+                    assembly.respelt_option(operator, key, argument)
+                )
     with at("outputs"):
         outputs = _NAMES.validate_python(form.outputs)
     return Step(operator=form.name, inputs=tuple(inputs), named=named, options=options, outputs=outputs)

@@ -3,7 +3,9 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
+
+import numpy as np
 
 from opfarm_suites.tensor import Array, DType, Shape
 
@@ -18,6 +20,9 @@ class Typed:
     values: Array
     nested: bool
     """Whether brackets state the shape. Otherwise the values are folded into the model's."""
+    notes: tuple[str, ...] = ()
+    of_bits: Callable[[np.dtype[Any]], Array] | None = None
+    """Where some are bits and the text names no type, this gives the values for the input's type."""
 
 
 Given: TypeAlias = Array | Typed | Path | Shape

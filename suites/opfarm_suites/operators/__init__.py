@@ -6,6 +6,7 @@ from pkgutil import iter_modules
 from types import MappingProxyType
 
 from opfarm_suites.graph import Step
+from opfarm_suites.names import Names
 from opfarm_suites.operators.definition import Operator
 
 
@@ -26,6 +27,7 @@ def _discovered() -> dict[str, Operator]:
 
 
 OPERATORS: Mapping[str, Operator] = MappingProxyType(_discovered())
+OPERATOR_NAMES = Names("operator", OPERATORS, lambda name: OPERATORS[name].spellings)
 EXTENSIONS = frozenset(OPERATORS) - {operator.name for operator in defined_in("webnn")}
 """The names of those that WebNN lacks."""
 

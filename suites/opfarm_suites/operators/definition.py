@@ -100,6 +100,11 @@ class Operator:
     budget: Budget = NO_ERROR
     dtypes: tuple[DType, ...] = FLOATS
     """The allowed types of the tested operand."""
+    spellings: tuple[str, ...] = ()
+    """Its names in other libraries, such as `onnx.Clip` or `torch.clip`, where more than case and `_` differ.
+
+    Leave out a name whose plain call computes something else, as `tril` does beside `triangular`.
+    """
 
     arguments: tuple[str, ...] = ("input",)
     """Every positional argument, in WebNN's order. Those that are not parameters are operands."""

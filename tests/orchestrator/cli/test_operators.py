@@ -37,3 +37,21 @@ def test_one_operator_shows_its_operands_options_and_budget():
 def test_a_mistyped_name_gets_a_suggestion():
     with pytest.raises(BadInput, match="Did you mean 'softmax'"):
         lines("sofmax")
+
+
+def test_a_long_decomposition_is_one_line_and_a_budget_has_its_cap():
+    shown = lines("MatMulNBits")
+
+    assert shown[0] == "operator matmulNBits"
+    assert [line for line in shown if line.startswith("its ")] == [
+        "its budget 14 ULP in float32",
+        "its budget 14 ULP in float16",
+        "its budget 8 ULP in bfloat16, which is the cap",
+        "its decomposition 40 steps of cast, concat, floor, gemm, linear, mul, reshape, slice, sub",
+    ]
+
+
+def test_one_operator_shows_its_other_names_and_its_namesakes():
+    assert "also spelt onnx.Clip, torch.clip" in lines("clip")
+    assert "also spelt torch.max (or reduceMax), torch.maximum" in lines("max")
+    assert "not the same as torch.gather, which is gatherElements" in lines("gather")

@@ -56,7 +56,7 @@ def test_models_that_share_a_name_are_called_by_their_paths(farm):
         (["modle.onnx"], {"dims": ["n=1"]}, "modle.onnx: does not exist"),
         (["test"], {"dims": ["n=1"]}, "a test folder has its own inputs"),
         (["m.onnx"], {"precision": "int4"}, "unknown type 'int4'"),
-        (["m.onnx"], {"precision": "fp16"}, "unknown type 'fp16'.*float16"),
+        (["m.onnx"], {"precision": "flaot16"}, "unknown type 'flaot16'.*float16"),
         (["m.onnx"], {"inputs": ["y=1"]}, "unknown input 'y'"),
         (["m.onnx", "empty.onnx"], {}, "empty.onnx: is empty"),
         (["m.onnx", "absent.toml"], {}, "absent.toml: does not exist"),

@@ -151,3 +151,56 @@ def test_a_pasted_type_that_opfarm_lacks_is_not_dropped_in_silence():
     words = ["tensor([1.], dtype=torch.float8_e4m3fnuz)"]
     assert typed_case("abs", words)[1] == ["opfarm has no type float8_e4m3fnuz, so it runs as float32."]
     assert typed_case("abs", words, dtype="float16")[1] == []
+
+
+def test_an_operator_and_a_type_in_another_spelling_give_the_same_case():
+    own, _ = typed_case("layerNormalization", ["2x3"], dtype="float16")
+
+    for name, dtype in (("layer_norm", "fp16"), ("LayerNormalization", "torch.half")):
+        case, notes = typed_case(name, ["2x3"], dtype=dtype)
+        assert case == own
+        assert [note.split(" here")[0] for note in notes] == ["layer_norm is layerNormalization"] * (
+            "_" in name
+        )
+    assert typed_case("layer_norm", ["2x3", "dtype=Float16"])[0] == own
+    assert typed_case("Cast", ["1", "dataType=BF16"])[0] == typed_case("cast", ["1", "dataType=bfloat16"])[0]
+
+
+@pytest.mark.parametrize(
+    ("words", "values"),
+    [
+        (["222,031,363.04", "-644,006,247.6"], [222031363.04, -644006247.6]),
+        (["0x1p-3", "0x3f800000", "1.5f"], [0.125, 1, 1.5]),
+        (["0x40000000"], [2]),
+        (["Float32Array(3)", "[1,", "2.5,", "3,", "buffer:", "ArrayBuffer(12),", "...]"], [1, 2.5, 3]),
+        (["(3)", "[1,", "2.5,", "3]"], [1, 2.5, 3]),
+        (["Float32Array", "{", "0:", "1,", "1:", "2.5", "}"], [1, 2.5]),
+    ],
+)
+def test_values_from_a_bug_report_are_the_inputs(words, values):
+    assert arrays("cos", words) == [np.float32(values).tolist()]
+
+
+@pytest.mark.parametrize("words", [["1,000"], ["644,106,247.6"], ["0,5", "1,5"], ["1", "000"]])
+def test_a_comma_that_may_belong_to_a_number_is_refused(words):
+    with pytest.raises(BadInput, match="is ambiguous: it may be the number"):
+        typed_case("cos", words)
+
+
+def test_a_lone_pair_is_two_values_and_says_so_and_a_shape_is_never_in_doubt():
+    assert typed_case("cos", ["0,5"])[1] == ["Read 0,5 as two values. For one, write 0.5."]
+    assert typed_case("cos", [], ["1,128"])[0].inputs["input"].shape == (1, 128)
+
+
+def test_bits_take_the_type_of_their_operand():
+    assert arrays("add", ["0x3c00", "[0x4000]"], dtype="half") == [1, [2]]
+    assert arrays("gather", ["[0x3f800000, 0x40000000]", "[0x1]"]) == [[1, 2], [1]]
+
+
+def test_a_table_keeps_its_shape_and_its_stated_type(tmp_path):
+    (tmp_path / "x.csv").write_text("dtype=float16\r\na;b\r\n0,5;1\r\n2;3\r\n")
+
+    case, notes = typed_case("softmax", [str(tmp_path / "x.csv"), "axis=1"])
+
+    assert (case.dtype, case.make_inputs()["input"].tolist()) == ("float16", [[0.5, 1], [2, 3]])
+    assert notes == [f"Skipped the heading 'a;b' in {tmp_path / 'x.csv'}."]

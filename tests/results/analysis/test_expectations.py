@@ -88,7 +88,7 @@ def test_rewriting_from_a_narrower_run_names_what_it_drops(store):
         ('[[expect]]\ncase = "*"\nreason = "r"', "Did you mean 'cases'"),
         ('[[expect]]\ncases = "*"\nreason = "r"\nstatus = "failed"', "Did you mean 'fail'"),
         ("require = { os_version = 13.30 }", "os_version: must be text in quotes"),
-        ('[[expect]]\ncases = "*"\nreason = "r"\nfindings = "nonfinite"', "Did you mean 'non-finite'"),
+        ('[[expect]]\ncases = "*"\nreason = "r"\nfindings = "nonfinit"', "Did you mean 'non-finite'"),
         ('[[expect]]\ncases = "*"\nreason = "r"\nmax_ulp = -1', "max_ulp: must be a finite number"),
         ('[[expect]]\ncases = "*"\nreason = "r"\nmax_wrong_percent = 101', "or equal to 100, not 101"),
         (

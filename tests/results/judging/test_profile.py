@@ -48,9 +48,9 @@ def test_a_mistyped_name_or_path():
         ('[[rule]]\noperator = "exp"', "rule 1: sets nothing"),
         (
             '[[rule]]\nulp = 1\n[[rule]]\noperator = "sigmod"\nulp = 1',
-            "rule 2: unknown operator 'sigmod'. Did",
+            "rule 2: operator: unknown operator 'sigmod'. Did",
         ),
-        ('[[rule]]\ndtype = "float64"\nulp = 1', "rule 1: unknown dtype 'float64'"),
+        ('[[rule]]\ndtype = "float64"\nulp = 1', "rule 1: dtype: unknown type 'float64'"),
         (
             "[[rule]]\non.os_version = 13.3\nulp = 1",
             "rule 1: on: os_version: must be text in quotes, not 13.3",

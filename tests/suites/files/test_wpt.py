@@ -118,7 +118,7 @@ def test_a_folder_gives_unique_ids_that_end_with_the_name(tmp_path):
         ),
         (
             unary(x=tensor(1, [1], "float64")),
-            "graph: inputs: x: descriptor: dataType: unknown data type 'float64'",
+            "graph: inputs: x: descriptor: dataType: unknown type 'float64'",
         ),
         (unary("exp", tensor(1, [1], "int32")), "step 1 (exp): input is int32"),
         (unary(expected=tensor(1, [3])), "the expected 'y' is float32[3], but the graph gives float32[2]"),
@@ -137,10 +137,10 @@ def test_a_bad_case_is_refused_with_file_case_field_and_cause(tmp_path, test, wo
     ("content", "words"),
     [
         (b"", "is empty"),
-        (b'{"tests": [\n,]}', "is not valid JSON: Expecting value: line 2"),
+        (b'{"tests": [\n,]}', "is not valid JSON: Unexpected text: line 2"),
         (
-            b"[1,\n// a note\n2]",
-            "is not valid JSON: Expecting value: line 2 column 1 (char 4). JSON has no comments",
+            b"[1,\n// a note\n2 3]",
+            "is not valid JSON: Unexpected text: line 3 column 3",
         ),
         (b'{"tests": []}', "tests: has 0 items, and needs at least 1"),
         (b'{"tests": 1, "tests": 2}', "has the key 'tests' twice"),

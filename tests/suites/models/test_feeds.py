@@ -190,6 +190,12 @@ def test_an_input_with_an_initializer_is_a_weight_unless_it_is_given():
         ("float[3] x", "array([0.1, -0, inf], dtype=float32)", np.float32([0.1, -0.0, np.inf])),
         ("float16[2, 1] x", "x=0.1", np.float16([[0.1], [0.1]])),
         ("bool[2] x", "x=True,false", np.array([True, False])),
+        ("float[2] x", "x=0x3f800000,0x1p-3", np.float32([1, 0.125])),
+        ("int32[2] x", "x=0x3f800000,0xffffffff", np.int32([0x3F800000, -1])),
+        ("double[1] x", "x=[0x3ff0000000000000]", np.float64([1])),
+        ("float[2] x", "x=array([0x3c00, 0xc000], dtype=float16)", np.float32([1, -2])),
+        ("float[1, 2] x", "x=Float32Array(2) [1.5f, 2, buffer: ArrayBuffer(8), ...]", np.float32([[1.5, 2]])),
+        ("float[a, b] x", "x=sheet.csv", np.float32([[1.5, 2], [3, 4]])),
         ("double x", "x=0.1", np.array(0.1)),
         ("int32[a, b] x", "x=rows.csv", np.int32([[1, 2, 3], [4, 5, 6]])),
         ("float[a, b] x", "x=saved.txt", np.float32([[1, 2], [3, 4]])),
@@ -203,6 +209,7 @@ def test_an_input_with_an_initializer_is_a_weight_unless_it_is_given():
 )
 def test_a_given_input_takes_the_models_type_and_shape(declared, word, expected):
     Path("rows.csv").write_text("1,2,3\r\n4,5,6\r\n")
+    Path("sheet.csv").write_text("a;b\n1,5;2\n3;4\n")
     np.savetxt("saved.txt", [[1, 2], [3, 4]])
     np.save("a=b.npy", np.array([1, 2], ">i8"))
     np.save("empty.npy", np.float32([[]]))
@@ -249,8 +256,9 @@ def test_doubles_are_rounded_with_a_note():
         (["ids="], [], "holds no values"),
         (["ids=1,two"], [], "'two' is not a number"),
         (["ids=[[1,2],[3]]"], [], "is ragged"),
-        (["ids=german.csv"], [], "german.csv: row 1: '1,5' is not a number"),
-        (["ids=gap.csv"], [], "gap.csv: row 2: '' is not a number"),
+        (["ids=german.csv"], [], "german.csv: line 1: '1,5' is ambiguous"),
+        (["ids=gap.csv"], [], "gap.csv: line 2: a cell is empty"),
+        (["x=1,000"], [], "'1,000' is ambiguous"),
         (["x=cat.jpg"], [], "cat.jpg: an input's file is .npy"),
         (["x=absent.npy"], [], "absent.npy: cannot be read: No such file"),
         (["x=absent.pb"], [], "absent.pb: cannot be read: No such file"),
@@ -261,7 +269,7 @@ def test_doubles_are_rounded_with_a_note():
     ],
 )
 def test_a_wrong_input_is_refused_with_what_the_model_wants(inputs, dims, words):
-    Path("german.csv").write_text("1,5;2\n")
+    Path("german.csv").write_text("1,5\n2,5\n")
     Path("gap.csv").write_text("1,2\n,3\n")
     np.save("flat.npy", [1, 2])
     Path("short.npy").write_bytes(Path("flat.npy").read_bytes()[:-1])

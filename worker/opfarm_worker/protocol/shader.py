@@ -10,6 +10,7 @@ import numpy as np
 from pydantic import Field, ValidationError
 
 from opfarm_suites.errors import BadInput
+from opfarm_suites.files.forms import read_by, respelt_type
 from opfarm_suites.graph import Graph, Step
 from opfarm_suites.record import Record, first_problem
 from opfarm_suites.tensor import Array, DType, TensorType
@@ -38,15 +39,16 @@ _ALIAS = re.compile(r"\bDTYPE\b")
 _OWN_ALIAS = re.compile(r"\balias\s+DTYPE\b")
 
 Expression = Annotated[str, Field(max_length=MAX_CHARACTERS)]
+_TypeName = Annotated[
+    Literal["float32", "float16", "int32", "uint32", "int8", "uint8"], read_by(respelt_type)
+]
 
 
 class Description(Record):
     """The form of a shader's TOML file."""
 
     source: str = Field(min_length=1, max_length=255)
-    dtypes: tuple[Literal["float32", "float16", "int32", "uint32", "int8", "uint8"], ...] = Field(
-        default=("float32",), min_length=1, max_length=len(_IN_WGSL)
-    )
+    dtypes: tuple[_TypeName, ...] = Field(default=("float32",), min_length=1, max_length=len(_IN_WGSL))
     float16: Float16Mode | None = None
     """How it computes float16, if its author says."""
     when: Expression = "True"

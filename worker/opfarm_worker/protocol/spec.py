@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, field
 
 from opfarm_suites.errors import BadInput
+from opfarm_worker import registry
 
 # A version may be the path of a local build, so it may start with a Windows drive.
 _HEAD = re.compile(r"(?P<name>[\w.-]+)(?:@(?P<version>(?:[A-Za-z]:[\\/])?[^:]+))?(?::(?P<variant>[\w.-]+))?")
@@ -31,7 +32,11 @@ class Spec:
                 )
             if options.setdefault(key, value) != value:
                 raise BadInput(f"backend {text!r} gives {key} two values. Repeat --backend for each.")
-        return cls(match["name"], match["version"], match["variant"], options)
+        name, variant = registry.own_name(match["name"]), match["variant"]
+        if variant and name in registry.BUILT_IN:
+            # Ours are all in lower case, and ONNX Runtime's users know theirs as CPUExecutionProvider.
+            variant = variant.lower().removesuffix("executionprovider")
+        return cls(name, match["version"], variant, options)
 
     def __str__(self) -> str:
         version = f"@{self.version}" if self.version else ""

@@ -64,7 +64,8 @@ def _fit(wanted: Wanted, given: Given, sizes: Sizes, fitted: Fitted) -> None:
         sizes.bind(wanted, given)
         return
     if isinstance(given, Typed):
-        value: Value = _converted(given.values, wanted)
+        value: Value = _converted(given.of_bits(wanted.dtype) if given.of_bits else given.values, wanted)
+        fitted.notes.extend(given.notes)
         assert isinstance(value, np.ndarray)
         if not value.ndim:
             fitted.fills[wanted.name] = value

@@ -52,6 +52,7 @@ FAMILY = (
         precise=lambda mp, x: x / (1 + mp.exp(-x)),
         side=_silu_side,
         samples=Samples(between(-3, 3), Group.ACTIVATION | Group.OPEN_AT_EXTREMES),
+        spellings=("onnx.Swish",),
     ),
     Operator(
         "logSoftmax",

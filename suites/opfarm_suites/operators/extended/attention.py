@@ -147,5 +147,6 @@ FAMILY = (
             variants=_variants,
             twins={"scale": 1.0, "causal": True},
         ),
+        spellings=("torch.scaled_dot_product_attention", "sdpa"),
     ),
 )

@@ -129,6 +129,7 @@ FAMILY = (
             variants=_rms_variants,
             twins={"epsilon": 0.5, "axes": (0,)},
         ),
+        spellings=("onnx.SimplifiedLayerNormalization", "torch.rms_norm"),
     ),
     Operator(
         "groupNormalization",
@@ -157,5 +158,6 @@ FAMILY = (
             variants=_group_variants,
             twins={"epsilon": 0.5, "groups": 1},
         ),
+        spellings=("torch.group_norm",),
     ),
 )

@@ -120,5 +120,6 @@ FAMILY = (
             variants=_variants,
             twins={"interleaved": True},
         ),
+        spellings=("rope",),
     ),
 )

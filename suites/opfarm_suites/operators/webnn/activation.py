@@ -143,6 +143,7 @@ FAMILY = (
             variants=settings({}, {"minValue": 2}, {"maxValue": 3}, {"minValue": 1, "maxValue": 1}),
             twins={"minValue": -3, "maxValue": 3},
         ),
+        spellings=("onnx.Clip", "torch.clip"),
     ),
     _activation(
         "leakyRelu",

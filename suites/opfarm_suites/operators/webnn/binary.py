@@ -105,9 +105,9 @@ _rounded = partial(_binary, kind=Kind.ROUNDED, budget=Budget(per_type(1, 1)))
 _selection = partial(_binary, kind=Kind.EXACT, samples=Samples(groups=Group.OPEN_AT_NAN))
 
 FAMILY = (
-    _rounded("add", np.add, samples=_exactly(_factors)),
-    _rounded("sub", np.subtract, samples=_exactly(_differences)),
-    _rounded("mul", np.multiply, samples=_exactly(_factors)),
+    _rounded("add", np.add, samples=_exactly(_factors), spellings=("onnx.Sum",)),
+    _rounded("sub", np.subtract, samples=_exactly(_differences), spellings=("torch.subtract",)),
+    _rounded("mul", np.multiply, samples=_exactly(_factors), spellings=("torch.multiply",)),
     _binary(
         "div",
         _div,
@@ -116,6 +116,7 @@ FAMILY = (
         formula=np.divide,
         unspecified=_div_unspecified,
         samples=Samples(_WIDE, integers=_quotients),
+        spellings=("torch.divide",),
     ),
     _binary(
         "pow",
@@ -131,8 +132,20 @@ FAMILY = (
             integers=lambda dtype: Data(up_to(3, dtype).first, whole(0, 4)),
         ),
     ),
-    _selection("max", _max, formula=np.maximum, bounds=lambda a, b: tuple(map(np.maximum, a, b))),
-    _selection("min", _min, formula=np.minimum, bounds=lambda a, b: tuple(map(np.minimum, a, b))),
+    _selection(
+        "max",
+        _max,
+        formula=np.maximum,
+        bounds=lambda a, b: tuple(map(np.maximum, a, b)),
+        spellings=("torch.max", "torch.maximum"),
+    ),
+    _selection(
+        "min",
+        _min,
+        formula=np.minimum,
+        bounds=lambda a, b: tuple(map(np.minimum, a, b)),
+        spellings=("torch.min", "torch.minimum"),
+    ),
     _rounded(
         "prelu",
         lambda x, slope: np.where(x < 0, slope * x, x),

@@ -168,6 +168,7 @@ FAMILY = (
             required={"dataType": "float16"},
             variants=samples.settings(*({"dataType": str(dtype)} for dtype in _CASTABLE)),
         ),
+        spellings=("torch.to",),
     ),
     Operator(
         "quantizeLinear",
@@ -182,6 +183,7 @@ FAMILY = (
         formula=_quantize_formula,
         unspecified=lambda x, scale, zero, output: _open_when_quantized(x, scale, output),
         samples=_quantization_samples(Group.OPEN_AT_NAN, DType.INT8, DType.UINT8, DType.INT32, DType.UINT32),
+        spellings=("torch.quantize_per_tensor",),
     ),
     Operator(
         "dequantizeLinear",
@@ -196,5 +198,6 @@ FAMILY = (
         formula=lambda x, scale, zero: (x - _repeated(zero, x.shape)) * _repeated(scale, x.shape),
         unspecified=lambda x, scale, zero: _bad_scale(x, scale),
         samples=_quantization_samples(Group.NONE, *FLOATS),
+        spellings=("torch.dequantize",),
     ),
 )

@@ -247,6 +247,7 @@ FAMILY = (
         "conv2d",
         parameters={**_OPTIONS, "filterLayout": choice(*FILTER_LAYOUTS["conv2d"])},
         shape=_conv2d_shape,
+        spellings=("onnx.Conv", "torch.convolution"),
     ),
     _convolution(
         "convTranspose2d",
@@ -257,5 +258,6 @@ FAMILY = (
             "outputSizes": integers(length=2, least=1),
         },
         shape=_conv_transpose2d_shape,
+        spellings=("onnx.ConvTranspose", "torch.convolution"),
     ),
 )

@@ -136,6 +136,7 @@ FAMILY = (
         samples=_samples(
             typical=lambda s: s.call(s.x, descending((s.columns,), s.columns), axis=1), twins={"axis": 0}
         ),
+        spellings=("torch.index_select",),
     ),
     _gather(
         "gatherElements",
@@ -146,6 +147,7 @@ FAMILY = (
             typical=lambda s: s.call(s.x, Operand(s.x.shape, whole(0, s.columns - 1), I32), axis=1),
             twins={"axis": 0},
         ),
+        spellings=("torch.gather", "torch.take_along_dim"),
     ),
     _gather(
         "gatherND",
@@ -164,6 +166,7 @@ FAMILY = (
             x, _element_positions(x.shape, indices, axis), updates
         ),
         samples=_samples(typical=_typical_scatter_elements),
+        spellings=("onnx.Scatter", "torch.scatter"),
     ),
     _scattering(
         "scatterND",

@@ -27,16 +27,18 @@ _SOME_NOT_FINITE = Samples(
 )
 
 FAMILY = (
-    _comparison("equal", np.equal),
-    _comparison("notEqual", np.not_equal),
-    _comparison("greater", np.greater),
-    _comparison("greaterOrEqual", np.greater_equal),
-    _comparison("lesser", np.less),
-    _comparison("lesserOrEqual", np.less_equal),
-    _connective("logicalAnd", np.logical_and),
-    _connective("logicalOr", np.logical_or),
-    _connective("logicalXor", np.logical_xor),
-    _test("logicalNot", np.logical_not, dtypes=(DType.UINT8,), samples=_few()),
+    _comparison("equal", np.equal, spellings=("torch.eq",)),
+    _comparison("notEqual", np.not_equal, spellings=("torch.ne",)),
+    _comparison("greater", np.greater, spellings=("torch.gt",)),
+    _comparison("greaterOrEqual", np.greater_equal, spellings=("torch.ge", "torch.greater_equal")),
+    _comparison("lesser", np.less, spellings=("onnx.Less", "torch.lt", "torch.less")),
+    _comparison(
+        "lesserOrEqual", np.less_equal, spellings=("onnx.LessOrEqual", "torch.le", "torch.less_equal")
+    ),
+    _connective("logicalAnd", np.logical_and, spellings=("onnx.And",)),
+    _connective("logicalOr", np.logical_or, spellings=("onnx.Or",)),
+    _connective("logicalXor", np.logical_xor, spellings=("onnx.Xor",)),
+    _test("logicalNot", np.logical_not, dtypes=(DType.UINT8,), samples=_few(), spellings=("onnx.Not",)),
     _test("isNaN", np.isnan, samples=_SOME_NOT_FINITE),
-    _test("isInfinite", np.isinf, samples=_SOME_NOT_FINITE),
+    _test("isInfinite", np.isinf, samples=_SOME_NOT_FINITE, spellings=("onnx.IsInf", "torch.isinf")),
 )

@@ -125,6 +125,7 @@ FAMILY = (
         result=lambda a, b: DType.FLOAT32 if a.dtype in FLOATS_8 else a.dtype,
         one_sum=True,
         samples=_samples(typical=_typical),
+        spellings=("torch.mm", "torch.bmm"),
     ),
     Operator(
         "gemm",
@@ -148,5 +149,6 @@ FAMILY = (
             variants=_gemm_variants,
             twins={"aTranspose": True, "bTranspose": True, "alpha": 2.0, "beta": 2.0},
         ),
+        spellings=("torch.addmm", "torch.linear"),
     ),
 )

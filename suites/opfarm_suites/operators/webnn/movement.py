@@ -151,6 +151,7 @@ FAMILY = (
             typical=lambda s: s.call(s.x, s.data.other(s.rows, (s.columns + 1) // 2), axis=1),
             variants=_concat_variants,
         ),
+        spellings=("torch.cat", "torch.concatenate"),
     ),
     _move(
         "split",
@@ -172,6 +173,7 @@ FAMILY = (
         samples=Samples(
             typical=lambda s: s.call(s.data.x(s.rows, 1, s.columns), newShape=(s.rows, 2, s.columns))
         ),
+        spellings=("torch.broadcast_to",),
     ),
     _to_shape(
         "reshape",
@@ -181,6 +183,7 @@ FAMILY = (
             typical=lambda s: s.call(s.x, newShape=(s.columns, s.rows)),
             variants=settings({"newShape": (40,)}, {"newShape": (1, 5, 2, 2, 2)}),
         ),
+        spellings=("torch.view",),
     ),
     _move(
         "pad",
@@ -208,6 +211,7 @@ FAMILY = (
         samples=Samples(
             variants=settings({"axes": ()}, {"axes": (1,)}, {"axes": (2, 0)}), twins={"axes": (0,)}
         ),
+        spellings=("torch.flip",),
     ),
     _move(
         "slice",
@@ -227,6 +231,7 @@ FAMILY = (
             ),
             twins={"starts": (0, 0)},
         ),
+        spellings=("torch.narrow",),
     ),
     _move(
         "tile",
@@ -235,6 +240,7 @@ FAMILY = (
         parameters={"repetitions": per_axis(least=1)},
         shape=lambda x, repetitions: tuple(n * times for n, times in zip(x.shape, repetitions, strict=True)),
         samples=Samples(required={"repetitions": (1, 2)}, variants=settings({"repetitions": (2, 1, 3)})),
+        spellings=("torch.repeat",),
     ),
     _move(
         "transpose",
@@ -245,6 +251,7 @@ FAMILY = (
             variants=settings(*({"permutation": order} for order in permutations(range(3)))),
             twins={"permutation": (0, 1)},
         ),
+        spellings=("torch.permute",),
     ),
     _move(
         "triangular",
@@ -257,5 +264,6 @@ FAMILY = (
             ),
             twins={"upper": False, "diagonal": 1},
         ),
+        spellings=("onnx.Trilu", "torch.triu"),
     ),
 )

@@ -204,6 +204,7 @@ FAMILY = (
         samples=_samples(
             floats=Data(uniform(2, 6), uniform(0.5, 1)), typical=_typical_batch, variants=_batch_variants
         ),
+        spellings=("torch.batch_norm", "torch.BatchNorm2d"),
     ),
     _normalization(
         "instanceNormalization",
@@ -217,6 +218,7 @@ FAMILY = (
             typical=lambda s: s.call(s.image, scale=s.data.other(2), bias=offsets(2)),
             variants=_instance_variants,
         ),
+        spellings=("torch.instance_norm", "torch.InstanceNorm2d"),
     ),
     _normalization(
         "layerNormalization",
@@ -228,5 +230,6 @@ FAMILY = (
         samples=_samples(
             groups=Group.NORMALIZATION | Group.AXIAL, typical=_typical_layer, variants=_layer_variants
         ),
+        spellings=("torch.layer_norm", "torch.native_layer_norm"),
     ),
 )

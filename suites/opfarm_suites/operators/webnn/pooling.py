@@ -158,8 +158,17 @@ FAMILY = (
         _BUDGET,
         unspecified=_empty,
         samples=_samples(POSITIVE_TERMS),
+        spellings=("onnx.AveragePool", "onnx.GlobalAveragePool", "torch.avg_pool2d"),
     ),
-    _pool("l2Pool2d", _l2, Kind.COMPOSITE, _BUDGET, bounds=NOT_NEGATIVE, samples=_samples()),
+    _pool(
+        "l2Pool2d",
+        _l2,
+        Kind.COMPOSITE,
+        _BUDGET,
+        bounds=NOT_NEGATIVE,
+        samples=_samples(),
+        spellings=("onnx.LpPool", "onnx.GlobalLpPool", "torch.lp_pool2d"),
+    ),
     _pool(
         "maxPool2d",
         _max,
@@ -168,5 +177,6 @@ FAMILY = (
         formula=_max_formula,
         unspecified=_max_unspecified,
         samples=_samples(groups=Group.POOL | Group.OPEN_AT_NAN | Group.OPEN_AT_EXTREMES),
+        spellings=("onnx.MaxPool", "onnx.GlobalMaxPool"),
     ),
 )

@@ -158,7 +158,7 @@ def extreme(pick: Callable[[Array], Array], x: Array) -> Array:
     return result if not is_float(x) or result.all() else np.copysign(result, pick(np.copysign(1, x)))
 
 
-def _extreme(name: str, pick: Callable[..., Array], way: int) -> Operator:
+def _extreme(name: str, pick: Callable[..., Array], way: int, spellings: tuple[str, ...]) -> Operator:
     return _reduction(
         name,
         lambda x, axes: extreme(lambda values: pick(values, axes), x),
@@ -167,6 +167,7 @@ def _extreme(name: str, pick: Callable[..., Array], way: int) -> Operator:
         formula=lambda x, axes: x.through(lambda values: pick(values, axes)),
         unspecified=lambda x, axes: np.isnan(x).any(axes),
         samples=_samples(groups=_REDUCES | Group.OPEN_AT_NAN, decisive=way * 1000),
+        spellings=spellings,
     )
 
 
@@ -223,8 +224,15 @@ FAMILY = (
         total,
         budget=_per_term(1),
         samples=_samples(POSITIVE_TERMS, groups=_REDUCES | Group.OPEN_AT_EXTREMES, exact=odd_terms),
+        spellings=("torch.sum",),
     ),
-    _reduction("reduceMean", mean, budget=_per_term(1, 2), samples=_samples(POSITIVE_TERMS, decisive=64)),
+    _reduction(
+        "reduceMean",
+        mean,
+        budget=_per_term(1, 2),
+        samples=_samples(POSITIVE_TERMS, decisive=64),
+        spellings=("torch.mean",),
+    ),
     _sum("reduceL1", lambda x, axes: total(abs(x), axes), budget=_per_term(1), bounds=NOT_NEGATIVE),
     _reduction(
         "reduceL2",
@@ -252,6 +260,7 @@ FAMILY = (
         budget=_per_term(2, 18),
         formula=_log_sum_exp_formula,
         samples=_samples(between(1.5, 5), decisive=6),
+        spellings=("torch.logsumexp",),
     ),
     _reduction(
         "reduceProduct",
@@ -266,9 +275,10 @@ FAMILY = (
             decisive=5,
             ordinary_shape=(1024, 8),
         ),
+        spellings=("onnx.ReduceProd", "torch.prod"),
     ),
-    _extreme("reduceMax", np.max, 1),
-    _extreme("reduceMin", np.min, -1),
+    _extreme("reduceMax", np.max, 1, spellings=("torch.max", "torch.amax")),
+    _extreme("reduceMin", np.min, -1, spellings=("torch.min", "torch.amin")),
     _position("argMax", np.argmax, np.max, 1),
     _position("argMin", np.argmin, np.min, -1),
     _along(
@@ -291,6 +301,7 @@ FAMILY = (
             ),
             twins={"axis": 0, "exclusive": True, "reversed": True},
         ),
+        spellings=("onnx.CumSum", "torch.cumsum"),
     ),
     _along(
         "softmax",

@@ -135,6 +135,7 @@ _NEAREST = Operator(
         variants=settings(*({"mode": mode, **rest} for mode in _MODES for rest in _RESIZINGS), shape=PLANES),
         twins={"mode": "nearest-neighbor"},
     ),
+    spellings=("onnx.Resize", "onnx.Upsample", "torch.interpolate"),
 )
 _LINEAR = replace(
     _NEAREST,

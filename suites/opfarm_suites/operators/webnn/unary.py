@@ -40,8 +40,8 @@ def _fitted(name: str, reference: Callable[[Array], Array], float16: float, samp
 
 FAMILY = (
     _unary("identity", lambda x: x, Kind.MOVE, dtypes=ANY),
-    _unary("abs", np.abs, Kind.EXACT, dtypes=SIGNED, bounds=NOT_NEGATIVE),
-    _unary("neg", np.negative, Kind.EXACT, dtypes=SIGNED),
+    _unary("abs", np.abs, Kind.EXACT, dtypes=SIGNED, bounds=NOT_NEGATIVE, spellings=("torch.absolute",)),
+    _unary("neg", np.negative, Kind.EXACT, dtypes=SIGNED, spellings=("torch.negative",)),
     _unary(
         "sign",
         _sign,
@@ -53,7 +53,7 @@ FAMILY = (
     ),
     _rounding("ceil", np.ceil),
     _rounding("floor", np.floor),
-    _rounding("roundEven", np.rint),
+    _rounding("roundEven", np.rint, spellings=("onnx.Round", "torch.round")),
     _unary(
         "reciprocal",
         lambda x: 1 / x,
