@@ -91,7 +91,8 @@ def few_notes(room: int = _NOTES) -> Iterator[None]:
         return
     from opfarm_results.wording.folding import Page
 
-    _tally.held = held = []
+    held: list[str] = []
+    _tally.held = held
     try:
         yield
     finally:

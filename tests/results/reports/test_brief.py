@@ -94,6 +94,13 @@ def test_what_is_not_a_pass_is_counted_even_among_hundreds_of_failures(store, re
         assert counted in flat(text(matrix, width=width, height=height))
 
 
+def test_an_absent_worker_is_the_first_note(store):
+    matrix = matrix_of(store, column("wgpu", dict.fromkeys(range(190), 99)), absent=("studio",))
+
+    assert "Notes Absent, so results are lacking there: studio." in flat(text(matrix, height=40))
+    assert "with 1 worker absent" in flat(text(matrix, width=40, height=15))
+
+
 @pytest.mark.parametrize("targets", [1, 6, 40])
 def test_it_never_passes_its_height(store, targets):
     dice = random.Random(targets)
