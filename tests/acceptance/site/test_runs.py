@@ -18,7 +18,7 @@ from tests.acceptance.site.visits import (
 )
 from tests.results.model_samples import BAD_SQRT, PASSING, model
 from tests.results.samples import batch, case, stored, target
-from tests.support.pages import cells
+from tests.support.pages import cells, rows
 
 
 def test_a_run_is_followed_cancelled_and_resumed(farm, page):
@@ -81,6 +81,40 @@ def test_a_report_that_is_being_read_offers_newer_results(farm, page, visit, dra
     expect(page.locator(".title")).to_contain_text("; complete.")
     expect(page.get_by_label("Operator")).to_have_value("ab" if doing == "typing" else "")
     expect(button(page, "Show the latest")).to_be_hidden()
+
+
+def test_back_steps_through_a_reports_views_and_then_leaves_it(farm, page, visit):
+    visit()
+    page.get_by_role("link", name=farm.first).click()
+    page.get_by_label("Operator").press_sequentially("cos")
+    expect(rows(page)).to_have_text(["cos"])
+    page.locator(".scores a").click()
+    expect(page.locator(".device-name")).to_be_visible()
+
+    for shown in (["cos"], ["abs", "cos"]):
+        page.go_back()
+        expect(rows(page).filter(visible=True)).to_have_text(shown)
+    page.go_back()
+    expect(page.get_by_role("heading", level=1)).to_have_text("Runs")
+
+
+def test_a_cell_is_not_opened_on_rows_that_have_moved(farm, page, visit):
+    visit("#page=run&run=first")
+
+    def fewer(route):
+        """As an exploration's page asks, once the run has kept more cases."""
+        route.continue_(url=re.sub(r"cases=\d+", "cases=1", route.request.url))
+
+    page.route("**/site/row?*", fewer, times=1)
+
+    cells(page, "cos").click()
+
+    expect(page.get_by_role("alert")).to_contain_text(
+        "The cell could not be opened. The run has gained cases"
+    )
+    cells(page, "cos").click()
+    expect(page.get_by_role("dialog")).to_contain_text("cos/float32/")
+    expect(page.locator(".alerts .problem")).to_be_empty()
 
 
 def test_lists_gain_new_runs_and_keep_the_selection_and_the_focus(farm, page, visit):

@@ -72,7 +72,7 @@ def test_an_offline_worker_is_noted_as_absent_until_it_is_drained(farm, page, vi
     expect(note).to_contain_text("opfarm workers drain laptop")
     with page.context.new_page() as other_tab:
         other_tab.goto(page.url)
-        expect(other_tab.locator(".launched")).to_contain_text("Absent: laptop")
+        expect(other_tab.locator(".scores li", has_text="laptop")).to_contain_text("absent")
 
     page.get_by_role("link", name="Workers").click()
     card.get_by_role("button", name="Drain").click()

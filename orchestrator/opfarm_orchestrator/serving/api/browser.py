@@ -44,11 +44,12 @@ def challenge(*, offered: bool) -> dict[str, str]:
 
 
 def site_page() -> Response:
-    return _page(200, "site/site.js", "base.css", "report.css", "cell.css", "models.css", "site.css")
+    styles = ("base.css", "report.css", "cell.css", "models.css", "site.css", "forms.css")
+    return _page(200, "site/site.js", *styles)
 
 
 def login_page() -> Response:
-    response = _page(401, "site/login.js", "base.css", "site.css")
+    response = _page(401, "site/login.js", "base.css", "site.css", "forms.css")
     response.headers.update(challenge(offered=False))
     return response
 

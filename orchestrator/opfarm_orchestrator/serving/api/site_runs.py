@@ -40,8 +40,9 @@ class RunPage(Record):
     state: RunState
     size: str
     notes: list[str]
-    done: int
-    """How many results it has, by which a page knows that its report is behind."""
+    """They stand above its progress. A report has its own."""
+    edition: str
+    """It changes with the run's state and results, by which a page knows that its report is behind."""
     workers: tuple[WorkerProgress, ...]
     phase: str
     """What it is doing that its workers' progress does not tell."""
@@ -91,7 +92,7 @@ def run_page(farm: DirectFarm, name: str | None) -> RunPage:
         state=run.state,
         size=f"{', '.join(run.suites)}: {work} on {plural(run.targets, 'target')}.",
         notes=[_absent(run.absent)] if run.absent else [],
-        done=run.done + run.counted,
+        edition=f"{run.state} {run.done} {run.errors} {run.counted}",
         workers=progress.workers if progress else (),
         phase=_phase(progress.workers, progress.explored) if progress else "",
         can_resume=can_resume,

@@ -1,6 +1,6 @@
 // What the site tells its user above every page, and what it asks before it acts.
 import { h, put } from "../dom.js";
-import { Overdue, cause } from "./api.js";
+import { cause } from "./api.js";
 
 const warningLine = h("p.warning", { role: "status" });
 const problemLine = h("p.problem", { role: "alert" });
@@ -25,17 +25,18 @@ export function complain(failure, error) {
 
 export const stopComplaining = () => put(problemLine);
 
-/** Gives whether the action worked. If not, the user is told `failure`, a sentence, and its cause. */
+/** Has whatever follows the farm ask it now. */
+export const askAgain = () => dispatchEvent(new Event("acted"));
+
+/** If the action fails, the user is told `failure`, which is a sentence, and its cause. */
 export async function attempt(action, failure) {
   stopComplaining();
   try {
     await action();
-    return true;
   } catch (error) {
-    complain(error instanceof Overdue ? `${failure} That may change once the farm answers.` : failure, error);
-    return false;
+    complain(failure, error);
   } finally {
-    dispatchEvent(new Event("acted"));
+    askAgain();
   }
 }
 

@@ -4,8 +4,6 @@
 export class Refusal extends Error {}
 /** No answer came, or none in time. */
 export class Unanswered extends Error {}
-/** The farm may have the request, and still do what it asks. */
-export class Overdue extends Unanswered {}
 
 /** How many seconds an answer may take: usually, where results are judged, and where workers may install. */
 export const DEADLINES = { usual: 10, judging: 120, launching: 600 };
@@ -22,10 +20,12 @@ export async function request(method, path, { body, signal, credential, seconds 
   signal?.throwIfAborted();
   const ending = new AbortController();
   signal?.addEventListener("abort", () => ending.abort(), { signal: ending.signal });
-  const overdue = () => ending.abort(new Overdue(`the farm did not answer within ${seconds} seconds.`));
-  const timer = setTimeout(overdue, seconds * 1000);
+  const unsure = method === "GET" ? "" : " It may still act on the request.";
+  const overdue = `the farm did not answer within ${seconds} seconds.${unsure}`;
+  const timer = setTimeout(() => ending.abort(new Unanswered(overdue)), seconds * 1000);
   try {
-    const response = await fetch(path, { method, headers, signal: ending.signal, body: JSON.stringify(body) });
+    const options = { method, headers, signal: ending.signal, body: JSON.stringify(body) };
+    const response = await fetch(path, options);
     const text = await response.text();
     if (!response.ok) throw refusalOf(response, text);
     return JSON.parse(text || "null");
@@ -70,5 +70,6 @@ export function cause(error) {
     return `This page has failed (${error.message}). Reload it, since the farm may have been upgraded.`;
   }
   // Other first words may be a user's, such as a worker's name.
-  return error.message.replace(/^(the|this|that|there|a|no)\b/, (word) => word[0].toUpperCase() + word.slice(1));
+  const capital = (word) => word[0].toUpperCase() + word.slice(1);
+  return error.message.replace(/^(the|this|that|there|a|no|unknown) /, capital);
 }

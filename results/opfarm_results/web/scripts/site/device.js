@@ -31,7 +31,7 @@ export function farmDevicePage(main, { signal }) {
           pastScores(kernels),
         ),
       h("section.columns", h("h2", "Dimensions"), factList(device.dimensions)),
-      h("section.specs", h("h2", "Targets"), factList(device.targets)),
+      h("section.specs", h("h2", "Targets"), listing(["Spec", "Its own dimensions"], device.targets)),
     );
   };
   follow(ask, draw, signal);

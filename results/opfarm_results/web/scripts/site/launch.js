@@ -1,8 +1,8 @@
 // The form that launches a run.
 import { h, put, typedList } from "../dom.js";
 import { address } from "../view.js";
-import { confirmed } from "./alerts.js";
-import { DEADLINES, Unanswered, call, cause, get } from "./api.js";
+import { complain, confirmed } from "./alerts.js";
+import { DEADLINES, Refusal, Unanswered, call, cause, get } from "./api.js";
 import { follow, refresh } from "./fresh.js";
 import { link, pageTitle } from "./parts.js";
 
@@ -15,7 +15,7 @@ export function launchPage(main, { signal }) {
   const draw = (choices) => {
     if (!form) {
       form = launchForm(choices, backends, signal);
-      put(main, pageTitle("New run", "What you leave empty is as in opfarm run."), form);
+      put(main, pageTitle("New run", "Only the suite and the profile are needed."), form);
     }
     refresh(backends, backendBoxes(choices.backends, new FormData(form).getAll("backend")));
   };
@@ -26,14 +26,17 @@ const formField = (label, control, hint) =>
   h("div", h("label.field", label, control), hint && h("small.note", hint));
 const linesField = (name, placeholder) => h("textarea", { name, placeholder, rows: 2, spellcheck: "false" });
 const numberField = (name, attributes) => h("input", { name, type: "number", ...attributes });
-const tickBox = (text, attributes) => h("label.switch", h("input", { type: "checkbox", ...attributes }), text);
+const tickBox = (text, attributes) =>
+  h("label.switch", { "data-choice": text }, h("input", { type: "checkbox", ...attributes }), text);
+/** A hint names its flag, since the farm's notes and refusals speak of flags. */
+const flagged = (hint, flag) => [`${hint} (`, h("code", flag), ")."];
 
 function choiceField(name, values, usual) {
   const options = values.map((value) => h("option", { selected: value === usual }, value));
   return h("select", { name }, options);
 }
 
-/** A ticked backend stays when no worker offers it any more, so that the launch is refused and not widened. */
+/** A ticked backend stays when no worker offers it, so that the launch is refused and not widened. */
 function backendBoxes(groups, ticked) {
   const offered = Object.values(groups).flat();
   const gone = ticked.filter((spec) => !offered.includes(spec));
@@ -68,8 +71,9 @@ function launchForm(choices, backends, signal) {
     submit.ariaBusy = true;
     put(problem);
     await launchRun(runRequest(new FormData(event.target)), signal).catch((error) => {
-      const unsure = " The run may have started all the same: see the list of runs before you try again.";
-      put(problem, cause(error), error instanceof Unanswered && unsure);
+      if (signal.aborted) return complain("The launch failed.", error);
+      const advice = error instanceof Unanswered && " See the list of runs before you try again.";
+      put(problem, cause(error), advice);
       problem.scrollIntoView({ block: "nearest" });
     });
     submit.ariaBusy = null;
@@ -87,24 +91,24 @@ function launchForm(choices, backends, signal) {
       description,
     ),
     drawing,
-    formField("Cases", linesField("cases", "cos/*"), "Globs over case ids, one on a line (--case)."),
+    formField("Cases", linesField("cases", "cos/*"), flagged("Globs over ids, one on a line", "--case")),
     h(
       "fieldset",
       h("legend", "Backends"),
       backends,
-      h("small.note", "With none ticked or typed, a run takes the usual ones (--backend)."),
+      h("small.note", flagged("With none ticked or typed, a run takes the usual ones", "--backend")),
     ),
-    formField("Other specs", linesField("specs", "tfjs@4.22.0:wasm"), "With a version or options, one on a line."),
-    formField("Targets", linesField("on", "os=macos"), "KEY=GLOB over dimensions, one on a line (--on)."),
+    formField("Other specs", linesField("specs", "tfjs@4.22.0:wasm"), "One on a line."),
+    formField("Targets", linesField("on", "os=macos"), flagged("KEY=GLOB, one on a line", "--on")),
     h(
       "div",
       tickBox("Pool identical targets", { name: "pool" }),
-      h("small.note", "They share one column, and its work (--pool)."),
+      h("small.note", flagged("They share one column, and its work", "--pool")),
     ),
     h(
       "div",
       tickBox("Wait for absent workers", { name: "absent" }),
-      h("small.note", "Those that are offline or drained get their part when they are back (--absent)."),
+      h("small.note", flagged("Offline or drained ones do their part when they are back", "--absent")),
     ),
     h(
       "div.pair",
@@ -137,7 +141,8 @@ function runRequest(form) {
 
 async function launchRun(body, signal) {
   const seconds = DEADLINES.launching;
-  const question = await call("POST", "/site/question", { body, seconds, signal });
+  const question = await call("POST", "/site/question", { body, seconds });
+  if (question && signal.aborted) throw new Refusal("a long run must be confirmed, and its form was left.");
   if (question && !(await confirmed(question, "Start"))) return;
   const { run, notes } = await call("POST", "/api/v1/runs", { body, seconds });
   sessionStorage.setItem(`notes ${run}`, JSON.stringify(notes));

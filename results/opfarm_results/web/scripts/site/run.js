@@ -2,7 +2,7 @@
 import { grouped, h, listing, textList } from "../dom.js";
 import { showReport } from "../report.js";
 import { view } from "../view.js";
-import { actionButton, complain, confirmed } from "./alerts.js";
+import { actionButton, askAgain, complain, confirmed } from "./alerts.js";
 import { DEADLINES, call, get, getJudged, query } from "./api.js";
 import { follow, refresh } from "./fresh.js";
 import { launchNotes } from "./launch.js";
@@ -19,8 +19,7 @@ const DOWNLOADS = {
 };
 
 const showsProgress = (run) => run.state === "running" && !view().has("partial");
-const editionOf = (run) => `${run.state} ${run.done}`;
-const runNotes = (run) => textList("ul.notes.launched", launchNotes(run.id) ?? run.notes);
+const runNotes = (run, otherwise) => textList("ul.notes.launched", launchNotes(run.id) ?? otherwise);
 
 /** Whether drawing a report anew would take something away from its reader. */
 const isBeingRead = (main) =>
@@ -32,14 +31,18 @@ export function runPage(main, { visitor, signal }) {
   let name = view().get("run");
   let report = null;
   let latestWanted = false;
-  const wantLatest = () => (latestWanted = true);
+  const wantLatest = () => {
+    latestWanted = true;
+    askAgain();
+  };
   const behind = h(
     "p.behind",
     { role: "status", hidden: true },
     "This run has changed. ",
-    actionButton("Show the latest", wantLatest, "", "button.link"),
+    h("button.link", { type: "button", onclick: wantLatest }, "Show the latest"),
   );
-  const isDue = (run) => !report || (report.edition !== editionOf(run) && (latestWanted || !isBeingRead(main)));
+  const isDue = (run) =>
+    !report || (report.edition !== run.edition && (latestWanted || !isBeingRead(main)));
   const orders = (run) => visitor.role !== "viewer" && orderButton(run, wantLatest);
 
   async function ask() {
@@ -52,7 +55,7 @@ export function runPage(main, { visitor, signal }) {
     if (isDue(run) && (summary || showsProgress(run))) {
       const position = report && [scrollX, scrollY];
       report?.leave.abort();
-      report = summary ? { edition: editionOf(run), leave: new AbortController() } : null;
+      report = summary ? { edition: run.edition, leave: new AbortController() } : null;
       latestWanted = false;
       if (report) {
         drawRunReport(main, run, summary, orders(run), report.leave.signal);
@@ -60,7 +63,7 @@ export function runPage(main, { visitor, signal }) {
         if (position) scrollTo(...position);
       } else refresh(main, runProgress(run, orders(run)));
     }
-    behind.hidden = !report || report.edition === editionOf(run);
+    behind.hidden = !report || report.edition === run.edition;
   }
   signal.addEventListener("abort", () => report?.leave.abort());
   follow(ask, draw, signal);
@@ -73,7 +76,8 @@ function orderButton(run, done) {
   const resume = async () => {
     if (!run.question || (await confirmed(run.question, "Resume"))) await order("resume", DEADLINES.judging);
   };
-  if (run.state === "running") return actionButton("Cancel", () => order("cancel"), "The run was not cancelled.");
+  const cancel = () => order("cancel");
+  if (run.state === "running") return actionButton("Cancel", cancel, "The run was not cancelled.");
   return run.can_resume && actionButton("Resume", resume, "The run was not resumed.");
 }
 
@@ -87,7 +91,7 @@ function runProgress(run, order) {
   const early = link({ page: "run", run: run.id, partial: 1 }, "Results so far");
   return [
     pageTitle(run.title, [stateWord(run.state), " ", run.size], early, order),
-    runNotes(run),
+    runNotes(run, run.notes),
     h(
       "section.following",
       listing(["Worker", "Progress", "Results", ""], run.workers.map(line)),
@@ -107,16 +111,19 @@ function drawRunReport(main, run, summary, order, signal) {
       run.state === "running" && link({ page: "run", run: run.id }, "Progress"),
       link({ page: "diff", new: run.id }, "Compare"),
       order,
-      downloads(run),
+      downloads(run, signal),
     ),
   };
   document.title = `opfarm: ${summary.title}`;
   showReport(main, summary, source, signal);
-  main.querySelector(".title").after(runNotes(run));
+  main.querySelector(".title").after(runNotes(run, []));
 }
 
-function downloads(run) {
+function downloads(run, signal) {
   const item = ([format, text]) =>
     h("li", h("a", { href: `/api/v1/report?${query({ run: run.id, format })}`, download: true }, text));
-  return h("details.menu", h("summary.button", "Download"), h("ul", Object.entries(DOWNLOADS).map(item)));
+  const items = h("ul", Object.entries(DOWNLOADS).map(item));
+  const menu = h("details.menu", h("summary.button", "Download"), items);
+  addEventListener("click", ({ target }) => (menu.open &&= menu.contains(target)), { signal });
+  return menu;
 }

@@ -1,11 +1,11 @@
 // The site's frame: who is logged in, its navigation, and the page that the URL names.
-import { h, put } from "../dom.js";
+import { h } from "../dom.js";
 import { view } from "../view.js";
 import { actionButton, alertLines, attempt, stopComplaining } from "./alerts.js";
 import { call, get, reenter } from "./api.js";
 import { farmDevicePage } from "./device.js";
 import { diffPage } from "./diff.js";
-import { follow } from "./fresh.js";
+import { follow, refresh } from "./fresh.js";
 import { historyPage } from "./history.js";
 import { launchPage } from "./launch.js";
 import { link, loading } from "./parts.js";
@@ -60,7 +60,7 @@ async function switchLogin() {
 }
 
 function showVisitor(visitor) {
-  if (visitor.name !== me?.name || visitor.role !== me.role) put(visitorName, `${visitor.name}, ${visitor.role}`);
+  refresh(visitorName, `${visitor.name}, ${visitor.role}`);
   me = visitor;
   openPage();
 }
