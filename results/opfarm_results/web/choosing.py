@@ -29,7 +29,7 @@ class Chooser:
         leads = _first_of_each(order[np.argsort(~self._ordinary[order], kind="stable")], self.row)
         return dict(zip(self.row[leads].tolist(), leads.tolist(), strict=True))
 
-    def kept(self, column: int) -> list[int]:
+    def kept(self, column: int) -> set[int]:
         """Each cell's failures, its worst case of each kind, and those that give its verdict and figure."""
         line, order = self._grid[column], self._worst_first(column)
         failures = order[self._failing[column, order]]
@@ -42,7 +42,7 @@ class Chooser:
             by_figure = ordinary[np.lexsort((~line["max_ulp"][ordinary], ~line["has_ulp"][ordinary]))]
             leads = np.array(list(self.leads(column).values()), np.intp)
             kept += [_first_of_each(order, kind), _first_of_each(by_figure, self.row), leads]
-        return list(np.unique(np.concatenate(kept)).tolist())
+        return set(np.concatenate(kept).tolist())
 
     def _worst_first(self, column: int) -> Array:
         """The cases that a column holds, row by row."""

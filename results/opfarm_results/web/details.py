@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence, Set
+from dataclasses import dataclass
 from functools import cache, lru_cache
 
 import numpy as np
@@ -26,7 +27,8 @@ _MESSAGE_LENGTH = 4000
 _APART_FROM_ULP = {Deviation.SIGNED_ZERO: "a zero of the wrong sign", Deviation.FLUSHED: "flushed to zero"}
 
 
-class PageElement(Record):
+@dataclass(slots=True)
+class PageElement:
     title: str
     note: str
     """Where it is, and how it differs."""
@@ -37,7 +39,10 @@ class PageElement(Record):
     """
 
 
-class CaseDetails(Record):
+@dataclass(slots=True)
+class CaseDetails:
+    """A large report has 100,000 of these, so it is a plain class, which is much quicker to make."""
+
     command: str
     facts: list[tuple[str, str]]
     message: str = ""
@@ -61,12 +66,10 @@ def worst_of_each_row(matrix: Matrix) -> Iterator[bytes]:
     """For each row, a JSON list of each column's `CellDetails`. As records they would fill the memory."""
     matrix = matrix.without_models
     chooser = Chooser(matrix)
-    everything = range(len(matrix.cases))
-    writer = _Writer(matrix, chooser, everything)
+    writer = _Writer(matrix, chooser, range(len(matrix.cases)), plots=chooser.reads_all)
     rows: list[list[bytes]] = [[] for table in matrix.tables for _ in table.rows]
     for column in range(len(matrix.columns)):
-        plotted = everything if chooser.reads_all else ()
-        cells = writer.cells(column, range(len(rows)), set(chooser.kept(column)), plotted)
+        cells = writer.cells(column, range(len(rows)), chooser.kept(column))
         for row, cell in zip(rows, cells, strict=True):
             row.append(cell.model_dump_json().encode())
     return (b"[" + b",".join(row) + b"]" for row in rows)
@@ -78,16 +81,17 @@ def whole_row(matrix: Matrix, row: int) -> list[CellDetails]:
     chooser = Chooser(matrix)
     if not (cases := np.flatnonzero(chooser.row == row).tolist()):
         raise BadInput(f"this run has no row {row}.")
-    writer, columns = _Writer(matrix, chooser, cases), range(len(matrix.columns))
-    return [cell for column in columns for cell in writer.cells(column, [row], set(cases), cases)]
+    writer, columns = _Writer(matrix, chooser, cases, plots=True), range(len(matrix.columns))
+    return [cell for column in columns for cell in writer.cells(column, [row], set(cases))]
 
 
 class _Writer:
     """Makes the details of some cases, and works out only once what many of their results share."""
 
-    def __init__(self, matrix: Matrix, chooser: Chooser, cases: Sequence[int]) -> None:
+    def __init__(self, matrix: Matrix, chooser: Chooser, cases: Sequence[int], *, plots: bool) -> None:
         self._matrix, self._chooser, self._profile = matrix, chooser, matrix.profile
         self._rows: list[int] = chooser.row.tolist()
+        self._plotted = np.array(cases if plots else (), np.intp)
         self._commands = Commands(matrix.profile)
         self._facts = {column.id: facts_of(column.target) for column in matrix.columns}
         # In the order of the cases, so that each shard is unpacked once.
@@ -97,19 +101,19 @@ class _Writer:
             case = matrix.stored_case(int(failing[:, place].argmax()), cases[place])
             self._inputs[cases[place]] = inputs.call_of_steps(case), tuple(inputs.first_values(case))
 
-    def cells(
-        self, column: int, rows: Iterable[int], shown: Set[int], plotted: Sequence[int]
-    ) -> Iterator[CellDetails]:
-        """Yields a cell for each row. `shown` are the cases in full, and any `plotted` include those."""
+    def cells(self, column: int, rows: Iterable[int], shown: Set[int]) -> Iterator[CellDetails]:
+        """Yields a column's cell for each row. `shown` are the cases that it has in full."""
+        inexact = self._matrix.grid["max_ulp"][column][self._plotted] > 0
+        plotted = set(self._plotted[inexact].tolist())
         cases: defaultdict[int, dict[int, CaseDetails]] = defaultdict(dict)
         binades: defaultdict[int, dict[int, int]] = defaultdict(dict)
-        for reader, group in by_batch(self._matrix, column, plotted or sorted(shown)):
+        for reader, group in by_batch(self._matrix, column, sorted(plotted.union(shown))):
             wanted = [case for case in group if case in shown]
             for case, entry in zip(wanted, reader.entries(wanted), strict=True):
                 cases[self._rows[case]][case] = self._case(case, entry)
-            for case, own in zip(group, reader.binades(group), strict=True) if plotted else ():
-                if own:
-                    _raise_to(binades[self._rows[case]], own)
+            wanted = [case for case in group if case in plotted]
+            for case, own in zip(wanted, reader.binades(wanted), strict=True):
+                _raise_to(binades[self._rows[case]], own)
         leads = self._chooser.leads(column)
         for row in rows:
             yield CellDetails(cases=cases[row], lead=leads.get(row), binades=sorted(binades[row].items()))

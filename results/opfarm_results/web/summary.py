@@ -24,8 +24,8 @@ WORST_FIRST = (*FAILURES, Status.ERROR, Status.INCONCLUSIVE, Status.PASS, Status
 RANKS = np.array([WORST_FIRST.index(status) for status in STATUSES])
 """For each status's code, its position in WORST_FIRST."""
 _TOLERATED = {
-    Finding.SIGNED_ZERO: ("\N{PLUS-MINUS SIGN}0", "passed, though a zero has the wrong sign"),
-    Finding.FLUSHED_SUBNORMAL: ("ftz", "passed, though a subnormal was flushed to zero"),
+    Finding.SIGNED_ZERO: ("\N{PLUS-MINUS SIGN}0", "in a case that passed, a zero has the wrong sign"),
+    Finding.FLUSHED_SUBNORMAL: ("ftz", "in a case that passed, a subnormal was flushed to zero"),
 }
 """The findings that a pass would hide, each with its mark and what that means."""
 _NOT_HELD = -1

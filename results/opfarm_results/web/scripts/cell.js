@@ -90,7 +90,8 @@ function caseList({ results, row, target, details }, order) {
       h(
         "td",
         statusWord(results.status(target, index)),
-        results.findingsOf(target, index).map((finding) => [" ", h("small.finding", finding)]),
+        " ",
+        h("small.note", results.findingsOf(target, index).join(", ")),
       ),
       h("td.number", ulp !== null && grouped(ulp)),
     );
