@@ -8,6 +8,7 @@ import numpy as np
 
 from opfarm_results.records.records import Target
 from opfarm_results.text import printable
+from opfarm_suites.dtypes import DType, format_of
 from opfarm_suites.graph import Graph
 from opfarm_suites.models.carrying import TEXT, Value, is_text, parts_of
 from opfarm_worker.backend import Unsupported
@@ -41,7 +42,9 @@ def write(target: Target, cases: Cases) -> Source:
     needs = f"numpy and onnxruntime {target.dimensions.get('library_version', '')}"
     models = [translate(graph, inputs, opsets.chosen(spec.options)) for graph, inputs in cases]
     if any(model.needs_ort_values() for model in models):
-        preamble += "\n\n" + filled(Path(__file__).with_name("as_bits.py.template"), elements=_ELEMENTS)
+        template = Path(__file__).with_name("as_bits.py.template")
+        widths = {name: format_of(DType(name).numpy).width for name in _ELEMENTS}
+        preamble += "\n\n" + filled(template, elements=_ELEMENTS, widths=widths)
     return Source(needs, preamble, [list(_body(model)) for model in models], reads_inputs=False)
 
 

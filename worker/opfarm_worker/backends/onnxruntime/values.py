@@ -1,6 +1,7 @@
 """Values as ONNX Runtime's Python binding takes and gives them, which is only in numpy's own types."""
 
 import ctypes
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,7 +9,7 @@ import numpy as np
 from onnx import helper
 from onnxruntime import OrtValue  # type: ignore[import-untyped]
 
-from opfarm_suites.dtypes import Array, format_of
+from opfarm_suites.dtypes import INTEGERS_4, Array, format_of
 from opfarm_worker.backend import Unsupported
 from opfarm_worker.packing import packed, unpacked
 from opfarm_worker.translation.onnx.model import Model
@@ -33,18 +34,15 @@ def run(session: Any, model: Model) -> Sequence[Any]:
 def _from_array(array: Array) -> Any:
     if hasattr(np, array.dtype.name):
         return OrtValue.ortvalue_from_numpy(np.asarray(array, order="C"))
-    _require(OrtValue, "ortvalue_from_numpy_with_onnx_type")
+    if not hasattr(OrtValue, "ortvalue_from_numpy_with_onnx_type"):
+        raise Unsupported(f"the Python binding of this ONNX Runtime is too old to take {array.dtype.name}")
     # The binding takes the shape from the array, of which packed values fill only the first half.
     bits = np.resize(packed(array).view(format_of(array.dtype).unsigned), array.shape)
     return OrtValue.ortvalue_from_numpy_with_onnx_type(bits, helper.np_dtype_to_tensor_dtype(array.dtype))
 
 
 def _to_array(value: Any) -> Array:
-    _require(value, "tensor_size_in_bytes")
-    data = ctypes.string_at(value.data_ptr(), value.tensor_size_in_bytes())
-    return unpacked(data, helper.tensor_dtype_to_np_dtype(value.element_type()), tuple(value.shape()))
-
-
-def _require(owner: Any, method: str) -> None:
-    if not hasattr(owner, method):
-        raise Unsupported("the Python binding of this ONNX Runtime is too old for a type that numpy lacks")
+    dtype, shape = helper.tensor_dtype_to_np_dtype(value.element_type()), tuple(value.shape())
+    # Only newer bindings can tell the size themselves.
+    bits = math.prod(shape) * (4 if dtype.name in INTEGERS_4 else 8 * dtype.itemsize)
+    return unpacked(ctypes.string_at(value.data_ptr(), (bits + 7) // 8), dtype, shape)
