@@ -79,7 +79,7 @@ def time_in_browser(path: Path) -> tuple[float, float]:
         for _ in range(TRIES):
             page = browser.new_page(viewport={"width": 1440, "height": 900})
             page.goto(path.as_uri())
-            page.locator(".matrix").wait_for(state="attached")
+            page.locator(".matrix").first.wait_for(state="attached")
             usable.append(page.evaluate(painted))
             before = page.evaluate("document.querySelector('.matrix button').click(), performance.now()")
             page.locator(".evidence h3").wait_for(state="attached")
