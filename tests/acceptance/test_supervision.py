@@ -99,7 +99,9 @@ def test_stopping_a_run_keeps_its_results_and_leaves_no_process(opfarm, suite, h
     }
 
 
-def test_a_hung_child_ends_when_its_parent_is_killed(opfarm, suite):
+@pytest.mark.parametrize("how", ["sleeps", "holds-the-lock"])
+def test_a_hung_child_ends_when_its_parent_is_killed(opfarm, suite, how):
+    (opfarm.planted / how).touch()
     run = opfarm.start("run", *suite, "--backend", "planted:hangs")
     hanging = opfarm.planted / "hanging"
     pid = int(eventually(lambda: hanging.exists() and hanging.read_text(), "the hang"))

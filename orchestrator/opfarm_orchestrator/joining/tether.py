@@ -12,9 +12,12 @@ _GUARD = 'read -r nothing; kill -s "$1" "$2" 2>/dev/null'
 
 @contextmanager
 def tethered(pid: int, signal: Literal["TERM", "KILL"]) -> Iterator[None]:
-    """That process gets the signal if this one dies within the block. On Windows, nothing happens."""
+    """That process gets the signal if this one dies within the block. On Windows it is killed."""
     if sys.platform == "win32":
-        yield
+        from opfarm_worker.process.windows_job import held
+
+        with held(pid):
+            yield
     else:
         command = ("/bin/sh", "-c", _GUARD, "opfarm-tether", signal, str(pid))
         with subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True) as guard:

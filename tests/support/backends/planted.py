@@ -3,6 +3,7 @@
 PLANTED names a folder through which a test and the backend's process signal to each other.
 """
 
+import ctypes
 import os
 import sys
 import time
@@ -28,6 +29,12 @@ def aborts(outputs):
 def hangs(outputs):
     print("planted: about to hang")
     (folder() / "hanging").write_text(str(os.getpid()))
+    if (folder() / "holds-the-lock").exists():
+        # As in many a library's native code, no other thread of the interpreter runs meanwhile.
+        if sys.platform == "win32":
+            ctypes.PyDLL("kernel32").Sleep(600_000)
+        else:
+            ctypes.PyDLL(None).sleep(600)
     time.sleep(600)
 
 

@@ -16,6 +16,7 @@ from pydantic import TypeAdapter
 
 from opfarm_suites.record import Record
 from opfarm_worker.process import frames
+from opfarm_worker.process.descendants import kill_descendants
 from opfarm_worker.process.frames import Body, Frame
 
 
@@ -66,6 +67,9 @@ def _listen(stream: IO[bytes], bodies: TypeAdapter[Body], requests: SimpleQueue[
 
 
 def _end() -> NoReturn:
-    if sys.platform != "win32" and os.getpgrp() == os.getpid():
-        os.killpg(0, signal.SIGKILL)
+    if sys.platform != "win32":  # There, its job object ends the others.
+        # A child that hangs in native code with the interpreter's lock held cannot notice that it is alone.
+        kill_descendants(os.getpid())
+        if os.getpgrp() == os.getpid():
+            os.killpg(0, signal.SIGKILL)
     os._exit(0)

@@ -12,12 +12,12 @@ from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import Generic
 
-import psutil
 from pydantic import TypeAdapter
 
 from opfarm_results.records.records import Outcome
 from opfarm_suites.record import Record
 from opfarm_worker.process import frames
+from opfarm_worker.process.descendants import kill_descendants
 from opfarm_worker.process.frames import Body, Frame
 from opfarm_worker.process.requests import Answer, Close, Request
 
@@ -100,10 +100,7 @@ class Process(Generic[Body]):
             return
         self._killed = True
         if self._process.poll() is None:
-            with contextlib.suppress(psutil.Error):
-                for descendant in psutil.Process(self._process.pid).children(recursive=True):
-                    with contextlib.suppress(psutil.Error):
-                        descendant.kill()
+            kill_descendants(self._process.pid)
         if sys.platform != "win32":
             with contextlib.suppress(ProcessLookupError, PermissionError):
                 os.killpg(self._process.pid, signal.SIGKILL)
@@ -126,8 +123,9 @@ class Process(Generic[Body]):
             status = self._process.wait(2)
         except subprocess.TimeoutExpired:
             return "the process broke its pipe"
-        with contextlib.suppress(ValueError):
-            return f"the process died of {signal.Signals(-status).name}"
+        if status < 0:  # Windows has a signal whose number is 0.
+            with contextlib.suppress(ValueError):
+                return f"the process died of {signal.Signals(-status).name}"
         return f"the process exited with status {status if status < 256 else hex(status)}"
 
     def _write_requests(self) -> None:

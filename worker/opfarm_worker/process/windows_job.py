@@ -1,6 +1,9 @@
-"""Windows has no process group that can be killed. A job object does that work for a backend's child."""
+"""Windows has no process group that can be killed. A job object does that work."""
 
+import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 if sys.platform == "win32":
     import ctypes
@@ -9,6 +12,11 @@ if sys.platform == "win32":
 
     _EXTENDED_LIMIT_INFORMATION = 9
     _KILL_ON_JOB_CLOSE = 0x2000
+    _SET_QUOTA_AND_TERMINATE = 0x0101
+    """The rights over a process that putting it in a job takes."""
+
+    _kernel = ctypes.WinDLL("kernel32")
+    _kernel.CreateJobObjectW.restype = _kernel.OpenProcess.restype = wintypes.HANDLE
 
     class _Limits(ctypes.Structure):
         """winnt.h's JOBOBJECT_EXTENDED_LIMIT_INFORMATION, with unused neighbours as arrays."""
@@ -28,13 +36,29 @@ if sys.platform == "win32":
         """What this process starts from now on ends when it does, and a crash opens no dialog box."""
         # Waiting at a box, a crash would be measured as a hang.
         msvcrt.SetErrorMode(msvcrt.SEM_FAILCRITICALERRORS | msvcrt.SEM_NOGPFAULTERRORBOX)
-        kernel = ctypes.WinDLL("kernel32")
-        kernel.CreateJobObjectW.restype = kernel.GetCurrentProcess.restype = wintypes.HANDLE
-        # The only handle, which stays open until this process is gone.
-        job = wintypes.HANDLE(kernel.CreateJobObjectW(None, None))
-        limits = _Limits(flags=_KILL_ON_JOB_CLOSE)
-        # Should either be refused, the parent still ends the descendants that it can find.
-        kernel.SetInformationJobObject(
+        _job_of(os.getpid())  # Its only handle stays open until this process is gone.
+
+    @contextmanager
+    def held(pid: int) -> Iterator[None]:
+        """That process, and what it starts from now on, ends if this one dies within the block."""
+        job = _job_of(pid)
+        try:
+            yield
+        finally:
+            _limit(job, 0)
+            _kernel.CloseHandle(job)
+
+    def _job_of(pid: int) -> wintypes.HANDLE:
+        """A job that ends that process once this handle is closed. Should Windows refuse, it ends none."""
+        job = wintypes.HANDLE(_kernel.CreateJobObjectW(None, None))
+        _limit(job, _KILL_ON_JOB_CLOSE)
+        process = wintypes.HANDLE(_kernel.OpenProcess(_SET_QUOTA_AND_TERMINATE, False, pid))
+        _kernel.AssignProcessToJobObject(job, process)
+        _kernel.CloseHandle(process)
+        return job
+
+    def _limit(job: wintypes.HANDLE, flags: int) -> None:
+        limits = _Limits(flags=flags)
+        _kernel.SetInformationJobObject(
             job, _EXTENDED_LIMIT_INFORMATION, ctypes.byref(limits), ctypes.sizeof(limits)
         )
-        kernel.AssignProcessToJobObject(job, wintypes.HANDLE(kernel.GetCurrentProcess()))
