@@ -16,6 +16,7 @@ if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
     signal.signal(signal.SIGINT, signal.default_int_handler)
 
 SLOW = (
+    "tests/acceptance/systems/",
     "tests/acceptance/test_triage.py",
     "tests/acceptance/numerics/",
     "tests/acceptance/test_farm_faults.py",
@@ -32,6 +33,7 @@ WIDE = (
     "tests/acceptance/test_triage.py",
     "tests/acceptance/test_builds.py::test_a_published_version",
     "tests/acceptance/test_minilm.py",
+    "tests/acceptance/systems/",
     "tests/acceptance/test_tfjs.py",
     "tests/acceptance/numerics/test_onnx_node_tests.py",
     "tests/acceptance/numerics/test_published_faults.py",

@@ -28,9 +28,14 @@ jobs:
     container:
       image: python:3.11-bookworm
       options: --privileged --init
-    timeout-minutes: 60
+    timeout-minutes: 90
     steps:
       - uses: actions/checkout@v4
+      # It fetches the Windows CPython that runs under Wine.
+      - uses: mamba-org/setup-micromamba@v2
+        with:
+          micromamba-binary-path: /usr/local/bin/micromamba
+          init-shell: none
       - run: .ci/run
       - run: make types-elsewhere
 

@@ -12,22 +12,30 @@ from filelock import FileLock
 from tests.support import needs
 
 
+def cached(name, make):
+    """The folder of that name, which `make` creates at the path that it is given, once on a machine."""
+    cache = platformdirs.user_cache_path("opfarm-tests", ensure_exists=True)
+    folder = cache / name
+    with FileLock(f"{folder}.lock"):
+        if not folder.exists():
+            with tempfile.TemporaryDirectory(dir=cache) as scratch:
+                make(unfinished := Path(scratch, "unfinished"))
+                unfinished.rename(folder)
+    return folder
+
+
 def installed(requirement, *, dependencies=False):
     """A folder with that package. It is fetched once on a machine.
 
     With `dependencies` it also holds those that this environment lacks, so numpy stays the environment's.
     """
-    cache = platformdirs.user_cache_path("opfarm-tests", ensure_exists=True)
+
+    def install(target):
+        packages = _lacking(requirement) if dependencies else []
+        _pip(requirement, "--no-deps", "--no-compile", "--target", target, *packages)
+
     name = requirement.replace("==", "-") + ("-with-dependencies" if dependencies else "")
-    folder = cache / f"{name}-{sys.implementation.cache_tag}"
-    with FileLock(f"{folder}.lock"):
-        if not folder.exists():
-            packages = _lacking(requirement) if dependencies else []
-            with tempfile.TemporaryDirectory(dir=cache) as scratch:
-                target = Path(scratch, "packages")
-                _pip(requirement, "--no-deps", "--no-compile", "--target", target, *packages)
-                target.rename(folder)
-    return folder
+    return cached(f"{name}-{sys.implementation.cache_tag}", install)
 
 
 def _lacking(requirement):
