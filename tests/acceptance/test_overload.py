@@ -51,7 +51,7 @@ def test_a_worker_whose_results_are_deferred_is_heard_meanwhile_and_runs_nothing
     (lab := homes("lab")).env["OPFARM_SLOTS"] = "1"  # It then delivers nothing before the queue is full.
     worker, run = in_mid_run(farm, home=lab)
     with closing(Store(farm.opfarm.path)) as store:
-        target = store.run(run).targets[0].id
+        target, shards = store.run(run).targets[0].id, len(store.shard_sizes(run))
     filler = pack_batch(Batch(id="f" * 32, run=run, target=target, shard=99, results=()))
 
     with (
@@ -71,5 +71,5 @@ def test_a_worker_whose_results_are_deferred_is_heard_meanwhile_and_runs_nothing
 
     assert {answer.result().status_code for answer in waiting} == {httpx.codes.FORBIDDEN}
     assert_whole(farm, run)
-    assert (farm.metric("opfarm_jobs_total"), farm.metric("opfarm_leases_lost_total")) == (2, 0)
+    assert (farm.metric("opfarm_jobs_total"), farm.metric("opfarm_leases_lost_total")) == (shards, 0)
     assert "lost the coordinator" not in worker.worker.stderr

@@ -12,14 +12,16 @@ from contextlib import asynccontextmanager
 
 from fastapi import HTTPException
 
-from opfarm_worker.link.https import LONGEST_WAIT_SECONDS
+from opfarm_worker.link.https import LONGEST_WAIT_SECONDS, TURN_SECONDS
 
 IN_HAND = 6
 """Some batches are checked while others are written."""
 CONGESTED = 32
 """With so many in the queue, jobs wait. That many keep the checker and the disk busy until jobs go again."""
 FULL = 128
-"""About half a second of work. A worker delivers one batch at a time, so a small farm never fills it."""
+"""About half a second of work. A worker delivers one batch at a time, so a small farm has far fewer."""
+FULL_SECONDS = TURN_SECONDS / 2
+"""On a slow machine a congested queue is full sooner, before heartbeats tire of waiting behind it."""
 _SMOOTHING = 0.02
 
 
@@ -42,7 +44,7 @@ class DeliveryQueue:
 
     @asynccontextmanager
     async def turn(self) -> AsyncIterator[None]:
-        if self.length >= FULL:
+        if self._is_full():
             self.deferred += 1
             detail = "the farm is storing other results; send these again later"
             raise HTTPException(503, detail, {"Retry-After": str(self._book())})
@@ -56,6 +58,10 @@ class DeliveryQueue:
                     self._seconds_each += _SMOOTHING * (each - self._seconds_each)
         finally:
             self.length -= 1
+
+    def _is_full(self) -> bool:
+        is_slow = self.length * self._seconds_each > FULL_SECONDS
+        return self.length >= FULL or (self.is_congested() and is_slow)
 
     def _book(self) -> int:
         """The seconds until the next free moment, so that batches come back as fast as they are stored."""

@@ -45,7 +45,7 @@ def router(coordinator: Coordinator, membership: Membership, intake: Intake) -> 
 
     @routes.post("/claim", response_model=Ruling)
     async def claim(request: Request) -> Response:
-        """The body is a claim to this worker's identity, as JSON. The answer may take 20 seconds."""
+        """The body is a claim to this worker's identity, as JSON. The answer may take 40 seconds."""
         ruling = await membership.holders.rule(await worker_of(request), await _body(request, Claim))
         return Response(ruling.model_dump_json(), media_type="application/json")
 

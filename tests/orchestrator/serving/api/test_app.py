@@ -10,7 +10,7 @@ from opfarm_orchestrator.serving.api import intake
 from opfarm_orchestrator.serving.api.app import create_app
 from opfarm_orchestrator.serving.server import Settings, started
 from opfarm_worker.link.https import API
-from opfarm_worker.protocol.messages import Heartbeat
+from opfarm_worker.protocol.messages import HEARTBEAT_SECONDS, INTERVAL_HEADER, Heartbeat
 from tests.support import needs
 
 
@@ -50,7 +50,8 @@ def test_the_health_check_tells_of_a_checker_that_is_frozen_and_then_gone(tmp_pa
         async def start_checker():
             others = set(psutil.Process().children())
             beat = Heartbeat(incarnation="1", slots=1).model_dump_json()
-            (await client.post(f"{API}/worker/heartbeat", content=beat)).raise_for_status()
+            answer = await client.post(f"{API}/worker/heartbeat", content=beat)
+            assert float(answer.headers[INTERVAL_HEADER]) == HEARTBEAT_SECONDS
             (checker,) = set(psutil.Process().children()) - others
             return checker
 

@@ -1,10 +1,17 @@
 import asyncio
 from collections import Counter
+from contextlib import suppress
 
 import pytest
 from fastapi import HTTPException
 
-from opfarm_orchestrator.serving.api.delivery_queue import CONGESTED, FULL, IN_HAND, DeliveryQueue
+from opfarm_orchestrator.serving.api.delivery_queue import (
+    CONGESTED,
+    FULL,
+    FULL_SECONDS,
+    IN_HAND,
+    DeliveryQueue,
+)
 from opfarm_worker.link.https import LONGEST_WAIT_SECONDS
 
 
@@ -17,7 +24,11 @@ class Disk:
         self._tasks = []
 
     async def offer(self, count):
-        self._tasks += [asyncio.create_task(self._deliver(len(self._tasks) + n)) for n in range(count)]
+        async def try_once(number):
+            with suppress(HTTPException):
+                await self._deliver(number)
+
+        self._tasks += [asyncio.create_task(try_once(len(self._tasks) + n)) for n in range(count)]
         await asyncio.sleep(0)
 
     async def step(self, seconds):
@@ -60,14 +71,17 @@ def test_jobs_wait_long_before_a_delivery_is_deferred_and_go_again_as_it_drains(
     asyncio.run(play(Disk()))
 
 
-@pytest.mark.parametrize("rate", [20, 400])
-def test_deferred_batches_come_back_as_fast_as_they_are_stored(rate):
+@pytest.mark.parametrize(("rate", "room"), [(10, CONGESTED), (60, 60 * FULL_SECONDS), (400, FULL)])
+def test_it_holds_about_a_second_of_work_and_the_rest_comes_back_as_fast_as_it_is_stored(rate, room):
     async def play(disk):
-        await disk.offer(FULL)
+        await disk.offer(2 * IN_HAND)
         for _ in range(100):
             await disk.step(IN_HAND / rate)
             await disk.offer(IN_HAND)
-        return Counter([await disk.refusal() for _ in range(40 * rate)])
+        await disk.offer(FULL)
+        assert disk.queue.length == pytest.approx(room, abs=1)
+        disk.now += LONGEST_WAIT_SECONDS
+        return Counter([await disk.refusal() for _ in range(32 * rate)])
 
     returns = asyncio.run(play(Disk()))
 
