@@ -1,11 +1,12 @@
 """A real coordinator, with TLS and its Redis, under a fleet of simulated workers.
 
-    python -m benchmarks.fleet --workers 2000
+    python -m benchmarks.fleet --workers 3000
 
 Each worker joins by invite, and delivers five batches of 200 results that numpy really gave for cases of
 `standard`. A job takes a set time, whatever the coordinator does, so that the fleet offers 21,000 results a
 second, evenly spread. Meanwhile an operator polls. In a second run, jobs take no time, which shows the most
-that the coordinator can store. The simulator shares the machine with it, and its own delays count too.
+that the coordinator can store. Neither run may lose a lease, issue a job twice, or store fewer than 20,000
+results a second. The simulator shares the machine with it, and its own delays count too.
 """
 
 import argparse
@@ -13,6 +14,7 @@ import asyncio
 import gc
 import json
 import re
+import sys
 import tempfile
 import time
 from collections.abc import Iterator
@@ -28,9 +30,11 @@ import uvloop
 from benchmarks.farm import ServedFarm, served_farm
 from benchmarks.figures import Figure
 from benchmarks.large_runs import measure, sample_of_standard
-from benchmarks.simulated_worker import Https, SimulatedWorker, World
+from benchmarks.simulated_link import Https, World
+from benchmarks.simulated_worker import SimulatedWorker
 from opfarm_orchestrator.access.codes import Code
 from opfarm_orchestrator.capacity import raise_open_file_limit
+from opfarm_orchestrator.coordination.fleet import heartbeat_interval
 from opfarm_orchestrator.planning.shards import MAX_CASES
 from opfarm_orchestrator.protocol import Launch, RunRequest, SuiteSource
 from opfarm_results.records.records import Batch, RunState
@@ -42,7 +46,7 @@ from opfarm_worker.service.survey import survey
 JOBS = 5
 OFFERED = 21_000
 """Results a second."""
-IDLE_SECONDS = 5
+GOAL = 20_000
 DEADLINE_SECONDS = 240
 """For each thousand workers."""
 _GOLDEN = 0.6180339887
@@ -118,13 +122,14 @@ class Trial:
         self._memory_before = before
 
     async def _idle(self) -> None:
+        interval = heartbeat_interval(self._workers)
+        await asyncio.sleep(interval)  # By then each has been told of it.
         self._world.answers.clear()
         start = Usage.now(self._farm)
-        await asyncio.sleep(IDLE_SECONDS)
+        await asyncio.sleep(interval)
         used, beats = Usage.now(self._farm).since(start), len(self._world.answers["heartbeat"])
-        self._note(
-            "idle: coordinator's CPU for a heartbeat", 1000 * used.coordinator / beats, "ms", str(used)
-        )
+        basis = f"{beats / used.clock:.0f} a second; {used}"
+        self._note("idle: coordinator's CPU for a heartbeat", 1000 * used.coordinator / beats, "ms", basis)
         await self._operator.ask("workers", "/workers")
         self._note(
             "idle: the first list of workers, which is not cached", self._world.answers["workers"][0], "s"
@@ -134,42 +139,29 @@ class Trial:
         world = self._world
         world.job_seconds = self._workers * MAX_CASES / offered
         run_id, used = await self._run(suite, "paced")
-        stored = self._stored(run_id)
-        rate = (stored - MAX_CASES) / (world.delivered[-1] - world.delivered[0])
-        basis = f"{stored:,} in all, {offered:,.0f} a second offered; {used}"
-        self.figures.append(Figure("paced: results stored", rate, "results/s", at_least=20_000, basis=basis))
+        await self._rate("paced", run_id, f"{offered:,.0f} a second offered; {used}")
         for kind in _KINDS:
             times = 1000 * np.array(world.answers[kind])
             basis = f"median {np.median(times):.0f} ms, worst {times.max():.0f} ms of {times.size:,}"
             slow = float(np.percentile(times, 99))
             self.figures.append(Figure(f"paced: {kind}, 99th percentile", slow, "ms", None, 250, basis))
-        self._count_losses("paced")
-        for name, member, before in zip(
-            ("coordinator", "broker"), _processes(self._farm), self._memory_before, strict=False
-        ):
-            now = member.memory_info().rss
-            basis = f"{(now - before) / self._workers / 1e3:.0f} kB a worker, {member.num_fds():,} open files"
-            self._note(f"paced: {name}'s memory", now / 1e6, "MB", basis)
+        self._costs("paced", used)
 
     async def _saturated(self, suite: SuiteSource) -> None:
         world = self._world
         world.job_seconds = 0
         cases = packing.unpack(suite.cases or b"")[: 2 * MAX_CASES]
         run_id, used = await self._run(SuiteSource(name=suite.name, cases=packing.pack(cases)), "saturated")
-        stored = self._stored(run_id)
-        rate = (stored - MAX_CASES) / (world.delivered[-1] - world.delivered[0])
-        self._note("saturated: results stored", rate, "results/s", f"{stored:,} in all; {used}")
-        each = 1000 * used.coordinator / len(world.delivered)
-        self._note("saturated: coordinator's CPU for a job, without the checker", each, "ms")
+        await self._rate("saturated", run_id, str(used))
         for kind in ("heartbeat", "delivery"):
             slow = 1000 * float(np.percentile(world.answers[kind], 99))
             self._note(f"saturated: {kind}, 99th percentile", slow, "ms")
-        self._count_losses("saturated")
+        self._costs("saturated", used)
 
     async def _run(self, suite: SuiteSource, name: str) -> tuple[str, Usage]:
         """Launches, and asks for progress and the runs twice a second, and for the workers every five."""
         world, ask = self._world, self._operator.ask
-        for seen in (world.answers, world.delivered, world.jobs):
+        for seen in (world.answers, world.troubles, world.delivered, world.jobs):
             seen.clear()
         request = RunRequest(suites=(suite,), backends=("numpy",), confirm=False).model_dump_json()
         run_id = Launch.model_validate_json(await ask("launch", "/runs", request.encode())).run
@@ -200,6 +192,28 @@ class Trial:
             if count != store.summary(run_id).total:
                 raise RuntimeError(f"the store holds {count:,} results, which is not all")
         return count
+
+    async def _rate(self, name: str, run_id: str, basis: str) -> None:
+        """From the first delivery to the last. The fleet beats on while the store is read."""
+        stored, delivered = await asyncio.to_thread(self._stored, run_id), self._world.delivered
+        rate = (stored - MAX_CASES) / (delivered[-1] - delivered[0])
+        basis = f"{stored:,} in all; {basis}"
+        self.figures.append(Figure(f"{name}: results stored", rate, "results/s", at_least=GOAL, basis=basis))
+
+    def _costs(self, name: str, used: Usage) -> None:
+        self._count_losses(name)
+        world = self._world
+        troubles = ", ".join(f"{count:,} {trouble}" for trouble, count in world.troubles.items())
+        self._note(f"{name}: requests", sum(map(len, world.answers.values())), "", troubles)
+        own, checking = (1000 * seconds / len(world.jobs) for seconds in (used.coordinator, used.checker))
+        basis = f"with the heartbeats and the operator's requests; and {checking:.1f} ms in its checker"
+        self._note(f"{name}: coordinator's CPU for a job", own, "ms", basis)
+        for process, member, before in zip(
+            ("coordinator", "broker"), _processes(self._farm), self._memory_before, strict=False
+        ):
+            now = member.memory_info().rss
+            basis = f"{(now - before) / self._workers / 1e3:.0f} kB a worker, {member.num_fds():,} open files"
+            self._note(f"{name}: {process}'s memory", now / 1e6, "MB", basis)
 
     def _count_losses(self, name: str) -> None:
         login, jobs = self._farm.login, self._world.jobs
@@ -244,5 +258,8 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--workers", type=int, default=1000)
     parser.add_argument("--offered", type=float, default=OFFERED, help="results a second")
+    met = True
     for figure in run(**vars(parser.parse_args())):
         print(figure)
+        met &= figure.met
+    sys.exit(0 if met else 1)

@@ -8,122 +8,40 @@ import asyncio
 import base64
 import hashlib
 import json
-import math
-import ssl
+import secrets
 import time
 import uuid
-from collections import defaultdict
-from collections.abc import Coroutine, Mapping
-from contextlib import ExitStack, suppress
-from dataclasses import dataclass, field
-from urllib.parse import urlsplit
+from collections.abc import Coroutine
+from contextlib import suppress
 
+from benchmarks.simulated_link import DEFERRED, Https, World
 from opfarm_orchestrator.access.codes import Code
 from opfarm_orchestrator.access.records import Admission, Application
 from opfarm_orchestrator.access.roster import broker_password
 from opfarm_results.records.records import Batch
 from opfarm_suites.cases import packing
-from opfarm_worker.link.https import API, KEEP_ALIVE_SECONDS, TURN_SECONDS
+from opfarm_worker.link.claims import CLAIM_HEADER, PULSE_HEADER, Claim, Ruling
+from opfarm_worker.link.https import BEAT_SECONDS
 from opfarm_worker.link.transport import BrokerAccess, queue_name
 from opfarm_worker.link.transport.access import PRIORITY_SEPARATOR
+from opfarm_worker.machine.place import Place
 from opfarm_worker.protocol.inventory import Inventory
 from opfarm_worker.protocol.messages import (
     HEARTBEAT_SECONDS,
-    PROTOCOL,
-    PROTOCOL_HEADER,
+    INTERVAL_HEADER,
     Heartbeat,
     Job,
     Message,
     Orders,
     Ticket,
 )
-from opfarm_worker.protocol.uplink import Refused
+from opfarm_worker.protocol.uplink import Refused, Unreachable
 
 _PRIORITIES = ("", *(f"{PRIORITY_SEPARATOR}{step}" for step in (3, 6, 9)))
 """Kombu pops from a key for each."""
 _POP_SECONDS = "10"
 """Kombu asks anew after one. That is no work for the coordinator, but it would take a core away from it."""
-
-
-@dataclass
-class World:
-    """What the simulated workers share, and what they have seen."""
-
-    url: str
-    tls: ssl.SSLContext
-    inventory: Inventory
-    results: Mapping[int, bytes]
-    """By shard, the JSON of a real batch."""
-    job_seconds: float = 0.0
-    answers: defaultdict[str, list[float]] = field(default_factory=lambda: defaultdict(list))
-    """By kind of request, the seconds that each took, with its wait for a turn and any TLS handshake."""
-    delivered: list[float] = field(default_factory=list)
-    """When each batch was acknowledged."""
-    jobs: list[tuple[str, str, int]] = field(default_factory=list)
-    """The run, target and shard of each job that arrived."""
-    begun: dict[str, float] = field(default_factory=dict)
-    """When each run's first job arrived."""
-    writers: list[asyncio.StreamWriter] = field(default_factory=list)
-
-    async def connect(self, url: str) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
-        address = urlsplit(url)
-        reader, writer = await asyncio.open_connection(address.hostname, address.port, ssl=self.tls)
-        self.writers.append(writer)
-        return reader, writer
-
-
-@dataclass
-class _Kept:
-    reader: asyncio.StreamReader
-    writer: asyncio.StreamWriter
-    idle_since: float = math.inf
-
-
-class Https:
-    """As `HttpsUplink`: a request waits a while for its turn, and takes a free connection or opens one."""
-
-    def __init__(self, world: World, secret: str) -> None:
-        self._world = world
-        self._headers = f"Host: farm\r\nAuthorization: Bearer {secret}\r\n{PROTOCOL_HEADER}: {PROTOCOL}\r\n"
-        self._pool: list[_Kept] = []
-        self._turn = asyncio.Lock()
-
-    async def ask(self, kind: str, path: str, body: bytes = b"", media: str = "json") -> bytes:
-        """A POST if it has a body, and otherwise a GET."""
-        started = time.perf_counter()
-        with ExitStack() as turn:
-            with suppress(TimeoutError):
-                async with asyncio.timeout(TURN_SECONDS):
-                    await self._turn.acquire()
-                    turn.callback(self._turn.release)
-            content = await self._exchange(path, body, media)
-        self._world.answers[kind].append(time.perf_counter() - started)
-        return content
-
-    async def _exchange(self, path: str, body: bytes, media: str) -> bytes:
-        head = (
-            f"{'POST' if body else 'GET'} {API}{path} HTTP/1.1\r\n{self._headers}"
-            f"Content-Type: application/{media}\r\nContent-Length: {len(body)}\r\n\r\n"
-        )
-        self._close(idle_before=time.perf_counter() - KEEP_ALIVE_SECONDS)
-        if (kept := next((each for each in self._pool if each.idle_since < math.inf), None)) is None:
-            self._pool.append(kept := _Kept(*await self._world.connect(self._world.url)))
-        kept.idle_since = math.inf
-        kept.writer.write(head.encode() + body)
-        reply = await kept.reader.readuntil(b"\r\n\r\n")
-        length = reply.lower().partition(b"content-length: ")[2].partition(b"\r")[0]
-        content = await kept.reader.readexactly(int(length or 0))
-        kept.idle_since = time.perf_counter()
-        if reply.startswith(b"HTTP/1.1 403"):
-            raise Refused(f"{path} was refused: {content[:500]!r}")
-        if not reply.startswith(b"HTTP/1.1 2"):
-            raise RuntimeError(f"{path} was answered with {reply.splitlines()[0]!r}: {content[:500]!r}")
-        return content
-
-    def _close(self, idle_before: float) -> None:
-        for kept in [each for each in self._pool if each.idle_since < idle_before]:
-            kept.writer.close()
-            self._pool.remove(kept)
+_RETRY_SECONDS = 1.0
 
 
 class SimulatedWorker:
@@ -134,7 +52,10 @@ class SimulatedWorker:
         self._id = admission.member.id
         self._phase = phase
         self._secret = Code.decode(admission.token, "token").secret
-        self._api = Https(world, self._secret)
+        self._claim = Claim(id=secrets.token_hex(8), place=Place(folder=self._id))
+        self._api = Https(world, self._secret, {CLAIM_HEADER: self._claim.id})
+        self._interval = HEARTBEAT_SECONDS
+        self._answered_pulse = self._open_pulse = secrets.token_hex(8)
         self._incarnation = uuid.uuid4().hex
         self._held: dict[str, Ticket] = {}
         self._arrived: asyncio.Queue[Job] = asyncio.Queue()
@@ -152,6 +73,9 @@ class SimulatedWorker:
 
     async def start(self) -> list[Coroutine[None, None, None]]:
         """Connects, and returns the loops that a real worker has threads for."""
+        ruling = await self._api.ask("join", "/worker/claim", self._claim.model_dump_json().encode())
+        if objection := Ruling.model_validate_json(ruling).objection:
+            raise RuntimeError(objection)
         broker = BrokerAccess.model_validate_json(await self._api.ask("join", "/worker/broker"))
         reader, writer = await self._world.connect(broker.url)
         writer.write(_command("AUTH", broker.username or "", broker_password(self._secret)))
@@ -175,26 +99,40 @@ class SimulatedWorker:
                 self._news.set()
 
     async def _beat_on(self) -> None:
+        period = self._interval
         while True:
-            pause = HEARTBEAT_SECONDS * (1 - (time.monotonic() / HEARTBEAT_SECONDS + self._phase) % 1)
+            pause = period * (1 - (time.monotonic() / period + self._phase) % 1)
             with suppress(TimeoutError):
                 async with asyncio.timeout(pause + 0.002):  # Timers may fire a millisecond early.
                     await self._news.wait()
             self._news.clear()
-            await self._beat(None)
+            try:
+                await self._beat(None)
+                period = self._interval
+            except Unreachable:
+                period = self._interval / 2
 
     async def _beat(self, inventory: Inventory | None) -> None:
         held = tuple(self._held.values())
         beat = Heartbeat(incarnation=self._incarnation, slots=1, held=held, inventory=inventory)
-        answer = await self._api.ask("heartbeat", "/worker/heartbeat", beat.model_dump_json().encode())
-        if Orders.model_validate_json(answer).send_inventory:
+        answer = await self._api.send(
+            "heartbeat",
+            "/worker/heartbeat",
+            beat.model_dump_json().encode(),
+            headers={PULSE_HEADER: f"{self._answered_pulse} {self._open_pulse}"},
+            patience=max(BEAT_SECONDS, self._interval),
+            urgent=True,
+        )
+        self._answered_pulse, self._open_pulse = self._open_pulse, secrets.token_hex(8)
+        self._interval = answer.seconds(INTERVAL_HEADER)
+        if Orders.model_validate_json(answer.content).send_inventory:
             raise RuntimeError("the coordinator has forgotten a worker")
 
     async def _fetch(self) -> None:
         while True:
             job = await self._arrived.get()
             try:
-                shard = await self._api.ask("blob", f"/worker/blobs/{job.cases}")
+                shard = await self._insist("blob", f"/worker/blobs/{job.cases}")
             except Refused:  # It was issued twice, which is counted, and the first has been stored.
                 del self._held[job.ticket.id]
                 continue
@@ -223,9 +161,22 @@ class SimulatedWorker:
             empty = Batch(**dict(ticket), results=()).model_dump_json(exclude={"results", "traits"})
             text = empty.encode().removesuffix(b"}") + b"," + self._world.results[ticket.shard][1:]
             body = packing.deflate(text, "results")
-            await self._api.ask("delivery", "/worker/batches", body, "octet-stream")
+            await self._insist("delivery", "/worker/batches", body)
             self._world.delivered.append(time.perf_counter())
             del self._held[ticket.id]
+
+    async def _insist(self, kind: str, path: str, body: bytes = b"") -> bytes:
+        """Its time counts from the first try."""
+        started = time.perf_counter()
+        while True:
+            try:
+                answer = await self._api.send(kind, path, body, media="octet-stream", started=started)
+            except Unreachable:
+                await asyncio.sleep(_RETRY_SECONDS)
+                continue
+            if answer.status != DEFERRED:
+                return answer.content
+            await asyncio.sleep(answer.seconds("Retry-After"))
 
 
 def _command(*words: str) -> bytes:
