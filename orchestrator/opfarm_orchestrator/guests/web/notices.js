@@ -7,7 +7,7 @@ const STAY = "Keep this page in front, and the screen on.";
 /** A headline, advice, and a tone of look.css. */
 const NOTICES = {
   welcome: [
-    "Lend this browser to a test",
+    "Lend this browser",
     "It checks how exactly this device computes. Nothing is installed, and you can leave at any time.",
   ],
   joining: ["Joining…", STAY],

@@ -135,7 +135,7 @@ def probe_page(targets: Sequence[PageTarget], cases: Sequence[Case], timeout: fl
         for number in range(len(targets)):
             plan.add_frame(number, members)
     introduction = (
-        "This page computes that in your browser, and checks the answers. It sends nothing anywhere. What it "
+        "This page runs the test in your browser, and checks the answers. It sends nothing anywhere. What it "
         "offers at the end holds the results, and the names of your browser, system and graphics card."
     )
     kept = base64.b64encode(pack(cases)).decode()

@@ -25,7 +25,7 @@ function* frameLines(end) {
   for (const { case: each, verdict, outputs } of end.answers.filter(({ verdict }) => verdict)) {
     yield `- ${each.title}: ${verdict.words}`;
     if (verdict.tone !== "bad") continue;
-    for (const [name, first] of each.inputs.first) yield `    input ${name}: ${first}`;
+    for (const [name, first] of each.inputs.first) yield `    given ${name}: ${first}`;
     for (const output of outputs.filter(({ got }) => got)) {
       for (const line of elementLines(each, output)) yield `    ${line}`;
     }

@@ -48,7 +48,7 @@ function judgeOutput(got, { name, spots }, { values, lows, highs }) {
   for (let at = 0; at < size; at++) {
     if (isWrong(at)) wrong.push(at);
   }
-  const fault = wrong.length ? `${name} is wrong at ${counted(wrong.length)} of ${counted(size)} elements.` : "";
+  const fault = wrong.length ? `Wrong at ${counted(wrong.length)} of ${counted(size)} elements of ${name}.` : "";
   return { fault, name, spots, expected: values, got, wrong, isWrong };
 }
 
@@ -73,7 +73,7 @@ export function verdictOn({ doubt }, { outcome, detail, outputs }, profile) {
   if (outcome !== "done") return doubtful(`It did not run: ${detail}`);
   if (faults.length) return bad(faults.join(" "));
   if (doubt) return doubtful(`Inconclusive: ${doubt}`);
-  return outputs.length ? { tone: "good", words: `Every element passes the profile ${profile}.` } : null;
+  return outputs.length ? { tone: "good", words: `Every element is close enough (profile: ${profile}).` } : null;
 }
 
 /** One fault is enough. The all-clear needs every case to have run, and to have been able to fail. */

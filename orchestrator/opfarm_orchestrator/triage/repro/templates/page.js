@@ -58,7 +58,8 @@ async function main() {
     forgetDeaths();
     location.reload();
   };
-  say("Running…", "Keep this page in front. If it goes blank, or freezes for over a minute, reload it: it will say why.");
+  const rescue = `If it goes blank, or freezes for over ${plan.timeout} seconds, reload it for the verdict.`;
+  say("Running…", `Keep this page in front. ${rescue}`);
   showInputs();
   Object.assign($("bar"), { max: plan.frames.length, hidden: false });
   // A case may block the page for good, so the advice is to be on the screen before the first one starts.

@@ -8,7 +8,11 @@ import { decode, encode } from "./wire.js";
 
 const OPEN_SECONDS = 180;
 
-const brief = (text) => String(text).slice(0, 1500).toWellFormed?.() ?? String(text).slice(0, 1500);
+/** Short enough for wire.py, and with no half of a character at its end. */
+function brief(text) {
+  const start = String(text).slice(0, 1500);
+  return start.toWellFormed?.() ?? start;
+}
 
 async function answer(backend, step, each) {
   const order = bytesOf(each.order);
@@ -25,7 +29,8 @@ async function answer(backend, step, each) {
   const message = new Blob([encode({ outcome, detail, tensors })]);
   const results = decode(await message.arrayBuffer()).tensors;
   const outputs = outcome === "done" ? judgeOutputs(results, each.outputs, tensorsOf) : [];
-  return { case: each, outcome, message, outputs, verdict: verdictOn(each, { outcome, detail, outputs }, plan.profile) };
+  const verdict = verdictOn(each, { outcome, detail, outputs }, plan.profile);
+  return { case: each, outcome, message, outputs, verdict };
 }
 
 /** After a crash or a hang the library is not trusted, so that is its last answer. */
