@@ -7,6 +7,8 @@ import re
 import subprocess
 import sys
 
+import numpy as np
+import onnx
 import pytest
 
 from tests.support.needs import ROOT
@@ -60,6 +62,34 @@ def test_a_later_opset_is_unsupported(oldest, opset):
     """It refuses the first by its number, and the second by the version of the file's format."""
     (result,) = results_of(oldest, "--suite=quick", "--case=abs/float32/ordinary", options=f",opset={opset}")
     assert result["status"] == "unsupported"
+
+
+@pytest.mark.parametrize(
+    ("declaration", "node", "weights", "words"),
+    [
+        (
+            "(float[2, 4, 5] x) => (float[2, 4, 5] y)",
+            "LayerNormalization<axis=1>(x, a, b)",
+            {"a": np.ones((4, 5), "f"), "b": np.ones(5, "f")},
+            "Size of scale and bias",
+        ),
+        (
+            "(float[2, 16] x) => (float[2, 3] y)",
+            "com.microsoft.MatMulNBits<K=16, N=3, bits=8, block_size=16>(x, a, b)",
+            {"a": np.ones((3, 1, 16), np.uint8), "b": np.ones(3, "f")},
+            "Only 4b quantization",
+        ),
+    ],
+)
+def test_declining_a_node_that_later_versions_take_is_no_crash(oldest, declaration, node, weights, words):
+    model = onnx.parser.parse_model(f"{onnxruntime_faults.HEAD} {declaration} {{y = {node}}}")
+    model.graph.initializer.extend(onnx.numpy_helper.from_array(x, name) for name, x in weights.items())
+    onnx.save(model, path := oldest.folder / "model.onnx")
+
+    results = results_of(oldest, "--suite", path)
+
+    assert {result["status"] for result in results} == {"unsupported"}
+    assert all(words in result["detail"] for result in results)
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="other processors do not trap")

@@ -21,6 +21,8 @@ REFUSAL = re.compile(
             r"DequantizeLinear with type (int32 or )?float8 should have no zero point",
             r"Unable to find any suitable algorithm due to CUBLAS_STATUS_NOT_SUPPORTED",
             r"Batchwise recurrent operations \(layout == 1\) are not supported",
+            r"Only 4b quantization is supported for MatMulNBits",
+            r"Size of scale and bias \(if provided\) must match this",
             r"[\w.:()-]+ is not a registered function/op",
             r"No Op registered for \w+ with domain_version of \d+",
             r"Unsupported model IR version: \d+",
