@@ -56,7 +56,7 @@ def of_bits(text: str, dtype: np.dtype[Any]) -> int | float:
     number, is_full = int(digits, 16), not sign and 4 * len(digits) == held.width
     if not held.is_float:
         if is_full and number > held.highest:
-            return number - 2**held.width
+            return number - (1 << held.width)
         return -number if sign == "-" else number
     if not is_full and (number or sign):
         raise BadInput(

@@ -122,7 +122,7 @@ def test_it_is_in_the_manual(python):
     shown = python(NEW, "-m", "opfarm_orchestrator", "operators", "mish").stdout
     assert [" ".join(line.split()) for line in shown.splitlines() if line.startswith("its")] == [
         "its budget 35 ULP in float32",
-        "its budget 35 ULP in float16",
+        "its budget 32 ULP in float16, which is the cap",
         "its budget 4 ULP in bfloat16",
         "its decomposition inner1 = softplus(x), where x is float32[4,6]",
         "its decomposition inner0 = tanh(inner1), where inner1 is float32[4,6]",

@@ -70,7 +70,7 @@ def values_in(text: str, *, bracketed: bool) -> list[JsonValue]:
         raise BadInput("a value is missing between two commas.")
     if spaced := _SPACED.search(text):
         raise ambiguous(spaced[0], "put a comma between values")
-    words = re.sub(r"\s+,", ",", text).strip().strip(",").split()
+    words = " ".join(text.split()).replace(" ,", ",").strip(",").split()
     joined = [word.rstrip(",") for word in words if "," in word.rstrip(",")]
     if joined and not _commas_part(words, joined, bracketed):
         return [_one_value(word.rstrip(",")) for word in words]

@@ -109,7 +109,7 @@ def _labels_rows(column: Sequence[str]) -> bool:
 
 def _counts_rows(name: str, column: Sequence[str]) -> bool:
     countings = (tuple(map(str, range(first, first + len(column)))) for first in (0, 1))
-    return name.casefold() in _ROW_NUMBERS and column in countings
+    return name.casefold() in _ROW_NUMBERS and tuple(column) in countings
 
 
 def _values(rows: Sequence[_Row], delimiter: str) -> list[list[JsonValue]]:
