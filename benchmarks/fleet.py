@@ -43,6 +43,7 @@ from opfarm_suites.cases import packing
 from opfarm_worker.link.trust import client_context
 from opfarm_worker.service.survey import survey
 
+WORKERS = 3000
 JOBS = 5
 OFFERED = 21_000
 """Results a second."""
@@ -235,7 +236,7 @@ def _real_batches(suite: SuiteSource) -> list[Batch]:
             return sorted(store.batches(run_id), key=lambda batch: batch.shard)
 
 
-def run(workers: int = 1000, offered: float = OFFERED) -> Iterator[Figure]:
+def run(workers: int = WORKERS, offered: float = OFFERED) -> Iterator[Figure]:
     raise_open_file_limit()
     suite = sample_of_standard(JOBS)
     real = _real_batches(suite)
@@ -256,7 +257,7 @@ def run(workers: int = 1000, offered: float = OFFERED) -> Iterator[Figure]:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--workers", type=int, default=1000)
+    parser.add_argument("--workers", type=int, default=WORKERS)
     parser.add_argument("--offered", type=float, default=OFFERED, help="results a second")
     met = True
     for figure in run(**vars(parser.parse_args())):
