@@ -48,11 +48,11 @@ def test_quick_passes(farm, system, worker):
     report = farm.await_end(launch(farm, system, *BACKENDS))
 
     assert report["run"]["state"] == "complete"
-    assert {target["backend"] for target in report["targets"]} == {"numpy", "wasmtime"}
+    assert {target["spec"] for target in report["targets"]} == {"numpy", "wasmtime:scalar", "wasmtime:simd"}
     for target in report["targets"]:
         assert SYSTEMS[system][1].items() <= target["dimensions"].items()
     assert [result for result in report["results"] if result["status"] != "pass"] == []
-    assert len(report["results"]) == 2 * len(built_in("quick").cases)
+    assert len(report["results"]) == len(report["targets"]) * len(built_in("quick").cases)
     assert "Traceback" not in worker.worker.stderr
 
 
