@@ -16,4 +16,6 @@ def verdict(page):
 
 def rows(scope):
     """The cells of every table's rows."""
-    return [row.split("\t") for row in scope.locator("tbody tr").all_inner_texts()]
+    return scope.locator("tbody tr").evaluate_all(
+        "rows => rows.map(r => [...r.cells].map(c => c.textContent))"
+    )

@@ -171,6 +171,17 @@ def test_an_elements_row_has_the_inputs_that_were_broadcast_to_it(opened, target
     assert rows(page)[1:3] == [["[0, 1]", "10", "2", "8", "8"], ["[1, 0]", "20", "1", "19", "19"]]
 
 
+def test_no_digit_of_a_wide_row_is_off_a_phones_screen(opened, target_of):
+    case = case_of("pow", np.float32([1.2345678e-10]), np.float32([-1.5707964e-5]))
+    page = opened(probe_page([target_of("tfjs:cpu")], [case]))
+
+    page.get_by_text("The element of").click()
+
+    expect(page.locator("td")).to_have_count(5)
+    edges = page.locator("td").evaluate_all("cells => cells.map(cell => cell.getBoundingClientRect().right)")
+    assert max(edges) <= browsers.PHONE["viewport"]["width"]
+
+
 def test_it_gives_text_to_paste_into_the_bug_report(opened, device):
     page = opened(roots_page(device(returning(but(1, 100)))))
     page.context.grant_permissions(["clipboard-read"])

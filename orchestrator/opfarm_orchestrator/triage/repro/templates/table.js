@@ -22,7 +22,7 @@ function addPager(parent, pages, turnTo) {
 
 /** Shows `count` elements. `positionAt` gives each one's flat position, for `rowAt` and `isWrong`. */
 export function addTable(parent, { headings, rowAt }, { count, positionAt = (n) => n, isWrong = () => false }) {
-  const table = add(add(parent, "div", { className: "scrolling", tabIndex: 0 }), "table");
+  const table = add(parent, "table");
   const head = table.createTHead().insertRow();
   for (const textContent of headings) add(head, "th", { textContent });
   const body = table.createTBody();
@@ -30,9 +30,12 @@ export function addTable(parent, { headings, rowAt }, { count, positionAt = (n) 
     body.replaceChildren();
     for (let n = page * ROWS; n < Math.min(count, (page + 1) * ROWS); n++) {
       const row = body.insertRow();
-      for (const textContent of rowAt(positionAt(n))) add(row, "td", { textContent });
+      for (const [column, textContent] of rowAt(positionAt(n)).entries()) {
+        add(row, "td", { textContent }).dataset.heading = headings[column];
+      }
       row.lastChild.classList.toggle("wrong", isWrong(positionAt(n)));
     }
+    if (table.offsetWidth > parent.clientWidth) table.className = "stacked";
   }
   turnTo(0);
   if (count > ROWS) addPager(parent, Math.ceil(count / ROWS), turnTo);
