@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 
+from opfarm_orchestrator.cli.help import JOBS
 from opfarm_suites.operators import EXTENSIONS, OPERATORS
 from tests.support.command_line import commands
 from tests.support.needs import ROOT
@@ -15,19 +16,23 @@ def _code(names):
 
 
 def _command_line(path, command):
-    summary = command.help.partition("\n")[0]
+    summary = command.get_short_help_str(limit=100)
     options = [each for each in command.params if each.param_type_name == "option" and not each.hidden]
     flags = _code(max(each.opts, key=len) for each in options)
     return f"- **`{path}`**: {summary}" + (f"<br>{flags}" if flags else "")
 
 
 def commands_page():
-    lines = [_command_line(path, command) for path, command in commands().items() if path != "opfarm"]
+    everything = [(path.split()[1], path, each) for path, each in commands().items() if path != "opfarm"]
+    sections = []
+    for job, names in JOBS.items():
+        lines = [_command_line(path, each) for name in names for top, path, each in everything if top == name]
+        sections += [f"## {job}", "\n".join(lines)]
     introduction = (
         "Each command's `--help` explains its flags, and has an example. Data goes to standard output, "
         "and notes to standard error.\n`opfarm --install-completion` sets up your shell's Tab key."
     )
-    return "\n\n".join(("# Commands", MARK, introduction, "\n".join(lines))) + "\n"
+    return "\n\n".join(("# Commands", MARK, introduction, *sections)) + "\n"
 
 
 def _operator_table(operators):
