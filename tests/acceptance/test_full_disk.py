@@ -90,3 +90,43 @@ def test_a_worker_restarts_and_a_person_logs_in_and_out(home, homes):
         assert browser.get("/site/visitor").status_code == 401
     assert "roster.sqlite: database or disk is full" in farm.server.stderr
     assert "Traceback" not in farm.server.stderr
+
+
+def test_whoever_is_shut_out_stays_out_when_the_coordinator_is_killed(home, homes):
+    farm = Farm(lambda _: home)
+    worker = farm.join("lab", "--backend", "numpy", home=homes("lab"))
+    token = farm.call("POST", "/tokens", json={"name": "ci", "role": "viewer"})["token"]
+    farm.invite()
+    [invite] = farm.call("GET", "/invites")
+    with farm.client() as browser:
+        browser.post(SESSION_PATH)
+        cookies = dict(browser.cookies)
+
+    def admitted():
+        with farm.client(worker) as machine, farm.client() as visitor:
+            del visitor.headers["Authorization"]
+            answers = [machine.get("/api/v1/worker/broker")]
+            answers.append(visitor.get("/api/v1/runs", headers={"Authorization": f"Bearer {token}"}))
+            visitor.cookies.update(cookies)
+            answers.append(visitor.get("/site/visitor"))
+        return [answer.status_code for answer in answers], farm.call("GET", "/invites")
+
+    assert admitted() == ([200] * 3, [invite])
+    for method, path in (
+        ("POST", "/workers/lab/drain"),
+        ("DELETE", "/workers/lab"),
+        ("DELETE", "/tokens/ci"),
+        ("DELETE", f"/invites/{invite['id']}"),
+    ):
+        fill(home)
+        farm.call(method, path)
+    fill(home)
+    with farm.client() as browser:
+        browser.cookies.update(cookies)
+        assert browser.delete(SESSION_PATH).status_code == 204
+    assert "roster.sqlite: database or disk is full" in farm.server.stderr
+    assert (home.path / "reserve").stat().st_size > RESERVE_BYTES - 2**20
+
+    farm.server.kill()
+    farm.serve()
+    assert admitted() == ([401] * 3, [])

@@ -4,6 +4,7 @@ import hashlib
 import secrets
 import threading
 import time
+from contextlib import nullcontext
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from importlib.resources import files
@@ -13,7 +14,7 @@ from sqlite3 import Connection
 
 from opfarm_orchestrator.access.records import Application, Member, OpenInvite
 from opfarm_orchestrator.access.roles import Role
-from opfarm_orchestrator.access.roster_database import RosterDatabase
+from opfarm_orchestrator.access.roster_database import Lender, RosterDatabase
 from opfarm_orchestrator.coordination.fleet import Presence
 from opfarm_results.store.database import statements
 from opfarm_suites.errors import BadInput, OpfarmError, unknown
@@ -49,8 +50,8 @@ class Invitee:
 
 
 class Roster:
-    def __init__(self, home: Path) -> None:
-        self.database = RosterDatabase(home)
+    def __init__(self, home: Path, lending_reserve: Lender = nullcontext) -> None:
+        self.database = RosterDatabase(home, lending_reserve)
         """It also holds browsers' sessions."""
         self._lock = threading.Lock()
         self._members: dict[str, Member] = {}
@@ -105,9 +106,7 @@ class Roster:
         ]
 
     def revoke_invite(self, id: str) -> None:
-        with self.database.transaction() as c:
-            found = c.execute(_SQL["revoke_invite"], (_ID_LENGTH, id)).rowcount
-        if not found:
+        if not self.database.write_now(_SQL["revoke_invite"], (_ID_LENGTH, id)):
             raise unknown("invite", id, (invite.id for invite in self.invites()))
 
     def admit(
@@ -141,14 +140,12 @@ class Roster:
 
     def remove(self, member: Member) -> None:
         with self._lock:
-            with self.database.transaction() as c:
-                c.execute(_SQL["remove"], (member.id,))
+            self.database.write_now(_SQL["remove"], (member.id,))
             for hashed in [hashed for hashed, other in self._members.items() if other.id == member.id]:
                 self._removed[hashed] = self._members.pop(hashed)
 
     def drain(self, member: Member, drained: bool) -> None:
-        with self.database.transaction() as c:
-            c.execute(_SQL["drain"], (drained, member.id))
+        self.database.write_now(_SQL["drain"], (drained, member.id))
 
     def is_drained(self, member: Member) -> bool | None:
         """None if it was removed."""

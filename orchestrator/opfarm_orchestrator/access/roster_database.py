@@ -1,27 +1,42 @@
-"""The roster's SQLite file, with writes that can wait for room on a full disk.
+"""The roster's SQLite file, which has to work on a full disk.
 
-Workers must be heard, and people let into the site, just when the disk is full. The store's reserve is no
-help for that: while it is lent, waiting batches would use it up, and `prune` would then find none.
+Workers must be heard, and people let into the site, just when the disk is full. Those writes are many, so
+they wait in memory and leave the store's reserve to `prune`. Shutting somebody out has to outlast the
+coordinator, so that uses the reserve.
 """
 
 import threading
-from collections.abc import Hashable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Hashable, Sequence
+from contextlib import AbstractContextManager, nullcontext, suppress
 from importlib.resources import files
 from pathlib import Path
 
 from opfarm_results.store.database import Database, StorageError
 
+Lender = Callable[[], AbstractContextManager[None]]
+
 _RETRY_SECONDS = 5.0
 
 
 class RosterDatabase(Database):
-    def __init__(self, home: Path) -> None:
+    def __init__(self, home: Path, lending_reserve: Lender = nullcontext) -> None:
+        self._lending_reserve = lending_reserve
         self._waiting: dict[Hashable, tuple[str, Sequence[object]]] = {}
         self._flushing = threading.Lock()
         self._closing = threading.Event()
         self._is_retrying = False
         super().__init__(home / "farm" / "roster.sqlite", files(__package__) / "migrations")
+
+    def write_now(self, statement: str, row: Sequence[object]) -> int:
+        """Uses the reserve if the disk is full. Returns how many rows were changed."""
+        try:
+            with self.transaction() as c:
+                return c.execute(statement, row).rowcount
+        except StorageError:
+            if not self.trouble:
+                raise
+        with self._lending_reserve(), self.transaction(urgent=True) as c:
+            return c.execute(statement, row).rowcount
 
     def write_when_possible(self, key: Hashable, statement: str, row: Sequence[object]) -> bool:
         """Returns False if the write has to wait in memory, where it replaces any with the same key.

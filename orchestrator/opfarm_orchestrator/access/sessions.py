@@ -2,11 +2,12 @@
 
 import secrets
 import time
+from contextlib import suppress
 from importlib.resources import files
 
 from opfarm_orchestrator.access.records import Member
 from opfarm_orchestrator.access.roster import Denied, Roster, digest
-from opfarm_results.store.database import statements
+from opfarm_results.store.database import StorageError, statements
 
 SESSION_SECONDS = 30 * 86400
 LINK_SECONDS = 300
@@ -43,8 +44,11 @@ class Sessions:
         raise Denied("this session has ended. Log in again.")
 
     def close(self, secret: str) -> None:
-        hashed = digest(secret)
-        deleted = self._roster.database.write_when_possible(hashed, _SQL["delete"], (hashed,))
+        hashed, database = digest(secret), self._roster.database
+        # This comes first, since it also keeps a session that still waits for room from being stored.
+        if not (deleted := database.write_when_possible(hashed, _SQL["delete"], (hashed,))):
+            with suppress(StorageError):  # With the reserve spent, the session still ends in memory.
+                database.write_now(_SQL["delete"], (hashed,))
         if hashed in self._unstored or not deleted:
             self._unstored[hashed] = "", 0.0
 

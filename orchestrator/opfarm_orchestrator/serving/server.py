@@ -145,11 +145,12 @@ def started(home: Path, settings: Settings) -> Iterator[Server]:
             broker = ManagedBroker(
                 home / "farm" / "broker", identity, listen=listen.host, port=port, advertise=host
             )
-        roster = stack.enter_context(closing(Roster(home)))
+        store = stack.enter_context(closing(Store(home)))
+        roster = stack.enter_context(closing(Roster(home, store.lending_reserve)))
         broker.start()
         stack.callback(broker.stop)
 
-        store, clock = Store(home), ListeningClock()
+        clock = ListeningClock()
         coordinator = Coordinator(
             store, Publisher(broker.admin), quarantine_patience=QUARANTINE_PATIENCE, clock=clock.now
         )

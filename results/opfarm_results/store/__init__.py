@@ -52,6 +52,10 @@ class Store:
         """Why nothing can be stored, such as a full disk. Runs can still be ended and pruned."""
         return self._db.trouble
 
+    def lending_reserve(self) -> AbstractContextManager[None]:
+        """Makes room on a full disk for a small write to another file. The block must not write here."""
+        return self._db.lending_reserve()
+
     def snapshot(self) -> AbstractContextManager[None]:
         """This thread's reads agree with one another within the block, though an exploration grows.
 

@@ -67,6 +67,12 @@ class Database:
             connection.commit()
 
     @contextmanager
+    def lending_reserve(self) -> Iterator[None]:
+        """The block may use the reserve for another file. Writes to this one, which would spend it, wait."""
+        with self._writer, self._reserve.lent(always=True) if self._reserve else nullcontext():
+            yield
+
+    @contextmanager
     def reading(self) -> Iterator[sqlite3.Connection]:
         """One snapshot, which neither waits for writers nor holds them up."""
         if pinned := getattr(self._thread, "snapshot", None):

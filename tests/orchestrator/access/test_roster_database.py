@@ -73,7 +73,7 @@ def test_what_a_worker_tells_is_stored_when_there_is_room(roster):
     assert (presence.inventory.version, presence.last_contact) == ("2", worker.created)
 
 
-def test_a_revocation_that_cannot_be_stored_is_not_promised(roster):
+def test_a_revocation_that_finds_no_reserve_is_not_promised(roster):
     member, secret = roster.admit(Role.VIEWER, Application(name="reader"))
 
     with full_disk(), pytest.raises(StorageError):
