@@ -25,6 +25,7 @@ from opfarm_orchestrator.cli import (
     suite,
     try_,
     upkeep,
+    workers,
 )
 from opfarm_orchestrator.cli.exits import Exit
 from opfarm_orchestrator.cli.help import CommandsByJob
@@ -57,11 +58,12 @@ for module in (
     suite,
     serve,
     fleet,
+    workers,
     guests,
     upkeep,
+    operators,
 ):
     app.add_typer(module.app)
-app.add_typer(operators.app)
 
 
 def _print_version(asked: bool) -> None:

@@ -19,13 +19,6 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 
-Limit = Annotated[
-    int,
-    typer.Option(
-        "--limit", min=1, metavar="N", help="How many causes, or changes of each kind, to show in full."
-    ),
-]
-
 
 class DiffFormat(StrEnum):
     TABLE = "table"
@@ -48,7 +41,7 @@ def explain(
     case: options.Cases = None,
     on: options.On = None,
     profile: options.Profile = None,
-    limit: Limit = 10,
+    limit: options.Limit = 10,
     local: options.Local = False,
 ) -> None:
     """Group failures, and say what the failing targets share.
@@ -90,7 +83,7 @@ def diff(
     case: options.Cases = None,
     on: options.On = None,
     profile: options.Profile = None,
-    limit: Limit = 10,
+    limit: options.Limit = 10,
     format: Annotated[
         DiffFormat | None,
         typer.Option(

@@ -37,10 +37,7 @@ def causes(
             help="How long to go on shrinking. With 0, it shows only the causes that were found before.",
         ),
     ] = "5m",
-    limit: Annotated[
-        int,
-        typer.Option(min=1, metavar="N", help="How many causes, or changes of each kind, to show in full."),
-    ] = 50,
+    limit: options.Limit = 50,
     local: options.Local = False,
 ) -> None:
     """Trace failures to their causes, each with a small case."""

@@ -83,7 +83,6 @@ def _format_of(file: Path) -> Format:
     if file.is_dir():
         raise BadInput(f"-o {file} is a folder. Name a file, such as report.html.")
     nearest = next(each for each in file.resolve().parents if each.exists())
-    is_stream = str(file) == "-" or (file.exists() and not file.is_file())
-    if not (is_stream or (nearest.is_dir() and os.access(nearest, os.W_OK))):
+    if not (output.is_stream(file) or (nearest.is_dir() and os.access(nearest, os.W_OK))):
         raise BadInput(f"cannot write {file}: {nearest} is not a folder that you may write to.")
     return output.format_of(file, {each: each.suffix for each in Format})

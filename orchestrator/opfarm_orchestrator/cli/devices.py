@@ -4,6 +4,7 @@ import typer
 
 from opfarm_orchestrator.cli import options, output
 from opfarm_orchestrator.cli.options import example
+from opfarm_orchestrator.cli.worker_detail import own_dimensions
 from opfarm_orchestrator.farm.connect import connect
 from opfarm_results.text import printable
 
@@ -27,24 +28,16 @@ def devices(json: options.Json = False, local: options.Local = False) -> None:
     for worker in workers:
         print()
         away = worker.state in (WorkerState.OFFLINE, WorkerState.DRAINED)
-        _entry(
-            f"{worker.name} ({worker.state})" if away else worker.name, _pairs(worker.dimensions), indent=0
-        )
+        title = f"{worker.name} ({worker.state})" if away else worker.name
+        _entry(title, output.pairs(worker.dimensions), indent=0)
         for target in worker.targets:
-            own = {
-                k: v for k, v in target.dimensions.items() if k not in worker.dimensions and k != "variant"
-            }
-            _entry(f"{target.spec} {target.device_name}", _pairs(own))
+            _entry(f"{target.spec} {target.device_name}", own_dimensions(worker, target))
         for offer in worker.on_request:
             device = offer.device
-            facts = f": {_pairs(device.dimensions)}" if device.dimensions else ""
+            facts = f": {output.pairs(device.dimensions)}" if device.dimensions else ""
             _entry(f"{offer.backend}:{device.variant} {device.name}", f"runs when --backend names it{facts}")
         for backend, reason in worker.unavailable.items():
             _entry(backend, f"not available: {reason}")
-
-
-def _pairs(dimensions: dict[str, str]) -> str:
-    return ", ".join(f"{key}={value}" for key, value in dimensions.items())
 
 
 def _entry(title: str, text: str, indent: int = 2) -> None:

@@ -9,6 +9,11 @@ from opfarm_results.text import plural
 if TYPE_CHECKING:
     from opfarm_orchestrator.protocol import Standing
 
+NOTHING_TO_JUDGE = (
+    "nothing to judge: no target supports any of these cases, or a kernel or build ran on none, "
+    "or no model ran whole"
+)
+
 
 class Exit(IntEnum):
     DONE = 0
@@ -30,9 +35,6 @@ def exit_status(check: bool, run: "Standing") -> Exit:
     if run.absent:
         output.note(f"--check cannot pass with {plural(run.absent, 'absent worker')}.")
     if run.complete and not (run.passed or run.inconclusive):
-        output.note(
-            "--check has nothing to judge: no target supports any of these cases, "
-            "or a kernel or build ran on none, or no model ran whole."
-        )
+        output.note(f"--check has {NOTHING_TO_JUDGE}.")
     whole = run.complete and not (run.inconclusive or run.absent)
     return Exit.DONE if whole and run.passed else Exit.INCOMPLETE

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from opfarm_orchestrator.cli.exits import Exit
+from opfarm_orchestrator.cli.exits import NOTHING_TO_JUDGE, Exit
 from opfarm_results.analysis.expectations import Expectations, Gate, gate, parse_expectations
 from opfarm_results.matrix.matrix import Matrix
 from opfarm_results.text import listed, plural, printable
@@ -54,10 +54,7 @@ def tell_verdict(
     unmeasured = [f"not measured: a required target, with {choice}" for choice in found.unmeasured]
     tell_lines(page, unmeasured, "unmeasured target")
     if found.idle:
-        page.say(
-            "  nothing to judge: no target supports any of these cases, or a kernel or build ran on none, "
-            "or no model ran whole"
-        )
+        page.say(f"  {NOTHING_TO_JUDGE}")
     if matrix.absent:
         page.say(f"  absent: {printable(listed(matrix.absent, SHOWN))}, being offline")
     if not matrix.complete:

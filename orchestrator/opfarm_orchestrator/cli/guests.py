@@ -10,7 +10,6 @@ import typer
 from opfarm_orchestrator.cli import options, output
 from opfarm_orchestrator.cli.durations import seconds
 from opfarm_orchestrator.cli.options import example
-from opfarm_suites.errors import BadInput
 
 app = typer.Typer()
 
@@ -41,8 +40,7 @@ def guests(
     from opfarm_orchestrator.guests.lobby import Lobby
     from opfarm_orchestrator.home import find_home, only_one
 
-    if (cert is None) != (key is None):
-        raise BadInput("--cert and --key go together")
+    certificate = options.certificate_files(cert, key)
     lifetime = seconds(expires, "--expires", most=f"{MAX_LINK_DAYS}d", positive=True)
     patience = seconds(wait, "--wait", most="1h", positive=True)
     address, home = Address.parse(listen, _PORT), find_home()
@@ -54,8 +52,8 @@ def guests(
         address.listen() as listener,
         closing(Lobby(lifetime, patience, output.note)) as lobby,
     ):
-        if cert and key:
-            identity = operator_identity(cert, key, [host])
+        if certificate:
+            identity = operator_identity(*certificate, [host])
         else:
             identity = own_identity(home / "guests" / "tls", [host])
         link = f"{Address(host, listener.getsockname()[1]).url}/{lobby.secret}/"

@@ -198,6 +198,10 @@ All = Annotated[
     bool,
     Option("--all", help="Print every row and every note. Without it, the output is folded into 70 lines."),
 ]
+Limit = Annotated[
+    int,
+    Option("--limit", min=1, metavar="N", help="How many causes, or changes of each kind, to show in full."),
+]
 Detach = Annotated[bool, Option("--detach", help="Print the run's id, and do not wait for it.")]
 Local = Annotated[bool, Option("--local", help="Use this machine alone, even when logged in to a farm.")]
 Json = Annotated[bool, Option("--json", help="Print JSON, for a script to read.")]
@@ -241,6 +245,12 @@ Cert = Annotated[
 Key = Annotated[
     Path | None, Option("--key", metavar="FILE", help="The PEM file with the private key of --cert.")
 ]
+
+
+def certificate_files(cert: Path | None, key: Path | None) -> tuple[Path, Path] | None:
+    if (cert is None) != (key is None):
+        raise BadInput("--cert and --key go together")
+    return (cert, key) if cert and key else None
 
 
 def example(*lines: str) -> str:

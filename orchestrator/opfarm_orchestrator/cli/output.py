@@ -3,7 +3,7 @@
 import os
 import shlex
 import sys
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
@@ -72,6 +72,21 @@ def print_paragraph(text: str, first: str, rest: str) -> None:
     print("\n".join(paragraph(text, first, rest)))
 
 
+def print_facts(facts: Mapping[str, str]) -> None:
+    """Prints each fact on a line of its own, behind its label."""
+    for label, text in facts.items():
+        print(printable(f"{label:<9}{text}"))
+
+
+def pairs(dimensions: Mapping[str, str], without: Container[str] = ()) -> str:
+    return ", ".join(f"{key}={value}" for key, value in dimensions.items() if key not in without)
+
+
+def is_stream(path: Path) -> bool:
+    """Whether the path is standard output, a pipe or a device, none of which can be replaced."""
+    return str(path) == "-" or (path.exists() and not path.is_file())
+
+
 def print_json(records: Iterable["Record"]) -> None:
     print(printable_json(f"[{','.join(record.model_dump_json() for record in records)}]"))
 
@@ -95,8 +110,8 @@ def write(content: bytes, path: Path | None, extend: Callable[[Path], None] | No
         sys.stdout.buffer.flush()
         return
     try:
-        if path.exists() and not path.is_file():
-            path.write_bytes(content)  # a pipe or a device, which must not be replaced
+        if is_stream(path):
+            path.write_bytes(content)
             return
         path = path.resolve()
         path.parent.mkdir(parents=True, exist_ok=True)

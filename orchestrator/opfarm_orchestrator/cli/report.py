@@ -65,7 +65,7 @@ def report(
     format = format or output.format_of(file, {each: each.suffix for each in Format})
     if format is Format.ZIP and file is None and sys.stdout.isatty():
         raise BadInput("a zip is no sight for a terminal. Name a file with -o.")
-    if tensors and not (format is Format.ZIP and file and _is_plain(file)):
+    if tensors and (format is not Format.ZIP or file is None or output.is_stream(file)):
         raise BadInput("--tensors is for a bundle in a file. Name one, as in -o run.zip.")
     screen = {} if file else {"width": output.width(), "color": output.color()}
     form = {"format": format, "by_device": by is not None, **screen}
@@ -81,10 +81,6 @@ def report(
         output.note("Incomplete: some results are missing or in error.")
     if check:
         raise typer.Exit(exit_status(check, made))
-
-
-def _is_plain(file: Path) -> bool:
-    return str(file) != "-" and (file.is_file() or not file.exists())
 
 
 def write_bundle(content: bytes, file: Path | None, shelf: "Shelf | None") -> None:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from opfarm_orchestrator.cli import durations, fleet, options, output
+from opfarm_orchestrator.cli import durations, options, output, workers
 from opfarm_orchestrator.cli.options import example
 from opfarm_orchestrator.farm.connect import connect
 from opfarm_results.text import plural, printable
@@ -25,7 +25,7 @@ def runs(json: options.Json = False, local: options.Local = False) -> None:
     with connect(local=local) as farm:
         found = farm.runs()
         output.note(f"{plural(len(found), 'run')} of {farm.where}.")
-        fleet.note_missing_login(farm, local=local)
+        workers.note_missing_login(farm, local=local)
     if json:
         output.print_json(found)
     elif found:

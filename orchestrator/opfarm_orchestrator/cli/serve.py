@@ -92,8 +92,7 @@ def serve(
         setting("OPFARM_BROKER")  # The parser takes an empty variable for one that is not set.
         if broker is not None:
             raise BadInput("--broker is empty. Give it a URL, or leave it out for a broker of opfarm's own.")
-    if (cert is None) != (key is None):
-        raise BadInput("--cert and --key go together")
+    certificate = options.certificate_files(cert, key)
     if broker_ca and not broker:
         raise BadInput("--broker-ca is for the server that --broker names")
     logs.configure(service=True)
@@ -104,7 +103,7 @@ def serve(
         broker_url=broker,
         broker_trust=read_text(broker_ca) if broker_ca else None,
         broker_port=broker_port,
-        certificate=(cert, key) if cert and key else None,
+        certificate=certificate,
     )
     with started(find_home(), settings) as server:
         server.log_in_own_home()

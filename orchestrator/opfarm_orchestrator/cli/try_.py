@@ -1,6 +1,5 @@
 """`try`: a reporter's values, on every target."""
 
-import shlex
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -160,7 +159,7 @@ def try_(
         which = ["--target", first.target.id if kernel else first.target.spec, "--run", label or launch.run]
         if local:
             which.append("--local")
-        output.note(f"\nNext: {shlex.join(['opfarm', 'shrink', failures[0].case.id, *which])}")
+        output.note(f"\nNext: {output.command('shrink', failures[0].case.id, *which)}")
     statuses = Counter(entry.status for entry in entries)
     standing = Standing(
         complete=not any(statuses[each] for each in OWED),

@@ -97,11 +97,11 @@ def renew() -> None:
 
 def _print_certificate(view: "CertificateView") -> None:
     days = (view.expires - datetime.now(UTC)).days
-    for label, text in {
+    facts = {
         "Names": ", ".join(view.names),
         "Expires": f"{output.moment(view.expires)}, in {plural(days, 'day')}",
         "Serial": view.serial,
         "Issuer": f"{view.issuer} ({'made by the farm' if view.own else 'given with --cert'})",
         "Trusted": f"SHA-256 {view.fingerprint}",
-    }.items():
-        print(printable(f"{label:<9}{text}"))
+    }
+    output.print_facts(facts)

@@ -1,4 +1,4 @@
-"""What `workers show` prints."""
+"""What `workers show` prints, and the words for a worker that other lists share."""
 
 import re
 from collections.abc import Iterable
@@ -9,6 +9,8 @@ from opfarm_results.text import plural, printable
 
 if TYPE_CHECKING:
     from opfarm_orchestrator.access.conditions import WorkerDetail
+    from opfarm_orchestrator.protocol import WorkerView
+    from opfarm_results.records.records import Target
 
 _PIP_CALL = re.compile(r'\bpip ((?:un)?install(?: (?:"[\w\[\],-]+"|\w[\w-]*))+)(?=[,.]|$)')
 """Only plain names pass, since a backend's reason may quote any library's message."""
@@ -19,13 +21,26 @@ def remedy(reason: str, pip: str) -> str:
     return "; ".join(f"{pip} {arguments}" for arguments in _PIP_CALL.findall(reason)) if pip else ""
 
 
+def state_of(worker: "WorkerView") -> str:
+    """A drained worker that is offline has both states."""
+    from opfarm_orchestrator.protocol import WorkerState
+
+    return (
+        f"{worker.state}, drained" if worker.drained and worker.state is WorkerState.OFFLINE else worker.state
+    )
+
+
+def own_dimensions(worker: "WorkerView", target: "Target") -> str:
+    """Those of a target's dimensions that neither its worker nor its spec tells."""
+    return output.pairs(target.dimensions, without={*worker.dimensions, "variant"})
+
+
 def print_detail(detail: "WorkerDetail") -> None:
     worker, condition = detail.worker, detail.condition
     version = condition.version or worker.version or "unknown"
-    drained = ", drained" if worker.drained and worker.state != "drained" else ""
     facts = {
         "Worker": f"{worker.name} ({worker.id})",
-        "State": f"{worker.state}{drained}, with {plural(worker.jobs, 'job')}",
+        "State": f"{state_of(worker)}, with {plural(worker.jobs, 'job')}",
         "Contact": output.ago(worker.last_contact),
         "opfarm": version
         if version == detail.farm_version
@@ -35,15 +50,12 @@ def print_detail(detail: "WorkerDetail") -> None:
     }
     if condition.failure:
         facts["Upgrade"] = f"failed: {condition.failure.reason}"
-    for label, text in facts.items():
-        print(printable(f"{label:<9}{text}"))
-    output.print_paragraph(_pairs(worker.dimensions.items()) or "unknown", "Machine  ", " " * 9)
-    shared = {*worker.dimensions, "variant"}
+    output.print_facts(facts)
+    output.print_paragraph(output.pairs(worker.dimensions) or "unknown", "Machine  ", " " * 9)
     _section(
         "Targets",
         (
-            f"{target.spec} {target.device_name}".strip()
-            + f": {_pairs(pair for pair in target.dimensions.items() if pair[0] not in shared)}"
+            f"{target.spec} {target.device_name}".strip() + f": {own_dimensions(worker, target)}"
             for target in worker.targets
         ),
     )
@@ -59,10 +71,6 @@ def print_detail(detail: "WorkerDetail") -> None:
         if line := remedy(reason, condition.pip):
             print(printable(f"      {line}"))
     _section("Recent errors", (f"{output.moment(each.time)}: {each.text}" for each in condition.errors))
-
-
-def _pairs(dimensions: Iterable[tuple[str, str]]) -> str:
-    return ", ".join(f"{key}={value}" for key, value in dimensions)
 
 
 def _section(title: str, entries: Iterable[str]) -> None:

@@ -10,7 +10,6 @@ import time
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
-from datetime import UTC, datetime
 from typing import Protocol
 
 from opfarm_orchestrator import limits
@@ -115,21 +114,13 @@ class Explorer(Companion):
         scopes = scopes_of(cases, targets, self._store.blob)
         idle = {id for scope in scopes if not scope.cases for id in scope.targets}
         doubtful = any(target.id in self._lapsed for target in targets)
-        changes = {
-            "id": self._prefix + secrets.token_hex(5),
-            "label": None,
-            "created": datetime.now(UTC),
-            "targets": tuple(target for target in targets if target.id not in idle),
-            "scopes": tuple(scope for scope in scopes if scope.cases),
-            "absent": (),
-            "offline": (),
-            "patience": min(self._run.patience, trials.PATIENCE) if doubtful else self._run.patience,
-            "parent": self._run.id,
-            "listed": False,
-            "confirm": False,
-            "exploration": None,
-        }
-        return self._run.model_copy(update=changes)
+        return trials.child_of(
+            self._run,
+            id=self._prefix + secrets.token_hex(5),
+            targets=tuple(target for target in targets if target.id not in idle),
+            scopes=tuple(scope for scope in scopes if scope.cases),
+            patience=min(self._run.patience, trials.PATIENCE) if doubtful else self._run.patience,
+        )
 
     def _take_in_round(self) -> bool:
         """Returns False if time ran out within it. It then counts only as far as all targets had come."""

@@ -142,9 +142,8 @@ class Lifecycle:
     def _confirmed(self, active: ActiveRun) -> None:
         with self._state.lock:
             del self._confirmers[active.run.id]
-            if (
-                self._state.active.get(active.run.id) is active
-            ):  # and it was not cancelled and resumed meanwhile
+            # It may have been cancelled and resumed meanwhile.
+            if self._state.active.get(active.run.id) is active:
                 self._end(active.run.id, self._outcome(active.run.id))
 
     def _outcome(self, run_id: str) -> RunState:

@@ -24,23 +24,31 @@ def plan_trial(
     parent: Run, targets: Sequence[tuple[Target, Target]], jobs: Sequence[tuple[Case, ...]], *, fresh: bool
 ) -> Plan:
     """Each target comes with its one member that is to answer: another might not share the fault."""
-    now = datetime.now(UTC)
-    changes = {
-        "id": f"{now:%Y%m%d-%H%M%S}-{secrets.token_hex(5)}",
+    run = child_of(
+        parent,
+        id=f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(5)}",
+        targets=tuple(target for target, _ in targets),
+        pools={target.id: (member,) for target, member in targets if target.id in parent.pools},
+        scopes=(),
+        patience=min(parent.patience, PATIENCE),
+        # Somebody is waiting, so it does not take an exploration's low priority.
+        priority=max(parent.priority, 0) if parent.exploration else parent.priority,
+        **Execution(case_timeout=parent.case_timeout, fresh=fresh, apart=True).model_dump(),
+    )
+    return Plan(run, list(jobs), ())
+
+
+def child_of(parent: Run, *, id: str, **changes: object) -> Run:
+    """An unlisted run that works for `parent` and is pruned with it, such as a trial or a round."""
+    own = {
+        "id": id,
         "label": None,
-        "created": now,
-        "targets": tuple(target for target, _ in targets),
-        "pools": {target.id: (member,) for target, member in targets if target.id in parent.pools},
-        "scopes": (),
+        "created": datetime.now(UTC),
         "absent": (),
         "offline": (),
-        "patience": min(parent.patience, PATIENCE),
         "parent": parent.id,
         "listed": False,
         "confirm": False,
         "exploration": None,
-        # Somebody is waiting, so it does not take an exploration's low priority.
-        "priority": max(parent.priority, 0) if parent.exploration else parent.priority,
-        **Execution(case_timeout=parent.case_timeout, fresh=fresh, apart=True).model_dump(),
     }
-    return Plan(parent.model_copy(update=changes), list(jobs), ())
+    return parent.model_copy(update=own | changes)

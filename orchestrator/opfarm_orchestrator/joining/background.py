@@ -6,7 +6,7 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
@@ -19,7 +19,7 @@ from opfarm_suites.errors import OpfarmError
 
 log = logging.getLogger(__name__)
 
-COMMAND = (sys.executable, "-P", "-m", "opfarm_orchestrator")
+_COMMAND = (sys.executable, "-P", "-m", "opfarm_orchestrator")
 _HANDOVER_SECONDS = 30
 
 
@@ -28,7 +28,7 @@ def resume_in_background(home: Path, run_id: str) -> None:
     errors_file = home / "background.log"
     with errors_file.open("ab") as errors:
         process = subprocess.Popen(
-            [*COMMAND, "resume", "--local", "--", run_id],
+            [*_COMMAND, "resume", "--local", "--", run_id],
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
             stderr=errors,
@@ -50,16 +50,7 @@ def working_beside(home: Path) -> Iterator[None]:
     def keep_alive() -> None:
         _await_former_worker(home, stopping)
         while not stopping.is_set():
-            # Out of Ctrl-C's reach: with that and then SIGTERM, the second would cut its orderly stop short.
-            with (
-                subprocess.Popen(
-                    [*COMMAND, "work"],
-                    stdin=subprocess.DEVNULL,
-                    start_new_session=True,
-                    creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
-                ) as process,
-                tethered(process.pid, "TERM"),
-            ):
+            with start_worker() as process, tethered(process.pid, "TERM"):
                 while process.poll() is None and not stopping.wait(0.2):
                     pass
                 ask_to_stop(process)
@@ -84,6 +75,17 @@ def _await_former_worker(home: Path, stopping: threading.Event) -> None:
             return
         if stopping.is_set():
             return
+
+
+def start_worker(environment: Mapping[str, str] | None = None) -> subprocess.Popen[bytes]:
+    """Ctrl-C does not reach it, since a SIGTERM after that would cut its orderly stop short."""
+    return subprocess.Popen(
+        [*_COMMAND, "work"],
+        env=environment,
+        stdin=subprocess.DEVNULL,
+        start_new_session=True,
+        creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
+    )
 
 
 def ask_to_stop(process: subprocess.Popen[bytes]) -> None:

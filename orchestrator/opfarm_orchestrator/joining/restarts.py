@@ -10,7 +10,7 @@ from pathlib import Path
 from opfarm_orchestrator.access.conditions import Failure
 from opfarm_orchestrator.home import only_one
 from opfarm_orchestrator.joining import enrollment
-from opfarm_orchestrator.joining.background import COMMAND, ask_to_stop
+from opfarm_orchestrator.joining.background import ask_to_stop, start_worker
 from opfarm_orchestrator.joining.tether import tethered
 from opfarm_orchestrator.joining.upkeep import STARTED_AS
 from opfarm_orchestrator.joining.versions import Versions
@@ -57,14 +57,7 @@ def _run(versions: Versions, name: str) -> int | None:
     if name:
         path = (str(versions.folder / name), os.environ.get("PYTHONPATH"))
         variables["PYTHONPATH"] = os.pathsep.join(filter(None, path))
-    # Out of Ctrl-C's reach: with that and then SIGTERM, the second would cut its orderly stop short.
-    process = subprocess.Popen(
-        [*COMMAND, "work"],
-        env=os.environ | variables,
-        stdin=subprocess.DEVNULL,
-        start_new_session=True,
-        creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
-    )
+    process = start_worker(os.environ | variables)
     deadline = time.monotonic() + START_SECONDS
     with tethered(process.pid, "TERM"):
         try:

@@ -16,6 +16,7 @@ from opfarm_worker.protocol.environments import (
     RUNTIMES,
     Environment,
     InstallState,
+    host_options,
     is_exact_version,
 )
 from opfarm_worker.protocol.inventory import Inventory, Offer
@@ -78,6 +79,11 @@ def brought_by(request: RunRequest | InstallRequest) -> dict[str, Brought]:
     if len(environments_of(found)) > MAX_ENVIRONMENTS:
         raise BadInput(f"a run may bring at most {MAX_ENVIRONMENTS} releases, builds and plugins.")
     return found
+
+
+def has_host_code(request: RunRequest) -> bool:
+    """Whether it brings an environment, or gives a provider an option that names a file or an address."""
+    return bool(brought_by(request)) or any(host_options(Spec.parse(text)) for text in request.backends)
 
 
 def environments_of(brought: Mapping[str, Brought]) -> list[Environment]:

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Response
 from pydantic_core import to_json
 
 from opfarm_orchestrator.farm.direct import DirectFarm
-from opfarm_orchestrator.planning.environments import brought_by
+from opfarm_orchestrator.planning.environments import has_host_code
 from opfarm_orchestrator.protocol import RunRequest
 from opfarm_orchestrator.serving.api import site_runs, site_workers
 from opfarm_orchestrator.serving.api.browser import PRIVATE, site_page
@@ -47,7 +47,7 @@ def router(farm: DirectFarm) -> APIRouter:
     @routes.post("/site/question", dependencies=[IS_LAUNCHER])
     def launch_question(request: RunRequest, member: AsReader) -> Response:
         """What to confirm before this launch, or null. It starts no run."""
-        if brought_by(request):
+        if has_host_code(request):
             require_host_code(member)
         return _json(site_runs.launch_question(farm, request, member.id))
 

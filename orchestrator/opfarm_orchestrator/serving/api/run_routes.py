@@ -9,7 +9,7 @@ from starlette.concurrency import run_in_threadpool
 
 from opfarm_orchestrator.access.records import Member
 from opfarm_orchestrator.farm.direct import DirectFarm
-from opfarm_orchestrator.planning.environments import brought_by
+from opfarm_orchestrator.planning.environments import has_host_code
 from opfarm_orchestrator.protocol import (
     STANDING_HEADERS,
     Installing,
@@ -58,7 +58,7 @@ def router(farm: DirectFarm) -> APIRouter:
 
     @routes.post("/runs", dependencies=[IS_LAUNCHER])
     async def launch(request: RunRequest, caller: Request, member: AsReader) -> Launch:
-        if brought_by(request) or any(host_options(Spec.parse(text)) for text in request.backends):
+        if has_host_code(request):
             require_host_code(member)
         launched = await run_in_threadpool(farm.launch, request, member.id)
         await run_in_threadpool(farm.store.set_launcher, launched.run, member.name)
