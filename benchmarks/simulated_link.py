@@ -1,6 +1,7 @@
 """The connections of simulated workers, and the times that their requests took."""
 
 import asyncio
+import gzip
 import math
 import ssl
 import time
@@ -74,7 +75,7 @@ class Https:
     def __init__(self, world: World, secret: str, headers: Mapping[str, str] = {}) -> None:
         self._world = world
         usual = {"Host": "farm", "Authorization": f"Bearer {secret}", PROTOCOL_HEADER: PROTOCOL}
-        self._headers = _lines({**usual, **headers})
+        self._headers = _lines({**usual, "Accept-Encoding": "gzip", **headers})
         self._pool: list[_Kept] = []
         self._turn = asyncio.Lock()
 
@@ -140,6 +141,8 @@ class Https:
             self._close(kept)
             raise
         kept.idle_since = time.perf_counter()
+        if _field(head, "Content-Encoding") == b"gzip":
+            content = await asyncio.to_thread(gzip.decompress, content)
         return Answer(head, content)
 
     def _close(self, kept: _Kept) -> None:

@@ -109,7 +109,7 @@ class Coordinator:
     def forget_losses(self, worker_id: str) -> None:
         with self._state.lock:
             presence = self._state.presence(worker_id)
-            presence.inventory = presence.inventory.model_copy(update={"lost": ()})
+            presence.take_inventory(presence.inventory.model_copy(update={"lost": ()}))
 
     def workers(self) -> list[WorkerView]:
         with self._state.lock:

@@ -74,10 +74,15 @@ class Presence:
     trouble: Obstacle | None = None
     rest_until: float = float("-inf")
     _provides: dict[str, tuple[Target, Obstacle | None]] = field(default_factory=dict)
-    _usual: tuple[Target, ...] = field(init=False)
+    _described: WorkerView = field(init=False)
+    """What follows from its inventory, worked out once, since a large farm is listed every few seconds."""
 
     def __post_init__(self) -> None:
-        self._usual = tuple(self.machine.targets())
+        self.take_inventory(self.inventory)
+
+    def take_inventory(self, inventory: Inventory) -> None:
+        self.inventory, self._described = inventory, self._describe(inventory)
+        self._provides.clear()
 
     def hear(self, beat: Heartbeat, now: float) -> set[Ticket]:
         """Takes in a heartbeat. Returns the jobs that the worker died with, if it has died."""
@@ -90,9 +95,8 @@ class Presence:
         if not beat.leaving:
             self.holding.update(beat.held)
         if beat.inventory:
-            self.inventory, self.advertised = beat.inventory, True
-            self._provides.clear()
-            self._usual = tuple(self.machine.targets())
+            self.take_inventory(beat.inventory)
+            self.advertised = True
         self.beat, self.heard, self.last_contact = beat, now, datetime.now(UTC)
         return died_with
 
@@ -139,20 +143,28 @@ class Presence:
         return WorkerState.BUSY if jobs else WorkerState.IDLE
 
     def view(self, jobs: int, now: float) -> WorkerView:
-        version = self.inventory.version
+        status = {
+            "state": self.state(jobs, now),
+            "last_contact": self.last_contact,
+            "jobs": jobs,
+            "quarantined": self.beat.quarantined if self.beat else (),
+            "drained": self.drained,
+        }
+        return self._described.model_copy(update=status)
+
+    def _describe(self, inventory: Inventory) -> WorkerView:
         return WorkerView(
             id=self.id,
             name=self.name,
-            state=self.state(jobs, now),
-            last_contact=self.last_contact,
-            jobs=jobs,
-            dimensions=self.inventory.machine | ({OPFARM_VERSION: version} if version else {}),
-            targets=self._usual,
-            on_request=tuple(o for o in self.inventory.offers if not o.usual or o.backend in ON_REQUEST),
-            quarantined=self.beat.quarantined if self.beat else (),
-            unavailable=self.inventory.unavailable,
-            version=version or None,
-            drained=self.drained,
-            allows=self.inventory.allows,
-            lost=tuple(offer.title for offer in self.inventory.lost),
+            state=WorkerState.OFFLINE,
+            last_contact=None,
+            jobs=0,
+            dimensions=inventory.machine | ({OPFARM_VERSION: inventory.version} if inventory.version else {}),
+            targets=tuple(Machine(self.id, self.name, inventory).targets()),
+            on_request=tuple(o for o in inventory.offers if not o.usual or o.backend in ON_REQUEST),
+            quarantined=(),
+            unavailable=inventory.unavailable,
+            version=inventory.version or None,
+            allows=inventory.allows,
+            lost=tuple(offer.title for offer in inventory.lost),
         )

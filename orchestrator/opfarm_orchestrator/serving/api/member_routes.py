@@ -1,6 +1,6 @@
 """Inviting, joining, and managing workers and logins."""
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter, Request, Response
 
 from opfarm_orchestrator.access.records import (
     Admission,
@@ -46,8 +46,8 @@ def router(farm: DirectFarm, membership: Membership) -> APIRouter:
         return membership.admit(invitee.role, application, invitee)
 
     @routes.get("/workers", dependencies=[IS_READER], response_model=list[WorkerView])
-    def workers() -> Response:
-        return Response(listing.json(farm.workers()), media_type="application/json")
+    def workers(request: Request) -> Response:
+        return listing.response(farm.workers(), request.headers.get("accept-encoding", ""))
 
     @routes.post("/workers/{name:path}/drain", dependencies=[IS_OPERATOR], status_code=204)
     def drain(name: str) -> None:
