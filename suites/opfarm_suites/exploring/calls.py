@@ -1,7 +1,6 @@
 """One call of any operator, with drawn shapes, options and values."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from opfarm_suites.cases.recipes import Recipe
@@ -14,7 +13,7 @@ from opfarm_suites.exploring.drawers.record import from_record, from_sample
 from opfarm_suites.exploring.values import akin, draw_values, sums
 from opfarm_suites.generators.notation.sampling import exact_data, typical
 from opfarm_suites.operators import OPERATORS
-from opfarm_suites.operators.calls import Call, Operand, Source
+from opfarm_suites.operators.calls import Call, Operand
 from opfarm_suites.operators.samples import Data, Group
 from opfarm_suites.tensor import DType, Shape
 
@@ -86,25 +85,14 @@ def _is_valid(draw: Draw, result: Call) -> bool:
     return draw.on is None or (isinstance(tested, Operand) and tested.shape == draw.on)
 
 
-def _operands(result: Call) -> list[Operand]:
-    return [x for x in dict.fromkeys((*result.inputs, *result.named.values())) if isinstance(x, Operand)]
-
-
-def _changed(result: Call, change: Callable[[Operand], Operand]) -> Call:
-    """A tensor that is passed twice stays one tensor."""
-    new: dict[Source, Source] = {x: change(x) for x in _operands(result)}
-    named = {role: new[x] for role, x in result.named.items()}
-    return Call(result.operator, tuple(new[x] for x in result.inputs), named, result.options)
-
-
 def _with_constants(dice: Dice, result: Call) -> Call:
     """A runtime packs weights that are constants anew, and folds a call that has nothing else."""
     roll, first = dice.below(100), result.inputs[0]
     if roll < 48:
         return result
     if roll < 80:
-        return _changed(result, lambda x: x if x is first else replace(x, constant=True))
-    return _changed(result, lambda x: replace(x, constant=dice.chance(0.4)))
+        return result.changed(lambda x: x if x is first else replace(x, constant=True))
+    return result.changed(lambda x: replace(x, constant=dice.chance(0.4)))
 
 
 def _is_open(draw: Draw, x: Operand) -> bool:
@@ -114,7 +102,7 @@ def _is_open(draw: Draw, x: Operand) -> bool:
 
 def _exact_data(draw: Draw, result: Call) -> Data | None:
     """Small whole numbers, with which a float result shows one term that is lost among thousands."""
-    operands = _operands(result)
+    operands = result.given
     if not draw.dtype.is_float or any(isinstance(value, float) for value in result.options.values()):
         return None
     if not all(_is_open(draw, x) or not (x.dtype or draw.dtype).is_float for x in operands):
@@ -126,9 +114,8 @@ def _exact_data(draw: Draw, result: Call) -> Data | None:
 
 
 def _with_data(draw: Draw, result: Call, data: Data) -> Call:
-    first = next(x for x in _operands(result) if _is_open(draw, x))
-    return _changed(
-        result,
+    first = next(x for x in result.given if _is_open(draw, x))
+    return result.changed(
         lambda x: replace(x, recipe=data.first if x is first else data.rest) if _is_open(draw, x) else x,
     )
 
@@ -151,4 +138,4 @@ def _with_values(draw: Draw, dice: Dice, result: Call) -> Call:
             recipes.append(draw_values(dice, operator, draw.dtype, size, x.recipe, first=not recipes))
         return replace(x, recipe=recipes[-1])
 
-    return _changed(result, valued)
+    return result.changed(valued)

@@ -61,25 +61,15 @@ def _valid(changed: Call, dtype: DType) -> Call:
     return changed
 
 
-def _operands(result: Call) -> list[Operand]:
-    return [x for x in (*result.inputs, *result.named.values()) if isinstance(x, Operand)]
-
-
 def _tested(result: Call) -> Operand:
     record = OPERATORS[result.operator]
     position = next(n for n, role in enumerate(record.operands) if role not in record.other_dtypes)
-    return _operands(result)[position]
-
-
-def _mapped(result: Call, change: Callable[[Operand], Source]) -> Call:
-    changed: dict[Source, Source] = {x: change(x) for x in _operands(result)}
-    named = {role: changed[x] for role, x in result.named.items()}
-    return replace(result, inputs=tuple(changed[x] for x in result.inputs), named=named)
+    return result.given[position]
 
 
 def _with_constants(result: Call, *, constant: bool) -> Call:
     tested = _tested(result)
-    return _mapped(result, lambda x: x if x is tested else replace(x, constant=constant))
+    return result.changed(lambda x: x if x is tested else replace(x, constant=constant))
 
 
 def with_another_option(dice: Dice, first: Call, dtype: DType) -> Call:
@@ -109,7 +99,7 @@ def _resized(first: Call, dtype: DType, sizes: Mapping[int, int]) -> Call:
             raise Unfit
         return resized
 
-    return _valid(_mapped(first, lambda x: replace(x, shape=resize(x.shape))), dtype)
+    return _valid(first.changed(lambda x: replace(x, shape=resize(x.shape))), dtype)
 
 
 def _longer(dice: Dice, first: Call, dtype: DType) -> Call:
@@ -137,7 +127,7 @@ def _in_another_type(dice: Dice, first: Call, dtype: DType) -> Call:
     def cast(x: Operand) -> Source:
         return call("cast", x, dataType=other.value) if x.dtype in (None, dtype) else x
 
-    return _valid(_mapped(first, cast), dtype)
+    return _valid(first.changed(cast), dtype)
 
 
 def _activated(dice: Dice, first: Call, dtype: DType) -> Call:
@@ -151,9 +141,9 @@ def _activated(dice: Dice, first: Call, dtype: DType) -> Call:
 
 def _other_constants(dice: Dice, first: Call, dtype: DType) -> Call:
     """The same call again. Its constants have other values, or they have become inputs."""
-    if len(_operands(first)) < 2:
+    if len(first.given) < 2:
         raise Unfit
-    return first if dice.chance(0.6) else _with_constants(first, constant=not _operands(first)[-1].constant)
+    return first if dice.chance(0.6) else _with_constants(first, constant=not first.given[-1].constant)
 
 
 _CHANGES: Mapping[Change, int] = {

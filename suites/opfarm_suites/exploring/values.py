@@ -8,7 +8,15 @@ from opfarm_suites.exploring import floats, integers
 from opfarm_suites.exploring.dice import Dice
 from opfarm_suites.generators.notation.draft import filled
 from opfarm_suites.operators.definition import Kind, Operator
-from opfarm_suites.operators.samples import SIGNED_TERMS, Group, is_signed, uniform, whole, whole_limit
+from opfarm_suites.operators.samples import (
+    SIGNED_TERMS,
+    Group,
+    clipped,
+    is_signed,
+    uniform,
+    whole,
+    whole_limit,
+)
 from opfarm_suites.tensor import DType
 
 
@@ -127,7 +135,7 @@ def _with_specials(dice: Dice, operator: Operator, dtype: DType, size: int, base
     """They stand first, last or anywhere, and in an elementwise operator may recur in every lane."""
     decisive, finite = operator.samples.decisive, Group.FINITE_ONLY in operator.samples.groups
     if decisive is not None and dice.chance(0.35):
-        value = min(max(decisive, -whole_limit(dtype) if is_signed(dtype) else 0), whole_limit(dtype))
+        value = clipped(decisive, dtype)
         return Planted(base=base, at=(dice.pick((0, size - 1, size - 1)),), values=(value,))
     places = (dice.pick((0, size - 1, dice.below(size))) for _ in range(dice.between(1, 3)))
     at = tuple(dict.fromkeys(places))

@@ -65,7 +65,8 @@ def standard() -> Iterator[Case]:
         case for case in chain(ordinary.every_operator(), _field_reports(ANY)) if case.id not in first
     )
     for kind in FAULT_KINDS:
-        yield from _run(*_generators(kind))
+        for generator in _generators(kind):
+            yield from generator()
 
 
 def _field_reports(dtypes: Collection[DType]) -> Iterator[Case]:
@@ -80,7 +81,3 @@ def _generators(kind: str) -> list[Generator]:
         if not name.startswith("_") and member not in FIELD_REPORTS
     )
     return [each for each in public if isgeneratorfunction(each) and each.__module__ == module.__name__]
-
-
-def _run(*generators: Generator) -> Iterator[Case]:
-    return chain.from_iterable(generator() for generator in generators)

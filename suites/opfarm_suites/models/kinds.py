@@ -1,17 +1,9 @@
 """How errors pass through ONNX's operators. Any operator that is not listed here rounds its results."""
 
 EXACT = frozenset(
-    {
-        "Abs",
-        "CenterCropPad",
-        "Clip",
-        "Compress",
-        "Concat",
-        "ConcatFromSequence",
-        "Constant",
-        "ConstantOfShape",
-    }
-    | {"DepthToSpace", "Dropout", "Expand", "EyeLike", "Flatten", "Gather", "GatherElements", "GatherND"}
+    {"Abs", "CenterCropPad", "Clip", "Compress", "Concat", "ConcatFromSequence", "Constant"}
+    | {"ConstantOfShape", "DepthToSpace", "Dropout", "Expand", "EyeLike", "Flatten"}
+    | {"Gather", "GatherElements", "GatherND"}
     | {"GlobalMaxPool", "Identity", "IsInf", "IsNaN", "Max", "MaxPool", "MaxUnpool", "Min", "Neg", "OneHot"}
     | {"Optional", "OptionalGetElement", "OptionalHasElement", "Pad", "ReduceMax", "ReduceMin", "Relu"}
     | {"Reshape", "ReverseSequence", "SequenceAt", "SequenceConstruct", "SequenceEmpty", "SequenceErase"}

@@ -15,7 +15,7 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 from opfarm_suites.dtypes import wide
 from opfarm_suites.numerics.arithmetic import FLOAT32_NORMAL, Arithmetic
 from opfarm_suites.numerics.blocks import blockwise
-from opfarm_suites.numerics.scans import all_finite, greatest, least, some
+from opfarm_suites.numerics.scans import agreeing, all_finite, greatest, least, some
 from opfarm_suites.tensor import Array, Shape
 
 
@@ -163,8 +163,7 @@ def _farthest(result: Array, others: list[Array]) -> Array:
     for other in others:
         gap = abs(other - result)
         if math.isnan(greatest(gap)):
-            same = (other == result) | (np.isnan(other) & np.isnan(result))
-            gap = np.where(same, 0.0, settled(gap))
+            gap = np.where(agreeing(other, result), 0.0, settled(gap))
         gaps.append(gap)
     farthest: Array = np.maximum(*gaps)
     return farthest

@@ -26,6 +26,11 @@ def some(mask: Array | bool) -> bool:
     return bool(np.count_nonzero(mask))
 
 
+def agreeing(a: Array, b: Array) -> Array:
+    """Where two arrays are equal, or are both NaN."""
+    return np.asarray((a == b) | (np.isnan(a) & np.isnan(b)))
+
+
 def has_below(x: Array, limit: float) -> bool:
     """Whether any element but zero has a smaller magnitude."""
     size = abs(x)

@@ -46,6 +46,17 @@ class Call:
         """The same call with other leading inputs."""
         return replace(self, inputs=(*inputs, *self.inputs[len(inputs) :]))
 
+    @property
+    def given(self) -> list[Operand]:
+        """The operands that are inputs of the case, positional ones first. One may stand twice."""
+        return [x for x in (*self.inputs, *self.named.values()) if isinstance(x, Operand)]
+
+    def changed(self, change: Callable[[Operand], "Source"]) -> "Call":
+        """For a call whose operands are all `given`. A tensor that is passed twice stays one tensor."""
+        new: dict[Source, Source] = {x: change(x) for x in dict.fromkeys(self.given)}
+        named = {role: new[x] for role, x in self.named.items()}
+        return replace(self, inputs=tuple(new[x] for x in self.inputs), named=named)
+
     def as_step(self, output: str, name_of: Callable[["Source", str | None], str]) -> Step:
         """`name_of` gets each operand, with its role if it is a named one, and gives its tensor's name."""
         return Step(

@@ -71,6 +71,12 @@ def whole_limit(dtype: DType) -> int:
     return 2 << float_format(dtype.numpy).mantissa if dtype.is_float else int(largest(dtype))
 
 
+def clipped(value: int, dtype: DType) -> int:
+    """The value, cut to `whole_limit` in size, and at 0 in a type without a sign."""
+    top = whole_limit(dtype)
+    return min(max(value, -top if is_signed(dtype) else 0), top)
+
+
 def up_to(size: int, dtype: DType) -> Data:
     """Whole numbers of at most this size, as far as the type holds them."""
     top = min(whole_limit(dtype), size)

@@ -19,7 +19,7 @@ from opfarm_suites.numerics.approx import Approx, open_up, settled
 from opfarm_suites.numerics.arithmetic import Arithmetic, Default, Exact, InStep, Wgsl
 from opfarm_suites.numerics.blocks import blockwise
 from opfarm_suites.numerics.extremes import is_tame
-from opfarm_suites.numerics.scans import all_finite, greatest, some
+from opfarm_suites.numerics.scans import agreeing, all_finite, greatest, some
 from opfarm_suites.operators import definition_of
 from opfarm_suites.operators.definition import Kind, call
 from opfarm_suites.reference.budgets import capped
@@ -125,7 +125,7 @@ def _with_overflow(
 
 def _comes_to_the_same(dtype: DType, value: Array, error: Array | None, other: Array) -> Array:
     """An infinity is no change to a result that may overflow by itself: the next step looks at that."""
-    same: Array = (other == value) | (np.isnan(other) & np.isnan(value))
+    same = agreeing(other, value)
     if dtype.is_float:
         same |= _may_overflow(dtype, value, error) & (other == np.copysign(math.inf, value))
     return same

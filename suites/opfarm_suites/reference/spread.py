@@ -12,7 +12,7 @@ import numpy as np
 from opfarm_suites.dtypes import Array, DType, format_of, is_float, wide
 from opfarm_suites.graph import Graph, Step
 from opfarm_suites.numerics.approx import Approx, settled
-from opfarm_suites.numerics.scans import some
+from opfarm_suites.numerics.scans import agreeing, some
 from opfarm_suites.numerics.typical import Noise, Typical
 from opfarm_suites.operators import definition_of
 from opfarm_suites.reference.evaluation import formula_of, is_quantized, is_rounding, results_of, working_type
@@ -43,8 +43,7 @@ def deviation(true: Array, runs: Sequence[Array]) -> Array:
     value = wide(true)
     squares = np.zeros(value.shape)
     for run in runs:
-        same = (run == value) | (np.isnan(run) & np.isnan(value))
-        squares += np.where(same, 0.0, run - value) ** 2
+        squares += np.where(agreeing(run, value), 0.0, run - value) ** 2
     variance = settled(squares / len(runs))
     known = variance < math.inf
     if variance.ndim and some(known):

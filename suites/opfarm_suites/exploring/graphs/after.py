@@ -11,17 +11,10 @@ from opfarm_suites.exploring.calls import draw_call
 from opfarm_suites.exploring.dice import Dice
 from opfarm_suites.exploring.graphs.before import permutation
 from opfarm_suites.exploring.graphs.chief import Chief
-from opfarm_suites.exploring.graphs.flow import (
-    FLOATS,
-    Flow,
-    an_axis,
-    broadcast_shape,
-    fraction,
-    require,
-    with_size,
-)
+from opfarm_suites.exploring.graphs.flow import FLOATS, Flow, an_axis, broadcast_shape, fraction, require
 from opfarm_suites.operators.calls import call
 from opfarm_suites.operators.samples import I32
+from opfarm_suites.operators.shapes import with_size
 from opfarm_suites.tensor import MAX_RANK, DType
 
 After: TypeAlias = Callable[[Dice, Flow], Flow]

@@ -8,10 +8,11 @@ from collections.abc import Callable, Mapping
 from typing import TypeAlias
 
 from opfarm_suites.exploring.dice import Dice
-from opfarm_suites.exploring.graphs.flow import FLOATS, Flow, an_axis, broadcast_shape, require, with_size
+from opfarm_suites.exploring.graphs.flow import FLOATS, Flow, an_axis, broadcast_shape, require
 from opfarm_suites.operators import OPERATORS
 from opfarm_suites.operators.calls import Operand
 from opfarm_suites.operators.samples import I32, whole
+from opfarm_suites.operators.shapes import with_size
 from opfarm_suites.tensor import DType, Shape
 
 Source: TypeAlias = Callable[[Shape], Flow]

@@ -124,10 +124,6 @@ def broadcast_shape(dice: Dice, x: Flow) -> Shape:
     return tuple(size if kind == "same" or dice.chance(0.5) else 1 for size in x.shape)
 
 
-def with_size(shape: Shape, axis: int, size: int) -> Shape:
-    return (*shape[:axis], size, *shape[axis + 1 :])
-
-
 def _span(recipe: Recipe, dtype: DType) -> tuple[float, float]:
     if isinstance(recipe, LogUniform) and recipe.sign != "positive":
         return -recipe.high, (recipe.high if recipe.sign == "both" else -recipe.low)

@@ -7,7 +7,8 @@ from collections.abc import Mapping
 
 from opfarm_suites.exploring.dice import Dice
 from opfarm_suites.exploring.graphs.after import After
-from opfarm_suites.exploring.graphs.flow import FLOATS, Flow, an_axis, require, with_size
+from opfarm_suites.exploring.graphs.flow import FLOATS, Flow, an_axis, require
+from opfarm_suites.operators.shapes import with_size
 
 _ROOT_OF_2 = 1.4142135623730951
 

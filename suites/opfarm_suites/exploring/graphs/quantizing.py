@@ -7,10 +7,11 @@ from dataclasses import dataclass, replace
 from opfarm_suites.dtypes import format_of
 from opfarm_suites.exploring.dice import Dice
 from opfarm_suites.exploring.graphs.chief import Chief
-from opfarm_suites.exploring.graphs.flow import FLOATS, Flow, fraction, with_size
+from opfarm_suites.exploring.graphs.flow import FLOATS, Flow, fraction
 from opfarm_suites.generators.notation.draft import literal
 from opfarm_suites.operators.calls import Operand
 from opfarm_suites.operators.samples import I32
+from opfarm_suites.operators.shapes import with_size
 from opfarm_suites.tensor import DType, Shape
 
 STORED: Mapping[DType, int] = {

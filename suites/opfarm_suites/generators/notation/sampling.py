@@ -9,7 +9,7 @@ from opfarm_suites.generators.notation.draft import case
 from opfarm_suites.generators.notation.groups import AXIAL, CONVOLUTIONS, MOVES, RECURRENT
 from opfarm_suites.operators import OPERATORS
 from opfarm_suites.operators.calls import Call, Operand, call
-from opfarm_suites.operators.samples import Data, Sampler, is_signed, whole_limit
+from opfarm_suites.operators.samples import Data, Sampler, clipped, whole_limit
 from opfarm_suites.tensor import DType
 
 WINDOW_TERMS = 19
@@ -82,10 +82,10 @@ def shape_case(
 
 def _decided_last(data: Data, operator: str, dtype: DType, shape: tuple[int, int], axis: int) -> Data:
     """Ends the first and the last lane with a value that the answer depends on, if it might not otherwise."""
-    decisive, top = OPERATORS[operator].samples.decisive, whole_limit(dtype)
+    decisive = OPERATORS[operator].samples.decisive
     if decisive is None:
         return data
-    value = min(max(decisive, -top if is_signed(dtype) else 0), top)
+    value = clipped(decisive, dtype)
     rows, columns = shape
     ends = (columns - 1 if axis == 1 else (rows - 1) * columns, rows * columns - 1)
     return replace(data, first=Planted(base=data.first, at=ends, values=(value,)))

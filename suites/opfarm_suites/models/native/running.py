@@ -17,20 +17,15 @@ from onnx import AttributeProto, FunctionProto, GraphProto, ModelProto, NodeProt
 from onnx.defs import OpSchema
 
 from opfarm_suites.dtypes import Array
+from opfarm_suites.models import kinds
 from opfarm_suites.models.carrying import Value, each, holds_floats, is_text
 from opfarm_suites.models.native import borrowed, casts, contrib, flow, plain, sampling, schemas, windows
 from opfarm_suites.models.native.call import ABSENT, Call, Element, Formula, NoReference, Typed, type_of
 from opfarm_suites.models.protos import all_nodes, operator_of, opsets_of, require_harmless
 
 _FORMULAS = plain.FORMULAS | casts.FORMULAS | windows.FORMULAS | sampling.FORMULAS | contrib.FORMULAS
-_RANDOM = {
-    "Bernoulli",
-    "Multinomial",
-    "RandomNormal",
-    "RandomNormalLike",
-    "RandomUniform",
-    "RandomUniformLike",
-}
+_RANDOM = kinds.RANDOM - {"Dropout"}
+"""Dropout is random only in training, which its formula sees."""
 _MOVING = {"Gather", "Identity", "Reshape", "Shape", "Size", "Slice", "Squeeze", "Transpose", "Unsqueeze"}
 """These compute nothing, so a large table need not be copied into float64 for them."""
 _MOST_QUOTED = 200

@@ -1,27 +1,18 @@
 """The activation of a language model's feed-forward layers, and the logarithm of its probabilities."""
 
 import math
+from functools import partial
 
 import numpy as np
 
 from opfarm_suites.numerics.formulas import Floats, plain
-from opfarm_suites.numerics.precise import gaps
 from opfarm_suites.operators import parameters
 from opfarm_suites.operators.calls import Call, Named, call
 from opfarm_suites.operators.definition import Budget, Example, Kind, Operator, per_type, within
 from opfarm_suites.operators.samples import Group, Samples, between, settings
 from opfarm_suites.operators.shapes import HAS_AN_AXIS
-from opfarm_suites.operators.webnn.activation import sigmoid
+from opfarm_suites.operators.webnn.activation import gated_side, sigmoid
 from opfarm_suites.operators.webnn.reduction import log_sum_exp, total
-from opfarm_suites.tensor import Array
-
-
-def _silu_side(tie: Array, x: Array) -> Array:
-    """It is x / 2 plus x tanh(x / 2) / 2, and the second term is positive."""
-    sides = np.ones(x.shape)
-    rest = x / 2 != tie
-    sides[rest] = gaps(lambda mp, x: x * mp.sigmoid(x), tie[rest], x[rest])
-    return sides
 
 
 def _log_softmax(x: Floats, axis: int) -> Floats:
@@ -50,7 +41,7 @@ FAMILY = (
         decomposition=lambda x: call("mul", x, call("sigmoid", x)),
         unspecified=lambda x: x == -math.inf,
         precise=lambda mp, x: x / (1 + mp.exp(-x)),
-        side=_silu_side,
+        side=partial(gated_side, lambda mp, x: x * mp.sigmoid(x)),
         samples=Samples(between(-3, 3), Group.ACTIVATION | Group.OPEN_AT_EXTREMES),
         spellings=("onnx.Swish",),
     ),

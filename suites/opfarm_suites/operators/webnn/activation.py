@@ -5,6 +5,7 @@
 """
 
 import math
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -92,11 +93,11 @@ def _at_minus_infinity(x: Array) -> Array:
     return np.asarray(x == -math.inf)
 
 
-def _gelu_side(tie: Array, x: Array) -> Array:
-    """It is x / 2 plus x erf(x / sqrt 2) / 2, and the second term is positive."""
+def gated_side(precise: Callable[..., object], tie: Array, x: Array) -> Array:
+    """For x times a gate that rises through 1/2 at zero: that is x / 2 plus a term that is positive."""
     sides = np.ones(x.shape)
     rest = x / 2 != tie
-    sides[rest] = gaps(lambda mp, x: x * mp.ncdf(x), tie[rest], x[rest])
+    sides[rest] = gaps(precise, tie[rest], x[rest])
     return sides
 
 
@@ -176,7 +177,7 @@ FAMILY = (
         Kind.COMPOSITE,
         Budget(per_type(18, 18)),
         unspecified=_at_minus_infinity,
-        side=_gelu_side,
+        side=partial(gated_side, lambda mp, x: x * mp.ncdf(x)),
         samples=Samples(between(-3, 3), _HAS_A_LIMIT),
     ),
     _activation(
