@@ -143,6 +143,11 @@ class DType(StrEnum):
 
     A row gives the name under which numpy or ml_dtypes stores the type, and whether it is a float. It asks
     neither library anything until `numpy` or `bits` is read, so a loop over all rows should read neither.
+
+    Recipes and measuring follow from a new row's format, and a backend calls it unsupported until its
+    rulebook lists it. A float that is computed in needs figures in `per_type` and `CAPS`, and ranges in the
+    few generators that state them by type. One that is only stored joins `FLOATS_8` or `INTEGERS_4` instead,
+    and so gets the cases of `generators/storage_types.py`.
     """
 
     FLOAT32 = "float32", True

@@ -16,10 +16,15 @@ _INTEGER_POISON = 91
 
 class Layout(StrEnum):
     TRANSPOSED = "transposed"
+    """The last two axes are swapped, as in PyTorch's `x.mT`."""
     STEPPED = "stepped"
+    """Every second element of longer rows, as in `x[..., :-1:2]`."""
     EXPANDED = "expanded"
+    """Each axis along which the values are equal has the stride 0, as after `x.expand(...)`."""
     CHANNELS_LAST = "channels-last"
+    """The second axis is innermost, as in `torch.channels_last`."""
     OFFSET = "offset"
+    """It starts one element into its storage, as `x[1:-1]` does."""
 
 
 NEEDS = {

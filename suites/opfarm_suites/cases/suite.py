@@ -14,7 +14,7 @@ from opfarm_suites.globs import matching
 
 @dataclass(frozen=True)
 class Skipped:
-    """A case of a suite file that cannot run here, such as one of a type that WebNN lacks."""
+    """A file or a test folder of a suite that gives no case, such as a model that cannot be read."""
 
     name: str
     reason: str

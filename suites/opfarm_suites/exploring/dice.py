@@ -10,7 +10,11 @@ from typing import TypeVar
 T = TypeVar("T")
 
 EDITION = 1
-"""The newest edition of the generator. To change what a released id draws takes a new one."""
+"""The newest edition of the generator. To change what a released id draws takes a new one.
+
+Make the change only where `Dice.edition` is the new one, so that older ids draw what they did. For a new
+option, its parameter's `since` does that.
+"""
 
 _MASK = 2**64 - 1
 

@@ -1,4 +1,7 @@
-"""Reading JSON in the shape of WebNN's Web Platform Tests."""
+"""Reading JSON in the shape of WebNN's Web Platform Tests.
+
+A graph's outputs are its `outputs`, or else its `expectedOutputs`, or else the results that no step reads.
+"""
 
 import difflib
 from collections.abc import Collection, Iterator

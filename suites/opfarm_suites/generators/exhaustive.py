@@ -1,4 +1,9 @@
-"""Every float32 input of each elementwise operator that takes one operand."""
+"""Every float32 input of each elementwise operator that takes one operand.
+
+A maximum over samples is only a lower bound, and these cases give the true one. Each runs as pieces, which
+are named by the first byte of their inputs' bits: `exp/float32/exhaustive/3f` holds 0.5 up to 2. The plain
+case of `cast` is to float16.
+"""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,8 @@
-"""A model as cases: one for the whole, and one for each node that computes."""
+"""A model as cases: one for the whole, and one for each node that computes.
+
+A node gets the real weights and the reference's own activations, so an error does not flow downstream.
+An output of the model that is itself an input or a weight is not checked.
+"""
 
 from collections.abc import Callable, Mapping
 

@@ -1,7 +1,8 @@
 """Runs some nodes of a model in float64, and several more times with each result disturbed.
 
-It does for a model what `reference/spread.py` does for a graph, but keeps no worst-case bounds, and needs
-nothing of a node but its reference. A value is let go after its last reader.
+It does for a model what `reference/spread.py` does for a graph, but keeps no worst-case bounds, which would
+pass anything at that depth. It needs nothing of a node but its reference. A value is let go after its last
+reader.
 """
 
 import math

@@ -22,9 +22,12 @@ _EXPONENT = np.uint64(0x7FF << 52)
 _PAIRED = (DType.FLOAT32, DType.FLOAT16)
 """The types that WPT and WGSL give figures for, in the order of each pair of figures here."""
 MOST_IN_BFLOAT16 = 4
-"""A bfloat16 function gets float16's budget, up to so many ULP: float16's 16 would pass an error of 12%."""
+"""A bfloat16 function gets float16's budget, up to so many ULP: float16's 16 would pass an error of 12%.
+
+WPT has no figures for bfloat16. Those of float16 suit it, since both are usually computed in float32.
+"""
 CAPS = {DType.FLOAT32: 8192, DType.FLOAT16: 32, DType.BFLOAT16: 8}
-"""The cap on budgets that grow with size, which would otherwise pass a long sum that is percents off."""
+"""The cap on any step's budget in ULP. Without it, a long sum that is percents off would pass."""
 
 
 def is_often_flushed(dtype: DType) -> bool:

@@ -1,4 +1,8 @@
-"""The cases that a conformance file gives to `webnn_conformance_test`, with WPT's own tolerances."""
+"""The cases that a conformance file gives to `webnn_conformance_test`, with WPT's own tolerances.
+
+About half of the tolerances need `../resources/utils.js`. Without it, the profile judges those cases.
+A check that a file makes in a function of its own, in place of `buildAndExecuteGraph`, is not made.
+"""
 
 import json
 import re
