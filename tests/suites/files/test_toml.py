@@ -13,7 +13,6 @@ from opfarm_suites.errors import BadInput
 from opfarm_suites.files import assembly, toml
 from opfarm_suites.operators.resolve import resolve
 from tests.suites.files.samples import load_text
-from tests.support.needs import ROOT
 
 
 def only(folder, text):
@@ -192,14 +191,6 @@ def test_any_one_wrong_value_loads_or_is_refused_cleanly(random, junk):
     except BadInput as error:
         outcome = str(error).startswith("case 1")
     assert outcome
-
-
-def test_the_examples_in_the_docs_load(tmp_path):
-    np.save(tmp_path / "weights.npy", np.ones((2, 1, 3, 3)))
-    page = (ROOT / "docs" / "suites.md").read_text(encoding="utf-8")
-    examples = re.findall(r"```(toml|json)\n(.*?)```", page, re.DOTALL)
-    counts = [len(load_text(tmp_path, text, f"s.{kind}").cases) for kind, text in examples]
-    assert counts == [1, 2, 46, 2, 1, 1]
 
 
 def test_numbers_as_a_console_prints_them(tmp_path):

@@ -118,7 +118,8 @@ def test_backends_run_its_decomposition_and_without_one_it_is_unsupported(python
             assert "has nothing for l2Normalization" in result["detail"]
 
 
-def test_it_is_in_the_manual(python):
+def test_it_is_described_with_the_budgets_that_judge_it(python):
+    """Its record says 35 ULP in both types, and no step gets more than 32 in float16."""
     shown = python(NEW, "-m", "opfarm_orchestrator", "operators", "mish").stdout
     assert [" ".join(line.split()) for line in shown.splitlines() if line.startswith("its")] == [
         "its budget 35 ULP in float32",
