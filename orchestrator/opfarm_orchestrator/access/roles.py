@@ -9,6 +9,6 @@ class Role(StrEnum):
     OPERATOR = "operator"
     """Launches runs, also with host code, and manages the farm."""
     LAUNCHER = "launcher"
-    """Launches, cancels and reads runs. It may send only code that runs in a sandbox."""
+    """Launches and reads runs, and may cancel anyone's. It may send only code that runs in a sandbox."""
     VIEWER = "viewer"
     """Reads runs, reports and workers."""

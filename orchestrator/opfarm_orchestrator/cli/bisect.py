@@ -41,8 +41,12 @@ def bisect(
 ) -> None:
     """Find the published version that broke or fixed cases.
 
-    That version is printed as the last line. Without --suite, a --case is looked for in quick and then in
-    standard.
+    It follows the results that differ between the two ends. The last line is the first version in which any
+    of them broke, or else the first in which all are fixed. Ends that agree give exit status 2.
+
+    A version that cannot run the cases is skipped, and is named if the change may be in it. A native
+    runtime's versions are the stable ones that have a wheel for the coordinator's machine. Without --suite, a
+    --case is looked for in quick and then in standard.
     """
     from packaging.version import Version
 

@@ -27,7 +27,8 @@ def causes(
         Path | None,
         typer.Option(
             metavar="FILE",
-            help="Add each cause's small case to this .toml or .json suite, unless it is there already.",
+            help="Add each cause's small case to this .toml or .json suite, unless it is there already. The "
+            "file's own text and comments stay. With --expect or --against, only new causes are added.",
         ),
     ] = None,
     time_limit: Annotated[
@@ -40,7 +41,12 @@ def causes(
     limit: options.Limit = 50,
     local: options.Local = False,
 ) -> None:
-    """Trace failures to their causes, each with a small case."""
+    """Trace failures to their causes, each with a small case.
+
+    It takes any run, shows the causes that are stored with it, and goes on with the rest, for which the
+    targets that failed must be online. Failures of models and of exhaustive cases are not traced. A check
+    that is under way may overrun the time limit.
+    """
     from opfarm_orchestrator.cli import gate, traced
     from opfarm_orchestrator.cli.against import baseline
     from opfarm_orchestrator.protocol import ReportRequest

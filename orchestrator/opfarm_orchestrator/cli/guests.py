@@ -33,7 +33,12 @@ def guests(
     cert: options.Cert = None,
     key: options.Key = None,
 ) -> None:
-    """Let other browsers, such as a phone's, become targets. They open the link or QR code shown."""
+    """Let other browsers, such as a phone's, become targets. They open the link or QR code shown.
+
+    The guests belong to the local runs and the worker of this same OPFARM_HOME. To use them in a farm, run
+    this on one of its workers. A browser comes back to the same columns as long as the link's host and port
+    stay the same.
+    """
     from opfarm_orchestrator.access.certificates import operator_identity, own_identity
     from opfarm_orchestrator.addresses import Address, advertised_host
     from opfarm_orchestrator.guests import hosting

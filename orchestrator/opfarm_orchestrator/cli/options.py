@@ -23,8 +23,9 @@ Inputs = Annotated[
     Option(
         "--input",
         metavar="NAME=FILE|VALUES",
-        help="Give a model's input its values, typed or from a .npy, .pb or text file. FILE.npz alone "
-        "gives several inputs. Values are made up for the others. Repeatable.",
+        help="Give a model's input its values, typed or from a .npy, .pb or text file. FILE.npz alone gives "
+        "several inputs. One number fills an input, and NAME=2x3 states only its shape. Values are "
+        "made up for the others. Repeatable.",
     ),
 ]
 Dims = Annotated[
@@ -46,9 +47,9 @@ Kernels = Annotated[
     Option(
         "--kernel",
         metavar="OP=FILE",
-        help="Test your own code for the operator OP, in further columns. FILE is the .toml that "
-        "describes a compute shader, or a .wgsl, .wasm or .wat file with an elementwise function "
-        "named `op`. Repeatable.",
+        help="Test your own code for the operator OP, in further columns. FILE is the .toml that describes a "
+        "compute shader, or a .wgsl, .wasm or .wat file with an elementwise function named `op`. With no "
+        "suite, the operator's cases of standard are run. Repeatable.",
     ),
 ]
 Backends = Annotated[
@@ -57,8 +58,9 @@ Backends = Annotated[
         "--backend",
         metavar="SPEC",
         help="Use only this backend, such as wasmtime:simd or onnxruntime@1.26.0:cpu. In full, SPEC is "
-        "NAME[@VERSION|@PATH][:VARIANT][,KEY=VALUE], where PATH is a build of your own. PyTorch, "
-        "JAX and backends in a browser run only when they are named. Repeatable.",
+        "NAME[@VERSION|@PATH][:VARIANT][,KEY=VALUE], where PATH is a build of your own. PyTorch, JAX and "
+        "backends in a browser run only when they are named. A PATH starts with a dot, holds a slash, or "
+        "names a wheel or tarball, and ,name=NAME then says what reports call it. Repeatable.",
         autocompletion=completion.backends,
     ),
 ]
@@ -67,8 +69,8 @@ Plugins = Annotated[
     Option(
         "--plugin",
         metavar="FOLDER|WHEEL",
-        help="Send a plugin to the workers, and run its backends. Add ,name=NAME to choose what "
-        "reports call it. Repeatable.",
+        help="Send a plugin to the workers, and run its backends. Add ,name=NAME to choose what reports call "
+        "it. A project's folder is first built into a wheel here, with `uv build`. Repeatable.",
     ),
 ]
 Cases = Annotated[
@@ -76,8 +78,9 @@ Cases = Annotated[
     Option(
         "--case",
         metavar="GLOB",
-        help="Take only the cases whose id matches, as in 'cos/*'. An id is OPERATOR/TYPE/VARIANT. "
-        "Repeatable.",
+        help="Take only the cases whose id matches, as in 'cos/*'. An id is OPERATOR/TYPE/VARIANT. A model "
+        "has MODEL/whole and MODEL/OPERATOR/NUMBER, and a node also answers to its own name. The whole "
+        "id of a drawn case gives that case again, on any machine. Repeatable.",
     ),
 ]
 Seed = Annotated[
@@ -92,7 +95,13 @@ Seed = Annotated[
 ]
 Count = Annotated[
     int | None,
-    Option("--count", min=1, metavar="N", help="How many cases the suite explore draws. [default: 1000]"),
+    Option(
+        "--count",
+        min=1,
+        metavar="N",
+        help="How many cases the suite explore draws. Past 10,000, it keeps only a few cases for each kind "
+        "of failure, and counts the rest. [default: 1000]",
+    ),
 ]
 On = Annotated[
     list[str] | None,
@@ -100,8 +109,8 @@ On = Annotated[
         "--on",
         metavar="KEY=GLOB",
         help="Take only the targets that match, as in os=macos or 'gpu=*M1*'. KEY is a dimension that "
-        "`opfarm devices` lists, a tag, or one of worker, backend, spec, device and id. "
-        "Repeatable.",
+        "`opfarm devices` lists, a tag, or one of worker, backend, spec, device and id. Letter case is "
+        "ignored, and a repeated KEY matches any of its globs. Repeatable.",
     ),
 ]
 
@@ -191,7 +200,8 @@ Notify = Annotated[
         "--notify",
         metavar="URL",
         help="Unless the run passes, send a message to this Apprise URL, such as slack://TOKENS. With "
-        "env:NAME, the URL is read from that variable. Repeatable.",
+        "env:NAME, the URL is read from that variable. A run that cannot start is news too. A message "
+        "that cannot be sent does not change the exit status. Repeatable.",
     ),
 ]
 All = Annotated[
@@ -240,7 +250,12 @@ Advertise = Annotated[
 ]
 Cert = Annotated[
     Path | None,
-    Option("--cert", metavar="FILE", help="Serve your own certificate chain, from this PEM file."),
+    Option(
+        "--cert",
+        metavar="FILE",
+        help="Serve your own certificate chain, from this PEM file. It must name the advertised host. End it "
+        "with its root, since a farm's machines trust only its last certificate.",
+    ),
 ]
 Key = Annotated[
     Path | None, Option("--key", metavar="FILE", help="The PEM file with the private key of --cert.")

@@ -127,7 +127,11 @@ def import_(
     ],
     local: options.Local = False,
 ) -> None:
-    """Take in runs from other machines, and print their ids."""
+    """Take in runs from other machines, and print their ids.
+
+    Each file is taken whole or not at all, and importing it again changes nothing. A later bundle of the same
+    run adds the results that were missing.
+    """
     with connect(local=local) as farm:
         for path in bundles:
             try:

@@ -41,7 +41,11 @@ def run(
     for_: Annotated[
         str | None,
         typer.Option(
-            "--for", metavar="TIME", help="How long the suite explore goes on drawing cases, as in 8h."
+            "--for",
+            metavar="TIME",
+            help="How long the suite explore goes on drawing cases, as in 8h. With --count too, it ends at "
+            "whichever comes first. It keeps only a few cases for each kind of failure, and counts the "
+            "rest.",
         ),
     ] = None,
     backend: options.Backends = None,
@@ -59,7 +63,9 @@ def run(
     pool: Annotated[
         bool,
         typer.Option(
-            "--pool", help="Let identical targets on different workers share the work, as one column."
+            "--pool",
+            help="Let identical targets on different workers share the work, as one column. Its worker is "
+            "called pool, in profiles and expectations too. Guests are never pooled.",
         ),
     ] = False,
     profile: options.Profile = None,
@@ -206,7 +212,11 @@ def resume(
     detach: options.Detach = False,
     local: options.Local = False,
 ) -> None:
-    """Go on with a run whose results are missing or in error."""
+    """Go on with a run whose results are missing or in error.
+
+    It also runs again those failures that a bound left unconfirmed, and goes on with an exploration. It
+    cannot add a worker that the launch left out as absent, or go on under another version of opfarm.
+    """
     from opfarm_orchestrator.cli import ending, follow, gate
     from opfarm_orchestrator.cli.against import baseline
     from opfarm_orchestrator.cli.delivery import Delivery

@@ -60,7 +60,10 @@ def serve(
         typer.Option(
             metavar="URL",
             envvar="OPFARM_BROKER",
-            help="Use a Redis or Valkey 7 server that already runs, in place of starting one.",
+            help="Use a Redis or Valkey 7 server that already runs, in place of starting one. URL is "
+            "rediss://USER:PASSWORD@HOST:PORT, and the variable keeps the password off the command line. "
+            "Workers connect to that same host and port, so restart them when it changes. The broker "
+            "that opfarm starts takes at most 10,000 connections.",
         ),
     ] = None,
     broker_ca: Annotated[
@@ -137,8 +140,8 @@ def join(
         list[str] | None,
         typer.Option(
             metavar="KEY=VALUE",
-            help="Describe this machine with a fact of your own, such as rack=2, which --on can select. "
-            "Repeatable.",
+            help="Describe this machine with a fact of your own, such as rack=2, which --on can select. It "
+            "overrides a fact of the same name. Repeatable.",
         ),
     ] = None,
     slots: Annotated[
@@ -147,7 +150,8 @@ def join(
             min=1,
             max=64,
             metavar="N",
-            help="How many jobs to run at a time. [default: one per core, at most 16]",
+            help="How many jobs to run at a time, each in a process of its own. [default: OPFARM_SLOTS, or "
+            "else one for each core and GiB of memory, at most 16]",
         ),
     ] = None,
     allow: Annotated[
@@ -163,6 +167,10 @@ def join(
     """Enroll this machine in a farm, and work for it.
 
     Without --backend, it offers all that it can run.
+
+    A worker that joins its own farm again keeps its identity, and whatever the flags leave unsaid, and the
+    invite is not spent. So a new invite also tells it where its farm has moved. A copy of a worker's home
+    joins as a new worker. On another farm it starts with no permissions.
     """
     from opfarm_orchestrator.home import find_home, only_one
     from opfarm_orchestrator.joining import enrollment, restarts
@@ -193,7 +201,8 @@ def allow(
 ) -> None:
     """Show or change what code a farm may run on this machine.
 
-    A worker that is running follows the change at once.
+    A worker that is running follows the change within seconds, even while its coordinator is away. Taking a
+    kind back ends its installs, jobs and processes, and what a run still lacked of them is missing.
     """
     from opfarm_orchestrator.home import find_home
     from opfarm_orchestrator.joining import enrollment

@@ -64,7 +64,13 @@ def shrink(
 ) -> None:
     """Reduce a failure to a repro and a bug report.
 
-    Smaller and smaller cases are run on the device that showed it, which must be online.
+    Smaller and smaller cases are run on the device that showed it, which must be online. The result is a
+    local minimum, so a much smaller case may fail too. A case keeps its sizes and values under --precision,
+    and where only its file's own expected outputs show the failure.
+
+    It writes report.md, and repro.py or for a browser repro.html. case.json is the failing case after any
+    that primes it, and neighbour.json the next smaller size, which passes. For a model, an ONNX test folder
+    takes their place.
     """
     from opfarm_orchestrator.coordination.trials import Unit
     from opfarm_orchestrator.protocol import ReportRequest

@@ -96,7 +96,14 @@ def try_(
     no_confirm: options.NoConfirm = False,
     local: options.Local = False,
 ) -> None:
-    """Run one operator on given values. Each answer stands beside the reference."""
+    """Run one operator on given values. Each answer stands beside the reference.
+
+    Inputs are rounded to the type first. Of an output with over 64 elements, the first 8 are shown, and all
+    are judged.
+
+    Without --label, it is not among `opfarm runs` and never becomes the latest run. Other commands call the
+    last one try, as in `opfarm report try`.
+    """
     from opfarm_orchestrator.cli import installing
     from opfarm_orchestrator.farm.builds import backend_sources
     from opfarm_orchestrator.farm.kernel_files import kernel_sources

@@ -32,7 +32,8 @@ def backup(
 ) -> None:
     """Save the farm that this machine serves, even during a run.
 
-    The file holds the farm's private key, so keep it secret.
+    The file holds its runs with their tensors, its members, and its certificate authority's private key, so
+    keep it secret. The files of --cert and --key are not in it.
     """
     from opfarm_orchestrator.home import find_home
     from opfarm_orchestrator.serving.backup import write
@@ -47,7 +48,11 @@ def restore(
 ) -> None:
     """Make this machine the coordinator of a farm that was saved.
 
-    It prints the workers that it lets back in.
+    Stop `opfarm serve` first. It prints the workers that it lets back in, and moves what the home held into a
+    folder of it whose name starts with replaced-.
+
+    Workers reconnect by themselves if the farm keeps its address. Otherwise each joins with a new invite, and
+    keeps its identity.
     """
     from opfarm_orchestrator.home import find_home
     from opfarm_orchestrator.serving import restoring
@@ -89,7 +94,10 @@ def certificate(context: typer.Context, json: options.Json = False) -> None:
 
 @certificate_app.command(epilog=example("opfarm certificate renew"))
 def renew() -> None:
-    """Serve a new certificate, with no restart. The files of --cert and --key are read again."""
+    """Serve a new certificate, with no restart. The files of --cert and --key are read again.
+
+    No command reaches a farm whose certificate has expired. Restart `opfarm serve` then.
+    """
     with connect_served() as farm:
         _print_certificate(farm.renew_certificate())
     output.note("Renewed. No machine needs to join again.")

@@ -97,6 +97,11 @@ def upgrade(
     """Bring workers to the coordinator's version of opfarm.
 
     Each must allow upgrades. It exits with 3 if any is left behind.
+
+    A worker first finishes the jobs that it holds, and what a run still lacks of it is then missing. The new
+    version goes into the folder versions of its home, where `opfarm work` finds it from then on, so `opfarm
+    --version` there still gives the old number. If it does not start, the old one goes on, and `opfarm
+    workers show` says why.
     """
     with connect_served() as farm:
         if not upgrade_workers(farm, workers or ()):
@@ -105,7 +110,10 @@ def upgrade(
 
 @workers_app.command(epilog=example("opfarm workers drain mac-mini"))
 def drain(worker: WorkerName) -> None:
-    """Let a worker finish the jobs that it holds, and give it no more."""
+    """Let a worker finish the jobs that it holds, and give it no more.
+
+    Runs no longer count it as absent. This also works while it is offline.
+    """
     with connect_served() as farm:
         farm.drain(worker, True)
     output.note(f"{worker} gets no more jobs until `opfarm workers resume`.")

@@ -1,1 +1,1 @@
-"""The libraries that run in browsers: which versions exist, and how their files reach a run."""
+"""Published libraries and users' builds: which versions exist, and how their files reach a run."""

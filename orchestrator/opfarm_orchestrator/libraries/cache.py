@@ -1,4 +1,7 @@
-"""Keeps the files of each version, so that it is fetched once. Any number of processes may share it."""
+"""Keeps the files of each version, so that it is fetched once. Any number of processes may share it.
+
+The folder may be deleted at any time, since a run keeps its own copy of the files that it needs.
+"""
 
 import hashlib
 import os

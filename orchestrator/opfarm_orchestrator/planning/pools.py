@@ -1,4 +1,8 @@
-"""Which targets are so alike that they may share one column, and with it the work."""
+"""Which targets are so alike that they may share one column, and with it the work.
+
+Machines that look identical may not be, so a pool's pass holds only for the member that measured it. An
+exhaustive case is spread over the members, and its pass holds for none of them alone.
+"""
 
 import hashlib
 import json

@@ -1,1 +1,1 @@
-"""From a failure to its cause: confirming, trying, shrinking and bisecting are further runs."""
+"""From a failure to its cause: trying, shrinking, tracing and bisecting are further runs."""

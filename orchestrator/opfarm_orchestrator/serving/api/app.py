@@ -83,7 +83,11 @@ def create_app(farm: DirectFarm, membership: Membership) -> FastAPI:
 
     @app.get("/healthz")
     async def health(response: Response) -> Health:
-        """The one route that needs no credential. Its status is 503 while runs cannot go on."""
+        """The one route that needs no credential. Its status is 503 while runs cannot go on.
+
+        So it tells whether the farm is ready, and is no reason to restart it: the coordinator replaces its
+        own broker and checker, and `prune` makes room on a full disk.
+        """
         troubles = [] if membership.broker_is_reachable else ["the broker does not answer"]
         if farm.store.trouble:
             troubles.append(f"the coordinator cannot store results, since {farm.store.trouble}")

@@ -14,6 +14,7 @@ from opfarm_suites.errors import BadInput
 log = logging.getLogger(__name__)
 
 LARGE_FARM = 100
+"""From so many workers on, a second process checks batches, so the coordinator then wants two cores."""
 RESTART_SECONDS = 10.0
 """A checker that keeps dying is started no more often than this."""
 FROZEN_SECONDS = 10.0

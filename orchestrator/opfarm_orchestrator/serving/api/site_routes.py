@@ -36,7 +36,10 @@ def access_router(membership: Membership, sessions: Sessions, cookie: SessionCoo
 
     @routes.post(SESSION_PATH, status_code=204)
     def log_in(request: Request, response: Response) -> None:
-        """Takes a token, a link's code, or an invite, which it spends. The session replaces any other."""
+        """Takes a token, a link's code, or an invite, which it spends. The session replaces any other.
+
+        An invite makes a login named `browser`, which `opfarm token list` shows and which can be revoked.
+        """
         caller = request.state.caller
         if caller.role is Role.WORKER:
             raise HTTPException(403, "that is for a worker. Ask for `opfarm invite --role viewer`.")
