@@ -46,6 +46,15 @@ def test_jax_leaves_its_default_mode_for_the_graphs_that_have_64_bit_integers_an
     assert set(has_64_bits) == {False, True}
 
 
+@pytest.mark.parametrize(
+    ("alpha", "beta", "is_jaxs"), [(1 / 6, 0.5, True), (0.1667, 0.5, False), (1 / 6, 0.25, False)]
+)
+def test_a_hard_sigmoid_with_a_slope_of_a_rounded_sixth_is_jaxs_own(alpha, beta, is_jaxs):
+    graph = resolve(case_of("hardSigmoid", np.ones(2, np.float32), alpha=alpha, beta=beta))
+
+    assert ("jax.nn.hard_sigmoid(" in translate(graph).lines[1]) is is_jaxs
+
+
 def test_a_linear_resize_whose_weights_would_take_gigabytes_is_unsupported():
     def resized(mode, sizes):
         row = np.ones((1, 1, 1, 65_539), np.float32)

@@ -4,6 +4,7 @@ A backend executes that source and its repro script prints it, so the two cannot
 library. Its tensors are numbered, since a case's own names may be anything.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import TypeAlias
@@ -59,6 +60,11 @@ Rule: TypeAlias = Callable[..., str | list[str]]
 def template(text: str) -> Rule:
     """A rule that only fills in: positional operands by number, and options by name."""
     return lambda call, *operands: text.format(*operands, **call.step.options)
+
+
+def is_usual_hard_sigmoid(step: Step) -> bool:
+    """Whether it has the fixed slope and offset of PyTorch's and JAX's. Its options have been rounded."""
+    return math.isclose(step.number("alpha"), 1 / 6, rel_tol=2**-24) and step.number("beta") == 0.5
 
 
 @dataclass(frozen=True)

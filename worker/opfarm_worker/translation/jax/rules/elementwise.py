@@ -4,7 +4,7 @@ from functools import partial
 
 from opfarm_suites.dtypes import FLOATS_8, FLOATS_16, DType
 from opfarm_worker.translation.jax.expressions import as_float8, scalar, typed, wide
-from opfarm_worker.translation.source import Operand, Rule, SourceCall, template
+from opfarm_worker.translation.source import Operand, Rule, SourceCall, is_usual_hard_sigmoid, template
 
 _FUNCTIONS = {
     **{name: f"jnp.{name}" for name in ("abs", "add", "ceil", "cos", "exp", "floor", "log", "reciprocal")},
@@ -74,8 +74,9 @@ def _affine(call: SourceCall, x: Operand) -> str:
 
 
 def _hard_sigmoid(call: SourceCall, x: Operand) -> str:
-    is_jaxs = (call.step.number("alpha"), call.step.number("beta")) == (1 / 6, 0.5)
-    return f"jax.nn.hard_sigmoid({x})" if is_jaxs else typed(call, f"jnp.clip({_affine(call, x)}, 0, 1)")
+    if is_usual_hard_sigmoid(call.step):
+        return f"jax.nn.hard_sigmoid({x})"
+    return typed(call, f"jnp.clip({_affine(call, x)}, 0, 1)")
 
 
 RULES: dict[str, Rule] = {

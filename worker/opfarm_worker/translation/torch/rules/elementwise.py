@@ -3,7 +3,7 @@
 import math
 
 from opfarm_suites.dtypes import FLOATS_8, FLOATS_16, DType
-from opfarm_worker.translation.source import Operand, Rule, template
+from opfarm_worker.translation.source import Operand, Rule, is_usual_hard_sigmoid, template
 from opfarm_worker.translation.torch.call import TorchCall, wide
 
 _UNARY = "abs ceil cos erf exp floor log neg reciprocal relu sigmoid sign sin sqrt tan tanh"
@@ -58,8 +58,7 @@ def _line(call: TorchCall, x: Operand) -> str:
 
 
 def _hard_sigmoid(call: TorchCall, x: Operand) -> str:
-    """PyTorch's own has a fixed slope and offset."""
-    if math.isclose(call.step.number("alpha"), 1 / 6, rel_tol=2**-24) and call.step.number("beta") == 0.5:
+    if is_usual_hard_sigmoid(call.step):
         return f"F.hardsigmoid({x})"
     return call.narrowed(f"torch.clamp({_line(call, x)}, 0, 1)")
 
