@@ -1,6 +1,11 @@
 """What a backend is. Plugins implement `Backend` and name it in the `opfarm.backends` entry point group.
 
 Every method here is called in a child process, so a backend may crash, hang or print as it likes.
+A worker may open one target in several processes at once. If a plugin's processes would disturb each other,
+set `OPFARM_SLOTS=1`.
+
+A graph arrives validated, under WebNN's names, with every default filled in and every tensor's type in
+`Graph.types`.
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -61,10 +66,11 @@ class Float16Mode(StrEnum):
     """How float16 and bfloat16 are computed: the values of the spec option `float16`."""
 
     FLOAT32 = "float32"
+    """In float32, rounded once at the end of each operator."""
     MIXED = "mixed"
     """In the 16-bit type, with a float32 accumulator."""
     NATIVE = "native"
-    """Wholly in the 16-bit type."""
+    """Wholly in the 16-bit type. Long sums fail so, since a float16 accumulator stops growing."""
 
 
 UNSET = ""
@@ -83,15 +89,28 @@ class Device(Record):
     dimensions: dict[str, str] = Field(default_factory=dict)
     """Facts such as `gpu`, `driver`, `api` and `library_version`. An emulated GPU has `software`: `true`."""
     options: dict[str, tuple[str, ...]] = Field(default_factory=dict)
-    """The spec options that it takes, each with its values, the default first."""
+    """The spec options that it takes, each with its values, the default first.
+
+    Each is a dimension, but one whose default is the empty string only where a spec gives it. To offer
+    float16 modes, have the option `float16`, and set `Outputs.computed_as`.
+    """
     flags: bool = False
     """Whether it also takes any other option, as a flag for its library."""
     kernels: Literal["wgsl", "wasm", "shader"] | None = None
     """The language in which it can run a user's kernel. With `shader`, it runs only whole shaders."""
     onnx: bool = False
-    """Whether it runs `Graph.onnx`. Other devices get only those cases of a model that map onto steps."""
+    """Whether it runs `Graph.onnx`. Other devices get only those cases of a model that map onto steps.
+
+    Such a graph has no `steps`. `opfarm_suites.models.building.build(graph, inputs)` gives its `model` and
+    `feeds`. Return each output as `measurable(value, graph.onnx.foreign.get(name))` of
+    `opfarm_suites.models.carrying` gives it.
+    """
     strided: bool = False
-    """Whether it reads the views that `Graph.placements` describes. Elsewhere such a case is unsupported."""
+    """Whether it reads the views that `Graph.placements` describes. Elsewhere such a case is unsupported.
+
+    The `base` of such an input is its flat storage, and its placement counts `offset` and `strides` in
+    elements. All other inputs are contiguous.
+    """
     usual: bool = True
     """Whether the backend's bare name selects it."""
     lacking: dict[str, str] = Field(default_factory=dict)

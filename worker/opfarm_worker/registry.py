@@ -1,4 +1,7 @@
-"""Which backends exist: the built-in ones, and plugins found by their entry points."""
+"""Which backends exist: the built-in ones, and plugins found by their entry points.
+
+A plugin cannot take the name of a built-in backend. One that cannot be imported is only unavailable.
+"""
 
 import tomllib
 from collections.abc import Iterator, Sequence

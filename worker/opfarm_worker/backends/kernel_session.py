@@ -69,7 +69,10 @@ class SubstitutingSession(ABC):
 
 
 class KernelSession(SubstitutingSession):
-    """The kernel is a function `op` of one or two floats."""
+    """The kernel is a function `op` of one or two floats.
+
+    16-bit floats are widened for it, and its result is rounded once. Its time includes the copies in and out.
+    """
 
     def __init__(
         self, stock: Session, kernel: Kernel, compiled: CompiledKernel, float16: Float16Mode

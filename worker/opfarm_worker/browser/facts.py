@@ -27,7 +27,9 @@ class Engine(Record):
     """What computes behind one API."""
 
     gpu: Text = ""
+    """The renderer. Firefox hides that of WebGPU."""
     driver: Text = ""
+    """That of WebGPU's adapter. Only Chromium, Chrome and Edge tell it, and not as guests."""
     fallback: bool = False
     """The browser itself says that this is no real GPU."""
     unconfirmed: bool = False
@@ -37,6 +39,7 @@ class Engine(Record):
 class Facts(Record):
     browser: Text
     version: Text
+    """Firefox tells only its major version."""
     apis: dict[Api, Engine]
     """Those that work."""
 

@@ -1,4 +1,7 @@
-"""This machine's own package index, as its owner has set it for uv or for pip. uv reads only the first."""
+"""This machine's own package index, as its owner has set it for uv or for pip. uv reads only the first.
+
+The index also decides which build a version is, such as PyTorch for the CPU or for CUDA.
+"""
 
 import configparser
 import os

@@ -1,6 +1,8 @@
 """Finds a target's traits with a few small graphs, which any backend runs as it would a case.
 
 Each experiment has few possible answers. Any other answer, or none, leaves its trait unknown.
+A runtime that picks its kernels by size may compute large tensors in another way. No experiment is in
+bfloat16, and float16's range ends that of its accumulator at 28 bits.
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence

@@ -1,4 +1,8 @@
-"""Where a worker's home is: the signs that tell one machine from another that looks the same."""
+"""Where a worker's home is: the signs that tell one machine from another that looks the same.
+
+A clone that differs in too few of them, and starts while the original is off, looks like a reboot. It
+becomes the worker, and the original is then refused.
+"""
 
 import hashlib
 import platform

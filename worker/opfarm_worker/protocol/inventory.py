@@ -171,6 +171,7 @@ class Inventory(Record):
 
     def _dimensions(self, offer: Offer, spec: Spec, kernel: Attachment | None) -> dict[str, str]:
         device = offer.device
+        # A guest is another machine, so it has none of its host's dimensions or tags.
         machine = {} if GUEST in device.dimensions else self.machine
         stated = {key: value for key, value in _defaults(device).items() if value != UNSET}
         dimensions = machine | device.dimensions | stated | spec.options

@@ -45,12 +45,16 @@ _TypeName = Annotated[
 
 
 class Description(Record):
-    """The form of a shader's TOML file."""
+    """The form of a shader's TOML file.
+
+    Its expressions see the options by name, and the operands, `output` and `outputs` as `Operand`s. An
+    operand that the call lacks is None, as in `when = "scale and not bias"`.
+    """
 
     source: str = Field(min_length=1, max_length=255)
     dtypes: tuple[_TypeName, ...] = Field(default=("float32",), min_length=1, max_length=len(_IN_WGSL))
     float16: Float16Mode | None = None
-    """How it computes float16, if its author says."""
+    """How it computes float16, if its author says. Without this, its sums may have the error of float16."""
     when: Expression = "True"
     uniforms: tuple[Expression, ...] = Field(default=(), max_length=64)
     workgroups: tuple[Expression, ...] = Field(min_length=1, max_length=3)

@@ -1,4 +1,8 @@
-"""Which waiting job a free slot takes. There is no I/O here, and no clock."""
+"""Which waiting job a free slot takes. There is no I/O here, and no clock.
+
+A slot keeps the targets that it has opened, and is slow to open one that another slot has. So several
+targets spread over the slots, and a lone one fills them all.
+"""
 
 from collections.abc import Mapping, Sequence
 

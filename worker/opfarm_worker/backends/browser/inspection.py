@@ -1,4 +1,8 @@
-"""What each of this machine's browsers can do. Asking starts the browser, so answers are kept on disk."""
+"""What each of this machine's browsers can do. Asking starts the browser, so answers are kept on disk.
+
+An answer holds until the browser's file, its flags or its display's variables change, or the machine
+restarts.
+"""
 
 import hashlib
 import os

@@ -1,4 +1,8 @@
-"""What each provider computes on. The runtime does not say, so the machine is asked."""
+"""What each provider computes on. The runtime does not say, so the machine is asked.
+
+CoreML chooses its own hardware, which its provider options control. OpenVINO's GPUs compute in float16
+unless the spec has `precision=FP32`.
+"""
 
 from opfarm_worker.backend import Unavailable
 from opfarm_worker.machine.reading import file_text, output

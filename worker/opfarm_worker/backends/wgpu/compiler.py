@@ -1,4 +1,7 @@
-"""The compiler of shaders for Direct3D 12. Left alone, wgpu takes DXC if PATH has it, and otherwise FXC."""
+"""The compiler of shaders for Direct3D 12. Left alone, wgpu takes DXC if PATH has it, and otherwise FXC.
+
+wgpu 0.33 holds DXC to shader model 6.0, so neither compiler gives `shader-f16`.
+"""
 
 import sys
 from collections.abc import Mapping

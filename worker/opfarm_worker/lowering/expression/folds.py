@@ -3,7 +3,8 @@
 Sums and products come back in the accumulator's type, so that a formula can finish one (divide it by
 a count, take its root) before it has to fit float16.
 
-No kernel has a bfloat16 accumulator. To round each addition to it, a stage takes just two terms.
+No kernel has a bfloat16 accumulator. To round each addition to it, a stage takes just two terms. Such a
+sum is pairwise, and so does not stop growing as that of a real bfloat16 accumulator does.
 """
 
 import math
