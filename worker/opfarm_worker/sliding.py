@@ -44,6 +44,11 @@ class Slide:
         """The trailing padding that makes the last window whole."""
         return max(0, self.reach - 1 - self.last)
 
+    @property
+    def output_padding(self) -> int:
+        """How many outputs a transposed convolution has beyond those that its windows and padding give."""
+        return self.outputs - ((self.inputs - 1) * self.stride + self.span - self.before - self.after)
+
 
 def sizes(shape: Shape, layout: str, letters: str) -> Shape:
     return tuple(shape[layout.index(letter)] for letter in letters)

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from filelock import BaseFileLock, FileLock, Timeout
 
-from opfarm_worker.link.tensor_cache import chosen_bound
+from opfarm_worker.machine.environment import cache_bound
 from opfarm_worker.machine.private_files import make_private_folder
 from opfarm_worker.process.locks import patiently
 from opfarm_worker.protocol.environments import Environment
@@ -37,7 +37,7 @@ class EnvironmentCache:
 
     @classmethod
     def of_home(cls, home: Path) -> "EnvironmentCache":
-        return cls(home / "environments", chosen_bound(_SETTING, DEFAULT_GIB))
+        return cls(home / "environments", cache_bound(_SETTING, DEFAULT_GIB))
 
     @contextmanager
     def held(

@@ -9,22 +9,17 @@ from contextlib import suppress
 from pathlib import Path
 
 from opfarm_suites.cases.shelf import Shelf
-from opfarm_suites.errors import BadInput
 from opfarm_worker.link import tensor_stream
-from opfarm_worker.machine.environment import setting
+from opfarm_worker.machine.environment import cache_bound
 from opfarm_worker.process.supervisor import Interrupted
 
 DEFAULT_GIB = 10
 _SETTING = "OPFARM_TENSOR_CACHE_GIB"
 
 
-def chosen_bound(variable: str = _SETTING, default_gib: int = DEFAULT_GIB) -> int:
-    """A cache's bound, in bytes."""
-    text = setting(variable) or str(default_gib)
-    with suppress(ValueError, OverflowError):
-        if (bound := int(float(text) * 2**30)) >= 0:
-            return bound
-    raise BadInput(f"{variable} must be a number of GiB, such as 0.5 or 40, not {text!r}.")
+def chosen_bound() -> int:
+    """The cache's bound, in bytes."""
+    return cache_bound(_SETTING, DEFAULT_GIB)
 
 
 class TensorCache:

@@ -4,15 +4,14 @@ from collections.abc import Callable, Iterator
 
 from opfarm_results.records.records import Target
 from opfarm_suites.graph import Graph
-from opfarm_worker.backend import Float16Mode
 from opfarm_worker.lowering.graph import lower
 from opfarm_worker.lowering.primitives import Buffer, Program
+from opfarm_worker.lowering.session import mode_in
 from opfarm_worker.repro import literal
 
 
 def lowered(graph: Graph, target: Target, *, staged: bool) -> Program:
-    mode = Float16Mode(target.dimensions.get("float16", Float16Mode.FLOAT32))
-    return lower(graph, float16=mode, staged=staged)
+    return lower(graph, float16=mode_in(target.dimensions), staged=staged)
 
 
 def given(graph: Graph, program: Program) -> Iterator[tuple[Buffer, str]]:

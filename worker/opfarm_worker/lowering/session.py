@@ -31,6 +31,11 @@ class ProgramSession:
         return Outputs(arrays, computed_as(graph, self.float16), program.decomposed)
 
 
+def mode_in(settings: Mapping[str, str]) -> Float16Mode:
+    """The mode that a target's options or dimensions choose."""
+    return Float16Mode(settings.get("float16", Float16Mode.FLOAT32))
+
+
 def computed_as(graph: Graph, mode: Float16Mode) -> Float16Mode | None:
     """The mode, if the graph has a type that it governs."""
     return mode if any(tensor.dtype in FLOATS_16 for tensor in graph.types.values()) else None

@@ -1,6 +1,7 @@
-"""The environment variables that choose a farm, a home or a program."""
+"""The environment variables that choose a farm, a home, a program or a cache's bound."""
 
 import os
+from contextlib import suppress
 
 from opfarm_suites.errors import BadInput
 
@@ -14,3 +15,12 @@ def setting(name: str) -> str | None:
             "Give it a value, or unset it."
         )
     return value
+
+
+def cache_bound(name: str, default_gib: int) -> int:
+    """The variable is in GiB, and the result in bytes."""
+    text = setting(name) or str(default_gib)
+    with suppress(ValueError, OverflowError):
+        if (bound := int(float(text) * 2**30)) >= 0:
+            return bound
+    raise BadInput(f"{name} must be a number of GiB, such as 0.5 or 40, not {text!r}.")

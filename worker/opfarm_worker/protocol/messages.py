@@ -2,11 +2,12 @@
 
 import operator
 import os
+from collections.abc import Iterable
 
 from pydantic import Field
 from pydantic.json_schema import SkipJsonSchema
 
-from opfarm_results.records.records import Execution, Target
+from opfarm_results.records.records import Execution, Result, Target
 from opfarm_suites.record import Record
 from opfarm_suites.reference.expected import NUMERICS_VERSION
 from opfarm_worker.protocol.environments import MAX_ENVIRONMENTS, Environment
@@ -53,6 +54,10 @@ class Job(Record):
     """The id of the run of which this one is a later round."""
     guest_owes: int = Field(default=0, exclude_if=operator.not_)
     """For a guest's progress bar: how many results the run still lacks from all that guest's targets."""
+
+    def unanswered(self, results: Iterable[Result]) -> list[int]:
+        """Its positions that these results leave open, in order."""
+        return sorted(set(self.positions) - {result.case for result in results})
 
 
 class Message(Record):

@@ -13,7 +13,7 @@ from opfarm_worker.process.supervisor import Child, Interrupted
 from opfarm_worker.protocol.environments import Environment, InstallState
 from opfarm_worker.protocol.inventory import Install, Inventory, Offer
 from opfarm_worker.protocol.spec import Spec
-from opfarm_worker.service.survey import limited
+from opfarm_worker.service.survey import limited, unavailable_in
 
 _TIMEOUT = 300.0
 """The first import compiles a library's Python files."""
@@ -53,11 +53,9 @@ def survey_environment(
             child.kill()
         if answer.fatal:
             raise OpfarmError(f"{name} does not load: {answer.detail}")
-        if not answer.devices:
-            unavailable[name] = answer.detail or "it found no device"
+        unavailable |= unavailable_in(name, answer)
         for device in answer.devices:
             _require_version(environment, device.dimensions.get("library_version", ""))
-            unavailable |= {f"{name}:{variant}": why for variant, why in device.lacking.items()}
             offer = Offer(backend=name, device=device, plugin_version=backends[name], environment=environment)
             offers.append(offer)
     kept = limited(Inventory(offers=tuple(offers)), only).offers if only else tuple(offers)

@@ -37,7 +37,7 @@ class Hangs:
             return []
         kernel = job.target.dimensions[KERNEL]
         detail = f"not run: {kernel} has hung twice in this run, and each hang may reset the GPU's driver"
-        left = sorted(set(job.positions) - {result.case for result in results})
+        left = job.unanswered(results)
         return [Result(case=position, outcome=Outcome.ERROR, detail=detail) for position in left]
 
 

@@ -188,7 +188,7 @@ class Runner:
             log.exception("a job failed", extra={"job": ticket.id})
             reason = error if isinstance(error, OpfarmError) else f"{type(error).__name__}: {error}"
             detail = f"the worker could not run this job: {reason}"
-            left = sorted(set(job.positions) - {result.case for result in results})
+            left = job.unanswered(results)
             results += (Result(case=position, outcome=Outcome.ERROR, detail=detail) for position in left)
         results += self._hangs.refusals(job, results)
         return Batch(

@@ -123,13 +123,13 @@ def _follow(
             if interrupted():
                 raise Interrupted from None
             # One case is given up, so that the run gets on, and those after it are handed back.
-            if left := set(job.positions) - {result.case for result in results}:
+            if left := job.unanswered(results):
                 detail = f"opfarm lost its measuring process before it had measured this case: {lost}"
                 if isinstance(lost, Overdue):
                     detail = (
                         f"opfarm's own reference took too long, which says nothing of the device: {lost}. "
                         "Make the case smaller, or raise --timeout"
                     )
-                results.append(Result(case=min(left), outcome=Outcome.ERROR, detail=detail))
+                results.append(Result(case=left[0], outcome=Outcome.ERROR, detail=detail))
             return Finished()
     return report

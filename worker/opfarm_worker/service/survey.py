@@ -9,7 +9,7 @@ from opfarm_suites.errors import unknown
 from opfarm_worker import machine, registry
 from opfarm_worker.machine.version import measuring_version
 from opfarm_worker.process.frames import Frame
-from opfarm_worker.process.requests import Survey
+from opfarm_worker.process.requests import Answer, Survey
 from opfarm_worker.process.supervisor import Child
 from opfarm_worker.protocol.inventory import Inventory, Offer
 from opfarm_worker.protocol.spec import Spec
@@ -37,10 +37,7 @@ def survey(only: Sequence[Spec] = (), tags: Mapping[str, str] | None = None) -> 
             offers += (
                 Offer(backend=name, device=device, plugin_version=version) for device in answer.devices
             )
-            for device in answer.devices:
-                unavailable |= {f"{name}:{variant}": why for variant, why in device.lacking.items()}
-            if not answer.devices:
-                unavailable[name] = answer.detail or "it found no device"
+            unavailable |= unavailable_in(name, answer)
     finally:
         for child in children.values():
             child.kill()
@@ -49,6 +46,13 @@ def survey(only: Sequence[Spec] = (), tags: Mapping[str, str] | None = None) -> 
         machine=dimensions, offers=tuple(offers), unavailable=unavailable, version=measuring_version()
     )
     return limited(inventory, only) if only else inventory
+
+
+def unavailable_in(backend: str, answer: Answer) -> dict[str, str]:
+    """Why the backend cannot run here, or else why each variant that it lacks cannot."""
+    if not answer.devices:
+        return {backend: answer.detail or "it found no device"}
+    return {f"{backend}:{name}": why for device in answer.devices for name, why in device.lacking.items()}
 
 
 def limited(inventory: Inventory, only: Sequence[Spec]) -> Inventory:

@@ -19,8 +19,8 @@ def seat(target: Target) -> str | None:
 @contextmanager
 def turn(target: Target, interrupted: Callable[[], bool]) -> Iterator[None]:
     """The lock is a file's, since a worker and several local runs may share the home and its guests."""
-    if GUEST not in target.dimensions:
+    if (guest := seat(target)) is None:
         yield
         return
-    with patiently(FileLock(guests.folder() / f"{target.device}.lock"), interrupted):
+    with patiently(FileLock(guests.folder() / f"{guest}.lock"), interrupted):
         yield

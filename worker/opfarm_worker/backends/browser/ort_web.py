@@ -34,13 +34,17 @@ def _program(graph: Graph, inputs: Mapping[str, Array], setup: Setup) -> Program
         "refusal": REFUSAL.pattern,
         "optimiserFault": OPTIMISER_FAULT,
         "hasFloat16": has_float16,
-        "alone": graph.onnx is None or len(graph.onnx.nodes) == 1,
+        "alone": model.alone,
     }
     return Program(calls, tensors, model.decomposed, finish=model.finish, onnx_names=model.outputs)
 
 
 def _variant(name: str, needs: Api) -> Variant:
-    """Its builds are what `import "onnxruntime-web"` gives, and what `import "onnxruntime-web/NAME"` does."""
+    """Its builds are what `import "onnxruntime-web"` gives, and what `import "onnxruntime-web/NAME"` does.
+
+    In 1.31.1 the first has JSEP's WebGPU kernels, which are in TypeScript, and the second has those of the
+    native provider.
+    """
     options = {"optimization": ("all", "extended", "basic", "disabled"), "build": ("default", name)}
     return Variant(name, needs, options=options | opsets.CHOICES)
 

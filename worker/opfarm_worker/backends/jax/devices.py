@@ -1,11 +1,15 @@
-"""The platforms that the installed JAX can start, and their dimensions."""
+"""The platforms that the installed JAX can start, and their dimensions.
+
+Each variant is the first device of its platform. JAX's default `matmul_precision` is TF32 on recent NVIDIA
+GPUs, and bfloat16 on a TPU.
+"""
 
 import os
 from importlib import import_module
 from typing import Any
 
 from opfarm_worker.backend import Device
-from opfarm_worker.machine.reading import file_text, output
+from opfarm_worker.machine.drivers import amd_driver, nvidia_driver
 
 _NEEDS = {
     "gpu": 'an NVIDIA or AMD GPU, its driver, and a plugin such as that of pip install "jax[cuda13]"',
@@ -17,9 +21,8 @@ OVERRIDES = ("XLA_FLAGS", "LIBTPU_INIT_ARGS", "NVIDIA_TF32_OVERRIDE")
 
 
 def devices() -> list[Device]:
-    os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = (
-        "false"  # Otherwise JAX takes three quarters of a GPU's memory.
-    )
+    # Otherwise JAX takes three quarters of a GPU's memory.
+    os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
     jax = import_module("jax")
     jax.config.update("jax_platforms", None)  # The spec chooses the platform, and JAX_PLATFORMS does not.
     found, lacking = {"cpu": jax.devices("cpu")[0]}, {}
@@ -48,10 +51,9 @@ def _hardware(device: Any) -> dict[str, str]:
     if device.platform == "tpu":
         return {"tpu": device.device_kind, "vendor": "Google", "driver": runtime}
     if "rocm" in runtime:
-        maker = {"vendor": "AMD", "api": "ROCm", "driver": file_text("/sys/module/amdgpu/version").strip()}
+        maker = {"vendor": "AMD", "api": "ROCm", "driver": amd_driver()}
     else:
-        drivers = output("nvidia-smi", "--query-gpu=driver_version", "--format=csv,noheader")
-        maker = {"vendor": "NVIDIA", "api": "CUDA", "driver": drivers.partition("\n")[0]}
+        maker = {"vendor": "NVIDIA", "api": "CUDA", "driver": nvidia_driver()}
     return {"gpu": device.device_kind, "runtime": runtime} | {
         name: text for name, text in maker.items() if text
     }

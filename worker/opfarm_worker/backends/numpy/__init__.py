@@ -9,7 +9,7 @@ from opfarm_worker.backend import Backend, Device, Float16Mode, Session, Setup
 from opfarm_worker.backends.numpy.calls import Argument, call_for, in_bytes
 from opfarm_worker.lowering.dataflow import last_uses
 from opfarm_worker.lowering.primitives import Buffer, Program, View
-from opfarm_worker.lowering.session import ProgramSession
+from opfarm_worker.lowering.session import ProgramSession, mode_in
 
 
 class NumpyBackend:
@@ -19,7 +19,7 @@ class NumpyBackend:
         return [Device(dimensions=dimensions, options={"float16": modes}, strided=True)]
 
     def open(self, setup: Setup) -> Session:
-        mode = Float16Mode(setup.options.get("float16", Float16Mode.FLOAT32))
+        mode = mode_in(setup.options)
         return ProgramSession(execute, float16=mode, staged=False)
 
 

@@ -60,9 +60,8 @@ def _body(model: "Model") -> Iterator[str]:
     yield from (f"    {name!r}: {_source_of(value)}," for name, value in model.feeds.items())
     yield "}"
     outputs = {ours: (theirs, _measured_as(graph, ours)) for ours, theirs in model.outputs.items()}
-    alone = not graph.onnx or len(graph.onnx.nodes) == 1
     fetch = ", fetch=fetch_as_bits" if model.needs_ort_values() else ""
-    yield f"return run(model, feeds, {outputs!r}, alone={alone}{fetch})"
+    yield f"return run(model, feeds, {outputs!r}, alone={model.alone}{fetch})"
 
 
 def _source_of(value: Value) -> str:

@@ -101,9 +101,7 @@ class ProviderSession:
 
 
 def _for_model(model: Model) -> _ForModel:
-    """Several nodes of a model run as its users run them: every provider leaves shapes to the CPU."""
-    onnx = model.graph.onnx
-    return {"weights": values.weights_of(model), "alone": len(onnx.nodes) == 1} if onnx else {}
+    return {"weights": values.weights_of(model), "alone": model.alone} if model.graph.onnx else {}
 
 
 def _refusal(error: Exception) -> str | None:

@@ -1,4 +1,8 @@
-"""The devices that the installed PyTorch can use, and their dimensions."""
+"""The devices that the installed PyTorch can use, and their dimensions.
+
+Each variant is the first device of its kind, which `CUDA_VISIBLE_DEVICES` can choose. ROCm's is `cuda` too.
+`ATEN_CPU_CAPABILITY` lowers the CPU's dimension `cpu_capability`.
+"""
 
 import os
 from importlib import import_module
@@ -7,7 +11,7 @@ from types import ModuleType
 
 from opfarm_worker.backend import Device, Unavailable
 from opfarm_worker.backends.torch import flags
-from opfarm_worker.machine.reading import file_text, output
+from opfarm_worker.machine.drivers import amd_driver, nvidia_driver
 
 _NEEDS = {
     "cuda": "an NVIDIA or AMD GPU, its driver, and a build for CUDA or ROCm",
@@ -64,8 +68,7 @@ def _gpu(torch: ModuleType, variant: str) -> dict[str, object]:
     if variant == "xpu":
         return {"gpu": gpu.name, "vendor": "Intel", "api": "SYCL", "driver": gpu.driver_version}
     if torch.version.hip:
-        driver = file_text("/sys/module/amdgpu/version").strip()
+        driver = amd_driver()
         return {"gpu": gpu.name, "vendor": "AMD", "api": "ROCm", "driver": driver, "hip": torch.version.hip}
-    driver = output("nvidia-smi", "--query-gpu=driver_version", "--format=csv,noheader").partition("\n")[0]
     toolkit = {"cuda": torch.version.cuda, "cudnn": torch.backends.cudnn.version()}
-    return {"gpu": gpu.name, "vendor": "NVIDIA", "api": "CUDA", "driver": driver, **toolkit}
+    return {"gpu": gpu.name, "vendor": "NVIDIA", "api": "CUDA", "driver": nvidia_driver(), **toolkit}

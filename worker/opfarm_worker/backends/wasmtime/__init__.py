@@ -7,7 +7,7 @@ from opfarm_worker.backend import Backend, Device, Float16Mode, Session, Setup
 from opfarm_worker.backends.kernel_session import KernelSession
 from opfarm_worker.backends.wasmtime.runtime import Runtime, module_path
 from opfarm_worker.backends.wasmtime.user_kernel import WasmKernel
-from opfarm_worker.lowering.session import ProgramSession
+from opfarm_worker.lowering.session import ProgramSession, mode_in
 
 # Relaxed SIMD may give other bits on another CPU, so it is no control, and runs only when named.
 _IS_USUAL = {"scalar": True, "simd": True, "relaxed-simd": False}
@@ -32,7 +32,7 @@ class WasmtimeBackend:
         ]
 
     def open(self, setup: Setup) -> Session:
-        mode = Float16Mode(setup.options.get("float16", Float16Mode.FLOAT32))
+        mode = mode_in(setup.options)
         compiled = WasmKernel(setup.kernel) if setup.kernel else None
         runtime = Runtime(setup.device.variant)
         stock = ProgramSession(

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable
 
-from opfarm_worker.backend import Backend, Device, Float16Mode, Session, Setup
+from opfarm_worker.backend import Backend, Device, Session, Setup
 from opfarm_worker.backends.kernel_session import KernelSession
 from opfarm_worker.backends.wgpu import adapters
 from opfarm_worker.backends.wgpu.runtime import Runtime
 from opfarm_worker.backends.wgpu.user_kernel import WgslKernel
 from opfarm_worker.backends.wgpu.user_shader import ShaderSession
-from opfarm_worker.lowering.session import ProgramSession
+from opfarm_worker.lowering.session import ProgramSession, mode_in
 from opfarm_worker.protocol.shader import is_shader, read_shader
 
 
@@ -17,7 +17,7 @@ class WgpuBackend:
         return [device for device, _ in adapters.discover()]
 
     def open(self, setup: Setup) -> Session:
-        mode = Float16Mode(setup.options.get("float16", Float16Mode.FLOAT32))
+        mode = mode_in(setup.options)
         adapter = adapters.find(setup.device)
         runtime = Runtime(adapter)
         # Only pipelines outlive a program, and they depend on no case, so there is nothing to reset.

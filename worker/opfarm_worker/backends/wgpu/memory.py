@@ -17,7 +17,7 @@ class Memory:
 
     def __init__(self, device: wgpu.GPUDevice) -> None:
         self._device = device
-        self._limit = min(device.limits["max-storage-buffer-binding-size"], device.limits["max-buffer-size"])
+        self._limit = largest_binding(device)
         self._made: list[wgpu.GPUBuffer] = []
         self._live: dict[Buffer, wgpu.GPUBuffer] = {}
         self._spare: defaultdict[int, list[wgpu.GPUBuffer]] = defaultdict(list)
@@ -66,6 +66,11 @@ def download(staged: wgpu.GPUBuffer, dtype: DType) -> Array:
     bits = np.frombuffer(staged.read_mapped(copy=False), word_of(dtype).numpy).astype(dtype.bits)
     staged.unmap()
     return bits.view(dtype.numpy)
+
+
+def largest_binding(device: wgpu.GPUDevice) -> int:
+    """In bytes."""
+    return int(min(device.limits["max-storage-buffer-binding-size"], device.limits["max-buffer-size"]))
 
 
 def word_of(dtype: DType) -> DType:

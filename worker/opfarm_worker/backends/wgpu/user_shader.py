@@ -14,6 +14,7 @@ from opfarm_suites.graph import Graph, Step
 from opfarm_suites.tensor import Array, DType, TensorType
 from opfarm_worker.backend import Float16Mode, KernelFault, Session, Unsupported
 from opfarm_worker.backends.kernel_session import SubstitutingSession
+from opfarm_worker.backends.wgpu.memory import largest_binding
 from opfarm_worker.backends.wgpu.user_kernel import cause_of, located
 from opfarm_worker.protocol.shader import FILLS, Dispatch, Shader, stored_as
 from opfarm_worker.protocol.wgsl_text import bindings_of, features_of, for_wgpu
@@ -55,6 +56,7 @@ class ShaderSession(SubstitutingSession):
     def _call(
         self, graph: Graph, step: Step, arrays: Mapping[str, Array]
     ) -> tuple[dict[str, Array], KernelTime]:
+        """The time is that of the faster of the two dispatches, and leaves compiling out."""
         dispatch = self._shader.dispatch(step, graph, arrays)
         pipeline = self._pipeline(dispatch.code)
         limit = self._device.limits["max-compute-workgroups-per-dimension"]
@@ -104,7 +106,7 @@ class ShaderSession(SubstitutingSession):
         if dispatch.uniforms:
             # The size of a struct that holds a vector is a multiple of 16 bytes.
             contents.append(np.pad(np.array(dispatch.uniforms, np.uint32), (0, -len(dispatch.uniforms) % 4)))
-        limit = min(device.limits["max-storage-buffer-binding-size"], device.limits["max-buffer-size"])
+        limit = largest_binding(device)
         if (size := max(content.nbytes for content in contents)) > limit:
             raise Unsupported(f"a tensor takes {size:,} bytes, and the device binds at most {limit:,}")
         buffers = [self._upload(content) for content in contents]

@@ -38,6 +38,14 @@ class Model:
     outside: Mapping[str, Array] = field(default_factory=dict)
     """The values of the initializers that `serialized` only names."""
 
+    @property
+    def alone(self) -> bool:
+        """Whether its provider must run it with no help from the CPU.
+
+        Several nodes of a model run as its users run them: every provider leaves shapes to the CPU.
+        """
+        return self.graph.onnx is None or len(self.graph.onnx.nodes) == 1
+
     def exchanged_types(self) -> set[str]:
         """The names of the element types of the inputs and outputs."""
         if (onnx := self.graph.onnx) is None:

@@ -7,6 +7,8 @@ from opfarm_worker.backend import UNSET
 OPTION = "opset"
 DEFAULT = 21
 """The first with blocked quantization. Providers lag behind newer ones."""
+TRANSFORMERS = 23
+"""The opset that brought Attention, RMSNormalization and RotaryEmbedding."""
 OFFERED = range(13, 29)
 """The rules have been held against these. Before 13, Softmax and others mean something else."""
 CHOICES = {OPTION: (UNSET, *map(str, OFFERED))}

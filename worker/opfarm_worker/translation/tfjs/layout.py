@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from opfarm_suites.tensor import Shape
+from opfarm_worker.translation.axes import with_last
 from opfarm_worker.translation.tfjs.recorder import Operand, Tensor
 
 
@@ -30,14 +31,10 @@ def expanded(x: Operand, shape: Shape) -> Tensor:
 def as_rows(x: Operand, axes: Sequence[int]) -> Tensor:
     """A matrix, each of whose rows runs over these axes."""
     length = math.prod(x.shape[axis] for axis in axes)
-    return x.tf.reshape(permuted(x, _last(axes, len(x.shape))), (math.prod(x.shape) // length, length))
+    return x.tf.reshape(permuted(x, with_last(axes, len(x.shape))), (math.prod(x.shape) // length, length))
 
 
 def from_rows(rows: Tensor, axes: Sequence[int], shape: Shape) -> Tensor:
     """Undoes `as_rows`."""
-    order = _last(axes, len(shape))
+    order = with_last(axes, len(shape))
     return restored(rows.tf.reshape(rows, [shape[axis] for axis in order]), order)
-
-
-def _last(axes: Sequence[int], rank: int) -> list[int]:
-    return [*(axis for axis in range(rank) if axis not in axes), *axes]

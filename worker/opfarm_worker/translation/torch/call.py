@@ -34,11 +34,6 @@ def arranged(x: Expression, source: Sequence[object], target: Sequence[object]) 
     return str(x) if list(order) == sorted(order) else f"{x}.permute{order}"
 
 
-def with_last(axes: Sequence[int], rank: int) -> list[int]:
-    """The order of all axes in which these come last."""
-    return [*(axis for axis in range(rank) if axis not in axes), *axes]
-
-
 def sides(before: Sequence[int], after: Sequence[int]) -> tuple[int, ...]:
     """Padding as `F.pad` takes it, which begins with the last axis."""
     return tuple(amount for pair in zip(before[::-1], after[::-1], strict=True) for amount in pair)

@@ -1,6 +1,7 @@
 """resample2d."""
 
 from opfarm_worker.backend import Unsupported
+from opfarm_worker.translation.axes import has_ties
 from opfarm_worker.translation.source import Operand, Rule, SourceCall
 
 _MOST_WEIGHTS = 2**26
@@ -13,7 +14,7 @@ def _resample(call: SourceCall, x: Operand) -> str:
         blended = f"jax.image.resize({x}, {call.shape}, 'linear', antialias=False)"
         return blended if x.dtype.is_float else f"jnp.round({blended}).astype(jnp.{x.dtype})"
     # Halfway between two elements JAX takes the later, and WebNN the earlier. In a mirror they agree.
-    tied = tuple(axis for axis in range(4) if _has_ties(x.shape[axis], call.shape[axis]))
+    tied = tuple(axis for axis in range(4) if has_ties(x.shape[axis], call.shape[axis]))
     if not tied:
         return f"jax.image.resize({x}, {call.shape}, 'nearest')"
     return f"jnp.flip(jax.image.resize(jnp.flip({x}, {tied}), {call.shape}, 'nearest'), {tied})"
@@ -27,11 +28,6 @@ def _require_small_weights(x: Operand, call: SourceCall) -> None:
                 f"jax.image.resize would need a matrix of {4 * source * target / 1e9:.1f} GB "
                 f"to resize an axis from {source:,} to {target:,}"
             )
-
-
-def _has_ties(source: int, target: int) -> bool:
-    """Whether `(i + 0.5) * source / target` is ever whole: so if the source has more factors of two."""
-    return source & -source > target & -target
 
 
 RULES: dict[str, Rule] = {"resample2d": _resample}

@@ -1,49 +1,19 @@
-"""The operators that WebNN lacks. Where the opset has none, a step goes to ONNX Runtime's own kernel."""
+"""The operators that WebNN lacks, apart from the normalizations.
+
+Where the opset has none, a step goes to ONNX Runtime's own kernel.
+"""
 
 import math
 
 import numpy as np
 
 from opfarm_worker.backend import Unsupported
-from opfarm_worker.translation.onnx.call import ABSENT, OnnxCall, Rule, since
-
-_TRANSFORMERS = 23
-"""The opset that brought Attention, RMSNormalization and RotaryEmbedding."""
+from opfarm_worker.translation.onnx import opsets
+from opfarm_worker.translation.onnx.call import ABSENT, OnnxCall, Rule
 
 
 def _silu(call: OnnxCall) -> str:
     return call.node("Swish" if call.draft.opset >= 24 else "com.microsoft.QuickGelu", call.x, alpha=1.0)
-
-
-def _rms(call: OnnxCall) -> str:
-    operator = "RMSNormalization" if call.draft.opset >= _TRANSFORMERS else "SimplifiedLayerNormalization"
-    axes, every = call.step.integers("axes"), range(len(call.shape))
-    order = [*(axis for axis in every if axis not in axes), *axes]
-    size = math.prod(call.shape[axis] for axis in axes)
-    rows = call.reshaped(call.arranged(call.x, every, order), (-1, size))
-    scale = call.operand("scale")
-    scale = call.reshaped(scale, (size,)) if scale else call.constant(np.ones(size))
-    result = call.node(operator, rows, scale, axis=-1, epsilon=float(call.step.number("epsilon")))
-    return call.arranged(call.reshaped(result, tuple(call.shape[axis] for axis in order)), order, every)
-
-
-def _groups(call: OnnxCall) -> str:
-    channels, epsilon = call.shape[1], float(call.step.number("epsilon"))
-    scale = call.operand("scale") or call.constant(np.ones(channels))
-    bias = call.operand("bias") or call.constant(np.zeros(channels))
-    groups = call.step.integer("groups")
-    return call.node("GroupNormalization", call.x, scale, bias, num_groups=groups, epsilon=epsilon)
-
-
-def _groups_as_instances(call: OnnxCall) -> str:
-    shape, groups, epsilon = call.shape, call.step.integer("groups"), float(call.step.number("epsilon"))
-    rows, neutral = call.reshaped(call.x, (shape[0], groups, -1)), (np.ones(groups), np.zeros(groups))
-    result = call.node("InstanceNormalization", rows, *map(call.constant, neutral), epsilon=epsilon)
-    result = call.reshaped(result, shape)
-    for operator, role in (("Mul", "scale"), ("Add", "bias")):
-        if operand := call.operand(role):
-            result = call.node(operator, result, call.reshaped(operand, (-1,) + (1,) * (len(shape) - 2)))
-    return result
 
 
 def _mask(call: OnnxCall) -> str:
@@ -57,7 +27,7 @@ def _mask(call: OnnxCall) -> str:
 def _attention(call: OnnxCall) -> str:
     scale, causal = float(call.step.number("scale")), call.step.flag("causal")
     mask = _mask(call) if "mask" in call.step.named else ABSENT
-    if call.draft.opset >= _TRANSFORMERS:
+    if call.draft.opset >= opsets.TRANSFORMERS:
         return call.node("Attention", *call.operands(), mask, scale=scale, is_causal=causal)
     if scale == 0:
         raise Unsupported("MultiHeadAttention takes a scale of 0 to mean its default")
@@ -85,7 +55,7 @@ def _rotary(call: OnnxCall) -> str:
     (batch, heads, length, _), (x, cos, sin) = call.shape, call.operands()
     positions = call.operand("positions", np.int64) or call.integers(np.tile(np.arange(length), (batch, 1)))
     operator, inputs = "com.microsoft.RotaryEmbedding", (x, positions, cos, sin)
-    if call.draft.opset >= _TRANSFORMERS:
+    if call.draft.opset >= opsets.TRANSFORMERS:
         operator, inputs = "RotaryEmbedding", (x, cos, sin, positions)
     turned, interleaved = 2 * call.type(1).shape[1], call.step.flag("interleaved")
     return call.node(operator, *inputs, interleaved=interleaved, num_heads=heads, rotary_embedding_dim=turned)
@@ -125,11 +95,9 @@ def _packed_product(call: OnnxCall) -> str:
 RULES: dict[str, Rule] = {
     "attention": _attention,
     "dynamicQuantizeLinear": lambda call: call.node_with(3, "DynamicQuantizeLinear", call.x),
-    "groupNormalization": since(21, _groups, before=_groups_as_instances),
     "logSoftmax": lambda call: call.node("LogSoftmax", call.x, axis=call.step.integer("axis")),
     "matmulInteger": _integer_product,
     "matmulNBits": _packed_product,
-    "rmsNormalization": _rms,
     "rotaryEmbedding": _rotary,
     "silu": _silu,
     "topK": _top,

@@ -8,6 +8,8 @@ from typing import TypeAlias
 import numpy as np
 
 from opfarm_suites.tensor import Shape
+from opfarm_worker.translation.axes import with_last
+from opfarm_worker.translation.onnx import opsets
 from opfarm_worker.translation.onnx.call import OnnxCall, Rule, since
 
 _Normalise: TypeAlias = Callable[[OnnxCall, str, str, str, range], str]
@@ -49,7 +51,7 @@ def _layer(normalise: _Normalise, call: OnnxCall) -> str:
     axes, every = call.step.integers("axes"), range(len(call.shape))
     if not axes:
         return _layer_of_single_elements(normalise, call)
-    order = [*(axis for axis in every if axis not in axes), *axes]
+    order = with_last(axes, len(every))
     scale = _scale(call, tuple(call.shape[axis] for axis in axes))
     operands = (call.arranged(call.x, every, order), scale, call.operand("bias"))
     result = normalise(call, *operands, every[-len(axes) :])
@@ -82,8 +84,41 @@ def _by_means(call: OnnxCall, x: str, scale: str, bias: str, axes: range) -> str
     return call.node("Add", result, bias) if bias else result
 
 
+def _rms(call: OnnxCall) -> str:
+    """Where the opset has none, it goes to ONNX Runtime's own kernel."""
+    is_standard = call.draft.opset >= opsets.TRANSFORMERS
+    operator = "RMSNormalization" if is_standard else "SimplifiedLayerNormalization"
+    axes, every = call.step.integers("axes"), range(len(call.shape))
+    order = with_last(axes, len(every))
+    size = math.prod(call.shape[axis] for axis in axes)
+    rows = call.reshaped(call.arranged(call.x, every, order), (-1, size))
+    scale = call.operand("scale")
+    scale = call.reshaped(scale, (size,)) if scale else call.constant(np.ones(size))
+    result = call.node(operator, rows, scale, axis=-1, epsilon=_epsilon(call))
+    return call.arranged(call.reshaped(result, tuple(call.shape[axis] for axis in order)), order, every)
+
+
+def _groups(call: OnnxCall) -> str:
+    channels, groups, epsilon = (call.shape[1],), call.step.integer("groups"), _epsilon(call)
+    scale, bias = _scale(call, channels), _bias(call, channels)
+    return call.node("GroupNormalization", call.x, scale, bias, num_groups=groups, epsilon=epsilon)
+
+
+def _groups_as_instances(call: OnnxCall) -> str:
+    shape, groups, epsilon = call.shape, call.step.integer("groups"), _epsilon(call)
+    rows, neutral = call.reshaped(call.x, (shape[0], groups, -1)), (np.ones(groups), np.zeros(groups))
+    result = call.node("InstanceNormalization", rows, *map(call.constant, neutral), epsilon=epsilon)
+    result = call.reshaped(result, shape)
+    for operator, role in (("Mul", "scale"), ("Add", "bias")):
+        if operand := call.operand(role):
+            result = call.node(operator, result, call.reshaped(operand, (-1,) + (1,) * (len(shape) - 2)))
+    return result
+
+
 RULES: dict[str, Rule] = {
     "batchNormalization": _batch,
+    "groupNormalization": since(21, _groups, before=_groups_as_instances),
     "instanceNormalization": _instance,
     "layerNormalization": since(17, partial(_layer, _in_one_node), before=partial(_layer, _by_means)),
+    "rmsNormalization": _rms,
 }

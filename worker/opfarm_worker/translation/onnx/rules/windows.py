@@ -21,10 +21,7 @@ def _convolution(operator: str, onnx_filter_layout: str, call: OnnxCall) -> str:
     axes = slides(call.step, call.shape, call.output.shape, call.type(1).shape)
     attributes = _geometry(axes) | {"group": call.step.integer("groups")}
     if operator == "ConvTranspose":
-        attributes["output_padding"] = [
-            axis.outputs - ((axis.inputs - 1) * axis.stride + axis.span - axis.before - axis.after)
-            for axis in axes
-        ]
+        attributes["output_padding"] = [axis.output_padding for axis in axes]
     x = call.arranged(call.x, layout, "nchw")
     weights = call.arranged(call.operand(1), filter_layout, onnx_filter_layout)
     result = call.node(operator, x, weights, call.operand("bias"), **attributes)

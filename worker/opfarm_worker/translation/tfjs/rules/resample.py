@@ -1,5 +1,6 @@
 """resample2d."""
 
+from opfarm_worker.translation.axes import has_ties
 from opfarm_worker.translation.tfjs.layout import permuted, restored
 from opfarm_worker.translation.tfjs.recorder import Operand, Tensor, TfjsCall, Translation
 
@@ -12,14 +13,9 @@ def _resample(call: TfjsCall, x: Operand) -> Tensor:
     if call.step.text("mode") == "linear":
         return restored(tf.call("image.resizeBilinear", image, size, False, True), order)
     # Halfway between two elements tfjs takes the later, and WebNN the earlier. In a mirror they agree.
-    tied = [place for place, axis in enumerate(axes, 1) if _has_ties(x.shape[axis], call.shape[axis])]
+    tied = [place for place, axis in enumerate(axes, 1) if has_ties(x.shape[axis], call.shape[axis])]
     resized = tf.call("image.resizeNearestNeighbor", _mirrored(image, tied), size, False, True)
     return restored(_mirrored(resized, tied), order)
-
-
-def _has_ties(source: int, target: int) -> bool:
-    """Whether `(i + 0.5) * source / target` is ever whole: so if the source has more factors of two."""
-    return source & -source > target & -target
 
 
 def _mirrored(x: Tensor, axes: list[int]) -> Tensor:

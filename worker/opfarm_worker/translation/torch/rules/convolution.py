@@ -27,10 +27,7 @@ def _transposed(call: TorchCall, x: Operand, weights: Operand) -> str:
     """Here padding crops the output. What one end loses more than the other is sliced off afterwards."""
     layout, axes = call.step.text("inputLayout"), slides(call.step, x.shape, call.shape, weights.shape)
     padding = tuple(min(axis.before, axis.after) for axis in axes)
-    extra = tuple(
-        axis.outputs - ((axis.inputs - 1) * axis.stride + axis.span - axis.before - axis.after)
-        for axis in axes
-    )
+    extra = tuple(axis.output_padding for axis in axes)
     arguments = f"{_shared_arguments(call, weights, 'iohw')}, padding={padding}, output_padding={extra}"
     result = f"F.conv_transpose2d({arranged(x, layout, 'nchw')}, {arguments})"
     for i, axis in enumerate(axes):

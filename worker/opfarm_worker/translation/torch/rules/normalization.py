@@ -2,8 +2,9 @@
 
 from functools import partial
 
+from opfarm_worker.translation.axes import with_last
 from opfarm_worker.translation.source import Operand, Rule
-from opfarm_worker.translation.torch.call import TorchCall, arranged, with_last
+from opfarm_worker.translation.torch.call import TorchCall, arranged
 
 
 def _affine(call: TorchCall, reshaping: str = "") -> str:

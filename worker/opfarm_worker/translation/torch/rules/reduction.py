@@ -2,8 +2,9 @@
 
 from functools import partial
 
+from opfarm_worker.translation.axes import with_last
 from opfarm_worker.translation.source import Operand, Rule, template
-from opfarm_worker.translation.torch.call import TorchCall, arranged, wide, with_last
+from opfarm_worker.translation.torch.call import TorchCall, arranged, wide
 
 _CALLS = {
     "reduceL1": "torch.linalg.vector_norm({x}, 1, {over})",

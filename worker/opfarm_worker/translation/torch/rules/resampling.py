@@ -1,14 +1,10 @@
 """resample2d. It goes by sizes, never scales: in WebNN the ratio of the rounded sizes places the samples."""
 
+from opfarm_worker.translation.axes import has_ties, with_last
 from opfarm_worker.translation.source import Operand, Rule
-from opfarm_worker.translation.torch.call import TorchCall, arranged, with_last
+from opfarm_worker.translation.torch.call import TorchCall, arranged
 
 _AXES = range(4)
-
-
-def _has_ties(source: int, target: int) -> bool:
-    """Whether a sample lies midway between two elements."""
-    return any((2 * i + 1) * source % (2 * target) == 0 for i in range(target))
 
 
 def _resample(call: TorchCall, x: Operand) -> str:
@@ -18,7 +14,7 @@ def _resample(call: TorchCall, x: Operand) -> str:
     if call.step.text("mode") == "linear":
         return arranged(f"F.interpolate({planes}, {sizes}, mode='bilinear')", order, _AXES)
     # At a tie PyTorch takes the later element and WebNN the earlier, so such an axis is mirrored.
-    tied = [2 + i for i, axis in enumerate(axes) if _has_ties(x.shape[axis], call.shape[axis])]
+    tied = [2 + i for i, axis in enumerate(axes) if has_ties(x.shape[axis], call.shape[axis])]
     flip = f".flip({tied})" if tied else ""
     return arranged(f"F.interpolate({planes}{flip}, {sizes}, mode='nearest-exact'){flip}", order, _AXES)
 
