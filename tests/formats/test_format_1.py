@@ -3,8 +3,6 @@
 Its farm had two workers on loopback, and no longer exists: the credentials there open nothing.
 """
 
-import json
-import shutil
 import sqlite3
 from contextlib import closing
 from pathlib import Path
@@ -15,17 +13,19 @@ import pytest
 from opfarm_orchestrator.access import logins
 from opfarm_orchestrator.access.records import SavedLogin, SavedWorker
 from opfarm_orchestrator.access.roster import Roster
-from opfarm_results import reports
 from opfarm_results.analysis.expectations import gate, parse_expectations
 from opfarm_results.judging.profile import load_profile, parse_profile
 from opfarm_results.matrix.matrix import Matrix
 from opfarm_results.store import Store
 from opfarm_results.store.bundle import import_bundle
-from opfarm_results.store.run_cases import RunCases
 from opfarm_suites import files
 from opfarm_suites.errors import OpfarmError
-from opfarm_worker.link.spool import Spool
-from tests.support.homes import eventually
+from tests.formats.released import (
+    assert_reports_as_released,
+    assert_suites_give_the_stored_cases,
+    delivered_from,
+    working_copy,
+)
 
 RELEASED = Path(__file__).with_name("1")
 RUNS = ("files", "pieces", "gaps")
@@ -33,7 +33,7 @@ RUNS = ("files", "pieces", "gaps")
 
 @pytest.fixture
 def folder(tmp_path):
-    return shutil.copytree(RELEASED, tmp_path / "1")
+    return working_copy(RELEASED, tmp_path)
 
 
 @pytest.fixture
@@ -42,41 +42,20 @@ def store(folder):
         yield store
 
 
-def as_far_as(old, new):
-    """`new` without the keys that were added since `old` was written."""
-    if isinstance(old, dict) and isinstance(new, dict):
-        return {key: as_far_as(old[key], new[key]) for key in old if key in new}
-    if isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
-        return list(map(as_far_as, old, new))
-    return new
-
-
-def assert_reports_as_released(store):
-    assert [run.label for run in store.runs()] == list(reversed(RUNS))
-    for label in RUNS:
-        released = json.loads((RELEASED / f"report-{label}.json").read_bytes())
-        report = json.loads(reports.render(Matrix.load(store, [store.find(label)]), "json"))
-        assert as_far_as(released, report) == released
-
-
 def test_the_database_gives_the_reports_that_it_gave(store):
-    assert_reports_as_released(store)
+    assert_reports_as_released(store, RELEASED, RUNS)
 
 
 def test_the_bundle_gives_them_too_and_still_holds_its_kernel(tmp_path):
     with closing(Store(tmp_path)) as store:
         import_bundle(store, RELEASED / "bundle.zip")
-        assert_reports_as_released(store)
+        assert_reports_as_released(store, RELEASED, RUNS)
         (kernel,) = (each.files["kernel"] for each in store.find("files").targets if each.files)
         assert b"f32.neg" in store.blob(kernel)
 
 
 def test_the_suite_files_give_the_cases_that_were_stored(store):
-    run = store.find("files")
-    cases = [case for name in run.suites for case in files.load(RELEASED / name).cases]
-
-    assert [(case.id, case.digest) for case in cases] == [(i.id, i.digest) for i in store.case_infos(run.id)]
-    assert cases == [RunCases(store, run.id).at(position) for position in range(len(cases))]
+    assert_suites_give_the_stored_cases(store, RELEASED, "files")
 
 
 def test_the_profile_judges_as_it_did(store):
@@ -115,13 +94,7 @@ def test_the_worker_and_the_operator_are_still_members_of_their_farm(folder):
 
 
 def test_spooled_results_are_delivered_whole(folder, store):
-    class Inbox(list):
-        deliver = list.append
-
-    (spool,) = (folder / "home" / "spool").iterdir()
-    carrier = Spool(inbox := Inbox(), spool)
-    eventually(lambda: inbox, "the delivery")
-    carrier.stop(patience=60)
+    inbox = delivered_from(folder / "home")
 
     assert inbox == [batch for batch in store.batches(store.find("files").id) if batch.id == inbox[0].id]
 
