@@ -61,3 +61,17 @@ def test_a_request_from_a_newer_opfarm_is_told_so(homes):
     assert answer.status_code == 422
     assert "invented_later" in answer.json()["detail"]
     assert "newer than the farm's" in answer.json()["detail"]
+
+
+def test_a_worker_that_starts_a_farm_of_its_own_leaves_its_permissions_behind(homes):
+    home, former = homes("worker"), Farm(homes)
+    home("join", former.invite(), "--backend", "numpy", "--allow", "builds", "--no-work")
+    former.server.end()
+
+    farm = Farm(lambda _: home, "--work")
+    assert "allows no host code" in home("allow").stderr
+
+    home("allow", "releases")
+    farm.server.end()
+    farm.serve()
+    assert "allows releases" in home("allow").stderr

@@ -72,9 +72,12 @@ class Server:
         logins.save(path, SavedLogin(login=login))
 
     def enroll_own_home(self) -> None:
+        """As with `join`, what its owner has allowed another farm is not allowed this one."""
         old = logins.load(path := self.home / logins.WORKER_FILE, SavedWorker)
         member, login = self._own_member(None if old and self._is_copy(old) else old, Role.WORKER)
-        kept = old.model_dump(include={"backends", "tags", "slots", "allows"}) if old else {}
+        kept = old.model_dump(include={"backends", "tags", "slots"}) if old else {}
+        if old and old.id in {worker.id for worker in self.membership.roster.members(workers=True)}:
+            kept["allows"] = old.allows
         logins.save(path, SavedWorker(login=login, id=member.id, name=member.name, **kept))
 
     def serve(self) -> None:
