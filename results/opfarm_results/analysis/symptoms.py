@@ -10,6 +10,7 @@ from opfarm_results.matrix.matrix import Entry, Matrix
 from opfarm_results.records.measurement import Measurement
 from opfarm_results.records.records import Finding, Status
 from opfarm_results.text import listed, printable
+from opfarm_results.wording.evidence import first_line
 
 KINDS = (
     Finding.WRONG_SHAPE,
@@ -57,7 +58,10 @@ class Bounds:
 
     @classmethod
     def around(cls, symptom: Symptom) -> "Bounds":
-        """Rounds a failure's sizes up, so that like failures share bounds and drift stays inside."""
+        """Rounds a failure's sizes up, so that like failures share bounds and drift stays inside.
+
+        Each becomes the least step that is at least twice the figure. For ULP the steps are powers of ten.
+        """
         max_ulp = None if symptom.ulp is None else _step_above(symptom.ulp, _ULP_STEPS)
         max_percent = _step_above(symptom.percent, _PERCENT_STEPS)
         if max_percent is None and symptom.percent <= _MOSTLY:
@@ -104,7 +108,7 @@ def message_of(entry: Entry) -> str:
 
 
 def _first_line(detail: str) -> str:
-    return printable(detail.strip().partition("\n")[0].removesuffix(". Its last output:")[:4000])
+    return printable(first_line(detail)[:4000])
 
 
 def _ends(line: str) -> str:
@@ -145,7 +149,7 @@ def _symptom(entry: Entry, profile: Profile) -> Symptom:
 def _over_budget(entry: Entry, measurement: Measurement, profile: Profile) -> int:
     """Counts the elements over budget. Under a flat limit only the histogram tells, and may overcount."""
     case = entry.case
-    terms = profile.terms(case.operator, case.row, case.dtype, case.has_tolerance)
+    terms = profile.terms(*case.kind)
     flat = terms.floats if case.dtype.is_float else terms.integers
     if not flat and terms.allowance and (usage := measurement.usage.get(terms.allowance)):
         return usage.over

@@ -191,7 +191,7 @@ def budget(
     profile: Profile, case: CaseInfo, dimensions: Mapping[str, str], measurement: Measurement | None
 ) -> str:
     """The budget and where it comes from, such as "2 ULP, by rule 3 of lab.toml"."""
-    terms = profile.on(dimensions).terms(case.operator, case.row, case.dtype, case.has_tolerance)
+    terms = profile.on(dimensions).terms(*case.kind)
     integers = bool(measurement and measurement.integer_error) or not case.dtype.is_float
     if limit := terms.integers if integers else terms.floats:
         return f"{_flat_amount(limit, integers)}, by {limit.origin}"
@@ -215,7 +215,7 @@ def why_inconclusive(
     for caveat in CAVEAT_BITS:
         if caveat in measurement.caveats:
             return measurement.caveats[caveat]
-    terms = profile.on(dimensions).terms(case.operator, case.row, case.dtype, case.has_tolerance)
+    terms = profile.on(dimensions).terms(*case.kind)
     assert terms.allowance is not None
     return f"By {_ORIGINS[terms.allowance]}, {measurement.usage[terms.allowance].inconclusive}."
 

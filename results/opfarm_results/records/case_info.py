@@ -13,6 +13,9 @@ from opfarm_suites.cases.model import Place
 from opfarm_suites.dtypes import FLOATS_8
 from opfarm_suites.tensor import Array, DType
 
+Kind: TypeAlias = tuple[str, str, DType, bool]
+"""All that a profile can tell cases apart by: operator, row, type, and whether it has a tolerance."""
+
 
 @dataclass(frozen=True, slots=True)
 class CaseInfo:
@@ -50,6 +53,10 @@ class CaseInfo:
         )
 
     @property
+    def kind(self) -> Kind:
+        return self.operator, self.row, self.dtype, self.has_tolerance
+
+    @property
     def is_extension(self) -> bool:
         """Whether it tests an operator or a type that WebNN lacks."""
         return is_extension(self.operator, self.row, self.dtype)
@@ -83,16 +90,11 @@ def _row_of(case: Case) -> str:
     return next((f"{case.row} with {name}" for name in used if name in _not_webnn()), case.row)
 
 
-Kind: TypeAlias = tuple[str, str, DType, bool]
-"""All that a profile can tell cases apart by: operator, row, type, and whether it has a tolerance."""
-
-
 class CaseTable(tuple[CaseInfo, ...]):
     """A run's cases, grouped once so that judging each further target costs nothing per case."""
 
     def __init__(self, cases: Iterable[CaseInfo]) -> None:
         codes: dict[Kind, int] = {}
-        kinds = ((case.operator, case.row, case.dtype, case.has_tolerance) for case in self)
-        self.kind: Array = np.array([codes.setdefault(kind, len(codes)) for kind in kinds], np.intp)
+        self.kind: Array = np.array([codes.setdefault(case.kind, len(codes)) for case in self], np.intp)
         """For each case, its position in `kinds`."""
         self.kinds = tuple(codes)

@@ -70,7 +70,7 @@ def _case(entry: Entry, profile: Profile) -> Element:
     group = f"{entry.column.label}, not WebNN" if entry.case.is_extension else entry.column.label
     case = Element("testcase", classname=group, name=name, time=time)
     if tag := _TAGS.get(entry.status) if entry.planned else "skipped":
-        blamed = evidence.blame(entry.findings) if tag == "failure" else None
+        blamed = evidence.fault(entry) if tag == "failure" else None
         cause = blamed or entry.status
         outcome = SubElement(case, tag, message=f"{cause}: {evidence.explain(entry, profile)}")
         if tag != "skipped":

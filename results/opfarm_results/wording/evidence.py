@@ -31,18 +31,21 @@ def blame(findings: tuple[Finding, ...]) -> Finding | None:
     return next((finding for finding in BLAME if finding in findings), None)
 
 
+def fault(entry: Entry) -> Finding | None:
+    """What a result is put down to. A finding that the profile tolerates never hides one that fails it."""
+    return blame(entry.faults or entry.findings)
+
+
 def witness(entry: Entry, profile: Profile) -> Element | None:
     """The element that shows a failure. It is not always the one at max ULP, which may be within budget."""
     measurement = entry.measurement
     if measurement is None or entry.status is not Status.FAIL:
         return None
-    finding, case = blame(entry.findings), entry.case
+    finding, case = fault(entry), entry.case
     for deviation in Deviation:
         if deviation.value == finding and deviation in measurement.deviations:
             return measurement.deviations[deviation].worst
-    terms = profile.on(facts_of(entry.column.target)).terms(
-        case.operator, case.row, case.dtype, case.has_tolerance
-    )
+    terms = profile.on(facts_of(entry.column.target)).terms(*case.kind)
     flat = terms.floats if case.dtype.is_float else terms.integers
     usage = measurement.usage.get(terms.allowance) if terms.allowance and not flat else None
     return usage.worst if usage and usage.over and usage.worst else measurement.worst
@@ -108,7 +111,7 @@ def observed(entry: Entry, profile: Profile) -> str:
 def excess(entry: Entry, profile: Profile) -> str:
     """Sets the error against its budget. It is empty unless the result failed as inaccurate."""
     element = witness(entry, profile)
-    if element is None or element.ulp is None or blame(entry.findings) is not Finding.INACCURATE:
+    if element is None or element.ulp is None or fault(entry) is not Finding.INACCURATE:
         return ""
     unit = " ULP" if element.expected.dtype.is_float else ""
     return f"Off by {element.ulp:,}{unit}; the budget is {budget_of(entry, profile)}."
@@ -127,6 +130,11 @@ def describe(element: Element) -> str:
     inputs = ", ".join(map(show, element.inputs))
     where = f"input {inputs}" if inputs else printable(element.place)
     return f"{where}: expected {show(element.expected)}, got {show(element.actual)}"
+
+
+def first_line(detail: str) -> str:
+    """The cause that a result's detail opens with, without a child's last output."""
+    return detail.strip().partition("\n")[0].removesuffix(". Its last output:")
 
 
 def _gist(detail: str) -> str:

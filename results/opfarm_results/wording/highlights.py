@@ -77,7 +77,7 @@ def failure_groups(matrix: Matrix) -> list[Array]:
     spots = matrix.grid[column, case]
     cause = np.full(len(spots), _CAUSES.index(Finding.INACCURATE))
     for finding in reversed(BLAME):
-        cause[spots["findings"] & FINDING_BITS[finding] != 0] = _CAUSES.index(finding)
+        cause[spots["faults"] & FINDING_BITS[finding] != 0] = _CAUSES.index(finding)
     for status in (Status.CRASH, Status.TIMEOUT):
         cause[spots["status"] == STATUSES.index(status)] = _CAUSES.index(status)
     extreme = ~np.array([info.ordinary for info in matrix.cases], bool)[case]

@@ -52,8 +52,7 @@ def wrong(entry: Entry, profile: Profile) -> str:
 
 def cause(entry: Entry, profile: Profile) -> str:
     """Of a backend's own message it keeps the first line. The page and the JSON report have the rest."""
-    message = entry.result.detail.strip().partition("\n")[0] if entry.result else ""
-    message = message.removesuffix(". Its last output:")
+    message = evidence.first_line(entry.result.detail) if entry.result else ""
     words = shorten(printable(message), 280) or evidence.observed(entry, profile)
     return words[:1].upper() + words[1:]
 
