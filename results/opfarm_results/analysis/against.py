@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from opfarm_results.analysis.diff import changed, paired_columns, spelled
+from opfarm_results.analysis.diff import changed, spelled
+from opfarm_results.analysis.pairing import paired_columns
 from opfarm_results.analysis.symptoms import symptoms, worsening
 from opfarm_results.judging.selectors import dimensions_with
 from opfarm_results.matrix.matrix import Matrix

@@ -4,14 +4,12 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from opfarm_results.analysis.diff import Change, Diff, Kind, gaps, spelled
-from opfarm_results.records.records import Status
 from opfarm_results.records.statuses import FAILURES
 from opfarm_results.text import listed, plural, printable, shorten
 from opfarm_results.wording.escaping import as_text
 
 MAX_LINES = 40
 _KINDS = (Kind.REGRESSION, Kind.CHANGE, Kind.FIX, Kind.DRIFT)
-_STATUSES = (Status.CRASH, Status.TIMEOUT, Status.FAIL)
 _HEAD = ("", "| Change | Case | Target | Status | Max ULP |", "|---|---|---|---|---|")
 _MOST_OF_A_KIND = 3
 _LENGTH = 400
@@ -54,7 +52,7 @@ def _table(found: Diff, lines: int) -> list[str]:
 
 
 def _rank(change: Change) -> tuple[int, int, int]:
-    status = _STATUSES.index(change.new) if change.new in FAILURES else len(_STATUSES)
+    status = FAILURES.index(change.new) if change.new in FAILURES else len(FAILURES)
     return _KINDS.index(change.kind), status, -abs((change.new_ulp or 0) - (change.old_ulp or 0))
 
 

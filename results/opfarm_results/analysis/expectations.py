@@ -39,11 +39,12 @@ NEWS = (*FAILURES, Status.UNSUPPORTED)
 """The statuses that fail the gate unless they are expected."""
 MAX_ENTRIES = 10_000
 ALL_DRAWN = "*/explore-*"
+"""An entry with this glob and the status `inconclusive` also accepts what an exploration only counted."""
 
 
 @dataclass(frozen=True)
 class Choice:
-    """The targets that match, for every key, one of its globs."""
+    """The targets that match, for every key, one of its globs. `LACKING` picks those that lack the key."""
 
     keys: tuple[tuple[Selector, ...], ...] = ()
 
@@ -154,7 +155,10 @@ class Failures:
         return self._columns[column][case]
 
     def unlike(self, entry: Expectation, column: int, case: int) -> str:
-        """Words for how a result fails otherwise than the entry expects. Empty where it does not."""
+        """Words for how a result fails otherwise than the entry expects. Empty where it does not.
+
+        An entry without bounds excuses any size. It excuses any kind too, unless its reason names one.
+        """
         if not self.where[column, case]:
             return ""
         if entry.bounds != Bounds():

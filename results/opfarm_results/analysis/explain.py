@@ -1,4 +1,4 @@
-"""A matrix's failures by cause, the worst first, each with the dimensions that go with it."""
+"""A matrix's failures in groups, the worst first, each with the dimensions that go with it."""
 
 from dataclasses import dataclass, replace
 
@@ -14,25 +14,29 @@ from opfarm_suites.tensor import Array
 
 
 @dataclass(frozen=True)
-class Cause:
+class Explanation:
     highlight: Highlight
     separation: Separation
 
 
-def explain(matrix: Matrix, limit: int) -> tuple[list[Cause], int]:
-    """The worst causes, and how many there are in all. Those of models come first."""
+def explain(matrix: Matrix, limit: int) -> tuple[list[Explanation], int]:
+    """The worst groups, and how many there are in all. Those of models come first."""
     plain = matrix.without_models
     of_models, groups = model_groups(matrix), failure_groups(plain)
-    causes = [Cause(model_highlight(matrix, g), _separation(matrix, spots(g))) for g in of_models[:limit]]
-    causes += (Cause(highlight(plain, g), _separation(plain, g)) for g in groups[: limit - len(causes)])
-    return causes, len(of_models) + len(groups)
+    explained = [
+        Explanation(model_highlight(matrix, g), _separation(matrix, spots(g))) for g in of_models[:limit]
+    ]
+    explained += (
+        Explanation(highlight(plain, g), _separation(plain, g)) for g in groups[: limit - len(explained)]
+    )
+    return explained, len(of_models) + len(groups)
 
 
 def _separation(matrix: Matrix, group: Array) -> Separation:
     """A target is a witness for the other side if, of what some failing target failed, it passed all it ran.
 
     One that ran none of those cases, failed them in another way, or was inconclusive, says nothing about
-    this cause.
+    this group.
     """
     failing = np.unique(group["column"])
     passed, failed = (among(matrix.grid["status"], statuses) for statuses in ((Status.PASS,), FAILURES))

@@ -1,4 +1,7 @@
-"""A bundle: the runs' data for `opfarm import`, with the merged matrix and one for each device."""
+"""A bundle: the runs' data for `opfarm import`, with the merged matrix and one for each device.
+
+`--case` and `--on` narrow only the matrices. The data is always the whole of each run.
+"""
 
 import io
 import re

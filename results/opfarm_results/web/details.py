@@ -17,13 +17,13 @@ from opfarm_results.records.records import Status
 from opfarm_results.records.statuses import FAILURES, among
 from opfarm_results.text import printable, shorten
 from opfarm_results.web.choosing import Chooser
+from opfarm_results.web.limits import MESSAGE_LENGTH
 from opfarm_results.wording import evidence, inputs
 from opfarm_results.wording.commands import Commands
 from opfarm_suites.dtypes import DType, FloatFormat, format_of
 from opfarm_suites.errors import BadInput
 from opfarm_suites.record import Record
 
-_MESSAGE_LENGTH = 4000
 _APART_FROM_ULP = {Deviation.SIGNED_ZERO: "a zero of the wrong sign", Deviation.FLUSHED: "flushed to zero"}
 
 
@@ -127,7 +127,7 @@ class _Writer:
         if measurement is None or measurement.wrong_shape is not None:
             message = entry.result.detail if entry.result and not measurement else ""
             message = shorten(
-                printable(message or evidence.observed(entry, profile), lines=True), _MESSAGE_LENGTH
+                printable(message or evidence.observed(entry, profile), lines=True), MESSAGE_LENGTH
             )
             return CaseDetails(command=command, facts=facts, message=message, call=call, inputs=given)
         inconclusive = entry.status is Status.INCONCLUSIVE

@@ -10,7 +10,7 @@ from opfarm_results.matrix.models import JudgedModel, Verdict, by_column, models
 from opfarm_results.records.records import Status
 from opfarm_results.records.statuses import FAILURES, STATUSES
 from opfarm_results.text import printable, shorten
-from opfarm_results.web.limits import FAILURES_KEPT
+from opfarm_results.web.limits import FAILURES_KEPT, MESSAGE_LENGTH
 from opfarm_results.wording import commands, culprits, evidence, models, nodes
 from opfarm_results.wording.unjudged import unjudged
 from opfarm_suites.record import Record
@@ -132,7 +132,7 @@ def _details(entry: Entry, profile: Profile) -> NodeDetails:
     message = entry.result.detail if entry.result and not entry.measurement else ""
     return NodeDetails(
         facts=list(_facts(entry, profile)),
-        message=shorten(printable(message, lines=True), 4000),
+        message=shorten(printable(message, lines=True), MESSAGE_LENGTH),
         command=command,
         command_title=title,
     )
