@@ -1,6 +1,5 @@
 """A real farm for a benchmark: `opfarm serve` with its own Redis, and worker processes, in scratch homes."""
 
-import os
 import socket
 import subprocess
 import tempfile
@@ -12,10 +11,10 @@ from pathlib import Path
 
 import psutil
 
+from benchmarks.commands import OPFARM, environment
 from opfarm_orchestrator.access import logins
 from opfarm_orchestrator.access.records import InviteRequest, SavedLogin
 from opfarm_orchestrator.farm.remote import RemoteFarm
-from opfarm_orchestrator.joining.background import COMMAND
 from opfarm_orchestrator.protocol import RunRequest, WorkerState
 from opfarm_results.records.records import RunState
 
@@ -36,10 +35,6 @@ class Service:
     def family(self) -> list[psutil.Process]:
         """The process itself, and then its broker or its backends' children."""
         return [self.process, *self.process.children(recursive=True)]
-
-    def cpu_seconds(self) -> float:
-        """Of the whole family, so far."""
-        return sum(sum(member.cpu_times()[:4]) for member in self.family())
 
     def await_(self, ready: Callable[[], bool]) -> None:
         deadline = time.monotonic() + _START_SECONDS
@@ -89,8 +84,8 @@ class ServedFarm:
 
     def opfarm(self, *arguments: str) -> str:
         """Runs the command as the operator, and returns its standard output."""
-        environment = _environment(self.coordinator.home)
-        done = subprocess.run([*COMMAND, *arguments], env=environment, capture_output=True, encoding="utf-8")
+        settings = _environment(self.coordinator.home)
+        done = subprocess.run([*OPFARM, *arguments], env=settings, capture_output=True, encoding="utf-8")
         if done.returncode:
             raise RuntimeError(f"opfarm {arguments[0]} exited with {done.returncode}:\n{done.stderr}")
         return done.stdout
@@ -109,7 +104,7 @@ class ServedFarm:
         home, log = self.folder / name, self.folder / f"{name}.log"
         with log.open("wb") as output:
             process = psutil.Popen(
-                [*COMMAND, *arguments],
+                [*OPFARM, *arguments],
                 env=_environment(home),
                 stdin=subprocess.DEVNULL,
                 stdout=output,
@@ -140,6 +135,4 @@ def _free_ports() -> tuple[int, int]:
 
 
 def _environment(home: Path) -> dict[str, str]:
-    """Without the user's own settings, such as a token for a real farm."""
-    inherited = {name: value for name, value in os.environ.items() if not name.startswith("OPFARM_")}
-    return inherited | {"OPFARM_HOME": str(home), "OPFARM_BROWSER": "none"}
+    return environment(OPFARM_HOME=str(home), OPFARM_BROWSER="none")

@@ -6,11 +6,8 @@ to write or to compress than a real one. The CPU time is that of the whole `opfa
 a median.
 """
 
-import os
 import random
 import shutil
-import subprocess
-import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import closing
@@ -20,6 +17,7 @@ from statistics import median
 
 from playwright.sync_api import sync_playwright
 
+from benchmarks.commands import OPFARM, timed
 from benchmarks.figures import Figure
 from benchmarks.large_runs import enlarge, measure, sample_of_standard
 from opfarm_results.records.measurement import Element, Scalar
@@ -62,14 +60,6 @@ def varied(result: Result, chance: random.Random) -> Result:
     return result.model_copy(update={"measurement": other})
 
 
-def time_command(home: Path, run_id: str, path: Path) -> float:
-    command = [sys.executable, "-m", "opfarm_orchestrator", "report", "--local", run_id, "-o", str(path)]
-    before = os.times()
-    subprocess.run(command, env=os.environ | {"OPFARM_HOME": str(home)}, check=True, capture_output=True)
-    after = os.times()
-    return after.children_user + after.children_system - before.children_user - before.children_system
-
-
 def time_in_browser(path: Path) -> tuple[float, float]:
     """The seconds until the matrix is painted, and from a click on a cell until its evidence is."""
     painted = "new Promise(done => requestAnimationFrame(() => setTimeout(() => done(performance.now()))))"
@@ -94,7 +84,8 @@ def run() -> Iterator[Figure]:
         real = measure(home, sample_of_standard(5), ["numpy", "wasmtime", "onnxruntime"])
         with closing(Store(home)) as store:
             large = enlarge(store, real, store, CASES, TARGETS, partial(varied, chance=random.Random(0)))
-        seconds = median(time_command(home, large.id, path) for _ in range(TRIES))
+        command = [*OPFARM, "report", "--local", large.id, "-o", path]
+        seconds = median(timed(command, OPFARM_HOME=folder).cpu_seconds for _ in range(TRIES))
         what, size = f"HTML of {CASES:,} cases on {TARGETS} targets", f"{path.stat().st_size / 1e6:.1f} MB"
         yield Figure(f"{what}: CPU time to write", seconds, "s", at_most=10, basis=size)
         usable, opened = time_in_browser(path)

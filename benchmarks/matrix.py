@@ -7,9 +7,6 @@ flatter it.
 """
 
 import multiprocessing
-import os
-import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Iterator
@@ -18,6 +15,7 @@ from contextlib import closing
 from pathlib import Path
 from statistics import median
 
+from benchmarks.commands import OPFARM, timed
 from benchmarks.figures import Figure
 
 CASES = 10_000
@@ -52,18 +50,10 @@ def time_matrix(home: Path, run_id: str, targets: int) -> float:
 
 def time_command(home: Path, run_id: str) -> tuple[float, float]:
     """Seconds, and the peak of resident megabytes."""
-    command = [sys.executable, "-m", "opfarm_orchestrator", "report", "--local", run_id]
-    environment = os.environ | {"OPFARM_HOME": str(home)}
-    started = time.perf_counter()
-    with subprocess.Popen(
-        command, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
-    ) as process:
-        table = process.stdout.read() if process.stdout else b""
-        _, status, usage = os.wait4(process.pid, 0)
-    seconds = time.perf_counter() - started
-    if status or f"{CASES}/{CASES}".encode() not in table:
+    report = timed([*OPFARM, "report", "--local", run_id], OPFARM_HOME=str(home))
+    if f"{CASES}/{CASES}".encode() not in (table := report.output):
         raise RuntimeError(f"`opfarm report` shows no target that passed all:\n{table[-2000:].decode()}")
-    return seconds, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
+    return report.seconds, report.megabytes
 
 
 def run() -> Iterator[Figure]:

@@ -9,17 +9,17 @@ kernel counts them: TLS, jobs, shards and the answers to heartbeats. The memory 
 process of the command, mapped files included.
 """
 
-import os
 import re
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from statistics import median
 
+from benchmarks.commands import OPFARM, Timed, timed
 from benchmarks.figures import Figure
 from benchmarks.minilm import minilm
 
@@ -29,32 +29,10 @@ TOKENS = 32
 TRIES = 3
 
 
-@dataclass(frozen=True)
-class Timed:
-    seconds: float
-    megabytes: float
-    lines: int
-
-
-def _timed(command: Sequence[object], **settings: str) -> Timed:
-    """It must exit with 0. The peak is the greatest among it and all that it has waited for."""
-    environment = {name: x for name, x in os.environ.items() if not name.startswith("OPFARM_")} | settings
-    started = time.perf_counter()
-    words = list(map(str, command))
-    with subprocess.Popen(
-        words, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
-    ) as process:
-        output = process.stdout.read() if process.stdout else b""
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise RuntimeError(f"{words} failed:\n{output[-2000:].decode()}")
-    return Timed(time.perf_counter() - started, usage.ru_maxrss * 1024 / 1e6, len(output.splitlines()))
-
-
 def _opfarm(tokens: int) -> Timed:
-    command = [sys.executable, "-m", "opfarm_orchestrator", "run", minilm(), "--backend", TARGET, "--check"]
+    command = [*OPFARM, "run", minilm(), "--backend", TARGET, "--check"]
     with tempfile.TemporaryDirectory() as home:
-        return _timed([*command, "--dim", f"sequence_length={tokens}"], OPFARM_HOME=home)
+        return timed([*command, "--dim", f"sequence_length={tokens}"], OPFARM_HOME=home)
 
 
 def _polygraphy(folder: Path) -> Timed:
@@ -62,10 +40,10 @@ def _polygraphy(folder: Path) -> Timed:
     command = [sys.executable, folder / "bin" / "polygraphy", "run", minilm(), "--onnxrt"]
     command += ["--onnx-outputs", "mark", "all", "--input-shapes", *(f"{n}:[2,{TOKENS}]" for n in names)]
     saved, compared = (
-        _timed([*command, flag, folder / "outputs.json"], PYTHONPATH=str(folder))
+        timed([*command, flag, folder / "outputs.json"], PYTHONPATH=str(folder))
         for flag in ("--save-outputs", "--load-outputs")
     )
-    return Timed(saved.seconds + compared.seconds, compared.megabytes, compared.lines)
+    return replace(compared, seconds=saved.seconds + compared.seconds)
 
 
 def _received(pid: int) -> dict[str, int]:
@@ -99,13 +77,14 @@ def run() -> Iterator[Figure]:
     # This process stays small at first, since Linux counts its size towards the peak of any that it starts.
     size = minilm().stat().st_size
     with tempfile.TemporaryDirectory() as folder:
-        _timed([sys.executable, "-m", "pip", "install", "--no-deps", "--target", folder, POLYGRAPHY])
+        timed([sys.executable, "-m", "pip", "install", "--no-deps", "--target", folder, POLYGRAPHY])
         rounds = [(_opfarm(TOKENS), _polygraphy(Path(folder))) for _ in range(TRIES)]
     ours, theirs = (median(each.seconds for each in side) for side in zip(*rounds, strict=True))
     basis = f"{ours:.1f} against {theirs:.1f} s"
     yield Figure("A verdict on every node, against Polygraphy", ours / theirs, "x", at_most=1, basis=basis)
-    lines = max(own.lines for own, _ in rounds)
-    yield Figure("its output", lines, "lines", at_most=30, basis=f"against {rounds[0][1].lines:,}")
+    lines = max(len(own.output.splitlines()) for own, _ in rounds)
+    basis = f"against {len(rounds[0][1].output.splitlines()):,}"
+    yield Figure("its output", lines, "lines", at_most=30, basis=basis)
 
     peak, most = max(own.megabytes for own, _ in rounds), round(4 * size / 1e6 + 300)
     yield Figure("its peak memory", peak, "MB", at_most=most, basis=f"for a model of {size / 1e6:.0f} MB")
