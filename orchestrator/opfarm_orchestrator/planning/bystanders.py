@@ -52,7 +52,7 @@ def _why_no_target(request: RunRequest, machine: Machine) -> str:
             return f"{spec.name} is not available there: {reason}"
     if not inventory.offers:
         return "it offers no backend. See `opfarm workers`."
-    specs = (Spec(offer.backend, variant=offer.device.variant or None) for offer in inventory.offers)
+    specs = (offer.spec for offer in inventory.offers)
     offered = listed(list(dict.fromkeys(map(str, specs))), _MOST_NAMED)
     if request.backends:
         return f"it has no target for {listed(request.backends, _MOST_NAMED)}. It offers {offered}."

@@ -138,7 +138,7 @@ def _why_not(spec: Spec, machines: Sequence[Machine]) -> BadInput:
             if reason := machine.inventory.unavailable.get(spec.name):
                 return BadInput(f"{spec.name} is not available on {machine.name}: {reason}")
         return unknown("backend", spec.name, (offer.backend for offer in offers))
-    names = {str(Spec(spec.name, variant=device.variant or None)) for device in devices}
+    names = {str(offer.spec) for offer in offers if offer.backend == spec.name}
     devices = [offer.device for offer in offers if offer.fits(Spec(spec.name, variant=spec.variant))]
     if not devices:
         wanted = str(Spec(spec.name, variant=spec.variant))

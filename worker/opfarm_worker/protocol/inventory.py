@@ -49,8 +49,13 @@ class Offer(Record):
         return self.named or self.device.usual
 
     @property
+    def spec(self) -> Spec:
+        """The spec that names this backend and variant, with no options."""
+        return Spec(self.backend, variant=self.device.variant or None)
+
+    @property
     def title(self) -> str:
-        return f"{Spec(self.backend, variant=self.device.variant or None)} {self.device.name}".strip()
+        return f"{self.spec} {self.device.name}".strip()
 
     def fits(self, spec: Spec) -> bool:
         """Whether the spec names this device, and asks only for options that it has."""

@@ -6,7 +6,6 @@ from opfarm_orchestrator.farm.direct import DirectFarm
 from opfarm_orchestrator.planning.drawing import DEFAULT_COUNT, exploration_of
 from opfarm_orchestrator.planning.targets import Machine
 from opfarm_orchestrator.protocol import Explored, RunRequest, WorkerProgress
-from opfarm_orchestrator.serving.api.site_workers import spec_of
 from opfarm_results.judging.profile import BUILT_IN
 from opfarm_results.records.exploration import Exploration
 from opfarm_results.records.records import RunState
@@ -58,7 +57,7 @@ def choices(machines: Iterable[Machine]) -> Choices:
             continue  # It runs only a user's file, which the form cannot send.
         usual = offer.usual and offer.backend not in ON_REQUEST
         heading = _IN_BROWSER if offer.backend in IN_BROWSER else _USUAL if usual else _OTHERS
-        groups[heading].add(str(spec_of(offer)))
+        groups[heading].add(str(offer.spec))
     groups[_OTHERS] -= groups[_USUAL]
     return Choices(suites=SUITES, backends={heading: sorted(specs) for heading, specs in groups.items()})
 

@@ -9,9 +9,8 @@ from opfarm_results.records.records import Target
 from opfarm_results.text import listed, plural
 from opfarm_suites.errors import BadInput
 from opfarm_suites.record import Record
-from opfarm_worker.protocol.inventory import Inventory, Offer
+from opfarm_worker.protocol.inventory import Inventory
 from opfarm_worker.protocol.messages import Quarantine
-from opfarm_worker.protocol.spec import Spec
 
 _ABSENT = "Runs count it as absent, so their gates cannot pass. Drain it if it is often away."
 _DRAINED = "It gets no new work, and no run expects it."
@@ -99,13 +98,9 @@ def device_page(workers: Iterable[WorkerView], worker_id: str, device: str) -> D
     )
 
 
-def spec_of(offer: Offer) -> Spec:
-    return Spec(offer.backend, variant=offer.device.variant or None)
-
-
 def _device_lines(worker: WorkerView) -> list[DeviceLine]:
     found = [(each.device, each.device_name, each.spec) for each in worker.targets]
-    found += [(each.device.key, each.device.name, str(spec_of(each))) for each in worker.on_request]
+    found += [(each.device.key, each.device.name, str(each.spec)) for each in worker.on_request]
     names: dict[str, str] = {}
     specs: dict[str, list[str]] = {}
     for key, name, spec in found:
@@ -118,7 +113,7 @@ def _targets_on(worker: WorkerView, device: str) -> list[Target]:
     """They include those that a run takes only when it names them, such as a browser's."""
     machine = Inventory(machine=worker.dimensions, version=worker.version or "")
     further = (
-        machine.target(offer, spec_of(offer), worker_id=worker.id, worker=worker.name)
+        machine.target(offer, offer.spec, worker_id=worker.id, worker=worker.name)
         for offer in worker.on_request
     )
     return [target for target in (*worker.targets, *further) if target.device == device]
