@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 import numpy as np
 
@@ -55,12 +56,20 @@ def _times_of(matrix: Matrix, column: int) -> _Times:
 def _accuracy(matrix: Matrix, column: int) -> str:
     score = matrix.scores[column]
     worst: list[str] = []
-    for table in matrix.tables:
+    for table in _without_whole_models(matrix).tables:
         figures = [ulp for row in table.rows.values() if (ulp := row[column].max_ulp) is not None]
         if figures and table.dtype.is_float:
             worst.append(f"{max(figures):,} in {table.dtype}")
     clause = f", and its max ULP on ordinary inputs is {' and '.join(worst)}" if worst else ""
     return f"It passes {score.passed:,} of {score.total:,}{clause}."
+
+
+def _without_whole_models(matrix: Matrix) -> Matrix:
+    """Where a model's output is near zero, a small error of the kernel comes out as a billion ULP."""
+    kept = [index for index, case in enumerate(matrix.cases) if not case.place or case.place.node is not None]
+    if len(kept) == len(matrix.cases):
+        return matrix
+    return replace(matrix, cases=tuple(matrix.cases[index] for index in kept), grid=matrix.grid[:, kept])
 
 
 def _duration(seconds: float) -> str:
