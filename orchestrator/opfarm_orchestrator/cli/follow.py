@@ -90,7 +90,7 @@ def reading() -> Iterator[Callable[[str, int, int], None]]:
             bars.start()
         elif time.monotonic() - said > screen.pause():
             said = time.monotonic()
-            screen.progress(f"{words}: {done}/{total}")
+            screen.progress(f"{words}: {done}/{total}" if total else words)
 
     try:
         yield show

@@ -80,3 +80,12 @@ def test_reading_a_model_says_nothing_until_it_has_taken_long(monkeypatch, capsy
     lines = capsys.readouterr().err.splitlines()
     assert [line.rpartition(" ")[2] for line in lines] == ["11/30", "22/30"]
     assert "\x1b" not in lines[0]
+
+
+def test_reading_a_model_gives_no_count_before_its_nodes_are_known(monkeypatch, capsys):
+    clock = SteadyFarm()
+    monkeypatch.setattr(module, "time", clock)
+    with module.reading() as show:
+        clock.now = 11
+        show("m.onnx", 0, 0)
+    assert capsys.readouterr().err == "Reading m.onnx and computing its reference\n"
