@@ -43,12 +43,12 @@ def delete_pages(home: Path, run_ids: Iterable[str]) -> None:
 
 
 @contextmanager
-def only_one(home: Path, command: str) -> Iterator[None]:
+def only_one(
+    home: Path, command: str, advice: str = "A second one needs another OPFARM_HOME."
+) -> Iterator[None]:
     try:
         held = FileLock(home / f"{command}.lock").acquire(blocking=False)
     except Timeout:
-        raise BadInput(
-            f"`opfarm {command}` is already running in {home}. A second one needs another OPFARM_HOME."
-        ) from None
+        raise BadInput(f"`opfarm {command}` is already running in {home}. {advice}") from None
     with held:
         yield

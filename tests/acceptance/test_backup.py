@@ -133,7 +133,7 @@ def test_what_is_refused_changes_nothing(home, tmp_path):
     }.items():
         with pytest.raises(BadInput, match=cause):
             restore(home, tmp_path / f"{name}.zip")
-    with only_one(home, "serve"), pytest.raises(BadInput, match="already running"):
+    with only_one(home, "serve"), pytest.raises(BadInput, match=r"already running.*Stop it"):
         restore(home, good)
     with pytest.raises(BadInput, match="is not a backup"):
         backup.write(home, home / backup.RESULTS)

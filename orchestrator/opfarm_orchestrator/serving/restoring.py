@@ -47,7 +47,10 @@ class Restored:
 def restore(home: Path, path: Path) -> Restored:
     """The home changes only once the whole backup has been read and opened. Nothing in it is deleted."""
     try:
-        with only_one(home, "serve"), tempfile.TemporaryDirectory(dir=home, prefix=".restoring-") as scratch:
+        with (
+            only_one(home, "serve", "Stop it before a restore."),
+            tempfile.TemporaryDirectory(dir=home, prefix=".restoring-") as scratch,
+        ):
             _refuse_during_a_run(home)
             manifest = backup.unpack(path, staged := Path(scratch))
             with closing(Store(staged)) as store:
