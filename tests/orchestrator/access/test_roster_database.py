@@ -1,7 +1,9 @@
 """The roster on a full disk, which here is a limit on the size of the files that this process writes."""
 
 import resource
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing, contextmanager
+from functools import partial
 
 import pytest
 
@@ -11,19 +13,25 @@ from opfarm_orchestrator.access.records import Application
 from opfarm_orchestrator.access.roles import Role
 from opfarm_orchestrator.access.roster import Denied, Roster
 from opfarm_orchestrator.access.sessions import Sessions
+from opfarm_results.store import Store
 from opfarm_results.store.database import StorageError
 from opfarm_worker.protocol.inventory import Inventory
+from tests.results.samples import case, stored, target
 from tests.support.homes import eventually
 
 
 @contextmanager
-def full_disk():
+def file_size_limit(size):
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (0, limits[1]))
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, limits[1]))
     try:
         yield
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+
+
+full_disk = partial(file_size_limit, 0)
+room = partial(file_size_limit, 2**30)
 
 
 @pytest.fixture
@@ -80,3 +88,24 @@ def test_a_revocation_that_finds_no_reserve_is_not_promised(roster):
         roster.remove(member)
 
     assert roster.member(secret) == member
+
+
+def test_a_logout_uses_the_reserve_and_a_login_does_not(tmp_path):
+    with closing(Roster(tmp_path, room)) as roster:
+        member, _ = roster.admit(Role.VIEWER, Application(name="reader"))
+        sessions, as_stored = Sessions(roster), Sessions(roster)
+        old = sessions.open(member)
+
+        with full_disk():
+            new = sessions.open(member)
+            sessions.close(old)
+            assert [is_open(as_stored, each) for each in (old, new)] == [False, False]
+
+
+def test_results_wait_while_the_reserve_is_lent(tmp_path):
+    with closing(Store(tmp_path)) as store, ThreadPoolExecutor(1) as worker:
+        results = "run", [case("abs/float32/x")], (target("a"), 0)
+        with store.lending_reserve():
+            delivery = worker.submit(stored, store, *results)
+            assert not wait([delivery], timeout=0.5).done
+        delivery.result()
