@@ -100,8 +100,13 @@ def _identity(certificate: Path, key: Path, anchor: x509.Certificate) -> Identit
 
 def _issue(identity: Identity, authority: Authority, names: Sequence[x509.GeneralName]) -> None:
     certificate, key = authority.issue(names)
-    write_private(identity.key, key_pem(key))
-    write_private(identity.certificate, certificate_pem(certificate) + identity.trust_pem.encode())
+    try:
+        write_private(identity.key, key_pem(key))
+        write_private(identity.certificate, certificate_pem(certificate) + identity.trust_pem.encode())
+    except OSError as error:
+        raise BadInput(
+            f"cannot write a new certificate in {identity.key.parent}: {error.strerror}."
+        ) from None
 
 
 def _is_current(identity: Identity, names: list[x509.GeneralName]) -> bool:

@@ -11,9 +11,10 @@ from cryptography.hazmat.primitives.asymmetric import ec
 
 from opfarm_orchestrator.access import authority
 from opfarm_orchestrator.access.authority import certificate_pem, key_pem
-from opfarm_orchestrator.access.certificates import operator_identity, own_identity
+from opfarm_orchestrator.access.certificates import operator_identity, own_identity, reissue
 from opfarm_suites.errors import BadInput
 from opfarm_worker.link.trust import client_context, fingerprint
+from tests.orchestrator.access.test_roster_database import full_disk
 
 
 def connect(identity, host, client):
@@ -174,3 +175,12 @@ def test_an_operators_wrong_file_is_named(tmp_path):
     ]:
         with pytest.raises(BadInput, match=message):
             operator_identity(*files, ["farm.lab.test"])
+
+
+def test_a_renewal_on_a_full_disk_says_so_and_leaves_the_certificate_working(tmp_path):
+    identity = own_identity(tmp_path, ["localhost"])
+
+    with full_disk(), pytest.raises(BadInput, match="cannot write a new certificate"):
+        reissue(identity)
+
+    assert connect(identity, "localhost", client_context(identity.trust_pem))
