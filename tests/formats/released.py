@@ -1,8 +1,6 @@
 """What every folder of a release's files is held to. Such a folder is never made anew, nor changed."""
 
-import gzip
 import json
-import shutil
 
 from opfarm_results import reports
 from opfarm_results.matrix.matrix import Matrix
@@ -10,15 +8,6 @@ from opfarm_results.store.run_cases import RunCases
 from opfarm_suites import files
 from opfarm_worker.link.spool import Spool
 from tests.support.homes import eventually
-
-
-def working_copy(released, parent):
-    """Opening a database may migrate it, so tests read a copy. Large files are kept gzipped."""
-    folder = shutil.copytree(released, parent / released.name)
-    for packed in list(folder.rglob("*.gz")):
-        packed.with_suffix("").write_bytes(gzip.decompress(packed.read_bytes()))
-        packed.unlink()
-    return folder
 
 
 def as_far_as(old, new):

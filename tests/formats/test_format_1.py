@@ -24,22 +24,10 @@ from tests.formats.released import (
     assert_reports_as_released,
     assert_suites_give_the_stored_cases,
     delivered_from,
-    working_copy,
 )
 
 RELEASED = Path(__file__).with_name("1")
 RUNS = ("files", "pieces", "gaps")
-
-
-@pytest.fixture
-def folder(tmp_path):
-    return working_copy(RELEASED, tmp_path)
-
-
-@pytest.fixture
-def store(folder):
-    with closing(Store(folder / "home")) as store:
-        yield store
 
 
 def test_the_database_gives_the_reports_that_it_gave(store):

@@ -39,24 +39,12 @@ from tests.formats.released import (
     assert_reports_as_released,
     assert_suites_give_the_stored_cases,
     delivered_from,
-    working_copy,
 )
 
 RELEASED = Path(__file__).with_name("0.2.0")
 RUNS = ("files", "shader", "model", "drawn", "probe")
 WEIGHTS = (np.arange(24 * 16).reshape(24, 16) % 7 - 3) / 4
 """The model is `abs(x) @ WEIGHTS`."""
-
-
-@pytest.fixture
-def folder(tmp_path):
-    return working_copy(RELEASED, tmp_path)
-
-
-@pytest.fixture
-def store(folder):
-    with closing(Store(folder / "home")) as store:
-        yield store
 
 
 @pytest.fixture(params=["home", "bundle", "backup"])
