@@ -5,6 +5,7 @@ from playwright.sync_api import expect
 PATIENCE = 240_000
 HAS_IT = "This device has the fault"
 ALL_CLEAR = "This device does not have the fault"
+CLEAR_SO_FAR = f"{ALL_CLEAR} in what could be tested"
 UNSURE = "Could not tell on this device"
 
 

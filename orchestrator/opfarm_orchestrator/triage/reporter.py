@@ -77,7 +77,8 @@ def page_targets(
             if library or not supply.version_of(asked):
                 options = {**spec.options, **(library.options if library else {})}
                 exact = Spec(spec.name, library.label if library else None, offer.device.variant, options)
-                targets.append(PageTarget(exact, blobs[int(library.digest)] if library else None))
+                files = blobs[int(library.digest)] if library else None
+                targets.append(PageTarget(exact, files, asked_as=str(asked) if backends else ""))
     return targets, notes
 
 

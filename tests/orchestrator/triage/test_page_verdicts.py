@@ -8,12 +8,13 @@ import pytest
 from playwright.sync_api import expect
 
 from opfarm_orchestrator.libraries import contents
+from opfarm_orchestrator.triage.reporter import page_targets
 from opfarm_orchestrator.triage.repro.page import probe_page
 from tests.orchestrator.triage.answers import RIGHT, ROOTS, but
 from tests.orchestrator.triage.pages import returning, roots_page
 from tests.support import browsers, firefox
 from tests.support.homes import Home, eventually
-from tests.support.verdicts import ALL_CLEAR, HAS_IT, PATIENCE, UNSURE, rows, verdict
+from tests.support.verdicts import ALL_CLEAR, CLEAR_SO_FAR, HAS_IT, PATIENCE, UNSURE, rows, verdict
 from tests.worker.lowering.checked import case_of
 
 MANY = np.arange(1000, dtype=np.float32)
@@ -44,17 +45,61 @@ def test_a_probe_page_and_opfarm_agree(opened, device, tmp_path, body, words, st
     assert (verdict(page), imported(page, tmp_path)) == (words, [status])
 
 
-def test_a_missing_api_never_reads_as_the_all_clear(opened, device, target_of):
+def test_a_missing_api_that_was_asked_for_never_reads_as_the_all_clear(opened, device, target_of):
     lacking = target_of("webnn:npu")
     assert verdict(opened(roots_page(lacking))) == UNSURE
 
     page = opened(probe_page([device(returning(RIGHT)), lacking], [ROOTS]))
 
     assert verdict(page) == UNSURE
-    assert "could not be checked on webnn:npu" in page.locator("#reason").inner_text()
+    assert "not tested on webnn:npu" in page.locator("#reason").inner_text()
     assert "this browser has no working webnn-npu" in page.locator("#paste").input_value()
     assert "does not have" not in page.locator("main").inner_text()
     assert verdict(opened(probe_page([device(returning(-RIGHT)), lacking], [ROOTS]))) == HAS_IT
+
+
+def test_a_default_probe_clears_a_device_without_webnn_and_names_what_it_tested(opened, target_of, tmp_path):
+    targets, _ = page_targets(tmp_path / "home", [], [])
+
+    page = opened(probe_page([each for each in targets if each.spec.variant in ("cpu", "npu")], [ROOTS]))
+
+    assert verdict(page) == CLEAR_SO_FAR
+    assert page.locator("#reason").inner_text().splitlines() == [
+        "It passes on tfjs@4.22.0:cpu.",
+        "It was not tested on webnn:cpu, webnn:npu.",
+    ]
+    assert "Not tested: this browser has no working webnn-npu" in page.locator("#paste").input_value()
+    assert verdict(opened(probe_page(targets[-1:], [ROOTS]))) == UNSURE
+
+
+@pytest.mark.parametrize(("asked_as", "words"), [("tfjs:cpu", UNSURE), ("", CLEAR_SO_FAR)])
+def test_a_backend_that_cannot_translate_the_call_is_named(opened, target_of, tmp_path, asked_as, words):
+    unable = replace(target_of("tfjs:cpu"), asked_as=asked_as)
+    case = case_of("abs", np.int64([-3, 2**40]))
+
+    page = opened(probe_page([unable, target_of("ort-web:wasm,build=wasm")], [case]))
+
+    assert verdict(page) == words
+    assert "It was not tested on tfjs@4.22.0:cpu." in page.locator("#reason").inner_text()
+    assert "int64" in page.locator("#results .verdict", has_text="Not tested").inner_text()
+    assert imported(page, tmp_path) == ["pass"]
+
+
+def test_other_cases_that_pass_do_not_answer_for_a_call_that_was_left_out(opened, device):
+    sound, wide = device(returning(RIGHT)), case_of("abs", np.int64([-3]))
+
+    assert verdict(opened(probe_page([sound], [wide, ROOTS]))) == UNSURE
+    page = opened(probe_page([sound], [ROOTS, wide]))
+    assert verdict(page) == CLEAR_SO_FAR
+    assert "Not tested" in page.locator("#paste").input_value()
+
+
+def test_an_api_that_goes_away_midway_is_no_all_clear(opened, phone, device, target_of):
+    vanishing = "top.gone = true;" + returning(RIGHT)
+    target = replace(target_of("tfjs:webgl"), library=device(vanishing).library, asked_as="")
+    phone.add_init_script("if (top.gone) HTMLCanvasElement.prototype.getContext = () => null")
+
+    assert verdict(opened(probe_page([target], [ROOTS, ROOTS.but(id="again")]))) == UNSURE
 
 
 def test_a_library_that_does_not_load_is_no_verdict(opened, device):

@@ -52,6 +52,8 @@ class PageTarget:
     """With its version and its variant."""
     library: bytes | None = None
     kernel: Kernel | None = None
+    asked_as: str = ""
+    """The `--backend` that chose it, if one did. Each of those must be tested for an all-clear."""
 
     @property
     def backend(self) -> PageBackend:
@@ -125,7 +127,7 @@ def repro_page(
 
 
 def probe_page(targets: Sequence[PageTarget], cases: Sequence[Case], timeout: float = CASE_TIMEOUT) -> str:
-    """What a backend cannot translate is left out for it."""
+    """The first case is the call in question. What a backend cannot translate is listed as not tested."""
     if any(case.place or case.stored for case in cases):
         raise BadInput("a probe page goes to strangers, so it takes no model. Use `opfarm guests`.")
     plan, position = _Plan(targets, _PROBE_PROFILE.name, timeout=timeout), 0
@@ -190,14 +192,16 @@ class _Plan:
         self._targets = targets
         self._settings = {"profile": profile, "repeats": repeats, "timeout": timeout}
         self._files: dict[bytes, int] = {}
-        self._frames: list[object] = []
+        self._frames: list[dict[str, object]] = []
 
     def add_frame(self, target: int, members: Sequence[_Member]) -> None:
-        cases = []
+        cases, omitted = [], []
         for member in members:
             try:
                 program = self._targets[target].program(member.case)
-            except Unsupported:
+            except Unsupported as lack:
+                why = printable(str(lack))
+                omitted.append({"position": member.position, "title": call_of(member.case), "why": why})
                 continue
             cases.append(
                 {
@@ -209,11 +213,10 @@ class _Plan:
                     "inputs": self._inputs(member.case),
                 }
             )
-        if cases:
-            self._frames.append({"target": target, "cases": cases})
+        self._frames.append({"target": target, "cases": cases, "omitted": omitted})
 
     def json(self, kept: str | None) -> object:
-        if not self._frames:
+        if not any(frame["cases"] for frame in self._frames):
             raise BadInput("none of these backends has this operator in this type")
         targets = list(map(self._describe, self._targets))
         files = [base64.b64encode(data).decode() for data in self._files]
@@ -248,6 +251,7 @@ class _Plan:
                 files |= {name: archive.read(name) for name in archive.namelist()}
         return {
             "spec": printable(str(target.spec)),
+            "askedAs": target.asked_as,
             "api": target.variant.needs,
             "script": script.name,
             "settings": {

@@ -2,7 +2,7 @@
 
 import { plan } from "./plan.js";
 import { outputRows, telling } from "./rows.js";
-import { troubleOf } from "./running.js";
+import { casesOf, troubleOf } from "./running.js";
 
 const MOST_PASTED = 5;
 
@@ -22,7 +22,7 @@ function* elementLines(each, output) {
 function* frameLines(end) {
   yield "";
   yield `${end.target.spec} on ${deviceOf(end)}`;
-  for (const { case: each, verdict, outputs } of end.answers.filter(({ verdict }) => verdict)) {
+  for (const { case: each, verdict, outputs } of casesOf(end)) {
     yield `- ${each.title}: ${verdict.words}`;
     if (verdict.tone !== "bad") continue;
     for (const [name, first] of each.inputs.first) yield `    given ${name}: ${first}`;
@@ -51,7 +51,7 @@ function toBase64(blob) {
 /** As reporter.py reads it. */
 export async function resultsFile(ends) {
   const frames = [];
-  for (const { target, cases, answers, facts, trouble } of ends) {
+  for (const { target, cases, answers, facts, trouble } of ends.filter(({ cases }) => cases.length)) {
     const replies = await Promise.all(answers.map(({ message }) => toBase64(message)));
     frames.push({ spec: target.spec, positions: cases.map(({ position }) => position), replies, facts, trouble });
   }

@@ -64,6 +64,7 @@ export function judgeOutputs(results, outputs, read) {
 // A verdict is a tone of look.css, and words. Only "good" is an all-clear.
 const bad = (words) => ({ tone: "bad", words });
 export const doubtful = (words) => ({ tone: "doubt", words });
+export const untested = (why) => ({ tone: "untested", words: `Not tested: ${why}` });
 
 /** A case that only primes the next has no verdict, unless it does not run. */
 export function verdictOn({ doubt }, { outcome, detail, outputs }, profile) {

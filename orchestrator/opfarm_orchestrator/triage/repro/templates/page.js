@@ -2,35 +2,16 @@
 
 import { pasteText, resultsFile } from "./answer.js";
 import { $ } from "./dom.js";
-import { toneOf } from "./judge.js";
 import { plan } from "./plan.js";
 import { showEnd, showInputs } from "./results.js";
-import { runFrame, verdictsOf } from "./running.js";
+import { runFrame } from "./running.js";
+import { HEADLINES, summingUp } from "./summing.js";
 import { forgetDeaths } from "./watchdog.js";
-
-const HEADLINES = {
-  bad: "This device has the fault",
-  good: "This device does not have the fault",
-  doubt: "Could not tell on this device",
-};
 
 function say(headline, reason, tone = "") {
   $("status").textContent = headline;
   $("reason").textContent = reason;
   $("notice").dataset.tone = tone;
-}
-
-/** The words of a lone verdict, or else the targets by how they did. */
-function reasonFor(tone, ends) {
-  const specs = [...new Set(ends.map(({ target }) => target.spec))];
-  const verdictsOn = (spec) => ends.filter(({ target }) => target.spec === spec).flatMap(verdictsOf);
-  if (specs.length === 1) return verdictsOn(specs[0]).find((verdict) => verdict.tone === tone)?.words ?? "";
-  const groups = { bad: "It fails on", doubt: "It could not be checked on", good: "It passes on" };
-  const sentences = Object.entries(groups).map(([wanted, opening]) => {
-    const found = specs.filter((spec) => toneOf(verdictsOn(spec)) === wanted);
-    return found.length ? `${opening} ${found.join(", ")}.` : "";
-  });
-  return sentences.filter(Boolean).join("\n");
 }
 
 async function copy() {
@@ -45,11 +26,11 @@ async function copy() {
 }
 
 async function conclude(ends) {
-  const tone = toneOf(ends.flatMap(verdictsOf));
-  $("paste").value = pasteText(HEADLINES[tone], document.title, ends);
+  const { headline, reason, tone } = summingUp(ends);
+  $("paste").value = pasteText(headline, document.title, ends);
   if (plan.kept) Object.assign($("save"), { href: URL.createObjectURL(await resultsFile(ends)), hidden: false });
   $("answer").hidden = false;
-  say(HEADLINES[tone], reasonFor(tone, ends), tone);
+  say(headline, reason, tone);
 }
 
 async function main() {

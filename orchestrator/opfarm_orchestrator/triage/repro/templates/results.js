@@ -4,13 +4,13 @@ import { deviceOf } from "./answer.js";
 import { $, add } from "./dom.js";
 import { plan } from "./plan.js";
 import { inputRows, inputsOf, outputRows, telling } from "./rows.js";
-import { troubleOf } from "./running.js";
+import { casesOf, troubleOf } from "./running.js";
 import { addTable } from "./table.js";
 import { counted } from "./values.js";
 
 /** So many of an input's values are in its line of text. See rendering.py. */
 const FIRST_VALUES = 8;
-const MARKS = { good: "✓", bad: "✕", doubt: "?" };
+const MARKS = { good: "✓", bad: "✕", doubt: "?", untested: "–" };
 
 /** Its content is drawn when it is first opened. */
 function addFold(parent, summary, draw) {
@@ -38,7 +38,7 @@ export function showEnd(end) {
   const section = add($("results"), "section");
   add(section, "h3", { textContent: end.target.spec });
   add(section, "p", { className: "aside", textContent: `on ${deviceOf(end)}` });
-  for (const { case: each, verdict, outputs } of end.answers.filter(({ verdict }) => verdict)) {
+  for (const { case: each, verdict, outputs } of casesOf(end)) {
     if (each.title !== document.title) add(section, "p", { className: "call", textContent: each.title });
     addVerdict(section, verdict);
     for (const output of outputs.filter(({ got }) => got)) addOutput(section, each, output);

@@ -1,7 +1,7 @@
 // Runs one of the plan's frames: one target's answers to one sequence of cases.
 
 import { inFrame } from "./frames.js";
-import { doubtful, judgeOutputs, toneOf, verdictOn } from "./judge.js";
+import { doubtful, judgeOutputs, toneOf, untested, verdictOn } from "./judge.js";
 import { bytesOf, plan, tensorsOf } from "./plan.js";
 import { Died, guarded, Hung, undisturbed } from "./watchdog.js";
 import { decode, encode } from "./wire.js";
@@ -37,14 +37,16 @@ async function answer(backend, step, each) {
 const isFatal = ({ outcome }) => outcome === "crash" || outcome === "hang";
 
 async function attempt(number) {
-  const { target: index, cases } = plan.frames[number];
+  const { target: index, cases, omitted } = plan.frames[number];
   const target = plan.targets[index];
-  const end = { target, cases, answers: [] };
+  const end = { target, cases, omitted, answers: [] };
+  if (!cases.length) return end;
   try {
     await inFrame(target, async (backend) => {
       await guarded(`${number}`, OPEN_SECONDS, async () => {
         end.facts = await backend.findFacts([target.api]);
-        if (!end.facts.apis[target.api]) throw new Error(`this browser has no working ${target.api}.`);
+        end.lacksApi = !end.facts.apis[target.api];
+        if (end.lacksApi) throw new Error(`this browser has no working ${target.api}.`);
         await backend.open();
       });
       // A fault that shows only at times gets several tries.
@@ -62,7 +64,10 @@ async function attempt(number) {
   return end;
 }
 
-/** Gives the target, its cases, the browser's `facts`, the `answers`, and any `trouble` that cut them short. */
+/**
+ * Gives the target, its cases, those `omitted` since it cannot translate them, the browser's `facts`, the
+ * `answers`, and any `trouble` that cut them short. `lacksApi` says that the trouble is only that.
+ */
 export function runFrame(number) {
   return undisturbed(
     () => attempt(number),
@@ -70,8 +75,15 @@ export function runFrame(number) {
   );
 }
 
-export function troubleOf({ trouble }) {
-  return trouble === undefined ? null : doubtful(`It did not run: ${trouble}`);
+export function troubleOf({ trouble, lacksApi }) {
+  if (trouble === undefined) return null;
+  return lacksApi ? untested(trouble) : doubtful(`It did not run: ${trouble}`);
+}
+
+/** Each case that has a verdict, or that was left out, in their order. */
+export function casesOf({ answers, omitted }) {
+  const left = omitted.map((each) => ({ case: each, verdict: untested(each.why), outputs: [] }));
+  return [...answers.filter(({ verdict }) => verdict), ...left].sort((a, b) => a.case.position - b.case.position);
 }
 
 export const verdictsOf = (end) => [troubleOf(end), ...end.answers.map(({ verdict }) => verdict)].filter(Boolean);
