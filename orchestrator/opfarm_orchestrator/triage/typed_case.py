@@ -1,7 +1,7 @@
 """A case from what was typed or pasted after `opfarm try`. It is built as a TOML case is."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -27,6 +27,8 @@ _ANY_TENSOR = TensorType(dtype=DType.FLOAT32, shape=(1,))
 _ASSIGNMENT = re.compile(r"([A-Za-z]\w*)=(.*)", re.DOTALL)
 _OPTION_ITEM = re.compile(r"[^\s,\[\]()\"']+")
 _BARE = re.compile(r"[^\[({]*")
+_PAIR = re.compile(r"([-+\u2212]?\d+),(\d+(?:[eE][-+]?\d+)?)")
+"""Two values, or one with a decimal comma."""
 _UNFINISHED = re.compile(r"new|\w*Array|(?:\w*Array)?\(\d+\)")
 """What a console prints before an array's bracket, with a space between."""
 
@@ -39,6 +41,8 @@ class _Remarks:
     notes: list[str] = field(default_factory=list)
     lacking: list[str] = field(default_factory=list)
     """The types that pasted values name, and opfarm does not have."""
+    pairs: list[tuple[re.Match[str], JsonValue]] = field(default_factory=list)
+    """The words that match `_PAIR`, each with its two values."""
 
 
 @at()
@@ -85,10 +89,25 @@ def typed_case(
                     f"Read the lists as shapes, since {name} cannot take them as values.",
                 ]
         raise
+    remarks.notes += _on_pairs(case, _by_role(operator, operands, named), remarks)
     lacking = () if dtype else dict.fromkeys(remarks.lacking)
     return case, remarks.notes + [
         f"opfarm has no type {each}, so it runs as {case.dtype}." for each in lacking
     ]
+
+
+def _on_pairs(case: Case, inputs: Mapping[str, _Operand], remarks: _Remarks) -> Iterator[str]:
+    """Refuses a pair where one float is as likely: after a zero, or as the only input. Others get a note."""
+    floats = [inputs.get(role) for role, tensor in case.inputs.items() if tensor.dtype.is_float]
+    for pair, values in remarks.pairs:
+        if values not in floats:
+            continue
+        if len(inputs) == 1 or not pair[1].strip("+-\u22120"):
+            raise BadInput(
+                f"{shown(pair[0])} is ambiguous: it may be one number or two. "
+                f"Write {pair[1]}.{pair[2]} for one, and [{pair[1]},{pair[2]}] for two."
+            )
+        yield f"Read {pair[0]} as two values. For one, write {pair[1]}.{pair[2]}."
 
 
 def _sorted_out(words: Sequence[str]) -> tuple[list[str], dict[str, str]]:
@@ -149,8 +168,6 @@ def _unnamed_operands(
     if all(_BARE.fullmatch(word) and not _is_reference(word) for word in words):
         # Read as one text, `0,5 1,5` shows that its commas may be decimal marks.
         words = [" ".join(words)]
-        if pair := re.fullmatch(r"([+-]?\d+),(\d+)", words[0]):
-            remarks.notes.append(f"Read {words[0]} as two values. For one, write {pair[1]}.{pair[2]}.")
     operands = [_operand(word, remarks) for word in words]
     loose = [item for operand in operands for item in (operand if isinstance(operand, list) else [operand])]
     numbers: list[JsonValue] = [item for item in loose if isinstance(item, int | float | str)]
@@ -183,6 +200,8 @@ def _operand(word: str, remarks: _Remarks) -> _Operand:
         return TensorForm(file=str(Path(word).expanduser()))
     pasted = Paste.of(word).read()
     remarks.notes += pasted.notes
+    if pair := _PAIR.fullmatch(word):
+        remarks.pairs.append((pair, pasted.values))
     if pasted.dtype in list(DType):
         return TensorForm(values=pasted.values, dtype=DType(pasted.dtype))
     if pasted.dtype:

@@ -63,7 +63,15 @@ def of_bits(text: str, dtype: np.dtype[Any]) -> int | float:
             f"{shown(text)} is ambiguous: the bits of {dtype.name} are {held.width // 4} hexadecimal digits "
             f"without a sign. Name the type whose bits these are, or write the number {sign}{number}."
         )
-    return float(np.array(number, held.unsigned).view(dtype))
+    with np.errstate(invalid="ignore"):
+        value = float(np.array(number, held.unsigned).view(dtype))
+        kept = np.array(value).astype(dtype).view(held.unsigned)
+    if kept != number:
+        raise BadInput(
+            f"{shown(text)} is a NaN whose bits would change to {int(kept):#x}, since numbers in text are "
+            "read as float64. Write nan, or give the values in a .npy file, which keeps their bits."
+        )
+    return value
 
 
 def spell(number: int | float) -> int | float | str:

@@ -188,7 +188,7 @@ def test_a_comma_that_may_belong_to_a_number_is_refused(words):
 
 
 def test_a_lone_pair_is_two_values_and_says_so_and_a_shape_is_never_in_doubt():
-    assert typed_case("cos", ["0,5"])[1] == ["Read 0,5 as two values. For one, write 0.5."]
+    assert typed_case("pow", ["2", "1,5"])[1] == ["Read 1,5 as two values. For one, write 1.5."]
     assert typed_case("cos", [], ["1,128"])[0].inputs["input"].shape == (1, 128)
 
 
@@ -204,3 +204,34 @@ def test_a_table_keeps_its_shape_and_its_stated_type(tmp_path):
 
     assert (case.dtype, case.make_inputs()["input"].tolist()) == ("float16", [[0.5, 1], [2, 3]])
     assert notes == [f"Skipped the heading 'a;b' in {tmp_path / 'x.csv'}."]
+
+
+@pytest.mark.parametrize("line", ["cos 0,5", "cos -1,5", "cos 1,5e-3", "cos input=2,5", "pow 2 0,5"])
+def test_a_typed_decimal_comma_is_never_two_floats(line):
+    name, *words = line.split()
+
+    with pytest.raises(BadInput, match=r"may be one number or two\. Write -?\d\.5"):
+        typed_case(name, words)
+
+
+def test_a_pair_in_brackets_or_of_integers_is_two_values():
+    assert arrays("cos", ["[0,5]"]) == arrays("abs", ["0,5"], dtype="int32") == [[0, 5]]
+    assert typed_case("gather", ["1,2,3", "0,2"])[1] == []
+
+
+@pytest.mark.parametrize("bits", [0x7F800001, 0xFFA00000])
+def test_a_signalling_nan_is_refused_as_text_and_kept_from_a_file(tmp_path, bits):
+    with pytest.raises(BadInput, match=r"a NaN whose bits would change .* \.npy"):
+        typed_case("abs", [hex(bits)])
+
+    np.save(file := tmp_path / "x.npy", given := np.uint32([bits]).view(np.float32))
+    assert typed_case("abs", [str(file)])[0].make_inputs()["input"].tobytes() == given.tobytes()
+
+
+@pytest.mark.parametrize(
+    ("dtype", "bits"), [("float32", 0xFFC00123), ("float16", 0x7E01), ("bfloat16", 0x7FC0)]
+)
+def test_a_quiet_nan_keeps_its_bits(dtype, bits):
+    given = typed_case("abs", [hex(bits)], dtype=dtype)[0].make_inputs()["input"]
+
+    assert int.from_bytes(given.tobytes(), "little") == bits

@@ -106,6 +106,7 @@ def test_a_print_gives_its_values_and_its_type(text, values, dtype):
         ("644,106,247.6", "may be the number 644106247.6 or several values"),
         ("1.234,56", "may be the number 1234.56 or several"),
         ("0,5 1,5", "'0,5' is ambiguous: it may be the number 0.5 or several"),
+        ("0,5, 1,5", "'0,5' is ambiguous: it may be the number 0.5 or several"),
         ("0,05", "may be the number 0.05"),
         ("1 000", "may be the number 1000"),
         ("1\u202f234.5", "is ambiguous"),
@@ -175,6 +176,7 @@ def test_a_file_gives_its_values(name, text, values):
     ("text", "words"),
     [
         ("0,5\n1,5\n", "line 1: '0,5' is ambiguous: it may be the number 0.5 or several values"),
+        ("1, 2,5\n3,5, 4\n", "line 1: '2,5' is ambiguous"),
         ("x\n1\n2,5\n", "line 3: '2,5' is ambiguous"),
         ("1,234.5\n2,345.6\n", "may be the number 1234.5 or several"),
         ("1 234.5\n2 345.6\n", "may be the number 1234.5 or several"),

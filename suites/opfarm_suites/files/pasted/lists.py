@@ -64,12 +64,22 @@ def ambiguous(word: str, as_list: str | None) -> BadInput:
     return BadInput(f"{shown(word)} is ambiguous: it may be {' or '.join(readings)}. {fix}.")
 
 
+def refuse_decimal_commas(line: str) -> None:
+    """In `0,5, 1,5` only the commas before a space are sure to part values."""
+    items = re.split(r",\s+", line.strip().rstrip(","))
+    joined = next((item for item in items if "," in item), None)
+    if joined and len(items) > 1 and all(with_comma(item) is not None for item in items):
+        raise ambiguous(joined, "put a space after every comma between values")
+
+
 def values_in(text: str, *, bracketed: bool) -> list[JsonValue]:
     """The values of a list without inner brackets. Commas are optional, as numpy prints none."""
     if re.search(r",\s*,", text):
         raise BadInput("a value is missing between two commas.")
     if spaced := _SPACED.search(text):
         raise ambiguous(spaced[0], "put a comma between values")
+    if not bracketed:
+        refuse_decimal_commas(text)
     words = " ".join(text.split()).replace(" ,", ",").strip(",").split()
     joined = [word.rstrip(",") for word in words if "," in word.rstrip(",")]
     if joined and not _commas_part(words, joined, bracketed):

@@ -78,6 +78,9 @@ def _is_one_column(lines: Sequence[Line], header: str, delimiter: str) -> bool:
 def _cells(line: Line, delimiter: str) -> list[str]:
     if delimiter == " ":
         return line.text.split()
+    if delimiter == "," and '"' not in line.text:
+        with at(f"line {line.number}"):
+            lists.refuse_decimal_commas(line.text)
     try:
         cells = next(csv.reader([line.text], delimiter=delimiter, skipinitialspace=True), [])
     except csv.Error as error:
