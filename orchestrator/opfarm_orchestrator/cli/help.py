@@ -24,6 +24,14 @@ class Commands(TyperGroup):
     The parameters are click's context and formatter, of which newer versions of typer have their own copy.
     """
 
+    def get_command(self, ctx: Any, cmd_name: str) -> Any:
+        """Newer versions of typer would print a Python type, such as `<list[str]>`, after each argument."""
+        command = super().get_command(ctx, cmd_name)
+        for parameter in command.params if command else ():
+            if parameter.param_type_name == "argument":
+                vars(parameter)["display_type_rich"] = lambda ctx: None
+        return command
+
     def format_commands(self, ctx: Any, formatter: Any) -> None:
         width = max(map(len, self.commands))
         for heading, names in self._sections():

@@ -70,3 +70,11 @@ def test_the_command_starts_without_the_slow_libraries():
     code = "import sys, opfarm_orchestrator.cli; print({'numpy', 'pydantic', 'httpx'} & set(sys.modules))"
 
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_help_shows_no_python_type(name):
+    shown = CliRunner().invoke(app, [*name.split()[1:], "--help"]).output
+
+    assert "Usage:" in shown
+    assert re.findall(r"<(?:list|str|int|float|path)\b.*", shown, re.IGNORECASE) == []
