@@ -180,6 +180,23 @@ def test_compare_puts_the_older_run_first_from_whichever_run_it_is_opened(farm, 
     expect(page.get_by_text("goes back in time")).to_be_visible()
 
 
+@pytest.mark.parametrize(("key", "focused"), [("Enter", "old"), ("Tab", "new")])
+def test_choosing_a_run_to_compare_by_keyboard_keeps_the_focus(farm, page, visit, key, focused):
+    with store_of(farm) as store:
+        first, second, third = (
+            stored(store, f"{key}-{n}", [case("abs/float32/a")], (target("t"), ulp)).id
+            for n, ulp in enumerate((0, 99, 99))
+        )
+    visit(f"#page=diff&old={second}&new={third}")
+
+    page.get_by_label("From").press("ArrowDown")
+    page.keyboard.press(key)
+
+    expect(page).to_have_url(re.compile(f"old={first}"))
+    expect(page.locator(".changes summary")).to_contain_text("regression: 1")
+    expect(page.locator(f"select[name={focused}]")).to_be_focused()
+
+
 def test_a_models_new_culprit_opens_from_the_comparison(farm, page):
     with store_of(farm) as store:
         stored(store, "before", model(), (target("a"), *PASSING))

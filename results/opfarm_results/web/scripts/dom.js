@@ -83,7 +83,8 @@ export function chooser(select, act) {
   select.addEventListener("keydown", onkeydown);
   select.addEventListener("keypress", onkeydown);
   select.addEventListener("change", () => (keyIsDown ? (pending = true) : choose()));
-  select.addEventListener("blur", () => pending && choose());
+  // The focus is nowhere during this event, and a page that is drawn anew must know where it went.
+  select.addEventListener("blur", () => setTimeout(() => pending && choose()));
   return select;
 }
 

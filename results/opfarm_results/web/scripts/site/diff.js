@@ -16,7 +16,7 @@ function pairFor(ids, old, now) {
   return givenIsOld ? { old: given, new: newer } : { old: older, new: given };
 }
 
-export function diffPage(main, { signal }) {
+export function diffPage(main, { signal, restoreFocus }) {
   let chosen = {};
   async function ask() {
     const runs = await get("/api/v1/runs", {}, signal);
@@ -48,6 +48,9 @@ export function diffPage(main, { signal }) {
       old >= 0 && old < now && h("p.note", "This goes back in time, so a regression shows as a fix."),
       h("section", found ? differences(found) : h("p.empty", problem)),
     );
+    // Choosing a run opens this page anew.
+    restoreFocus?.(main);
+    restoreFocus = null;
   };
   follow(untilRunsChange(ask, signal), draw, signal);
 }

@@ -50,12 +50,22 @@ export function untilRunsChange(ask, signal) {
   };
 }
 
+const stopsIn = (element) => [...element.querySelectorAll("a, button, select, summary")];
+
+/** Notes where in a page the focus is. What it gives puts it there in another, unless the user has moved on. */
+export function rememberFocus(page) {
+  const place = stopsIn(page).indexOf(document.activeElement);
+  return (next) => {
+    const stops = stopsIn(next);
+    if (document.activeElement === document.body) stops[Math.min(place, stops.length - 1)]?.focus();
+  };
+}
+
 /** As `put`, but the nodes that stay the same stay in place. */
 export function refresh(element, ...children) {
-  const stops = () => [...element.querySelectorAll("a, button, select, summary")];
-  const [focused, place] = [document.activeElement, stops().indexOf(document.activeElement)];
+  const [focused, place] = [document.activeElement, stopsIn(element).indexOf(document.activeElement)];
   mergeChildren(element, h("div", children));
-  if (!focused.isConnected) stops()[place]?.focus({ preventScroll: true });
+  if (!focused.isConnected) stopsIn(element)[place]?.focus({ preventScroll: true });
 }
 
 function mergeChildren(old, fresh) {

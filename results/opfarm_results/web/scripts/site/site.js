@@ -5,7 +5,7 @@ import { actionButton, alertLines, attempt, stopComplaining } from "./alerts.js"
 import { call, get, reenter } from "./api.js";
 import { farmDevicePage } from "./device.js";
 import { diffPage } from "./diff.js";
-import { follow, refresh } from "./fresh.js";
+import { follow, refresh, rememberFocus } from "./fresh.js";
 import { historyPage } from "./history.js";
 import { launchPage } from "./launch.js";
 import { link, loading } from "./parts.js";
@@ -46,11 +46,12 @@ function openPage() {
   const identity = JSON.stringify([me.role, allowed ? name : "runs", keys.map((key) => view().get(key))]);
   if (identity === current.identity) return;
   current.leave.abort();
-  current = { identity, leave: new AbortController() };
+  const restoreFocus = name === current.name ? rememberFocus(document.querySelector("main")) : null;
+  current = { name, identity, leave: new AbortController() };
   for (const [page, anchor] of navigation) anchor.ariaCurrent = page === tab ? "page" : null;
   const main = h("main", loading());
   document.querySelector("main").replaceWith(main);
-  draw(main, { visitor: me, signal: current.leave.signal });
+  draw(main, { visitor: me, signal: current.leave.signal, restoreFocus });
 }
 
 /** A link logs in whom it was made for, in place of whoever was logged in. */
