@@ -45,7 +45,7 @@ class ProfileSource(Record):
     name: str = "default"
     toml: str | None = None
     path: str = Field(default="", max_length=4096, exclude_if=operator.not_)
-    """The absolute path of the user's file is only shown, and never opened."""
+    """The path of the user's file, from the root or from `~`. It is only shown, and never opened."""
 
 
 class BuildSource(Record):

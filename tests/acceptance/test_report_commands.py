@@ -28,8 +28,10 @@ def page():
 
 
 @pytest.mark.skipif(os.name == "nt", reason="the commands are for a POSIX shell")
-def test_it_works_from_any_folder_though_the_files_were_named_by_relative_paths(opfarm, page, tmp_path):
-    project, reading, elsewhere = (tmp_path / name for name in ("my project", "reading", "elsewhere"))
+def test_it_works_from_any_folder_and_does_not_name_the_user(opfarm, page, tmp_path):
+    own = tmp_path / "user-name"
+    opfarm.env["HOME"] = str(own)
+    project, reading, elsewhere = own / "it's $my project", own / "reading", tmp_path / "elsewhere"
     for folder in (project / "suites", reading, elsewhere):
         folder.mkdir(parents=True)
     (project / "suites" / "own.toml").write_text(SUITE)
@@ -41,6 +43,7 @@ def test_it_works_from_any_folder_though_the_files_were_named_by_relative_paths(
         page.goto(report.as_uri())
         cells(page, "abs").click()
         command = page.locator(".command code").inner_text()
+        assert own.name not in command
         done = subprocess.run(
             f"{command} --no-confirm --check", shell=True, cwd=elsewhere, env=environment, capture_output=True
         )
@@ -53,6 +56,7 @@ def test_it_works_from_any_folder_though_the_files_were_named_by_relative_paths(
 
     opfarm.folder = project
     opfarm("run", "suites/own.toml", "--backend", "numpy", "--profile", "loose.toml", "-o", "r.html")
+    assert own.name not in opfarm("report", "--format", "junit").stdout
     opfarm.folder = reading
     opfarm("report", "--profile", "strict.toml", "-o", "r.html")
 

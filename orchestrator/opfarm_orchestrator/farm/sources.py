@@ -1,6 +1,7 @@
 """Reads the files that a user names into requests, since the coordinator may be on another machine."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -16,7 +17,7 @@ from opfarm_orchestrator.protocol import (
     SuiteSource,
     checked,
 )
-from opfarm_results.judging.profile import load_profile
+from opfarm_results.judging.profile import load_profile, profile_path
 from opfarm_results.records.records import TYPED_SUITE
 from opfarm_results.wording import skipped
 from opfarm_suites import files
@@ -77,8 +78,18 @@ def from_here(request: RunRequest) -> RunRequest:
     """Adds the current folder to a request that names files, so that its reports' commands work anywhere."""
     own_suites = any(source.cases is not None and source.name != TYPED_SUITE for source in request.suites)
     if own_suites or request.kernels or request.builds or request.wheels or request.profile.path:
-        return request.model_copy(update={"folder": str(Path.cwd())})
+        return request.model_copy(update={"folder": _from_anywhere(Path.cwd())})
     return request
+
+
+def _from_anywhere(path: Path) -> str:
+    """Reports are passed around, so the user's own folder, which has the user's name, is written as `~`."""
+    path = path.absolute()
+    with suppress(RuntimeError):  # A container's user may have no such folder.
+        for own in (Path.home(), Path.home().resolve()):
+            if path.is_relative_to(own):
+                return ("~" / path.relative_to(own)).as_posix()
+    return str(path)
 
 
 def _is_all_drawn(globs: Sequence[str]) -> bool:
@@ -150,7 +161,7 @@ def _path_of(name: str) -> Path:
 
 def profile_source(name_or_path: str) -> ProfileSource:
     profile = load_profile(name_or_path)
-    path = "" if profile.source is None else str(Path(name_or_path).absolute())
+    path = "" if profile.source is None else _from_anywhere(profile_path(name_or_path))
     return ProfileSource(name=profile.name, toml=profile.source, path=path)
 
 

@@ -142,10 +142,15 @@ PROFILE_NAMES = Names("profile", BUILT_IN)
 def load_profile(name_or_path: str) -> Profile:
     if name_or_path in BUILT_IN:
         return BUILT_IN[name_or_path]
-    path = Path(name_or_path)
+    path = profile_path(name_or_path)
     if path.suffix or len(path.parts) > 1 or path.is_file():
         return parse_profile(name_or_path, read_text(path))
     return BUILT_IN[PROFILE_NAMES.find(name_or_path)]
+
+
+def profile_path(name: str) -> Path:
+    """A report's command names the file from `~`, within quotes that keep a shell from expanding that."""
+    return Path(name).expanduser() if name.startswith("~/") else Path(name)
 
 
 def profile_of(run: Run) -> Profile:

@@ -124,7 +124,10 @@ class Run(Execution):
     builds: dict[str, str] = Field(default_factory=dict)
     """Each build's or plugin's path as the user typed it, by its `BACKEND@NAME`."""
     folder: str = ""
-    """Where the user stood when typing those paths, and the profile's. It is empty if none was typed."""
+    """Where the user stood when typing those paths, and the profile's, with `~` for the user's own folder.
+
+    It is empty if none was typed, and in an imported run.
+    """
     declined: tuple[str, ...] = ()
     """Sentences that name the workers which declined its host code, and what would mend that."""
     targets: tuple[Target, ...]
@@ -152,6 +155,10 @@ class Run(Execution):
     """The run that this one serves, and is pruned with."""
     exploration: Exploration | None = None
     """What the run draws, if it explores. Such a run also gains the cases that its later rounds keep."""
+
+    def without_folder(self) -> "Run":
+        """The run as it passes between homes. Its folder is private here, and means nothing there."""
+        return self.model_copy(update={"folder": ""})
 
     def members(self, target: Target) -> tuple[Target, ...]:
         """Members do a target's work, each on another worker. A lone target is its own only member."""

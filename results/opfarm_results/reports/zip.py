@@ -5,6 +5,7 @@
 
 import io
 import re
+from dataclasses import replace
 from zipfile import ZIP_DEFLATED, ZipFile
 
 from opfarm_results import reports
@@ -17,6 +18,9 @@ _INSIDE = (Format.HTML, Format.TABLE, Format.CSV_MATRIX)
 
 
 def render(matrix: Matrix, options: Options) -> bytes:
+    # The pages' commands would name this machine's folders to a stranger.
+    runs = tuple(run.without_folder() for run in matrix.runs)
+    matrix = replace(matrix, runs=runs, profile=replace(matrix.profile, path=""))
     matrices = {"matrix": matrix}
     for number, device in enumerate(matrix.by_device(), 1):
         slug = re.sub(r"[^a-z0-9]+", "-", device.name.lower())[:60].strip("-")

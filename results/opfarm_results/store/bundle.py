@@ -85,7 +85,7 @@ def write_runs(archive: ZipFile, store: Store, runs: Iterable[Run]) -> None:
     with store.snapshot():
         bundled = [
             BundledRun(
-                run=store.latest(run),
+                run=store.latest(run).without_folder(),
                 state=state,
                 stamp=store.stamp(run.id),
                 shards=tuple(map(put, _shards(store, run))),
@@ -204,7 +204,7 @@ class _Reader:
         return manifest
 
     def whole(self, bundled: BundledRun) -> WholeRun:
-        run = bundled.run
+        run = bundled.run.without_folder()
         stamp = bundled.stamp or run.created
         _check_run(run, stamp)
         if not _needed(run).issuperset(bundled.files):

@@ -59,7 +59,7 @@ def absorb(c: Connection, whole: WholeRun) -> None:
 
 def _require_same(c: Connection, whole: WholeRun, ledger: Ledger | None) -> None:
     """Of two copies of an exploration, the one that has come further may have more shards."""
-    run, our_run = whole.run, runs.get(c, whole.run.id)
+    run, our_run = whole.run, runs.get(c, whole.run.id).without_folder()
     ours = [runs.case_infos(c, shard) for shard in runs.shards(c, run.id)]
     theirs = [unpack_infos(shard.infos) for shard in whole.shards]
     if ledger and whole.ledger and _advance(ledger) != _advance(whole.ledger):

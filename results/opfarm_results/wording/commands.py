@@ -53,7 +53,15 @@ def _opening(run: Run) -> str:
     """Paths stay as they were typed, since names and ids come from them, so it starts where they did."""
     suites = [word for suite in run.suites for word in ("--suite", suite)]
     opening = _joined("opfarm", "run", *suites, *run.model_flags)
-    return f"{_joined('cd', run.folder)} && {opening}" if run.folder else opening
+    return f"cd {_folder_word(run.folder)} && {opening}" if run.folder else opening
+
+
+def _folder_word(folder: str) -> str:
+    """A shell expands only a `~` that stands outside the quotes."""
+    start, _, rest = folder.partition("/")
+    if start == "~":
+        return f"~/{_joined(rest)}" if rest else "~"
+    return _joined(folder)
 
 
 def _joined(*words: str) -> str:

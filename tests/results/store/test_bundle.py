@@ -1,12 +1,17 @@
+import base64
 import hashlib
 import io
 import json
+import re
+import zlib
 from contextlib import closing
+from dataclasses import replace
 from zipfile import ZIP_BZIP2, ZIP_DEFLATED, ZipFile
 
 import pytest
 
 from opfarm_results import reports
+from opfarm_results.judging.profile import parse_profile
 from opfarm_results.matrix.matrix import Matrix
 from opfarm_results.records.records import RunState
 from opfarm_results.reports.formats import Format
@@ -162,3 +167,31 @@ def test_limits(store, other, runs, monkeypatch, limit):
     monkeypatch.setattr(bundle, limit, 3)
     with pytest.raises(BadInput, match="over the limit"):
         import_bundle(other, io.BytesIO(data))
+
+
+def test_a_runs_folder_neither_leaves_its_home_nor_enters_another(store, other):
+    run = stored(store, "r", CASES, (target("a"), 1, 99), folder="/home/private")
+    data = export(store, [run])
+    assert not any(b"private" in member for member in unzipped(data).values())
+
+    planted = edited(data, lambda manifest, _: manifest["runs"][0]["run"].update(folder="/elsewhere"))
+
+    for home, folder in ((other, ""), (store, "/home/private")):
+        import_bundle(home, planted)
+        assert home.run(run.id).folder == folder
+
+
+def test_nor_do_a_bundles_pages_name_a_folder(store):
+    def unpacked(page):
+        packed = re.findall(rb"(?<![\w+/])eJ[\w+/=]{60,}", page)  # zlib's header, in base64
+        return b"".join(zlib.decompress(base64.b64decode(each)) for each in packed)
+
+    run = stored(store, "r", CASES, (target("a"), 1, 99), folder="/private/run")
+    profile = replace(parse_profile("own.toml", "ulp = 2"), path="/private/own.toml")
+    matrix = Matrix.load(store, [run], profile=profile)
+    assert b"cd /private/run" in unpacked(reports.render(matrix, Format.HTML))
+
+    members = unzipped(reports.render(matrix, Format.ZIP))
+
+    pages = [unpacked(data) for name, data in members.items() if name.endswith(".html")]
+    assert [(b"--profile own.toml" in page, b"private" in page) for page in pages] == [(True, False)] * 2
