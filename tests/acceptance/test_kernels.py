@@ -99,11 +99,11 @@ def test_a_kernel_that_no_chosen_case_calls_is_refused_with_a_command_that_does_
     write(opfarm, negate_wat=NEGATES)
 
     done = opfarm(
-        "run", "quick", "--kernel", "gelu=negate.wat", "--backend", "wasmtime:simd", "--check", status=2
+        "run", "quick", "--kernel", "softplus=negate.wat", "--backend", "wasmtime:simd", "--check", status=2
     )
 
-    assert "no chosen case calls the kernel gelu=negate.wat" in done.stderr
-    assert "gelu/float32/ordinary" in done.stderr
+    assert "no chosen case calls the kernel softplus=negate.wat" in done.stderr
+    assert "softplus/float32/ordinary" in done.stderr
     assert "no runs yet" in opfarm("report", status=2).stderr
     advised = shlex.split(done.stderr.partition("For example: opfarm")[2])
     opfarm(*advised, "--check", "--no-confirm", status=1)

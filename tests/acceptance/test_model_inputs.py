@@ -25,7 +25,9 @@ def test_the_command_in_a_report_repeats_a_models_inputs(opfarm):
     commands = (failure.text.splitlines()[-1] for failure in junit.iter("failure"))
     command = next(each for each in commands if first["case"] in each)
     assert shlex.join(flags) in command
-    opfarm(*shlex.split(command)[1:], "--no-confirm")
+    cd, _, call = command.partition(" && ")
+    assert shlex.split(cd) == ["cd", str(opfarm.folder)]
+    opfarm(*shlex.split(call)[1:], "--no-confirm")
     (again,) = opfarm.report()["results"]
     assert again["worst"] == first["worst"]
 

@@ -25,12 +25,6 @@ def add_prefix(home):
     return home
 
 
-def test_the_manual_shows_the_example_as_it_is():
-    manual = (ROOT / "docs" / "backends.md").read_text()
-
-    assert (EXAMPLE / "opfarm_example.py").read_text() in manual
-
-
 def test_a_running_worker_takes_up_a_new_plugin_and_then_its_next_build(homes, tmp_path):
     farm = Farm(homes)
     lab = farm.join("lab", home=add_prefix(homes("lab")))

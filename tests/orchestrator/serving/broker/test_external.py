@@ -92,7 +92,7 @@ def test_a_server_that_makes_no_users_is_refused(serve, port):
 
 
 def test_the_account_of_the_manual_is_enough(serve, port, cleanup, inbox, publisher):
-    assert f"`{RIGHTS}`" in (needs.ROOT / "docs" / "farm.md").read_text()
+    assert f"`{RIGHTS}`" in (needs.ROOT / "docs" / "reference" / "farm.md").read_text()
     serve(users=["default off", f"farm on >hunter2 {RIGHTS}"])
     broker = ExternalBroker(f"redis://farm:hunter2@127.0.0.1:{port}/3")
     broker.start()
