@@ -20,6 +20,7 @@ from opfarm_worker.machine.private_files import write_private
 SERVER_LIFETIME = timedelta(days=820)
 _AUTHORITY_LIFETIME = timedelta(days=30 * 365)
 _SLOW_CLOCK = timedelta(days=2)
+_NAME = "opfarm authority"
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ class Authority:
     @classmethod
     def create(cls) -> Self:
         key = ec.generate_private_key(ec.SECP256R1())
-        name = _subject(f"opfarm authority {secrets.token_hex(4)}")
+        name = _subject(f"{_NAME} {secrets.token_hex(4)}")
         builder = _builder(name, key, _AUTHORITY_LIFETIME, is_authority=True).issuer_name(name)
         return cls(builder.sign(key, hashes.SHA256()), key)
 
@@ -61,6 +62,11 @@ class Authority:
             .add_extension(x509.AuthorityKeyIdentifier.from_issuer_public_key(self.key.public_key()), False)
         )
         return builder.sign(self.key, hashes.SHA256()), key
+
+
+def is_made_for_one_farm(pem: str) -> bool:
+    """Whether opfarm made this root. One that came with `--cert` may vouch for any number of farms."""
+    return x509.load_pem_x509_certificate(pem.encode()).subject.rfc4514_string().startswith(f"CN={_NAME} ")
 
 
 def certificate_pem(certificate: x509.Certificate) -> bytes:

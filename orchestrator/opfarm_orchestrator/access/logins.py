@@ -53,9 +53,21 @@ def current_login(home: Path) -> Login | None:
     return saved.login if saved else None
 
 
+def same_farm(old: Login, new: Login) -> bool:
+    """A farm with its own authority is known by that, wherever it moves. Another needs its address too."""
+    if old.trust_pem != new.trust_pem:
+        return False
+    if old.url == new.url:
+        return True
+    # Every command imports this module, and few need to load `cryptography`.
+    from opfarm_orchestrator.access.authority import is_made_for_one_farm
+
+    return is_made_for_one_farm(old.trust_pem)
+
+
 def save(path: Path, state: SavedLogin) -> None:
     """A credential for another farm is set aside, not lost."""
-    if (old := load(path, type(state))) and old.login.trust_pem != state.login.trust_pem:
+    if (old := load(path, type(state))) and not same_farm(old.login, state.login):
         write_private(path.with_suffix(".previous.json"), path.read_bytes())
     write_private(path, state.model_dump_json(indent=2).encode())
 

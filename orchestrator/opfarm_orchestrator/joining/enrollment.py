@@ -93,7 +93,7 @@ def join(
     old = logins.load(home / logins.WORKER_FILE, SavedWorker)
     # The old secret goes only to the farm that issued it, though that farm may have moved.
     kept = None
-    if old and old.login.trust_pem == login.trust_pem:
+    if old and logins.same_farm(old.login, login):
         again = old.model_copy(update={"login": login.model_copy(update={"secret": old.login.secret})})
         if _still_member(again.login):
             backends, tags, slots = backends or old.backends, tags or old.tags, slots or old.slots
