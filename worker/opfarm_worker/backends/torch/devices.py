@@ -18,7 +18,7 @@ _NEEDS = {
     "mps": "a Mac with a Metal GPU",
     "xpu": "an Intel GPU, its driver, and a build for XPU",
 }
-_OVERRIDES = ("NVIDIA_TF32_OVERRIDE", "PYTORCH_MPS_FAST_MATH", "PYTORCH_MPS_PREFER_METAL")
+OVERRIDES = ("NVIDIA_TF32_OVERRIDE", "PYTORCH_MPS_FAST_MATH", "PYTORCH_MPS_PREFER_METAL")
 """Environment variables that change numbers, and that no setting of PyTorch shows."""
 
 
@@ -57,7 +57,7 @@ def _imported() -> ModuleType:
 def _dimensions(torch: ModuleType, variant: str) -> dict[str, str]:
     if variant == "cpu":
         return {"cpu_capability": torch.backends.cpu.get_cpu_capability()}
-    overrides = {name.lower(): os.environ.get(name) for name in _OVERRIDES}
+    overrides = {name.lower(): os.environ.get(name) for name in OVERRIDES}
     return {name: str(value) for name, value in (_gpu(torch, variant) | overrides).items() if value}
 
 

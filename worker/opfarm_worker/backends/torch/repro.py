@@ -7,6 +7,7 @@ from typing import TypeAlias
 from opfarm_results.records.records import Target
 from opfarm_suites.graph import Graph
 from opfarm_worker.backends.torch import flags
+from opfarm_worker.backends.torch.devices import OVERRIDES
 from opfarm_worker.protocol.spec import Spec
 from opfarm_worker.repro import Cases, Source, filled
 from opfarm_worker.translation.torch.graph import translate
@@ -18,7 +19,9 @@ Placements: TypeAlias = dict[int, tuple[tuple[int, ...], int]]
 def preamble(variant: str, options: Mapping[str, str]) -> str:
     """Imports PyTorch, makes the settings, and defines `run(graph, arrays)`."""
     template = Path(__file__).with_name("preamble.py.template")
-    definitions = filled(template, device=variant, compile=options.get("compile") == "true")
+    overrides = {name: options[name.lower()] for name in OVERRIDES if name.lower() in options}
+    compile_ = options.get("compile") == "true"
+    definitions = filled(template, device=variant, compile=compile_, overrides=overrides)
     return definitions + "\n".join(flags.statements(variant, options))
 
 
