@@ -130,7 +130,7 @@ class ReportResult(_Published):
     dtype: DType
     ordinary: bool
     extension: bool = False
-    """Whether the operator is one that WebNN lacks."""
+    """Whether the operator or the type is one that WebNN lacks."""
     status: Status
     findings: tuple[Finding, ...]
     max_ulp: int | None = None
