@@ -1,4 +1,14 @@
-"""The table of data types. No other module asks numpy what a type is like, since numpy knows only its own."""
+"""The table of data types. No other module asks numpy what a type is like, since numpy knows only its own.
+
+A row of `DType` gives the name under which numpy or ml_dtypes stores the type, and whether it is a float.
+It asks neither library anything until `numpy` or `bits` is read, so a loop over all rows should read
+neither.
+
+Recipes and measuring follow from a new row's format, and a backend calls it unsupported until its
+rulebook lists it. A float that is computed in needs figures in `per_type` and `CAPS`, and ranges in the
+few generators that state them by type. One that is only stored joins `FLOATS_8` or `INTEGERS_4` instead,
+and so gets the cases of `generators/storage_types.py`.
+"""
 
 import math
 from dataclasses import dataclass
@@ -139,16 +149,7 @@ def float_format(dtype: np.dtype[Any]) -> FloatFormat:
 
 
 class DType(StrEnum):
-    """The types that a tensor can have.
-
-    A row gives the name under which numpy or ml_dtypes stores the type, and whether it is a float. It asks
-    neither library anything until `numpy` or `bits` is read, so a loop over all rows should read neither.
-
-    Recipes and measuring follow from a new row's format, and a backend calls it unsupported until its
-    rulebook lists it. A float that is computed in needs figures in `per_type` and `CAPS`, and ranges in the
-    few generators that state them by type. One that is only stored joins `FLOATS_8` or `INTEGERS_4` instead,
-    and so gets the cases of `generators/storage_types.py`.
-    """
+    """The types that a tensor can have."""
 
     FLOAT32 = "float32", True
     FLOAT16 = "float16", True
