@@ -1,3 +1,4 @@
+import logging
 import signal
 from contextlib import ExitStack, closing, contextmanager
 
@@ -70,6 +71,14 @@ def wpt_data(pytestconfig):
     if pytestconfig.getoption("--without-wpt"):
         pytest.skip("--without-wpt was given")
     return needs.outside_data("wpt-webnn")
+
+
+@pytest.fixture(autouse=True)
+def _usual_log_levels():
+    """A command that an earlier test ran in this process has silenced warnings, which others look for."""
+    logging.getLogger().setLevel(logging.WARNING)
+    for package in ("opfarm_suites", "opfarm_results", "opfarm_worker", "opfarm_orchestrator"):
+        logging.getLogger(package).setLevel(logging.NOTSET)
 
 
 @contextmanager

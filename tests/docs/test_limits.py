@@ -11,7 +11,7 @@ from opfarm_orchestrator.protocol import RunRequest
 from opfarm_orchestrator.triage.repro import page
 from opfarm_results.analysis.expectations import MAX_ENTRIES
 from opfarm_results.judging.profile import MAX_RULES
-from opfarm_results.matrix import matrix
+from opfarm_results.records.records import MAX_RESULTS
 from opfarm_results.store import bundle
 from opfarm_suites import tensor
 from opfarm_suites.cases.shelf import MAX_SENT_BYTES, MAX_TENSOR_BYTES
@@ -54,7 +54,7 @@ def test_the_table_states_the_limits_that_the_code_has():
             *(limits.MAX_CASES, limits.MAX_TARGETS, limits.MAX_RESULTS),
             *(longest(RunRequest, "kernels"), longest(RunRequest, "label")),
         ],
-        "A matrix, merged or not": [matrix.MAX_RESULTS],
+        "A matrix, merged or not": [MAX_RESULTS],
         "A tensor": [tensor.MAX_ELEMENTS, tensor.MAX_RANK],
         "A suite, profile or expectations file": [decoding.MAX_FILE_BYTES],
         "A suite of your own": [assembly.MAX_CASES, sweeps.MAX_SWEEP, assembly.MAX_NAME],

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from opfarm_suites.cases.shelf import MAX_TENSOR_BYTES
-from opfarm_suites.dtypes import FLOATS_16, TYPE_NAMES
+from opfarm_suites.dtypes import FLOATS_16, TYPE_NAMES, format_of
 from opfarm_suites.errors import BadInput, shown, unknown
 from opfarm_suites.files import literals
 from opfarm_suites.files.forms import at
@@ -121,8 +121,11 @@ def _typed(pasted: Pasted) -> Typed:
 
     def values(dtype: np.dtype[Any]) -> Array:
         """Whole numbers stay exact, and others are doubles."""
-        if dtype.kind in "OUSc" and has_bits:
-            raise BadInput("holds bits, which only a type of real numbers has.")
+        if has_bits:
+            try:
+                format_of(dtype)
+            except ValueError:
+                raise BadInput("holds bits, which only a type of real numbers has.") from None
         numbers = [literals.of_bits(item, dtype) if isinstance(item, str) else item for item in flat]
         doubles, exact = literals.array(numbers, DType.FLOAT32), np.array(numbers)
         return (exact if exact.dtype.type in (np.int64, np.uint64) else doubles).reshape(shape)

@@ -44,5 +44,5 @@ def _from_array(array: Array) -> Any:
 def _to_array(value: Any) -> Array:
     dtype, shape = helper.tensor_dtype_to_np_dtype(value.element_type()), tuple(value.shape())
     # Only newer bindings can tell the size themselves.
-    bits = math.prod(shape) * (4 if dtype.name in INTEGERS_4 else 8 * dtype.itemsize)
+    bits = math.prod(shape) * (4 if dtype.name in INTEGERS_4 else 8 * format_of(dtype).size)
     return unpacked(ctypes.string_at(value.data_ptr(), (bits + 7) // 8), dtype, shape)
