@@ -14,7 +14,7 @@ from opfarm_suites.dtypes import TYPE_NAMES
 from opfarm_suites.errors import BadInput, shown, unknown
 from opfarm_suites.files import assembly, literals
 from opfarm_suites.files.forms import Table, at
-from opfarm_suites.files.pasted import Paste, spelt_shape
+from opfarm_suites.files.pasted import Pair, Paste, spelt_shape
 from opfarm_suites.files.sources import TensorForm
 from opfarm_suites.files.toml import CaseForm, Entry
 from opfarm_suites.names import is_same_name
@@ -27,8 +27,6 @@ _ANY_TENSOR = TensorType(dtype=DType.FLOAT32, shape=(1,))
 _ASSIGNMENT = re.compile(r"([A-Za-z]\w*)=(.*)", re.DOTALL)
 _OPTION_ITEM = re.compile(r"[^\s,\[\]()\"']+")
 _BARE = re.compile(r"[^\[({]*")
-_PAIR = re.compile(r"([-+\u2212]?\d+),(\d+(?:[eE][-+]?\d+)?)")
-"""Two values, or one with a decimal comma."""
 _UNFINISHED = re.compile(r"new|\w*Array|(?:\w*Array)?\(\d+\)")
 """What a console prints before an array's bracket, with a space between."""
 
@@ -41,8 +39,8 @@ class _Remarks:
     notes: list[str] = field(default_factory=list)
     lacking: list[str] = field(default_factory=list)
     """The types that pasted values name, and opfarm does not have."""
-    pairs: list[tuple[re.Match[str], JsonValue]] = field(default_factory=list)
-    """The words that match `_PAIR`, each with its two values."""
+    pairs: list[tuple[Pair, JsonValue]] = field(default_factory=list)
+    """The words such as `1,5`, each with its two values."""
 
 
 @at()
@@ -97,17 +95,11 @@ def typed_case(
 
 
 def _on_pairs(case: Case, inputs: Mapping[str, _Operand], remarks: _Remarks) -> Iterator[str]:
-    """Refuses a pair where one float is as likely: after a zero, or as the only input. Others get a note."""
+    """Refuses a pair of floats that is the only input, where one float is as likely. Others get a note."""
     floats = [inputs.get(role) for role, tensor in case.inputs.items() if tensor.dtype.is_float]
     for pair, values in remarks.pairs:
-        if values not in floats:
-            continue
-        if len(inputs) == 1 or not pair[1].strip("+-\u22120"):
-            raise BadInput(
-                f"{shown(pair[0])} is ambiguous: it may be one number or two. "
-                f"Write {pair[1]}.{pair[2]} for one, and [{pair[1]},{pair[2]}] for two."
-            )
-        yield f"Read {pair[0]} as two values. For one, write {pair[1]}.{pair[2]}."
+        if values in floats:
+            yield pair.as_two_floats(one_is_as_likely=len(inputs) == 1)
 
 
 def _sorted_out(words: Sequence[str]) -> tuple[list[str], dict[str, str]]:
@@ -200,8 +192,8 @@ def _operand(word: str, remarks: _Remarks) -> _Operand:
         return TensorForm(file=str(Path(word).expanduser()))
     pasted = Paste.of(word).read()
     remarks.notes += pasted.notes
-    if pair := _PAIR.fullmatch(word):
-        remarks.pairs.append((pair, pasted.values))
+    if pasted.pair:
+        remarks.pairs.append((pasted.pair, pasted.values))
     if pasted.dtype in list(DType):
         return TensorForm(values=pasted.values, dtype=DType(pasted.dtype))
     if pasted.dtype:

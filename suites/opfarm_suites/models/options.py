@@ -23,6 +23,8 @@ class Typed:
     notes: tuple[str, ...] = ()
     of_bits: Callable[[np.dtype[Any]], Array] | None = None
     """Where some are bits and the text names no type, this gives the values for the input's type."""
+    as_two_floats: Callable[[bool], str] | None = None
+    """For a word such as `1,5`, this gives a note on reading it so, or refuses if one float is as likely."""
 
 
 Given: TypeAlias = Array | Typed | Path | Shape

@@ -61,7 +61,23 @@ def test_the_note_says_what_was_made_and_how_to_change_it():
     assert feeds(ENCODER, "c=1", dims=["batch=3"], **TABLES).notes == (
         "made up a and b, with seq=32. --input NAME=FILE and --dim NAME=N change that.",
     )
-    assert feeds(taking("float[2] x"), "x=1,2").notes == ()
+    assert feeds(taking("float[2] x"), "x=[1,2]").notes == ()
+
+
+@pytest.mark.parametrize(
+    ("declared", "word"), [("float[n] x", "1,5"), ("float[4] x", "\u22121,5"), ("float[2] x", "0,5")]
+)
+def test_a_typed_decimal_comma_is_never_two_floats(declared, word):
+    with pytest.raises(BadInput, match=r"may be one number or two\. Write -?\d\.5 for one"):
+        feeds(taking(declared), f"x={word}")
+
+
+def test_a_pair_is_two_values_where_the_model_wants_two_floats_or_takes_integers():
+    floats, integers = feeds(taking("float[1, 2] x"), "x=1,5"), feeds(taking("int64[n] x"), "x=0,5")
+
+    assert floats.values["x"].tolist() == [[1, 5]]
+    assert floats.notes == ("Read 1,5 as two values. For one, write 1.5.",)
+    assert (integers.values["x"].tolist(), integers.notes) == ([0, 5], ())
 
 
 def test_made_inputs_have_the_same_bits_everywhere():

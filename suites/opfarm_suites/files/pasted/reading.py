@@ -15,6 +15,7 @@ from opfarm_suites.files import literals
 from opfarm_suites.files.decoding import as_text, read_text
 from opfarm_suites.files.forms import at
 from opfarm_suites.files.pasted import lists, prints, remarks, tables
+from opfarm_suites.files.pasted.pairs import Pair
 from opfarm_suites.tensor import Shape
 
 _CSV_SUFFIXES = (".csv", ".tsv")
@@ -43,6 +44,8 @@ class Pasted:
     nested: bool
     """Whether the text states the shape, as brackets do."""
     notes: tuple[str, ...]
+    pair: Pair | None
+    """It is set where a word of the command line may also be one number with a decimal comma."""
 
 
 @dataclass(frozen=True)
@@ -78,7 +81,7 @@ class Paste:
         if len(skipped) > _MOST_TOLD:
             skipped[_MOST_TOLD - 1 :] = [f"{len(skipped) - _MOST_TOLD + 1:,} more"]
         notes = (f"Skipped {' and '.join(skipped)} in {self.origin or 'the values'}.",) if skipped else ()
-        return Pasted(values, dtype, is_nested, notes)
+        return Pasted(values, dtype, is_nested, notes, None if self.origin else Pair.spelt(text))
 
     def _unbracketed(self, lines: list[tables.Line], headings: list[str]) -> tables.Table:
         first = lines[0].text

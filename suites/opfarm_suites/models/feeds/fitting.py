@@ -1,7 +1,7 @@
 """Holds the inputs that a user gives against those that the model declares."""
 
 import math
-from collections.abc import Collection, Container, Mapping, Sequence
+from collections.abc import Collection, Container, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -48,11 +48,19 @@ def fit(inputs: Sequence[Wanted], given: Mapping[str, Given], sizes: Sizes) -> F
     # Values without a shape go last, since the others may fix dimensions that they share.
     for wanted in sorted(inputs, key=lambda wanted: _is_flat(given.get(wanted.name))):
         if wanted.name in given:
+            fitted.notes.extend(_on_pair(wanted, given[wanted.name], sizes))
             try:
                 _fit(wanted, given[wanted.name], sizes, fitted)
             except BadInput as error:
                 raise BadInput(f"the input {wanted.name!r} {error}") from None
     return fitted
+
+
+def _on_pair(wanted: Wanted, given: Given, sizes: Sizes) -> Iterator[str]:
+    """One number fills any shape, so only a shape of two elements speaks for reading `1,5` as two floats."""
+    if isinstance(given, Typed) and given.as_two_floats and wanted.is_float:
+        elements = math.prod(sizes.size_of(dim) or 0 for dim in wanted.dims or ())
+        yield given.as_two_floats(elements != 2)
 
 
 def _is_flat(given: Given | None) -> bool:
