@@ -1,6 +1,7 @@
 """Opens opfarm's pages in the system's Chromium, and fails a test in which the console shows an error."""
 
 from contextlib import contextmanager
+from pathlib import Path
 
 from playwright.sync_api import expect, sync_playwright
 
@@ -30,6 +31,17 @@ def watched_page(browser, *, tolerated=(), **options):
         page.on("pageerror", lambda error: errors.append(error.stack))
         yield page
     assert [text for text in errors if not any(f"a status of {code}" in text for code in tolerated)] == []
+
+
+def assert_readable_in_light_and_dark(page):
+    """The page follows the scheme, and all its text has the contrast that WCAG's level AA asks for."""
+    script = Path(__file__).with_name("contrasts.js").read_text()
+    for scheme in ("dark", "light"):
+        page.emulate_media(color_scheme=scheme)
+        ground, contrasts = page.evaluate(script)
+        assert (ground > 0.5) == (scheme == "light")
+        assert contrasts
+        assert {text: round(ratio, 1) for text, ratio in contrasts if ratio < 4.5} == {}, scheme
 
 
 def headings(page):

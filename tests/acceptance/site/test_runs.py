@@ -18,7 +18,7 @@ from tests.acceptance.site.visits import (
 )
 from tests.results.model_samples import BAD_SQRT, PASSING, model
 from tests.results.samples import batch, case, stored, target
-from tests.support.pages import cells, rows
+from tests.support.pages import assert_readable_in_light_and_dark, cells, rows
 
 
 def test_a_run_is_followed_cancelled_and_resumed(farm, page):
@@ -225,3 +225,17 @@ def test_the_list_and_the_comparison_show_an_absent_worker(farm, page):
     page.goto(f"{farm.url}/#page=diff&old=lacking&new=whole")
     expect(page.get_by_text("The comparison is incomplete")).to_be_visible()
     expect(page.get_by_text("Absent from lacking, so not compared: mac.")).to_be_visible()
+
+
+def test_the_site_is_readable_in_light_and_dark(farm, page, visit):
+    visit("#page=workers")
+    expect(page.locator(".workers")).to_be_visible()
+    assert_readable_in_light_and_dark(page)
+
+    page.get_by_role("link", name="Runs").click()
+    expect(link := page.get_by_role("link", name=farm.first)).to_be_visible()
+    assert_readable_in_light_and_dark(page)
+
+    link.click()
+    expect(page.locator(".scores")).to_be_visible()
+    assert_readable_in_light_and_dark(page)

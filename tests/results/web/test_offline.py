@@ -6,7 +6,7 @@ from opfarm_results.text import printable
 from opfarm_results.web.page import page as assembled
 from opfarm_suites.reference.expected import NUMERICS_VERSION
 from tests.results.samples import ROUNDED, TOO_WIDE, case, inconclusive, rounded, stored, target
-from tests.support.pages import HOSTILE, cells, rows, watched_page
+from tests.support.pages import HOSTILE, assert_readable_in_light_and_dark, cells, rows, watched_page
 
 
 def test_it_opens_on_scores_findings_and_the_matrix(show, sample):
@@ -20,6 +20,13 @@ def test_it_opens_on_scores_findings_and_the_matrix(show, sample):
     expect(rows(page)).to_have_text(["add"])
     cells(page, "add").last.click()
     expect(page.locator(".cases")).to_contain_text("9,007,199,254,740,993")
+
+
+def test_the_matrix_and_a_cell_are_readable_in_light_and_dark(show, sample):
+    assert_readable_in_light_and_dark(show(sample))
+    page = show(sample, "#type=float32&row=cos&target=gpu")
+    expect(page.locator(".cases")).to_be_visible()
+    assert_readable_in_light_and_dark(page)
 
 
 def test_a_long_table_grows_until_it_is_whole(show, store):
