@@ -37,7 +37,7 @@ class Client:
 
     def launch(
         self,
-        suites: Names = "quick",
+        suites: Names = (),
         *,
         cases: Names = (),
         seed: int | None = None,
