@@ -13,7 +13,7 @@ from opfarm_orchestrator.triage.outcomes import entries_of
 from opfarm_results.matrix.matrix import Entry
 from opfarm_results.records.records import Status
 from opfarm_results.records.statuses import PRECEDENCE
-from opfarm_results.wording.evidence import blame
+from opfarm_results.wording.evidence import fault
 from opfarm_suites.cases.packing import pack
 from opfarm_suites.errors import OpfarmError
 
@@ -35,8 +35,8 @@ class Oracle:
         self.isolation = Isolation.RESET
         self.repeats = 1
         """A flaky candidate fails if one of so many tries does."""
-        self.findings = culprit.entry.findings
-        """Those of the failure that is followed. A part of a case may show its fault by another."""
+        self.fault = fault(culprit.entry)
+        """The finding of the failure that is followed. A part of a case may fail by another."""
         self.tried = 0
         self.shelf = farm.shelf
         self._farm, self._culprit = farm, culprit
@@ -58,7 +58,7 @@ class Oracle:
     def fails(self, entry: Entry, *, by_any_finding: bool = False) -> bool:
         """Whether it fails as the original does. After a stale state, any finding counts."""
         by_any_finding |= self.isolation is not Isolation.NONE or entry.status is not Status.FAIL
-        alike = by_any_finding or blame(entry.findings) == blame(self.findings)
+        alike = by_any_finding or fault(entry) is self.fault
         return entry.status is self._culprit.entry.status and alike
 
     def ask(self, units: Sequence[Unit]) -> list[Entry]:

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,9 +10,10 @@ import pytest
 from opfarm_orchestrator.protocol import ReportRequest
 from opfarm_orchestrator.triage.axes import SMALL, axes_of, resized
 from opfarm_orchestrator.triage.culprit import find_culprit
-from opfarm_orchestrator.triage.oracle import Oracle
+from opfarm_orchestrator.triage.oracle import Isolation, Oracle
 from opfarm_orchestrator.triage.repro import folder
 from opfarm_orchestrator.triage.shrink import shrink
+from opfarm_results.records.records import Finding
 from opfarm_suites import files
 from opfarm_suites.cases.recipes import Ramp
 from opfarm_suites.errors import BadInput
@@ -55,6 +57,17 @@ def test_a_size_fault_shrinks_to_its_threshold_and_to_the_plainest_values(bench,
     report = folder.report(culprit, result, "repro.py", shelf)
     assert "With 36 for 37 on `axis 0 of input`, it passes." in report
     assert "| `variant` | `long` |" in report
+
+
+def test_the_finding_that_fails_is_followed_and_not_one_that_the_profile_tolerates(bench, tmp_path):
+    culprit = culprit_of(bench, bench.run("unsteady:steady", suite_file(tmp_path, ("abs", 3, "a"))))
+    flushed, signed = (Finding.FLUSHED_SUBNORMAL,), (Finding.SIGNED_ZERO,)
+    entry = replace(culprit.entry, findings=flushed + signed, faults=signed)
+    oracle = Oracle(bench.farm, replace(culprit, entry=entry), 0)
+    oracle.isolation = Isolation.NONE
+
+    assert oracle.fails(replace(entry, findings=signed))
+    assert not oracle.fails(replace(entry, faults=flushed + signed))
 
 
 def test_what_was_found_is_kept_when_time_runs_out(bench, tmp_path):
