@@ -9,7 +9,7 @@ from opfarm_orchestrator.guests.lobby import MAX_GUESTS
 from opfarm_orchestrator.libraries import contents, wheels
 from opfarm_orchestrator.protocol import RunRequest
 from opfarm_orchestrator.triage.repro import page
-from opfarm_results.analysis.expectations import MAX_ENTRIES
+from opfarm_results.analysis.expectations_reader import MAX_ENTRIES
 from opfarm_results.judging.profile import MAX_RULES
 from opfarm_results.records.records import MAX_RESULTS
 from opfarm_results.store import bundle

@@ -6,7 +6,7 @@ import tomllib
 import numpy as np
 import pytest
 
-from opfarm_results.analysis.expectations import parse_expectations
+from opfarm_results.analysis.expectations_reader import parse_expectations
 from opfarm_results.judging.profile import load_profile
 from opfarm_suites import files
 from opfarm_worker.protocol.shader import Description

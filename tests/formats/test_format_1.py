@@ -13,7 +13,8 @@ import pytest
 from opfarm_orchestrator.access import logins
 from opfarm_orchestrator.access.records import SavedLogin, SavedWorker
 from opfarm_orchestrator.access.roster import Roster
-from opfarm_results.analysis.expectations import gate, parse_expectations
+from opfarm_results.analysis.expectations_gate import gate
+from opfarm_results.analysis.expectations_reader import parse_expectations
 from opfarm_results.judging.profile import load_profile, parse_profile
 from opfarm_results.matrix.matrix import Matrix
 from opfarm_results.store import Store

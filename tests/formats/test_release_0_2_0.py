@@ -25,7 +25,8 @@ from opfarm_orchestrator.farm.kernel_files import kernel_sources
 from opfarm_orchestrator.serving.restoring import restore
 from opfarm_orchestrator.triage.reporter import as_bundle
 from opfarm_results.analysis.causes import stored_showings, untraced
-from opfarm_results.analysis.expectations import gate, parse_expectations
+from opfarm_results.analysis.expectations_gate import gate
+from opfarm_results.analysis.expectations_reader import parse_expectations
 from opfarm_results.analysis.known_causes import known_in_file, sift
 from opfarm_results.matrix.matrix import Matrix
 from opfarm_results.store import Store

@@ -8,7 +8,8 @@ from opfarm_orchestrator.farm.kernel_files import kernel_sources
 from opfarm_orchestrator.farm.sources import load_suite, run_request
 from opfarm_orchestrator.planning.cases import selection_of
 from opfarm_orchestrator.protocol import RunRequest
-from opfarm_results.analysis.expectations import covered_by, parse_expectations
+from opfarm_results.analysis.expectations_gate import covered_by
+from opfarm_results.analysis.expectations_reader import parse_expectations
 from opfarm_results.judging.profile import load_profile, parse_profile
 from opfarm_suites import files
 from opfarm_suites.dtypes import TYPE_NAMES, DType

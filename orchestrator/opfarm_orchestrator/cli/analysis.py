@@ -203,7 +203,7 @@ def expect(
     from opfarm_orchestrator.farm.sources import report_request
     from opfarm_orchestrator.triage.tracing import trace
     from opfarm_results.analysis.causes import drawn_in, untraced
-    from opfarm_results.analysis.expectations import unmeasured
+    from opfarm_results.analysis.expectations_gate import unmeasured
     from opfarm_results.analysis.expectations_writer import dropped, write_expectations
 
     old = gate.load(file) if file and file.is_file() else None
@@ -216,7 +216,8 @@ def expect(
         output.write(write_expectations(matrix, old, showings).encode(), file)
         if explores and (left := untraced(matrix, showings)):
             output.note(f"Not written: {plural(len(left), 'failure')} without a cause yet. Run this again.")
-        output.note(f"Wrote {file}, from {farm.where}." if file else f"From {farm.where}.")
+        source = f"run {listed([run.id for run in matrix.runs], gate.SHOWN)}, of {farm.where}"
+        output.note(f"Wrote {file}, from {source}." if file else f"From {source}.")
         for words in dropped(matrix, old) if old else ():
             output.note(f"Dropped, as nothing in this run matches it: {words}")
         for choice in unmeasured(matrix, old.required) if old else ():

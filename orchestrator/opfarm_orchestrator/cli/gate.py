@@ -7,7 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from opfarm_orchestrator.cli.exits import NOTHING_TO_JUDGE, Exit
-from opfarm_results.analysis.expectations import Expectations, Gate, gate, parse_expectations
+from opfarm_results.analysis.expectations import Expectations
+from opfarm_results.analysis.expectations_gate import Gate, gate
+from opfarm_results.analysis.expectations_reader import parse_expectations
 from opfarm_results.matrix.matrix import Matrix
 from opfarm_results.text import listed, plural, printable
 from opfarm_results.wording.evidence import explain, with_node

@@ -11,7 +11,7 @@ from opfarm_orchestrator.cli import against, gate, output, screen
 from opfarm_orchestrator.cli.exits import Exit
 from opfarm_orchestrator.farm.farm import Farm
 from opfarm_orchestrator.triage.tracing import trace
-from opfarm_results.analysis import cause_words, expectations, known_causes
+from opfarm_results.analysis import cause_words, expectations_gate, known_causes
 from opfarm_results.analysis.against import compare
 from opfarm_results.analysis.causes import (
     Cause,
@@ -79,7 +79,7 @@ def _traced(farm: Farm, matrix: Matrix, seconds: float) -> list[Showing]:
 def _expect(
     page: Page, matrix: Matrix, showings: Sequence[Showing], expected: Expectations, limit: int
 ) -> tuple[list[Cause], Exit]:
-    found, drawn = expectations.gate(matrix, expected), drawn_in(matrix)
+    found, drawn = expectations_gate.gate(matrix, expected), drawn_in(matrix)
     sifted = sift(matrix, showings, known_causes.known_in_file(expected, matrix), found.news)
     causes = _tell_new(page, matrix, sifted, limit)
     gaps = [*_doubts(sifted), *known_causes.blind_spots(matrix, None)] if drawn.any() else []

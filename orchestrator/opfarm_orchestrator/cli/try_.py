@@ -224,6 +224,6 @@ def _export(cases: Sequence["Case"], backends: Sequence[str], path: Path) -> Non
     for text in notes:
         output.note(text)
     output.note(
-        f"Wrote {path} ({len(page) / 1e6:.1f} MB), which runs {', '.join(str(t.spec) for t in targets)}. "
+        f"Wrote {path} ({len(page) / 1e6:.1f} MB), a page for {', '.join(str(t.spec) for t in targets)}. "
         "It offers a file to send back, which `opfarm import` takes."
     )

@@ -18,14 +18,9 @@ from opfarm_results.analysis.expectations import (
     Choice,
     Expectation,
     Expectations,
-    Failures,
     KnownCause,
-    covered_by,
-    gate,
-    measured,
-    present,
-    unmet,
 )
+from opfarm_results.analysis.expectations_gate import Failures, covered_by, gate, measured, present, unmet
 from opfarm_results.analysis.known_causes import is_known, known_in_file
 from opfarm_results.analysis.symptoms import Bounds
 from opfarm_results.judging.selectors import LACKING, Selector, dimensions_with
@@ -165,7 +160,8 @@ def _terms(
             continue
         findings = findings_of(int(line["findings"][case]))
         unsteady = {Finding.FLAKY, Finding.ORDER_DEPENDENT} & set(findings)
-        reason = entry.reason if entry else ", ".join([blame(findings) or status, *sorted(unsteady)])
+        fault = blame(findings_of(int(line["faults"][case])) or findings)
+        reason = entry.reason if entry else ", ".join([fault or status, *sorted(unsteady)])
         bounds = Bounds()
         if status is Status.FAIL:
             bounds = Bounds.around(failures.symptom(column, case))

@@ -4,11 +4,14 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from opfarm_results.analysis.expectations import gate, parse_expectations
+from opfarm_results.analysis.expectations_gate import gate
+from opfarm_results.analysis.expectations_reader import parse_expectations
 from opfarm_results.analysis.expectations_writer import dropped, write_expectations
+from opfarm_results.judging.profile import parse_profile
 from opfarm_results.matrix.matrix import Matrix
+from opfarm_results.records.measurement import Deviation, Tally
 from opfarm_suites.errors import BadInput
-from tests.results.samples import case, inconclusive, stored, target, wrong
+from tests.results.samples import case, element, inconclusive, measured, stored, target, wrong
 
 IDS = [
     "cos/float32/huge-1",
@@ -228,3 +231,14 @@ def test_any_reason_reads_back_the_same_and_cannot_steer_a_terminal(store):
 
     assert text.replace("\n", "").isprintable()
     assert parse_expectations("known.toml", text).entries[0].reason == old.entries[0].reason
+
+
+def test_the_reason_is_the_finding_that_fails_and_not_one_that_the_profile_tolerates(store):
+    tally = Tally(count=1, worst=element())
+    result = measured(0, deviations={Deviation.FLUSHED: tally, Deviation.SIGNED_ZERO: tally})
+    run = stored(store, "r", CASES[:1], (OLD, result))
+    strict = parse_profile("strict.toml", 'signed_zero = "fail"')
+
+    (entry,) = written(Matrix.load(store, [run], profile=strict)).entries
+
+    assert entry.reason == "signed-zero"

@@ -5,7 +5,7 @@ from contextlib import closing
 import pytest
 
 from opfarm_results.analysis.causes import stored_showings
-from opfarm_results.analysis.expectations import parse_expectations
+from opfarm_results.analysis.expectations_reader import parse_expectations
 from opfarm_results.analysis.expectations_writer import write_expectations
 from opfarm_results.analysis.known_causes import blind_spots, known_in_file, sift
 from opfarm_results.analysis.signatures import PRIMED, covers

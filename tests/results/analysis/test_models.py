@@ -3,7 +3,8 @@
 import pytest
 
 from opfarm_results.analysis.diff import diff
-from opfarm_results.analysis.expectations import gate, parse_expectations
+from opfarm_results.analysis.expectations_gate import gate
+from opfarm_results.analysis.expectations_reader import parse_expectations
 from opfarm_results.analysis.expectations_writer import write_expectations
 from opfarm_results.analysis.explain import explain
 from opfarm_results.analysis.tolerances import propose

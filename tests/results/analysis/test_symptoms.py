@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from opfarm_results.analysis.diff import Kind, diff
-from opfarm_results.analysis.expectations import gate, parse_expectations
+from opfarm_results.analysis.expectations_gate import gate
+from opfarm_results.analysis.expectations_reader import parse_expectations
 from opfarm_results.analysis.expectations_writer import write_expectations
 from opfarm_results.judging.profile import parse_profile
 from opfarm_results.matrix.matrix import Matrix
