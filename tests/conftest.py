@@ -30,6 +30,10 @@ SLOW = (
 )
 WIDE = (
     "tests/install/",
+    "tests/deploy/test_deploy.py::test_the_windows_script_parses",
+    "tests/deploy/test_deploy.py::test_the_windows_script_finds",
+    "tests/deploy/test_deploy.py::test_compose_accepts",
+    "tests/deploy/test_gates.py::test_actionlint",
     "tests/orchestrator/joining/installer/test_lines.py",
     "tests/acceptance/test_triage.py",
     "tests/acceptance/test_builds.py::test_a_published_version",

@@ -6,7 +6,6 @@ import os
 import plistlib
 import re
 import shlex
-import shutil
 import signal
 import subprocess
 import tomllib
@@ -16,6 +15,7 @@ import typer.main
 import yaml
 
 from opfarm_orchestrator.cli import app
+from tests.support import conda_forge
 from tests.support.homes import OPFARM, eventually
 from tests.support.needs import ROOT, program
 
@@ -37,11 +37,6 @@ def stand_in(path, script):
     path.parent.mkdir(parents=True)
     path.write_text(f"#!/bin/sh\n{script}\n")
     path.chmod(0o755)
-
-
-def optional(name):
-    """Debian has no package of it, so even CI may lack it."""
-    return shutil.which(name) or pytest.skip(f"needs {name}")
 
 
 @pytest.mark.parametrize("path", UNITS, ids=lambda path: path.stem)
@@ -98,7 +93,7 @@ def test_the_windows_script_parses_runs_the_worker_and_rests_after_status_2(tmp_
     stand_in(home / "venv/Scripts/opfarm.exe", 'echo "$@" "$OPFARM_HOME" >> "$OPFARM_HOME/calls"; exit 2')
 
     done = subprocess.run(
-        [optional("pwsh"), "-NoProfile", "-File", script, "-Work", "-OpfarmHome", home],
+        [conda_forge.program("pwsh"), "-NoProfile", "-File", script, "-Work", "-OpfarmHome", home],
         capture_output=True,
         text=True,
         timeout=120,
@@ -112,7 +107,13 @@ def test_the_windows_script_finds_the_home_of_python_from_the_microsoft_store(tm
     home = tmp_path / "Packages/PythonSoftwareFoundation.Python.3.13_qbz5n2kfra8p0/LocalCache/Local/opfarm"
     stand_in(home / "venv/Scripts/opfarm.exe", 'echo "$@" > "$OPFARM_HOME/calls"; exit 2')
     env = {name: value for name, value in os.environ.items() if name != "OPFARM_HOME"}
-    command = [optional("pwsh"), "-NoProfile", "-File", DEPLOY / "windows" / "opfarm-worker.ps1", "-Work"]
+    command = [
+        conda_forge.program("pwsh"),
+        "-NoProfile",
+        "-File",
+        DEPLOY / "windows" / "opfarm-worker.ps1",
+        "-Work",
+    ]
 
     done = subprocess.run(
         command, env=env | {"LOCALAPPDATA": str(tmp_path)}, capture_output=True, timeout=120
@@ -138,7 +139,16 @@ def test_the_compose_services_run_real_commands_and_pass_the_gpu_through():
 
 
 def test_compose_accepts_its_file():
-    command = [optional("docker-compose"), "--file", COMPOSE, "--profile", "*", "config", "--format", "json"]
+    command = [
+        conda_forge.program("docker-compose"),
+        "--file",
+        COMPOSE,
+        "--profile",
+        "*",
+        "config",
+        "--format",
+        "json",
+    ]
     done = subprocess.run(command, env=os.environ | {"OPFARM_HOST": "farm.example"}, capture_output=True)
 
     assert done.returncode == 0, done.stderr

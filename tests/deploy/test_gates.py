@@ -12,8 +12,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from tests.deploy.test_deploy import DEPLOY, optional, stand_in
-from tests.support import tiny_wheels
+from tests.deploy.test_deploy import DEPLOY, stand_in
+from tests.support import conda_forge, tiny_wheels
 from tests.support.farms import free_port
 from tests.support.homes import OPFARM
 from tests.support.needs import program
@@ -49,7 +49,7 @@ def hook():
 
 
 def test_actionlint_accepts_the_workflow():
-    done = subprocess.run([optional("actionlint"), WORKFLOW], capture_output=True, text=True)
+    done = subprocess.run([conda_forge.program("actionlint"), WORKFLOW], capture_output=True, text=True)
 
     assert done.returncode == 0, done.stdout + done.stderr
 

@@ -1,16 +1,16 @@
 """A home whose commands run in real Windows CPython, under Wine. What Wine lacks is filled in here."""
 
 import os
-import shutil
 import subprocess
 from contextlib import suppress
 from pathlib import Path, PureWindowsPath
 
 import psutil
 
+from tests.support import conda_forge
 from tests.support.homes import Home
-from tests.support.needs import lacks, program
-from tests.support.systems.installing import fetch, keep_bytecode, need_x86_linux, search_path
+from tests.support.needs import program
+from tests.support.systems.installing import keep_bytecode, need_x86_linux, search_path
 from tests.support.wheels import cached
 
 VERSION = "3.11"
@@ -79,12 +79,7 @@ class WindowsHome(Home):
 
 
 def _install_python(folder):
-    micromamba = shutil.which("micromamba") or lacks("micromamba, to fetch Windows CPython from conda-forge")
-    fetch(
-        "Windows CPython from conda-forge",
-        *(micromamba, "create", "--yes", "--prefix", folder, "--root-prefix", folder.with_name("downloads")),
-        *("--platform=win-64", "--override-channels", "--channel=conda-forge", f"python={VERSION}"),
-    )
+    conda_forge.create(folder, f"python={VERSION}", "--platform=win-64")
 
 
 def _as_windows(*paths):

@@ -20,6 +20,7 @@ from opfarm_orchestrator.home import only_one
 from opfarm_orchestrator.joining.installer import bootstrap
 from opfarm_orchestrator.joining.installer.lines import paste_lines
 from opfarm_suites.errors import BadInput
+from tests.support import conda_forge
 from tests.support.farms import Farm, free_port
 
 
@@ -103,7 +104,7 @@ def test_a_wrong_certificate_a_wrong_secret_or_a_closed_port_is_named_and_nothin
 @pytest.mark.parametrize("passing", ["Standard", "Legacy"])
 def test_powershell_passes_the_line_on_whole(farm, machine, passing):
     """`Legacy` is how Windows PowerShell 5.1 passes arguments. The script answers, so all arrived."""
-    pwsh = shutil.which("pwsh") or pytest.skip("needs pwsh")
+    pwsh = conda_forge.program("pwsh")
     (machine.path / "venv" / "precious").mkdir(parents=True)
     line = f"$PSNativeCommandArgumentPassing = '{passing}'; {paste_lines(farm.invite()).powershell}"
 
