@@ -14,6 +14,7 @@ from contextlib import ExitStack, suppress
 from opfarm_orchestrator import limits
 from opfarm_orchestrator.capacity import tune_interpreter
 from opfarm_results.store.encoding import PackedBatch
+from opfarm_suites.dtypes import DType, format_of
 
 _COMMAND = (sys.executable, "-P", "-m", "opfarm_orchestrator.serving.api.checker")
 _BROKEN = (OSError, EOFError, pickle.UnpicklingError)
@@ -75,6 +76,9 @@ def _answer(body: bytes) -> PackedBatch | Exception:
 
 
 def _serve() -> None:
+    # Loading the types that numpy lacks takes a second, for which a whole farm's deliveries would queue.
+    for dtype in DType:
+        format_of(dtype.numpy)
     tune_interpreter()
     with suppress(*_BROKEN):
         while True:

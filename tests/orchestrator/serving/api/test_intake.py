@@ -48,6 +48,15 @@ def assert_each_gets_its_own_answer(intake):
     assert [checked.details for checked in asyncio.run(all_at_once())] == list(map(pack_batch, BATCHES))
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads the process's map")
+def test_the_checker_loads_the_slow_types_before_a_batch_needs_them():
+    intake, process = large_farm()
+
+    eventually(lambda: any("ml_dtypes" in each.path for each in process.memory_maps()), "the library")
+    process.kill()
+    assert_each_gets_its_own_answer(intake)
+
+
 def test_a_large_farm_checks_batches_in_a_second_process_and_outlives_it(caplog):
     intake, process = large_farm()
     assert_each_gets_its_own_answer(intake)
