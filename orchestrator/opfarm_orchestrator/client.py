@@ -37,7 +37,7 @@ class Client:
 
     def launch(
         self,
-        suites: Names = (),
+        suites: Names = "quick",
         *,
         cases: Names = (),
         seed: int | None = None,
@@ -55,7 +55,10 @@ class Client:
         pool: bool = False,
         confirm: bool = True,
     ) -> str:
-        """Starts a run and returns its id. What it left out, and why, is logged. `seconds` is `--for`."""
+        """Starts a run and returns its id. What it left out, and why, is logged. `seconds` is `--for`.
+
+        With `suites=()`, the kernels or the drawn cases choose the suite, as they do for the command.
+        """
         options = checked(
             RunRequest,
             cases=_each(cases),

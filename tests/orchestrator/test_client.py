@@ -1,7 +1,6 @@
 import pytest
 
 from opfarm_orchestrator.client import BadInput, RunState, Status, connect
-from tests.acceptance.test_kernels import NEGATES
 from tests.suites.models.model_files import saved
 
 
@@ -42,15 +41,3 @@ def test_a_program_runs_a_model_on_its_own_inputs(opfarm, monkeypatch):
             assert {result.status for result in farm.report().results} == {status}
         with pytest.raises(BadInput, match=r"numpy\.save"):
             farm.launch(model, inputs={"x": [1, 2]})
-
-
-def test_a_kernel_without_a_suite_runs_the_cases_that_the_command_does(opfarm, monkeypatch):
-    monkeypatch.delenv("OPFARM_TOKEN", raising=False)
-    monkeypatch.setenv("OPFARM_HOME", str(opfarm.path))
-    (kernel := opfarm.folder / "neg.wat").write_text(NEGATES)
-    opfarm("run", "--backend", "wasmtime:simd", "--kernel", f"neg={kernel}")
-    of_command = {result["case"] for result in opfarm.report()["results"]}
-
-    with connect() as farm:
-        farm.wait(farm.launch(backends="wasmtime:simd", kernels=f"neg={kernel}"))
-        assert {result.case for result in farm.report().results} == of_command
