@@ -5,6 +5,7 @@ from contextlib import ExitStack, closing, contextmanager
 import pytest
 from hypothesis import HealthCheck, settings
 
+from opfarm_orchestrator.logs import NOTES
 from tests.support import needs
 from tests.support.homes import Home
 
@@ -78,11 +79,14 @@ def wpt_data(pytestconfig):
 
 
 @pytest.fixture(autouse=True)
-def _usual_log_levels():
-    """A command that an earlier test ran in this process has silenced warnings, which others look for."""
+def _usual_logging():
+    """A command that an earlier test ran in this process has silenced warnings, and logs to a closed file."""
+    for logger in (logging.getLogger(), logging.getLogger(NOTES)):
+        logger.handlers = [each for each in logger.handlers if type(each) is not logging.StreamHandler]
+        logger.propagate = True
     logging.getLogger().setLevel(logging.WARNING)
-    for package in ("opfarm_suites", "opfarm_results", "opfarm_worker", "opfarm_orchestrator"):
-        logging.getLogger(package).setLevel(logging.NOTSET)
+    for name in ("opfarm_results", "opfarm_worker", "opfarm_orchestrator", NOTES):
+        logging.getLogger(name).setLevel(logging.NOTSET)
 
 
 @contextmanager
