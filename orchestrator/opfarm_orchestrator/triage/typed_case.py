@@ -14,13 +14,14 @@ from opfarm_suites.dtypes import TYPE_NAMES
 from opfarm_suites.errors import BadInput, shown, unknown
 from opfarm_suites.files import assembly, literals
 from opfarm_suites.files.forms import Table, at
-from opfarm_suites.files.pasted import Pair, Paste, spelt_shape
+from opfarm_suites.files.pasted import Paste, spelt_shape
 from opfarm_suites.files.sources import TensorForm
 from opfarm_suites.files.toml import CaseForm, Entry
 from opfarm_suites.names import is_same_name
 from opfarm_suites.operators import OPERATOR_NAMES, OPERATORS
 from opfarm_suites.operators.definition import Operator
 from opfarm_suites.operators.parameters import NotAList
+from opfarm_suites.pairs import Pair
 from opfarm_suites.tensor import DType, TensorType
 
 _ANY_TENSOR = TensorType(dtype=DType.FLOAT32, shape=(1,))

@@ -133,8 +133,7 @@ def _typed(pasted: Pasted) -> Typed:
     has_bits, stated = any(isinstance(item, str) for item in flat), TYPE_NAMES.get(pasted.dtype or "")
     if has_bits and not stated:
         return Typed(np.zeros(shape), pasted.nested, pasted.notes, values)
-    as_two_floats = pasted.pair.as_two_floats if pasted.pair else None
-    return Typed(values((stated or DType.FLOAT32).numpy), pasted.nested, pasted.notes, None, as_two_floats)
+    return Typed(values((stated or DType.FLOAT32).numpy), pasted.nested, pasted.notes, pair=pasted.pair)
 
 
 def _numpy_file(path: Path) -> dict[str, Array]:

@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from opfarm_suites.pairs import Pair
 from opfarm_suites.tensor import Array, DType, Shape
 
 UNNAMED = ""
@@ -23,8 +24,8 @@ class Typed:
     notes: tuple[str, ...] = ()
     of_bits: Callable[[np.dtype[Any]], Array] | None = None
     """Where some are bits and the text names no type, this gives the values for the input's type."""
-    as_two_floats: Callable[[bool], str] | None = None
-    """For a word such as `1,5`, this gives a note on reading it so, or refuses if one float is as likely."""
+    pair: Pair | None = None
+    """It is set where the text, such as `1,5`, may also be one number."""
 
 
 Given: TypeAlias = Array | Typed | Path | Shape

@@ -3,7 +3,6 @@
 `try` and a model's `--input` both read theirs here. What can be read in two ways is refused with both.
 """
 
-from opfarm_suites.files.pasted.pairs import Pair
 from opfarm_suites.files.pasted.reading import Paste, Pasted, spelt_shape
 
-__all__ = ["Pair", "Paste", "Pasted", "spelt_shape"]
+__all__ = ["Paste", "Pasted", "spelt_shape"]

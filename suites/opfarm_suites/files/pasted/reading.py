@@ -15,7 +15,7 @@ from opfarm_suites.files import literals
 from opfarm_suites.files.decoding import as_text, read_text
 from opfarm_suites.files.forms import at
 from opfarm_suites.files.pasted import lists, prints, remarks, tables
-from opfarm_suites.files.pasted.pairs import Pair
+from opfarm_suites.pairs import Pair
 from opfarm_suites.tensor import Shape
 
 _CSV_SUFFIXES = (".csv", ".tsv")

@@ -58,9 +58,9 @@ def fit(inputs: Sequence[Wanted], given: Mapping[str, Given], sizes: Sizes) -> F
 
 def _on_pair(wanted: Wanted, given: Given, sizes: Sizes) -> Iterator[str]:
     """One number fills any shape, so only a shape of two elements speaks for reading `1,5` as two floats."""
-    if isinstance(given, Typed) and given.as_two_floats and wanted.is_float:
+    if isinstance(given, Typed) and given.pair and wanted.is_float:
         elements = math.prod(sizes.size_of(dim) or 0 for dim in wanted.dims or ())
-        yield given.as_two_floats(elements != 2)
+        yield given.pair.as_two_floats(one_is_as_likely=elements != 2)
 
 
 def _is_flat(given: Given | None) -> bool:
